@@ -1,0 +1,111 @@
+// Package machine holds the plain values that describe one host: what was seen on it, and
+// what should run there. It lets the packages that decide stay apart from those that act.
+package machine
+
+import (
+	"io/fs"
+	"net/netip"
+	"time"
+)
+
+// Engine is what Docker says of itself and its host.
+type Engine struct {
+	ID                 string
+	Version            string
+	ContainerdVersion  string
+	OperatingSystem    string // as in os-release's PRETTY_NAME
+	OSType             string
+	Arch               string // in Go's spelling: amd64, arm64
+	Kernel             string
+	RootDir            string
+	DefaultRuntime     string
+	CgroupDriver       string
+	CgroupV2           bool
+	SELinux            bool
+	AppArmor           bool
+	Mirrors            []string
+	InsecureRegistries []string // names and CIDRs
+	MemoryBytes        int64
+	ClockOffset        time.Duration // the host's clock minus ours
+}
+
+// System is what only a look at the host itself can tell.
+type System struct {
+	MachineID          string
+	BootID             string
+	SystemdResolved    bool
+	Systemd            bool
+	LegacyIptables     bool
+	CanLowerOOMScore   bool
+	CanSizeConntrack   bool
+	DockerSocketGID    int
+	ContainerdPath     string   // empty if the host has no such program
+	ProxyEnv           []string // dockerd's HTTP_PROXY, HTTPS_PROXY and NO_PROXY as K=V; may hold passwords
+	RegistryCerts      []string // paths of the files under /etc/docker/certs.d
+	Addresses          []Address
+	Listening          []Port
+	MissingModules     []string // needed, and neither loaded, built in nor installed
+	MissingControllers []string // cgroup controllers
+	FreeBytes          int64    // on the file system of Docker's root
+}
+
+// Address is one address of a network interface.
+type Address struct {
+	Interface string
+	Prefix    netip.Prefix
+}
+
+// Port is a TCP or UDP port.
+type Port struct {
+	Number int
+	UDP    bool
+}
+
+// Survey says where to look on a host's disk.
+type Survey struct {
+	Prefix     string   // the host's prefix path
+	DockerRoot string   // Engine.RootDir
+	WALDirs    []string // every directory in which etcd's log might be
+}
+
+// Disk is the result of a Survey.
+type Disk struct {
+	System System
+	// Files holds what lies in <prefix>/etc/kubernetes and its ssl and rke directories,
+	// by path relative to it, such as "ssl/kube-ca.pem".
+	Files map[string]File
+	// WALs has an entry for each surveyed directory that holds a log. Only a log means data.
+	WALs map[string]WAL
+	// LogLinks are the names of the working links in LogLinkDir.
+	LogLinks []string
+}
+
+// File is a host file with its content.
+type File struct {
+	Content  []byte
+	Mode     fs.FileMode
+	UID, GID int
+}
+
+// WAL identifies the etcd member that wrote a log. Zero IDs mean a log that could not be read.
+type WAL struct {
+	ClusterID, MemberID uint64
+}
+
+// EtcdDirs are etcd's directories as the host names them.
+type EtcdDirs struct {
+	Data, WAL string
+}
+
+// Paths on a host. Those under ConfigDir are relative to it.
+const (
+	ConfigDir     = "/etc/kubernetes" // under the prefix path on the host, bare in containers
+	StateCopyFile = "rke/cluster.rkestate"
+	OwnerFile     = "rke/cluster-id"
+	LogLinkDir    = "/var/lib/rancher/rke/log"
+	SnapshotDir   = "/opt/rke/etcd-snapshots"
+	RestoreDir    = "/opt/rke/etcd-snapshots-restore"
+	RuntimeDir    = "/run/rke/containerd"
+	RuntimeSocket = RuntimeDir + "/containerd.sock"
+	ShimCgroup    = "rke-shims"
+)
