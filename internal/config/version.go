@@ -1,0 +1,113 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// DefaultKubernetes is the version of a new cluster whose file names none.
+const DefaultKubernetes = "v1.37.2"
+
+// Version is a release of Kubernetes or etcd.
+type Version struct{ Major, Minor, Patch int }
+
+var versionForm = regexp.MustCompile(`^[vV]?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4})([-+][0-9A-Za-z.+-]+)?)?$`)
+
+// ParseVersion reads x.y.z, with or without a leading v and a suffix such as -rancher1-1.
+func ParseVersion(text string) (Version, error) {
+	v, hasPatch, ok := parseLoosely(text)
+	if !ok || !hasPatch {
+		return Version{}, fmt.Errorf("%q is not a version such as %s", text, DefaultKubernetes)
+	}
+	return v, nil
+}
+
+// parseLoosely also reads x.y.
+func parseLoosely(text string) (v Version, hasPatch, ok bool) {
+	m := versionForm.FindStringSubmatch(strings.TrimSpace(text))
+	if m == nil {
+		return Version{}, false, false
+	}
+	number := func(digits string) int {
+		n, _ := strconv.Atoi(digits) // four digits at most, or none for 0
+		return n
+	}
+	return Version{number(m[1]), number(m[2]), number(m[3])}, m[3] != "", true
+}
+
+func (v Version) String() string { return fmt.Sprintf("v%d.%d.%d", v.Major, v.Minor, v.Patch) }
+
+// Compare is negative if v is older than w, positive if it is newer, and 0 if they are equal.
+func (v Version) Compare(w Version) int {
+	return cmp.Or(cmp.Compare(v.Major, w.Major), cmp.Compare(v.Minor, w.Minor), cmp.Compare(v.Patch, w.Patch))
+}
+
+func (v Version) sameMinor(w Version) bool { return v.Major == w.Major && v.Minor == w.Minor }
+
+// SupportedVersions lists, oldest first, the newest patch of each minor for which every image is known to exist.
+func SupportedVersions() []Version {
+	return []Version{
+		{1, 28, 15}, {1, 29, 15}, {1, 30, 14}, {1, 31, 14}, {1, 32, 13},
+		{1, 33, 13}, {1, 34, 9}, {1, 35, 6}, {1, 36, 3}, {1, 37, 2},
+	}
+}
+
+func newestPatch(v Version) (Version, bool) {
+	for _, s := range SupportedVersions() {
+		if s.sameMinor(v) {
+			return s, true
+		}
+	}
+	return Version{}, false
+}
+
+// UpgradePath lists the versions to run after from, one for each minor, ending in to. It is empty if they are equal.
+func UpgradePath(from, to Version) []Version {
+	if from == to {
+		return nil
+	}
+	var path []Version
+	for _, v := range SupportedVersions() {
+		if v.Minor > from.Minor && v.Minor < to.Minor {
+			path = append(path, v)
+		}
+	}
+	return append(path, to)
+}
+
+// etcdReleases holds a patch of each minor that is new enough to step to the next minor from.
+func etcdReleases() []Version { return []Version{{3, 5, 33}, {3, 6, 14}, {3, 7, 1}} }
+
+// EtcdFor is the etcd that goes with a Kubernetes version.
+func EtcdFor(kubernetes Version) Version {
+	switch releases := etcdReleases(); {
+	case kubernetes.Minor <= 33:
+		return releases[0]
+	case kubernetes.Minor <= 36:
+		return releases[1]
+	default:
+		return releases[2]
+	}
+}
+
+// NextEtcd is the next safe hop from running towards wanted, or running if that is not older.
+func NextEtcd(running, wanted Version) Version {
+	if running.Compare(wanted) >= 0 {
+		return running
+	}
+	for _, step := range etcdReleases() {
+		if step.Minor < wanted.Minor && running.Compare(step) < 0 && !mayLeaveMinor(running, step) {
+			return step
+		}
+	}
+	return wanted
+}
+
+// mayLeaveMinor reports whether running is of step's minor and has the fixes that the next minor relies on.
+func mayLeaveMinor(running, step Version) bool {
+	floor := map[int]int{5: 32, 6: 11}
+	return running.sameMinor(step) && running.Patch >= floor[running.Minor]
+}
