@@ -1,0 +1,112 @@
+package machine
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Annotations in which rke remembers what it did to a node, so that it never undoes another's work.
+const (
+	OwnedLabelsAnnotation = "rke/labels"
+	OwnedTaintsAnnotation = "rke/taints"
+	CordonAnnotation      = "rke/cordoned"
+)
+
+// Taint is a node taint. Key and Effect identify it.
+type Taint struct{ Key, Value, Effect string }
+
+func (t Taint) id() string { return t.Key + ":" + t.Effect }
+
+// NodeMeta is the part of a Node object that cluster.yml decides.
+type NodeMeta struct {
+	Labels, Annotations map[string]string
+	Taints              []Taint
+}
+
+// Node is what the API says of a node.
+type Node struct {
+	NodeMeta
+	Name                    string
+	Ready                   bool
+	NotReadyReason          string
+	Heartbeat               time.Time
+	KubeletVersion, Runtime string
+	Cordoned, CordonedByUs  bool
+	Cores                   int
+}
+
+// Matches reports whether the node has all of want, and nothing that rke set and want has dropped.
+func (n Node) Matches(want NodeMeta) bool {
+	next := n.With(want)
+	return maps.Equal(n.Labels, next.Labels) && maps.Equal(n.Annotations, next.Annotations) && slices.Equal(n.Taints, next.Taints)
+}
+
+// With returns m brought in line with want. Labels and taints that others set are kept.
+func (m NodeMeta) With(want NodeMeta) NodeMeta {
+	next := NodeMeta{Labels: m.labelsWith(want), Taints: m.taintsWith(want), Annotations: map[string]string{}}
+	maps.Copy(next.Annotations, m.Annotations)
+	maps.Copy(next.Annotations, want.Annotations)
+	var taints []string
+	for _, t := range want.Taints {
+		taints = append(taints, t.id())
+	}
+	next.remember(OwnedLabelsAnnotation, slices.Collect(maps.Keys(want.Labels)), roleLabels())
+	next.remember(OwnedTaintsAnnotation, taints, roleTaints())
+	return next
+}
+
+func (m NodeMeta) labelsWith(want NodeMeta) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, m.Labels)
+	for _, key := range m.owned(OwnedLabelsAnnotation, roleLabels()) {
+		delete(labels, key)
+	}
+	maps.Copy(labels, want.Labels)
+	return labels
+}
+
+// taintsWith keeps the existing order, so that an unchanged node compares equal.
+func (m NodeMeta) taintsWith(want NodeMeta) []Taint {
+	pending := map[string]Taint{}
+	for _, t := range want.Taints {
+		pending[t.id()] = t
+	}
+	owned := m.owned(OwnedTaintsAnnotation, roleTaints())
+	var taints []Taint
+	for _, t := range m.Taints {
+		if wanted, ok := pending[t.id()]; ok {
+			taints = append(taints, wanted)
+			delete(pending, t.id())
+		} else if !slices.Contains(owned, t.id()) {
+			taints = append(taints, t)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(pending)) {
+		taints = append(taints, pending[id])
+	}
+	return taints
+}
+
+func (m NodeMeta) owned(annotation string, always []string) []string {
+	return append(strings.Split(m.Annotations[annotation], ","), always...)
+}
+
+func (m NodeMeta) remember(annotation string, ids, always []string) {
+	ids = slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(always, id) })
+	if len(ids) == 0 {
+		delete(m.Annotations, annotation)
+		return
+	}
+	slices.Sort(ids)
+	m.Annotations[annotation] = strings.Join(slices.Compact(ids), ",")
+}
+
+func roleLabels() []string {
+	return []string{"node-role.kubernetes.io/controlplane", "node-role.kubernetes.io/etcd", "node-role.kubernetes.io/worker"}
+}
+
+func roleTaints() []string {
+	return []string{"node-role.kubernetes.io/controlplane:NoSchedule", "node-role.kubernetes.io/etcd:NoExecute"}
+}

@@ -1,0 +1,67 @@
+package pki
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"time"
+)
+
+// sessionLifetime outlasts the longest upgrade.
+const sessionLifetime = 7 * day
+
+// APIClient returns the TLS settings with which rke reaches API servers.
+// Expiry is never an error here, so that an expired cluster can still be repaired or removed.
+func (b Bundle) APIClient(now time.Time) (*tls.Config, error) {
+	if b.Kube.Signer.Key == "" || b.Check(AdminLeaf(), b.Admin, now) == "" && lasts(b.Admin, now.Add(sessionLifetime)) {
+		return clientConfig(b.Kube, b.Admin)
+	}
+	return sessionConfig(b.Kube, AdminLeaf(), now)
+}
+
+// EtcdClient returns the TLS settings with which rke reaches etcd.
+func (b Bundle) EtcdClient(now time.Time) (*tls.Config, error) {
+	a := b.Authority(EtcdCA)
+	l := Leaf{Name: EtcdClientName, Fallback: NodeName, CommonName: EtcdClientName, Client: true}
+	if a.Signer.Key != "" {
+		return sessionConfig(a, l, now)
+	}
+	identity, err := b.supplied(l)
+	if err != nil {
+		return nil, err
+	}
+	return clientConfig(a, identity)
+}
+
+func lasts(p Pair, until time.Time) bool {
+	chain, err := parseCerts(p.Cert)
+	return err == nil && chain[0].NotAfter.After(until)
+}
+
+// sessionConfig uses an identity that exists only in memory.
+func sessionConfig(a Authority, l Leaf, now time.Time) (*tls.Config, error) {
+	ca, err := a.Signer.signer()
+	if err != nil {
+		return nil, fmt.Errorf("cannot issue %s: its CA is unusable: %w", l.Name, err)
+	}
+	t := l.template(now)
+	t.NotAfter = now.Add(sessionLifetime)
+	identity, err := ca.issue(t, x509.ECDSA)
+	if err != nil {
+		return nil, fmt.Errorf("cannot issue %s: %w", l.Name, err)
+	}
+	identity.Cert += a.Cross
+	return clientConfig(a, identity)
+}
+
+func clientConfig(a Authority, identity Pair) (*tls.Config, error) {
+	cert, err := tls.X509KeyPair([]byte(identity.Cert), []byte(identity.Key))
+	if err != nil {
+		return nil, fmt.Errorf("reading the client certificate: %w", err)
+	}
+	roots, err := parseCerts(a.Trust())
+	if err != nil {
+		return nil, fmt.Errorf("reading the CA: %w", err)
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: certPool(roots), Certificates: []tls.Certificate{cert}}, nil
+}
