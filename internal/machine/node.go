@@ -9,9 +9,9 @@ import (
 
 // Annotations in which rke remembers what it did to a node, so that it never undoes another's work.
 const (
-	OwnedLabelsAnnotation = "rke/labels"
-	OwnedTaintsAnnotation = "rke/taints"
-	CordonAnnotation      = "rke/cordoned"
+	OwnedLabelsAnnotation = "rke.io/labels"
+	OwnedTaintsAnnotation = "rke.io/taints"
+	CordonAnnotation      = "rke.io/cordoned"
 )
 
 // Taint is a node taint. Key and Effect identify it.
