@@ -1,0 +1,26 @@
+package apitest
+
+import (
+	"net/http"
+	"testing"
+
+	"k8s.io/client-go/rest"
+)
+
+func TestOnlyTheAdministratorGetsIn(t *testing.T) {
+	admin := Start(t)
+	for config, want := range map[*rest.Config]int{admin: http.StatusOK, rest.AnonymousClientConfig(admin): http.StatusForbidden} {
+		client, err := rest.HTTPClientFor(config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response, err := client.Get(config.Host + "/api/v1/nodes")
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = response.Body.Close()
+		if response.StatusCode != want {
+			t.Errorf("got %s, want %d", response.Status, want)
+		}
+	}
+}
