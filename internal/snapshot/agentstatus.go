@@ -1,0 +1,60 @@
+package snapshot
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// AgentStatusFile holds an AgentStatus, in the snapshot directory.
+const AgentStatusFile = ".rke-agent-status.json"
+
+// AgentStatus is how a host's scheduled snapshots are going. An error stays until the same job next succeeds.
+type AgentStatus struct {
+	LastSuccess time.Time `json:"lastSuccess,omitzero"`
+	LastName    string    `json:"lastName,omitempty"`
+	LastError   string    `json:"lastError,omitempty"`
+	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
+	Next        time.Time `json:"next,omitzero"`
+	LastUpload  time.Time `json:"lastUpload,omitzero"` // when S3 was last seen to hold every snapshot
+	UploadError string    `json:"uploadError,omitempty"`
+}
+
+// ReadAgentStatus parses the content of AgentStatusFile.
+func ReadAgentStatus(data []byte) (AgentStatus, error) {
+	var status AgentStatus
+	if err := json.Unmarshal(data, &status); err != nil {
+		return AgentStatus{}, fmt.Errorf("the snapshot agent's status file is damaged: %w", err)
+	}
+	return status, nil
+}
+
+// loadStatus carries errors over a restart. A missing or damaged file is simply written anew.
+func (a *agent) loadStatus() {
+	if data, err := os.ReadFile(filepath.Join(a.Dir, AgentStatusFile)); err == nil {
+		a.status, _ = ReadAgentStatus(data)
+	}
+	if a.S3 == nil {
+		a.status.LastUpload, a.status.UploadError = time.Time{}, ""
+	}
+}
+
+// report changes the status file. Failing to is no reason to stop taking snapshots.
+func (a *agent) report(change func(*AgentStatus)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change(&a.status)
+	temp := filepath.Join(a.Dir, tempPrefix+"status")
+	data, err := json.MarshalIndent(a.status, "", "  ")
+	if err == nil {
+		err = os.WriteFile(temp, append(data, '\n'), 0o600)
+	}
+	if err == nil {
+		err = os.Rename(temp, filepath.Join(a.Dir, AgentStatusFile))
+	}
+	if err != nil {
+		a.log("cannot write the status file: %v", err)
+	}
+}

@@ -1,0 +1,82 @@
+package snapshot
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"rke/internal/etcd"
+)
+
+// take writes a snapshot under a temporary name, reads it back as a restore would, and then names it.
+func (a *agent) take(ctx context.Context, name string, state []byte) error {
+	file, err := os.CreateTemp(a.Dir, tempPrefix+"*"+Extension)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	if err := errors.Join(a.capture(ctx, name, state, file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	unpacked, err := UnpackContext(ctx, file.Name(), a.Dir)
+	if err != nil {
+		return err
+	}
+	if err := unpacked.Close(); err != nil {
+		return err
+	}
+	return a.shelf.place(file.Name(), name)
+}
+
+// captureEtcd refuses a member without quorum, whose stale data would in time displace good snapshots.
+func (a *agent) captureEtcd(ctx context.Context, name string, state []byte, file *os.File) error {
+	if a.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, a.Timeout)
+		defer cancel()
+	}
+	config, err := a.clientTLS()
+	if err != nil {
+		return fmt.Errorf("reading the etcd client certificate: %w", err)
+	}
+	client, err := etcd.Open(nil, a.Endpoint, config)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	status := client.Status(ctx)
+	if !status.Healthy {
+		return fmt.Errorf("etcd at %s is not healthy: %s", a.Endpoint, status.Problem)
+	}
+	for _, alarm := range status.Alarms {
+		if alarm.Kind == "CORRUPT" && (alarm.MemberID == status.MemberID || alarm.MemberID == 0) {
+			return fmt.Errorf("etcd at %s has a corruption alarm", a.Endpoint)
+		}
+	}
+	// The zip and the copy that verifies it must not fill a disk that etcd may share.
+	if err := checkRoom(a.Dir, status.Size); err != nil {
+		return err
+	}
+	return Save(ctx, func(w io.Writer) (int64, error) { return client.Snapshot(ctx, w) }, name, state, file)
+}
+
+// clientTLS reads the files each time, since they are rotated under a running agent.
+func (a *agent) clientTLS() (*tls.Config, error) {
+	pair, err := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
+	if err != nil {
+		return nil, err
+	}
+	authorities, err := os.ReadFile(a.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(authorities) {
+		return nil, fmt.Errorf("%s holds no certificate", a.CAFile)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
+}

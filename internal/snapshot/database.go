@@ -1,0 +1,152 @@
+package snapshot
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"time"
+
+	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+const (
+	boltMagic       = 0xED0CDAED
+	boltMagicOffset = 16
+
+	// Records are filed under "<8-byte revision>_<8-byte index>", with one more byte for a deletion.
+	revisionKeySize = 17
+
+	// Pages that bbolt has touched stay in memory until it closes the file, so a walk reopens it this often.
+	walkBatchBytes = 1 << 20
+)
+
+// checkMagic refuses what is no database before any of it is copied.
+func checkMagic(content *bufio.Reader) error {
+	head, err := content.Peek(boltMagicOffset + 4)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if err != nil || binary.LittleEndian.Uint32(head[boltMagicOffset:]) != boltMagic {
+		return errors.New("it holds no etcd database")
+	}
+	return nil
+}
+
+// inspect reads the database's version and revision, and proves that every record can be reached.
+func (s *Snapshot) inspect(ctx context.Context) error {
+	err := view(s.DB, func(tx *bbolt.Tx) error {
+		if tx.Size() > s.Size {
+			return fmt.Errorf("the database is truncated: it has %d of its %d bytes", s.Size, tx.Size())
+		}
+		if tx.Bucket([]byte("key")) == nil || tx.Bucket([]byte("meta")) == nil {
+			return errors.New("the database is not etcd's")
+		}
+		if s.StorageVersion = string(lookUp(tx, "meta", "storageVersion")); s.StorageVersion == "" {
+			s.StorageVersion = string(lookUp(tx, "cluster", "clusterVersion")) // before etcd 3.6
+		}
+		// Compaction can remove the newest record, if that was a deletion.
+		if compacted := lookUp(tx, "meta", "scheduledCompactRev"); len(compacted) >= revisionKeySize {
+			s.Revision = int64(binary.BigEndian.Uint64(compacted))
+		}
+		return nil
+	})
+	if err == nil {
+		err = walk(ctx, s.DB, func(r record) { s.Revision = max(s.Revision, r.revision) })
+	}
+	if err == nil && s.Revision <= 0 {
+		return errors.New("the database is empty: nothing was ever written to it")
+	}
+	return err
+}
+
+func lookUp(tx *bbolt.Tx, bucket, key string) []byte {
+	if b := tx.Bucket([]byte(bucket)); b != nil {
+		return b.Get([]byte(key))
+	}
+	return nil
+}
+
+// view opens the database read-only. bbolt meets a damaged page with a panic or a memory fault.
+func view(path string, read func(*bbolt.Tx) error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("the database is corrupt: %v", fault)
+		}
+	}()
+	db, err := bbolt.Open(path, 0o400, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err != nil {
+		return fmt.Errorf("the database does not open: %w", err)
+	}
+	defer func() { _ = db.Close() }()
+	return db.View(read)
+}
+
+// record is one revision of a key. Its bytes are valid only during the visit.
+type record struct {
+	revision   int64
+	key, value []byte
+	deleted    bool
+}
+
+// walk visits every record, newest first.
+func walk(ctx context.Context, path string, visit func(record)) error {
+	var position []byte
+	for finished := false; !finished; {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		err := view(path, func(tx *bbolt.Tx) error {
+			cursor := tx.Bucket([]byte("key")).Cursor()
+			k, v := cursor.Last()
+			if position != nil {
+				cursor.Seek(position)
+				k, v = cursor.Prev()
+			}
+			for read := 0; k != nil && read < walkBatchBytes; k, v = cursor.Prev() {
+				r, ok := parseRecord(k, v)
+				if !ok || (position != nil && bytes.Compare(k, position) >= 0) {
+					return errors.New("the database is corrupt: a record is malformed or out of order")
+				}
+				visit(r)
+				position = append(position[:0], k...)
+				read += len(k) + len(v)
+			}
+			finished = k == nil
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parseRecord reads etcd's KeyValue message in place; decoding would copy every value.
+func parseRecord(k, v []byte) (r record, ok bool) {
+	const keyField, valueField = 1, 5
+	if len(k) < revisionKeySize || len(k) > revisionKeySize+1 || k[8] != '_' {
+		return r, false
+	}
+	r = record{revision: int64(binary.BigEndian.Uint64(k)), deleted: len(k) > revisionKeySize}
+	for len(v) > 0 {
+		number, _, size := protowire.ConsumeField(v)
+		if size < 0 {
+			return r, false
+		}
+		switch number {
+		case keyField:
+			r.key, _ = protowire.ConsumeBytes(v[1:size])
+		case valueField:
+			r.value, _ = protowire.ConsumeBytes(v[1:size])
+		}
+		v = v[size:]
+	}
+	return r, len(r.key) > 0
+}

@@ -1,0 +1,72 @@
+// Package snapshot writes, verifies and stores etcd snapshots in RKE1's zip layout, and takes them on a schedule.
+package snapshot
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Extension follows a snapshot's name in a directory or a bucket.
+const Extension = ".zip"
+
+const (
+	maxNameBytes    = 200 // leaves room in a file name for suffixes
+	maxNodeBytes    = 128
+	scheduledSuffix = "_etcd"
+)
+
+// CheckName refuses a name that could not be the name of one file.
+func CheckName(name string) error {
+	switch {
+	case name == "":
+		return errors.New("the snapshot name is empty")
+	case len(name) > maxNameBytes:
+		return fmt.Errorf("the snapshot name has %d bytes; the limit is %d", len(name), maxNameBytes)
+	case strings.ContainsAny(name, `/\`):
+		return fmt.Errorf("snapshot name %q holds a slash; give a name, not a path", name)
+	case strings.HasPrefix(name, "."):
+		return fmt.Errorf("snapshot name %q begins with a dot; choose another", name)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return fmt.Errorf("snapshot name %q holds a character that cannot be printed; choose another", name)
+	}
+	return nil
+}
+
+// NameOf returns the name of the snapshot in a file, or false for the files that lie beside snapshots.
+func NameOf(file string) (string, bool) {
+	name := strings.TrimSuffix(file, Extension)
+	return name, CheckName(name) == nil && file != "pki.bundle.tar.gz" && !strings.HasSuffix(file, ".rkestate")
+}
+
+// ManualName is the default name of a one-off snapshot.
+func ManualName(at time.Time) string { return "rke_etcd_snapshot_" + at.Format(time.RFC3339) }
+
+// ScheduledName is how the name of a scheduled snapshot begins. RKE1's end there; ours go on with
+// _<cluster>_<node>, so that hosts and clusters can share a folder.
+func ScheduledName(at time.Time) string { return at.UTC().Format(time.RFC3339) + scheduledSuffix }
+
+// IsScheduled tells whether pruning could take this name for one of the cluster's scheduled snapshots.
+func IsScheduled(name, clusterID string) bool {
+	_, ours := scheduledTime(name, clusterID)
+	return ours
+}
+
+func scheduledName(at time.Time, clusterID, node string) string {
+	return ScheduledName(at) + clusterMark(clusterID) + node[:min(len(node), maxNodeBytes)]
+}
+
+func scheduledTime(name, clusterID string) (at time.Time, ours bool) {
+	stamp, _, marked := strings.Cut(name, scheduledSuffix+clusterMark(clusterID))
+	at, err := time.Parse(time.RFC3339, stamp)
+	return at, marked && err == nil
+}
+
+func clusterMark(clusterID string) string {
+	sum := sha256.Sum256([]byte(clusterID))
+	return fmt.Sprintf("_%x_", sum[:4])
+}

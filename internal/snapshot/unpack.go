@@ -1,0 +1,138 @@
+package snapshot
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+)
+
+// diskReserve stays free after unpacking, since the disk may also be etcd's.
+const diskReserve = 64 << 20
+
+// Snapshot is a verified database in a temporary file.
+type Snapshot struct {
+	DB             string // the file, with etcd's checksum at its end if HasChecksum
+	State          []byte // nil if the snapshot holds no state file
+	Digest         string // the SHA-256 of the database, in hex
+	Size           int64  // of the file
+	Revision       int64
+	HasChecksum    bool   // false for a copy of a member's own db file
+	StorageVersion string // the etcd minor version that wrote it, such as "3.5.0"
+}
+
+// Close deletes the temporary file.
+func (s *Snapshot) Close() error {
+	if err := os.Remove(s.DB); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Unpack verifies a snapshot zip or a bare database, and copies the database into tempDir.
+// It only reads path, and leaves nothing behind when it fails.
+func Unpack(path, tempDir string) (*Snapshot, error) {
+	return UnpackContext(context.Background(), path, tempDir)
+}
+
+// UnpackContext is Unpack that stops when ctx ends.
+func UnpackContext(ctx context.Context, path, tempDir string) (*Snapshot, error) {
+	s := new(Snapshot)
+	err := s.extract(ctx, path, tempDir)
+	if err == nil {
+		err = s.inspect(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot use snapshot %s: %w", path, err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Snapshot) extract(ctx context.Context, path, tempDir string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+
+	content := bufio.NewReader(file)
+	if magic, _ := content.Peek(2); !bytes.Equal(magic, []byte("PK")) {
+		if info.Size() > MaxDatabaseSize {
+			return tooLarge("the database", uint64(info.Size()), MaxDatabaseSize)
+		}
+		return s.copyDatabase(ctx, io.LimitReader(content, info.Size()), info.Size(), tempDir)
+	}
+	zipped, err := openArchive(file, info.Size())
+	if err != nil {
+		return err
+	}
+	if s.State, err = zipped.readState(); err != nil {
+		return err
+	}
+	entry, err := zipped.database.Open()
+	if err != nil {
+		return fmt.Errorf("the zip is corrupt: %w", err)
+	}
+	defer func() { _ = entry.Close() }()
+	return s.copyDatabase(ctx, entryReader{entry}, int64(zipped.database.UncompressedSize64), tempDir)
+}
+
+func (s *Snapshot) copyDatabase(ctx context.Context, database io.Reader, size int64, tempDir string) error {
+	if tempDir == "" {
+		tempDir = os.TempDir()
+	}
+	if err := checkRoom(tempDir, size); err != nil {
+		return err
+	}
+	content := bufio.NewReaderSize(database, bufferSize)
+	if err := checkMagic(content); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(tempDir, tempPrefix+"*.db")
+	if err != nil {
+		return err
+	}
+	s.DB = file.Name()
+	check := newChecksummer()
+	s.Size, err = io.Copy(io.MultiWriter(untilDone{ctx}, check, file), content)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	sum, hasChecksum, err := check.finish()
+	s.Digest, s.HasChecksum = hex.EncodeToString(sum), hasChecksum
+	return err
+}
+
+func checkRoom(dir string, size int64) error {
+	free, err := freeBytes(dir)
+	if err != nil {
+		return fmt.Errorf("measuring the free space in %s: %w", dir, err)
+	}
+	if needed := uint64(size) + diskReserve; needed > free {
+		return fmt.Errorf("the database needs %d MiB in %s, which has %d MiB free", needed>>20, dir, free>>20)
+	}
+	return nil
+}
+
+// entryReader says which side of a copy failed.
+type entryReader struct{ entry io.Reader }
+
+func (e entryReader) Read(p []byte) (int, error) {
+	n, err := e.entry.Read(p)
+	if err != nil && err != io.EOF {
+		err = fmt.Errorf("the zip is corrupt, or its database is not of the size that it claims: %w", err)
+	}
+	return n, err
+}
