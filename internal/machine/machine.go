@@ -47,6 +47,7 @@ type System struct {
 	MissingModules     []string // needed, and neither loaded, built in nor installed
 	MissingControllers []string // cgroup controllers
 	FreeBytes          int64    // on the file system of Docker's root
+	OrphanPods         bool     // pods of ours run, but the store in Survey.RuntimeRoot is gone
 }
 
 // Address is one address of a network interface.
@@ -63,9 +64,11 @@ type Port struct {
 
 // Survey says where to look on a host's disk.
 type Survey struct {
-	Prefix     string   // the host's prefix path
-	DockerRoot string   // Engine.RootDir
-	WALDirs    []string // every directory in which etcd's log might be
+	Prefix       string   // the host's prefix path
+	DockerRoot   string   // Engine.RootDir
+	WALDirs      []string // every directory in which etcd's log might be
+	RuntimeRoot  string   // the second containerd's store; if empty, OrphanPods stays false
+	DockerSocket string   // if empty, Docker's usual one
 }
 
 // Disk is the result of a Survey.

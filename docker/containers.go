@@ -1,0 +1,186 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+
+	"rke/internal/machine"
+	"rke/internal/retry"
+)
+
+const (
+	nextPrefix     = "rke-next-" // a replacement that waits for its name
+	rke1OldPrefix  = "old-"
+	pollPause      = 100 * time.Millisecond
+	removalTimeout = time.Minute
+)
+
+// Replace makes spec the running container of its name. The old one is touched only once the
+// new one exists. A call that was cut short can be repeated.
+func (e *Engine) Replace(ctx context.Context, spec machine.Container) error {
+	next, old := nextPrefix+spec.Name, rke1OldPrefix+spec.Name
+	listed, err := e.list(ctx, filters.Arg("name", spec.Name+"$"))
+	if err != nil {
+		return err
+	}
+	var outgoing []string
+	for _, summary := range listed {
+		switch name := nameOf(summary); {
+		case name == next:
+			if err := e.discard(ctx, summary.ID); err != nil {
+				return err
+			}
+		case name == spec.Name, name == old && isOurs(summary):
+			outgoing = append(outgoing, name)
+		}
+	}
+	if len(outgoing) == 0 {
+		next = spec.Name
+	}
+	id, err := e.createComponent(ctx, spec, next)
+	if err != nil {
+		return fmt.Errorf("creating container %s: %w", spec.Name, err)
+	}
+	for _, name := range outgoing {
+		if err := e.Remove(ctx, name); err != nil {
+			return err
+		}
+	}
+	if next != spec.Name {
+		if err := e.api.ContainerRename(ctx, id, spec.Name); err != nil {
+			return fmt.Errorf("naming container %s: %w", spec.Name, err)
+		}
+	}
+	return e.Start(ctx, spec.Name)
+}
+
+// isOurs tells a container of rke or RKE1 from someone else's of the same name.
+func isOurs(summary container.Summary) bool {
+	for _, mount := range summary.Mounts {
+		if mount.Destination == machine.ConfigDir {
+			return true
+		}
+	}
+	return summary.Labels[machine.NameLabel] != "" || summary.Labels[machine.SpecLabel] != ""
+}
+
+func (e *Engine) createComponent(ctx context.Context, spec machine.Container, name string) (string, error) {
+	config, host := translate(spec)
+	var err error
+	if host.LogConfig, err = e.componentLogs(ctx, spec.Image); err != nil {
+		return "", err
+	}
+	created, err := e.api.ContainerCreate(ctx, config, host, nil, nil, name)
+	return created.ID, err
+}
+
+func translate(spec machine.Container) (*container.Config, *container.HostConfig) {
+	config := &container.Config{
+		Image:      spec.Image,
+		Entrypoint: spec.Entrypoint,
+		Cmd:        spec.Args,
+		Env:        spec.Env,
+		Labels:     spec.Labels,
+		User:       spec.User,
+	}
+	if spec.StopTimeout > 0 {
+		config.StopTimeout = new(int(math.Ceil(spec.StopTimeout.Seconds())))
+	}
+	host := &container.HostConfig{
+		NetworkMode: "host",
+		UsernsMode:  "host", // a daemon that remaps users allows the host's network only with this
+		Binds:       spec.Binds,
+		SecurityOpt: spec.SecurityOpts,
+		Privileged:  spec.Privileged,
+	}
+	if spec.Privileged {
+		host.PidMode, host.UTSMode, host.CgroupnsMode = "host", "host", container.CgroupnsModeHost
+	}
+	if !spec.RunOnce {
+		host.RestartPolicy.Name = container.RestartPolicyAlways
+	}
+	return config, host
+}
+
+// componentLogs caps logs only where Docker would let them fill the disk. Docker shows its
+// default log options nowhere but in a container that it has created.
+func (e *Engine) componentLogs(ctx context.Context, image string) (container.LogConfig, error) {
+	e.logMutex.Lock()
+	defer e.logMutex.Unlock()
+	if e.logConfig != nil {
+		return *e.logConfig, nil
+	}
+	config, host := translate(machine.Container{
+		Image: image, Entrypoint: []string{"never-started"}, RunOnce: true,
+		Labels: map[string]string{machine.HelperLabel: "log-defaults"},
+	})
+	created, err := e.api.ContainerCreate(ctx, config, host, nil, nil, helperName("log-defaults"))
+	if err != nil {
+		return container.LogConfig{}, err
+	}
+	defer e.abandon(ctx, created.ID)
+	seen, err := e.api.ContainerInspect(ctx, created.ID)
+	if err != nil {
+		return container.LogConfig{}, err
+	}
+	e.logConfig = &container.LogConfig{}
+	if defaults := seen.HostConfig.LogConfig; defaults.Type == "json-file" && len(defaults.Config) == 0 {
+		e.logConfig = &container.LogConfig{Type: defaults.Type, Config: map[string]string{"max-size": "50m", "max-file": "3"}}
+	}
+	return *e.logConfig, nil
+}
+
+// Start starts a container. One that runs already is fine.
+func (e *Engine) Start(ctx context.Context, name string) error {
+	if err := e.api.ContainerStart(ctx, name, container.StartOptions{}); err != nil {
+		return fmt.Errorf("starting container %s: %w", name, err)
+	}
+	return nil
+}
+
+// Stop stops a container within its own stop timeout. An absent one is fine.
+func (e *Engine) Stop(ctx context.Context, name string) error {
+	if err := e.api.ContainerStop(ctx, name, container.StopOptions{}); err != nil && !errdefs.IsNotFound(err) {
+		return fmt.Errorf("stopping container %s: %w", name, err)
+	}
+	return nil
+}
+
+// Remove stops a container and deletes it with its anonymous volumes. An absent one is fine.
+func (e *Engine) Remove(ctx context.Context, name string) error {
+	if err := e.Stop(ctx, name); err != nil {
+		return err
+	}
+	return e.discard(ctx, name)
+}
+
+// discard kills and deletes a container, and returns once its name is free.
+func (e *Engine) discard(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
+	defer cancel()
+	return retry.Until(ctx, pollPause, func() error {
+		err := e.api.ContainerRemove(ctx, name, container.RemoveOptions{Force: true, RemoveVolumes: true})
+		if err == nil || errdefs.IsNotFound(err) {
+			return nil
+		}
+		err = fmt.Errorf("removing container %s: %w", name, err)
+		if errdefs.IsConflict(err) { // Docker is removing it already
+			return err
+		}
+		return retry.Fatal(err)
+	})
+}
+
+// abandon discards a short-lived container even after ctx has ended. If that fails, the container
+// ends by itself or the next sweep finds it.
+func (e *Engine) abandon(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+	defer cancel()
+	_ = e.discard(ctx, id)
+}

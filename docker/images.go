@@ -1,0 +1,172 @@
+package docker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/registry"
+)
+
+const dockerHub = "docker.io"
+
+// Login opens a registry. An empty Registry is Docker Hub; a path after the host narrows it.
+type Login struct {
+	Registry, User, Password string
+}
+
+// Normalize spells an image name in full. A digest displaces the tag; a malformed name stays as it is.
+func Normalize(ref string) string {
+	named, err := reference.ParseDockerRef(ref)
+	if err != nil {
+		return ref
+	}
+	return named.String()
+}
+
+// LoginFor picks the login of the image's registry, preferring the longest path that fits.
+func LoginFor(logins []Login, ref string) (user, password string) {
+	name, best := Normalize(ref), -1
+	for _, login := range logins {
+		host, path := splitRegistry(login.Registry)
+		rest, ok := strings.CutPrefix(name, host+"/")
+		if !ok {
+			continue
+		}
+		fit := 0
+		if strings.HasPrefix(rest, path+"/") {
+			fit = len(path)
+		}
+		if fit > best {
+			user, password, best = login.User, login.Password, fit
+		}
+	}
+	return user, password
+}
+
+func splitRegistry(address string) (host, path string) {
+	address = strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
+	host, path, _ = strings.Cut(strings.TrimSuffix(address, "/"), "/")
+	if host == "" || host == "index.docker.io" || host == "registry-1.docker.io" {
+		host = dockerHub
+	}
+	return host, path
+}
+
+func (e *Engine) auth(ref string) (string, error) {
+	user, password := LoginFor(e.options.Logins, ref)
+	return registry.EncodeAuthConfig(registry.AuthConfig{Username: user, Password: password})
+}
+
+// Images lists the tags and digests that the host has, normalised and sorted.
+func (e *Engine) Images(ctx context.Context) ([]string, error) {
+	images, err := e.api.ImageList(ctx, image.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing images: %w", err)
+	}
+	var names []string
+	for _, summary := range images {
+		for _, name := range slices.Concat(summary.RepoTags, summary.RepoDigests) {
+			if !strings.HasPrefix(name, "<none>") {
+				names = append(names, Normalize(name))
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// Pull fetches an image. progress, which may be nil, is told the bytes of the layers seen so far.
+func (e *Engine) Pull(ctx context.Context, ref string, progress func(done, total int64)) error {
+	auth, err := e.auth(ref)
+	if err != nil {
+		return err
+	}
+	stream, err := e.api.ImagePull(ctx, ref, image.PullOptions{RegistryAuth: auth})
+	if err != nil {
+		return explainPull(ref, err)
+	}
+	defer func() { _ = stream.Close() }()
+	return explainPull(ref, followPull(stream, progress))
+}
+
+// CanPull asks the image's registry for its manifest, from the host.
+func (e *Engine) CanPull(ctx context.Context, ref string) error {
+	auth, err := e.auth(ref)
+	if err != nil {
+		return err
+	}
+	_, err = e.api.DistributionInspect(ctx, ref, auth)
+	return explainPull(ref, err)
+}
+
+func followPull(stream io.Reader, progress func(done, total int64)) error {
+	type layer struct{ Current, Total int64 }
+	layers := map[string]layer{}
+	var sum layer
+	for decoder := json.NewDecoder(stream); ; {
+		var event struct {
+			ID, Status     string
+			ProgressDetail layer
+			ErrorDetail    *struct{ Message string }
+		}
+		if err := decoder.Decode(&event); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if event.ErrorDetail != nil {
+			return errors.New(event.ErrorDetail.Message)
+		}
+		before, now := layers[event.ID], event.ProgressDetail
+		switch event.Status {
+		case "Downloading":
+		case "Download complete", "Pull complete":
+			now = layer{before.Total, before.Total}
+		default:
+			continue
+		}
+		layers[event.ID] = now
+		sum = layer{sum.Current + now.Current - before.Current, sum.Total + now.Total - before.Total}
+		if progress != nil {
+			progress(sum.Current, sum.Total)
+		}
+	}
+}
+
+// explainPull goes by the text, since Docker passes a registry's answers on as prose.
+func explainPull(ref string, err error) error {
+	if err == nil {
+		return nil
+	}
+	text := strings.ToLower(err.Error())
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+	}
+	var cause string
+	switch {
+	case says("error during connect", "docker daemon"):
+		return fmt.Errorf("cannot pull %s: %w", ref, err)
+	case says("toomanyrequests", "too many requests"):
+		cause = "the registry limits pulls; add a login to private_registries, or try later"
+	case says("unauthorized", "denied", "authentication required", "no basic auth", "forbidden"):
+		cause = "the registry refused the login, or has no such repository; check the name and private_registries"
+	case says("no matching manifest", "no match for platform"):
+		cause = "it is not built for this host's processor"
+	case says("manifest unknown", "not found", "name unknown"):
+		cause = "the registry has no such tag; check kubernetes_version and system_images"
+	case says("x509", "http response to https"):
+		cause = "the host does not trust the registry; put its CA in /etc/docker/certs.d, or list it in Docker's insecure-registries"
+	case says("dial tcp", "no such host", "timeout", "connection re", "unreachable"):
+		cause = "the host cannot reach the registry; check its DNS, its firewall and Docker's proxy settings"
+	default:
+		return fmt.Errorf("cannot pull %s: %w", ref, err)
+	}
+	return fmt.Errorf("cannot pull %s: %s (%w)", ref, cause, err)
+}

@@ -1,0 +1,156 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"rke/internal/machine"
+	"rke/internal/retry"
+)
+
+const (
+	holderLabel = "io.rke.lock-holder"
+	heartbeat   = 2 * time.Second
+	// The holder gives up on a silent host before the host gives up on the holder.
+	holderPatience = 11 * time.Second
+	hostPatience   = holderPatience + heartbeat
+	// startGrace is how long a rival may take from creating the lock to starting it.
+	startGrace  = 4 * time.Second
+	lockTimeout = 30 * time.Second
+)
+
+// LockedError says that another run holds the host.
+type LockedError struct {
+	Holder string
+	Since  time.Time // by the host's clock
+}
+
+func (e *LockedError) Error() string {
+	return fmt.Sprintf("locked by %s since %s", e.Holder, e.Since.UTC().Format(time.RFC3339))
+}
+
+// Lock is a container with a fixed name, which lives as long as it hears from its holder.
+type Lock struct {
+	lost    chan struct{}
+	release func()
+}
+
+// Lost is closed once the lock may be someone else's. Release does not close it.
+func (l *Lock) Lost() <-chan struct{} { return l.lost }
+
+// Release frees the host. It may be called more than once.
+func (l *Lock) Release() { l.release() }
+
+// Lock takes the host, or returns a *LockedError. ctx bounds the taking only.
+func (e *Engine) Lock(ctx context.Context, holder string) (*Lock, error) {
+	id, err := e.createLock(ctx, holder)
+	if err != nil {
+		return nil, err
+	}
+	held, drop := context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, drop)
+	running, err := e.attachAndStart(held, id)
+	detach()
+	if err != nil {
+		drop()
+		return nil, fmt.Errorf("starting the lock: %w", err)
+	}
+	released := make(chan struct{})
+	lock := &Lock{lost: make(chan struct{}), release: sync.OnceFunc(func() {
+		close(released)
+		drop()
+		e.abandon(ctx, id)
+	})}
+	go beat(held, running.input)
+	go func() {
+		silence := time.AfterFunc(holderPatience, drop)
+		_, _ = stdcopy.StdCopy(watchdog{silence}, io.Discard, running.output) // however it ends, the lock is gone
+		silence.Stop()
+		drop()
+		select {
+		case <-released:
+		default:
+			close(lock.lost)
+		}
+	}()
+	return lock, nil
+}
+
+func beat(ctx context.Context, input io.Writer) {
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	for {
+		if _, err := io.WriteString(input, "\n"); err != nil {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// watchdog puts its timer back whenever the host echoes a heartbeat.
+type watchdog struct{ timer *time.Timer }
+
+func (w watchdog) Write(p []byte) (int, error) {
+	w.timer.Reset(holderPatience)
+	return len(p), nil
+}
+
+func (e *Engine) createLock(ctx context.Context, holder string) (id string, err error) {
+	config, host := e.helperConfig(script{name: "lock", args: []string{strconv.Itoa(int(hostPatience.Seconds()))}})
+	config.Labels[holderLabel] = holder
+	firstSeen := map[string]time.Time{}
+	waiting, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	err = retry.Until(waiting, pollPause, func() (err error) {
+		if id, err = e.createPulling(ctx, config, host, machine.Lock); err == nil {
+			return nil
+		} else if !errdefs.IsConflict(err) {
+			return retry.Fatal(fmt.Errorf("creating the lock: %w", err))
+		}
+		rival, err := e.api.ContainerInspect(ctx, machine.Lock)
+		if err != nil {
+			return fmt.Errorf("inspecting the lock: %w", err)
+		}
+		if rival.State.Running {
+			return retry.Fatal(lockedBy(rival))
+		}
+		if since, seen := firstSeen[rival.ID]; !seen {
+			firstSeen[rival.ID] = time.Now()
+		} else if time.Since(since) > startGrace {
+			// Without force, Docker refuses if the rival has started after all.
+			return errors.Join(lockedBy(rival), e.api.ContainerRemove(ctx, rival.ID, container.RemoveOptions{}))
+		}
+		return lockedBy(rival)
+	})
+	return id, err
+}
+
+func lockedBy(lock container.InspectResponse) *LockedError {
+	locked := &LockedError{Holder: lock.Config.Labels[holderLabel]}
+	if created, err := time.Parse(time.RFC3339Nano, lock.Created); err == nil {
+		locked.Since = created
+	}
+	return locked
+}
+
+// Unlock breaks the host's lock and returns who held it, or "" if nobody did.
+func (e *Engine) Unlock(ctx context.Context) (holder string, err error) {
+	lock, found, err := e.Inspect(ctx, machine.Lock)
+	if !found {
+		return "", err
+	}
+	return lock.Labels[holderLabel], e.discard(ctx, lock.ID)
+}

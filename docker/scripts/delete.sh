@@ -1,0 +1,5 @@
+# shellcheck shell=dash disable=SC2154
+for path; do
+  locate "${path%/*}"
+  erase "$at/${path##*/}"
+done

@@ -1,0 +1,201 @@
+# shellcheck shell=dash disable=SC2154
+# Describes the host and changes nothing. survey.go reads the answer.
+config_dir=$1 docker_root=$2 docker_socket=$3 runtime_root=$4 runtime_socket=$5 log_links=$6
+shift 6
+
+first_line() {
+  line=''
+  [ ! -f "$1" ] || read -r line <"$1" || true
+}
+
+# dump KEY FILE BYTES prints the start of a file in hexadecimal.
+dump() {
+  local bytes
+  bytes=$(od -An -v -tx1 -N "$3" "$2")
+  # shellcheck disable=SC2086 # joins od's lines
+  say "$1" $bytes
+}
+
+identity() {
+  resolve /etc/machine-id
+  first_line "$at"
+  say machine-id "$line"
+  first_line /proc/sys/kernel/random/boot_id
+  say boot-id "$line"
+  [ ! -d "$host/run/systemd/system" ] || say systemd
+}
+
+find_dockerd() {
+  first_line "$host/run/docker.pid"
+  dockerd=$line
+  first_line "/proc/$dockerd/comm"
+  [ "$line" != dockerd ] || return 0
+  for dockerd in $(pidof dockerd); do
+    if is_hosts_own "$dockerd"; then return 0; fi
+  done
+  dockerd=$PPID
+}
+
+daemon() {
+  local key value inside outside count
+  find_dockerd
+  while read -r key value; do
+    [ "$key" != CapBnd: ] || say capabilities "$value"
+  done <"/proc/$dockerd/status"
+  if [ -f /proc/self/uid_map ]; then
+    read -r inside outside count </proc/self/uid_map
+    say uid-map "$inside $outside $count"
+  fi
+  value=$(tr '\0' '\n' <"/proc/$dockerd/environ")
+  say "$value" | awk 'tolower($0) ~ /^(https?|no)_proxy=/ { print "proxy " $0 }'
+  resolve /etc/docker/daemon.json
+  [ ! -f "$at" ] || dump daemon-json "$at" 65536
+  resolve "$docker_socket"
+  [ ! -e "$at" ] || stat -c 'socket-group %g' "$at"
+  resolve "$docker_root"
+  [ ! -e "$at" ] || stat -f -c 'free %a %S' "$at"
+}
+
+# Docker's static archive keeps containerd beside dockerd, wherever that is.
+containerd() {
+  local beside
+  beside=$(readlink "/proc/$dockerd/exe")
+  beside=${beside%/*}/containerd
+  resolve "$beside"
+  if [ -f "$at" ]; then
+    say containerd "$beside"
+  elif host_program containerd; then
+    say containerd "$program"
+  fi
+}
+
+registry_certs() {
+  local registry name file
+  resolve /etc/docker/certs.d
+  for registry in "$at"/*; do
+    name=/etc/docker/certs.d/${registry##*/}
+    resolve "$name"
+    for file in "$at"/*; do
+      case $name$file in *"$newline"*) continue ;; esac
+      if [ -f "$file" ] || [ -L "$file" ]; then say registry-cert "$name/${file##*/}"; fi
+    done
+  done
+}
+
+network() {
+  local addresses table
+  resolve /etc/resolv.conf
+  if [ -f "$at" ] && grep -Eq '^nameserver[[:space:]]+127\.0\.0\.5[34]([[:space:]]|$)' "$at" &&
+    [ -d "$host/run/systemd/resolve" ]; then
+    say resolved
+  fi
+  # The link says what Docker uses, and unlike a count of rules it is the same after a reboot.
+  if host_program iptables; then
+    case ${real##*/} in *legacy* | xtables-multi) say legacy-iptables ;; esac
+  fi
+  # Only the initial network namespace has this setting, whichever modules are loaded.
+  [ ! -e /proc/sys/net/core/netdev_max_backlog ] || say initial-network
+  addresses=$(ip -o addr)
+  say "$addresses" | awk '$3 ~ /^inet6?$/ { print "address", $2, $4 }'
+  set --
+  for table in tcp tcp6 udp udp6; do
+    [ ! -f /proc/net/$table ] || set -- "$@" /proc/net/$table
+  done
+  awk '{ kind = substr(FILENAME, 11, 3); sub(/.*:/, "", $2) }
+    $4 == (kind == "tcp" ? "0A" : "07") && !seen[kind $2]++ { print kind, $2 }' "$@"
+}
+
+kernel() {
+  local name
+  first_line /proc/sys/kernel/osrelease
+  resolve "/lib/modules/$line"
+  # Without both lists, a module that does not show may still be built in.
+  if [ -f "$at/modules.dep" ] && [ -f "$at/modules.builtin" ]; then
+    for name in overlay br_netfilter vxlan nf_conntrack; do
+      [ -d /sys/module/$name ] || grep -q "/$name\.ko" "$at/modules.builtin" "$at/modules.dep" || say no-module $name
+    done
+  fi
+  first_line "$host/sys/fs/cgroup/cgroup.controllers"
+  for name in cpu cpuset memory pids; do
+    case " $line " in *" $name "*) continue ;; esac
+    [ -e "$host/sys/fs/cgroup/$name/tasks" ] || say no-controller $name
+  done
+}
+
+orphans() {
+  [ -n "$runtime_root" ] || return 0
+  locate "$runtime_root/io.containerd.metadata.v1.bolt/meta.db"
+  if present "$at"; then return 0; fi
+  find_shims "$runtime_socket"
+  set -- "$host${runtime_socket%/*}"/io.containerd.runtime.v2.task/k8s.io/*
+  if [ -n "$shims" ] || [ -e "$1" ]; then say orphan-pods; fi
+}
+
+wals() {
+  local index=0 dir file newest
+  for dir; do
+    locate "$dir"
+    newest=''
+    if listable "$at"; then
+      for file in "$at"/*.wal; do
+        if [ -e "$file" ] || [ -L "$file" ]; then newest=$file; fi
+      done
+    fi
+    if [ -n "$newest" ]; then
+      locate "${newest#"$host"}"
+      dump "wal $index" "$at" 128
+    fi
+    index=$((index + 1))
+  done
+}
+
+log_links() {
+  local link
+  resolve "$log_links"
+  for link in "$at"/*.log; do
+    case $link in *"$newline"*) continue ;; esac
+    [ -L "$link" ] || continue
+    resolve "${link#"$host"}"
+    [ -n "$dangling" ] || say log-link "${link##*/}"
+  done
+}
+
+# files DIR archives one directory of the configuration. No file of ours but the state reaches 1 MiB.
+files() {
+  local dir="$1" large name
+  locate "$config_dir/$dir"
+  listable "$at" || return 0
+  cd "$at" || exit
+  large=$(find . -maxdepth 1 -type f -size +1024k ! -name cluster.rkestate)
+  set --
+  for name in ./*; do
+    case $name in *"$newline"*) continue ;; esac
+    case $newline$large$newline in *"$newline$name$newline"*) continue ;; esac
+    if [ -L "$name" ]; then
+      resolve "$config_dir/$dir/$name"
+      if [ -f "$at" ] && [ "$(stat -c %s "$at")" -le 1048576 ]; then
+        say file "$dir/$name"
+        tar cf - -C "${at%/*}" "./${at##*/}"
+      fi
+    elif [ -f "$name" ]; then
+      set -- "$@" "$name"
+    fi
+  done
+  if [ $# -gt 0 ]; then
+    say files "$dir"
+    tar cf - "$@"
+  fi
+}
+
+identity
+daemon
+containerd
+registry_certs
+network
+kernel
+orphans
+wals "$@"
+log_links
+files .
+files ssl
+files rke
