@@ -63,4 +63,6 @@ type Instance struct {
 type Probe struct {
 	URL    string // http or https; empty if running is all that can be asked
 	Socket string // a CRI socket, instead of URL
+	// SelfSigned says that the certificate behind URL is the component's own, and cannot be verified.
+	SelfSigned bool
 }

@@ -1,0 +1,66 @@
+package services
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"rke/internal/machine"
+)
+
+const (
+	loopback   = "127.0.0.1"
+	everywhere = "0.0.0.0"
+	localAPI   = "https://" + loopback + ":6443"
+)
+
+// routableIP is the node's internal address, if that is an IP address that Kubernetes accepts for a node.
+func (n node) routableIP() (netip.Addr, bool) {
+	ip, err := netip.ParseAddr(internalAddress(n.Node))
+	return ip, err == nil && ip.IsGlobalUnicast()
+}
+
+// ownIP is routableIP, unless the host is known not to have that address, as behind NAT.
+func (n node) ownIP() (netip.Addr, bool) {
+	ip, ok := n.routableIP()
+	known := n.System.Addresses
+	return ip, ok && (len(known) == 0 || slices.ContainsFunc(known, func(a machine.Address) bool { return a.Prefix.Addr() == ip }))
+}
+
+// primaryIPs lists what a kubelet that is told no address may choose: the first of each real interface.
+// Addresses that come and go with pods, Services or a virtual IP would keep reissuing its certificate.
+func (n node) primaryIPs() []string {
+	var v4, v6 []string
+	seen := map[string]bool{}
+	for _, a := range n.System.Addresses {
+		ip := a.Prefix.Addr()
+		family, key := &v4, a.Interface
+		if ip.Is6() {
+			family, key = &v6, a.Interface+"/6"
+		}
+		if ip.IsGlobalUnicast() && !virtualInterface(a.Interface) && !seen[key] {
+			seen[key] = true
+			*family = append(*family, ip.String())
+		}
+	}
+	if len(v4) == 0 {
+		return v6
+	}
+	return v4
+}
+
+func virtualInterface(name string) bool {
+	return slices.ContainsFunc([]string{
+		"lo", "docker", "br-", "veth", "cni", "flannel", "cali", "tunl", "vxlan", "wireguard.cali",
+		"kube-", "nodelocaldns", "cilium", "lxc", "weave",
+	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// localURL reaches, from the host itself, a server that listens on the given address.
+func localURL(scheme, listen, port, path string) string {
+	if ip, err := netip.ParseAddr(listen); listen == "" || err == nil && ip.IsUnspecified() {
+		listen = loopback
+	}
+	return scheme + "://" + net.JoinHostPort(listen, port) + path
+}

@@ -1,0 +1,58 @@
+package services
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"rke/internal/machine"
+)
+
+// A server that fails to connect is passed over for the next one, and then left alone for a while.
+const nginxConfig = `worker_processes 1;
+worker_rlimit_nofile 16384;
+worker_shutdown_timeout 1s;
+error_log stderr warn;
+pid /tmp/nginx.pid;
+
+events {
+  worker_connections 4096;
+}
+
+stream {
+  upstream apiservers {
+%s  }
+  server {
+    listen 127.0.0.1:6443;
+    proxy_pass apiservers;
+    proxy_connect_timeout 2s;
+    proxy_timeout 10m;
+    proxy_socket_keepalive on;
+  }
+}
+`
+
+// apiProxy gives a host without an API server one on its loopback address.
+func (n node) apiProxy() (Component, error) {
+	if len(n.APIServers) == 0 {
+		return Component{}, errors.New("there is no API server to reach: give a node the controlplane role")
+	}
+	var servers strings.Builder
+	for _, address := range slices.Compact(slices.Sorted(slices.Values(n.APIServers))) {
+		fmt.Fprintf(&servers, "    server %q max_fails=1 fail_timeout=5s;\n", net.JoinHostPort(address, "6443"))
+	}
+	files := fileSet{}
+	return Component{
+		Container: machine.Container{
+			Image:       n.images.APIProxy,
+			Entrypoint:  []string{"nginx"},
+			Args:        []string{"-c", files.public(nginxFile, fmt.Sprintf(nginxConfig, servers.String())), "-g", "daemon off;"},
+			Binds:       []string{configBind(n.Prefix) + ":ro"},
+			StopTimeout: 3 * time.Second,
+		},
+		Files: files, Probe: machine.Probe{URL: localAPI + "/readyz"},
+	}, nil
+}

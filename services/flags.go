@@ -1,0 +1,84 @@
+package services
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+)
+
+// flags are a program's default flags, by name without dashes.
+type flags map[string]string
+
+// args lays the user's flags over the defaults, sorted by name. As under RKE1, extra_args replaces
+// a default and extra_args_array repeats the flag after it.
+func (f flags) args(extra config.Service) []string {
+	values := map[string][]string{}
+	for _, layer := range []map[string]string{f, extra.ExtraArgs} {
+		for name, value := range layer {
+			values[name] = []string{value}
+		}
+	}
+	for name, more := range extra.ExtraArgsArray {
+		values[name] = append(values[name], more...)
+	}
+	args := make([]string, 0, len(values))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		for _, value := range values[name] {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	return args
+}
+
+// yieldTo drops the defaults that a program refuses beside the given flag, if the user has set that.
+func (f flags) yieldTo(extra config.Service, flag string, excluded ...string) {
+	if userFlag(extra, flag) == "" {
+		return
+	}
+	for _, name := range excluded {
+		delete(f, name)
+	}
+}
+
+// userFlag is the last value that the user gives a flag, or empty.
+func userFlag(extra config.Service, name string) string {
+	if values := extra.ExtraArgsArray[name]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return extra.ExtraArgs[name]
+}
+
+// overriding returns extra with one flag set to value, whatever the user gave it.
+func overriding(extra config.Service, name, value string) config.Service {
+	extra.ExtraArgs = with(extra.ExtraArgs, name, value)
+	extra.ExtraArgsArray = maps.Clone(extra.ExtraArgsArray)
+	delete(extra.ExtraArgsArray, name)
+	return extra
+}
+
+// flagValue finds the last value of a flag on a command line, in any spelling that Go programs accept.
+func flagValue(args []string, name string) (value string, found bool) {
+	for i, arg := range args {
+		key, inline, joined := strings.Cut(arg, "=")
+		switch {
+		case key != "--"+name && key != "-"+name:
+		case joined:
+			value, found = inline, true
+		case i+1 < len(args):
+			value, found = args[i+1], true
+		}
+	}
+	return value, found
+}
+
+// envValue finds the last value of a variable among K=V entries.
+func envValue(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,193 @@
+package services
+
+import (
+	"cmp"
+	_ "embed"
+	"net"
+	"strconv"
+	"strings"
+
+	"rke/internal/machine"
+	"rke/pki"
+)
+
+//go:embed kubelet.sh
+var kubeletScript string
+
+const (
+	taintsFlag      = "register-with-taints"
+	volumePluginDir = stockKubeletRoot + "/volumeplugins"
+)
+
+func (n node) kubelet() (Component, error) {
+	files, login := fileSet{}, nodeLeaf("system:node:"+n.Node.Name())
+	f := n.kubeletFlags()
+	f["kubeconfig"] = files.kubeconfig(n.Keys, login)
+	f["client-ca-file"] = files.trust(n.Keys, pki.KubeCA)
+	n.addKubeletHost(f)
+	if err := n.addCloud(f, files); err != nil {
+		return Component{}, err
+	}
+
+	// The driver has to be containerd's, and the node-local cache is no use unless pods ask it.
+	extra := overriding(n.Cluster.Services.Kubelet.Service, "cgroup-driver", cmp.Or(n.Engine.CgroupDriver, "cgroupfs"))
+	if ip := n.Cluster.DNS.NodeLocal.IPAddress; ip != "" {
+		extra = overriding(extra, "cluster-dns", ip)
+	}
+
+	leaves := []pki.Leaf{login}
+	if hasServingLeaf(n.Keys, n.Node) && !ownServingCerts(n.Cluster) {
+		var guesses []string
+		if f["node-ip"] == "" || userFlag(extra, "node-ip") != "" {
+			guesses = n.primaryIPs()
+		}
+		serving := kubeletServingLeaf(n.Node, guesses)
+		f["tls-cert-file"], f["tls-private-key-file"] = mounted(serving.CertFile()), mounted(serving.KeyFile())
+		leaves = append(leaves, serving)
+	}
+
+	logins, err := podLogins(n.Cluster)
+	if err != nil {
+		return Component{}, err
+	}
+	wanted := "no"
+	if logins != "" {
+		wanted = "yes"
+		files.private(loginsFile, logins)
+	}
+	backend := "nft"
+	if n.System.LegacyIptables {
+		backend = "legacy"
+	}
+	c := n.kubernetesContainer(machine.Kubelet, n.images.Kubelet, f, extra, n.kubeletBinds()...)
+	c.Entrypoint = shellCommand("start-kubelet", kubeletScript,
+		backend, f["root-dir"], mounted(loginsFile), wanted, machine.RuntimeSocket, c.Entrypoint[0])
+	c.Privileged = true
+
+	var probe machine.Probe
+	if port := cmp.Or(userFlag(extra, "healthz-port"), "10248"); port != "0" {
+		probe.URL = localURL("http", userFlag(extra, "healthz-bind-address"), port, "/healthz")
+	}
+	return Component{Container: c, Files: files, Leaves: leaves, Probe: probe}, nil
+}
+
+func (n node) kubeletFlags() flags {
+	settings := n.Cluster.Services.Kubelet
+	f := flags{
+		"hostname-override":            n.Node.Name(),
+		"address":                      everywhere,
+		"read-only-port":               "0",
+		"anonymous-auth":               "false",
+		"authentication-token-webhook": "true",
+		"authorization-mode":           "Webhook",
+		"tls-cipher-suites":            tlsCiphers,
+		"container-runtime-endpoint":   "unix://" + machine.RuntimeSocket,
+		"root-dir":                     KubeletRoot(n.Cluster, n.Prefix),
+		"volume-plugin-dir":            volumePluginDir,
+		"cgroups-per-qos":              "true",
+		"fail-swap-on":                 strconv.FormatBool(settings.FailSwapOn),
+		"make-iptables-util-chains":    "true",
+		"cluster-domain":               settings.ClusterDomain,
+		"cluster-dns":                  settings.ClusterDNSServer,
+		"v":                            "2",
+	}
+	if n.version.Minor < 35 {
+		f["pod-infra-container-image"] = n.images.Pause
+	}
+	if n.version.Minor < 37 { // from then on, 0 lifts the limit
+		f["event-qps"] = "0"
+	}
+	var taints []string
+	for _, taint := range NodeTaints(n.Node) {
+		taints = append(taints, strings.TrimSuffix(taint.Key+"="+taint.Value, "=")+":"+taint.Effect)
+	}
+	if len(taints) > 0 {
+		f[taintsFlag] = strings.Join(taints, ",")
+	}
+	return f
+}
+
+// addKubeletHost adds the flags that depend on what the host has and allows.
+func (n node) addKubeletHost(f flags) {
+	if ip, ok := n.ownIP(); ok {
+		f["node-ip"] = ip.String()
+	}
+	f["resolv-conf"] = "/etc/resolv.conf"
+	if n.System.SystemdResolved { // whose stub, on a loopback address, pods cannot reach
+		f["resolv-conf"] = "/run/systemd/resolve/resolv.conf"
+	}
+	if !n.Engine.CgroupV2 && n.version.Minor >= 35 {
+		f["fail-cgroupv1"] = "false"
+	}
+	if !n.System.CanLowerOOMScore {
+		f["oom-score-adj"] = "0"
+	}
+}
+
+// kubeletBinds includes directories that only pods use: the kubelet checks a hostPath's type in its own view.
+func (n node) kubeletBinds() []string {
+	root := KubeletRoot(n.Cluster, n.Prefix)
+	binds := []string{
+		samePath(root, "rshared"),
+		samePath(RuntimeRoot(n.Cluster, n.Engine), "rslave"),
+		samePath("/run", "rslave"),
+		// cAdvisor always dials /run/containerd/containerd.sock. A bound socket would go stale; a directory does not.
+		machine.RuntimeDir + ":/run/containerd:rslave",
+		samePath("/sys/fs/cgroup"), samePath("/dev"), samePath("/var/log"),
+		samePath("/etc/os-release", "ro"), samePath("/lib/modules", "ro"), "/etc:/host/etc:ro",
+		samePath("/etc/cni"), samePath("/opt/cni"), samePath("/var/lib/cni"), samePath("/var/lib/calico"),
+		samePath("/var/lib/rancher", "rshared"),
+	}
+	if n.System.MachineID != "" { // or Docker would make a directory of that name
+		binds = append(binds, samePath("/etc/machine-id", "ro"))
+	}
+	if root != stockKubeletRoot {
+		binds = append(binds, samePath(volumePluginDir, "rshared"))
+	}
+	if n.Cluster.Services.Kubelet.VolumeTools {
+		binds = append(binds, onHost(n.Prefix, "/etc/ceph")+":/etc/ceph")
+	}
+	return binds
+}
+
+func (n node) kubeProxy() (Component, error) {
+	extra := n.Cluster.Services.KubeProxy.Service
+	files, leaf := fileSet{}, systemLeaf(machine.KubeProxy)
+	f := flags{
+		"kubeconfig":           files.kubeconfig(n.Keys, leaf),
+		"hostname-override":    n.Node.Name(),
+		"cluster-cidr":         n.Cluster.Services.KubeController.ClusterCIDR,
+		"healthz-bind-address": loopback,
+		"proxy-mode":           "iptables",
+		"v":                    "2",
+	}
+	// Until the cloud controller has run, the Node has no address for kube-proxy to read.
+	if ip, ok := n.ownIP(); ok && n.Cluster.CloudProvider.Name != "" {
+		f["bind-address"] = ip.String()
+	}
+	if !n.System.CanSizeConntrack {
+		f["conntrack-max-per-core"] = "0"
+	}
+	if !n.System.CanLowerOOMScore {
+		f["oom-score-adj"] = "0"
+	}
+	c := n.kubernetesContainer(machine.KubeProxy, n.images.KubeProxy, f, extra, samePath("/run", "rslave"), samePath("/lib/modules", "ro"))
+	c.Privileged = true
+	return Component{Container: c, Files: files, Leaves: []pki.Leaf{leaf}, Probe: n.kubeProxyProbe(c.Args)}, nil
+}
+
+func (n node) kubeProxyProbe(args []string) machine.Probe {
+	listen, _ := flagValue(args, "healthz-bind-address")
+	if listen == "" {
+		return machine.Probe{}
+	}
+	port, _ := flagValue(args, "healthz-port")
+	if host, given, err := net.SplitHostPort(listen); err == nil {
+		listen, port = host, given
+	}
+	page := "/livez" // /healthz also fails on a node that is about to be deleted
+	if n.version.Minor < 29 {
+		page = "/healthz"
+	}
+	return machine.Probe{URL: localURL("http", listen, cmp.Or(port, "10256"), page)}
+}

@@ -1,0 +1,149 @@
+package services
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/pki"
+)
+
+// RKE1's names of the leaves, which are those of their files.
+const (
+	nodeLeafName        = "kube-node"
+	proxyClientLeafName = "kube-apiserver-proxy-client"
+	etcdClientLeafName  = "kube-apiserver-etcd-client"
+	etcdLeafPrefix      = "kube-etcd-"
+	kubeletLeafPrefix   = "kube-kubelet-"
+)
+
+func internalAddress(n config.Node) string { return cmp.Or(n.InternalAddress, n.Address) }
+
+// addressSlug is a node's internal address as it appears in file names.
+func addressSlug(n config.Node) string {
+	return strings.ReplaceAll(strings.ToLower(internalAddress(n)), ".", "-")
+}
+
+func nodeNames(n config.Node) []string { return []string{n.Address, internalAddress(n), n.Name()} }
+
+func subjectNames(lists ...[]string) []string {
+	var names []string
+	for _, name := range slices.Concat(lists...) {
+		if name != "" {
+			names = append(names, strings.ToLower(name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// etcdLeaf serves clients and peers. It names no other member, so that a change of members reissues nothing.
+func etcdLeaf(n config.Node) pki.Leaf {
+	return pki.Leaf{
+		Name: etcdLeafPrefix + addressSlug(n), Service: machine.Etcd, CA: pki.EtcdCA, CommonName: "kube-etcd",
+		SANs: subjectNames(nodeNames(n), []string{loopback, "localhost"}), Server: true, Client: true,
+	}
+}
+
+// apiServerLeaf serves the API for the given hosts, and is its login to kubelets.
+func apiServerLeaf(c *config.Cluster, hostNames []string) pki.Leaf {
+	endpoint := strings.Trim(c.APIEndpoint, "[]")
+	if host, _, err := net.SplitHostPort(c.APIEndpoint); err == nil {
+		endpoint = host
+	}
+	names := []string{endpoint, loopback, "localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc",
+		"kubernetes.default.svc." + strings.TrimSuffix(c.Services.Kubelet.ClusterDomain, ".")}
+	for cidr := range strings.SplitSeq(c.Services.KubeAPI.ServiceClusterIPRange, ",") {
+		if services, err := netip.ParsePrefix(strings.TrimSpace(cidr)); err == nil {
+			names = append(names, services.Masked().Addr().Next().String())
+		}
+	}
+	return pki.Leaf{
+		Name: machine.APIServer, Service: machine.APIServer, CA: pki.KubeCA, CommonName: machine.APIServer,
+		SANs: subjectNames(names, hostNames, c.Authentication.SANs), Server: true, Client: true,
+	}
+}
+
+func proxyClientLeaf() pki.Leaf {
+	return pki.Leaf{
+		Name: proxyClientLeafName, Service: machine.APIServer, CA: pki.RequestHeaderCA, CommonName: proxyClientLeafName, Client: true,
+	}
+}
+
+func etcdClientLeaf() pki.Leaf {
+	return pki.Leaf{
+		Name: etcdClientLeafName, Fallback: nodeLeafName, Service: machine.APIServer, CA: pki.EtcdCA,
+		CommonName: etcdClientLeafName, Client: true,
+	}
+}
+
+// systemLeaf is the login of a component that Kubernetes has a built-in role for.
+func systemLeaf(component string) pki.Leaf {
+	return pki.Leaf{Name: component, Service: component, CA: pki.KubeCA, CommonName: "system:" + component, Client: true}
+}
+
+func nodeLeaf(commonName string) pki.Leaf {
+	return pki.Leaf{
+		Name: nodeLeafName, Service: machine.Kubelet, CA: pki.KubeCA, CommonName: commonName, Organization: "system:nodes", Client: true,
+	}
+}
+
+func kubeletServingLeaf(n config.Node, moreNames []string) pki.Leaf {
+	name := kubeletLeafPrefix + addressSlug(n)
+	return pki.Leaf{
+		Name: name, Service: machine.Kubelet, CA: pki.KubeCA, CommonName: name,
+		SANs: subjectNames(nodeNames(n), moreNames), Server: true,
+	}
+}
+
+// hasServingLeaf reports whether a node's kubelet can be given a certificate of the cluster's CA.
+func hasServingLeaf(keys pki.Bundle, n config.Node) bool {
+	if !keys.Custom() {
+		return true
+	}
+	_, supplied := keys.Supplied[kubeletLeafPrefix+addressSlug(n)]
+	return supplied
+}
+
+// KubeletServingCerts reports whether every kubelet serves a certificate of the cluster's CA, so that clients can verify them.
+func KubeletServingCerts(in Input) bool {
+	if in.UnverifiedKubelets || ownServingCerts(in.Cluster) {
+		return false
+	}
+	return !in.Keys.Custom() || !slices.ContainsFunc(in.Cluster.Nodes, func(n config.Node) bool { return !hasServingLeaf(in.Keys, n) })
+}
+
+// ownServingCerts reports whether the user has arranged the kubelets' serving certificates.
+func ownServingCerts(c *config.Cluster) bool {
+	extra := c.Services.Kubelet.Service
+	return userFlag(extra, "tls-cert-file") != "" || strings.EqualFold(userFlag(extra, "rotate-server-certificates"), "true")
+}
+
+// CustomLeaves lists, by name, the certificates that someone with their own CA has to supply.
+// As under RKE1, all API servers share one and all kubelets share one login.
+func CustomLeaves(c *config.Cluster) []pki.Leaf {
+	leaves := []pki.Leaf{
+		proxyClientLeaf(), nodeLeaf("system:node"),
+		systemLeaf(machine.ControllerManager), systemLeaf(machine.Scheduler), systemLeaf(machine.KubeProxy),
+		{Name: "kube-admin", CA: pki.KubeCA, CommonName: "kube-admin", Organization: "system:masters", Client: true},
+	}
+	var apiNames []string
+	for _, n := range c.Nodes {
+		if n.IsControlPlane() {
+			apiNames = append(apiNames, nodeNames(n)...)
+		}
+		if n.IsEtcd() && !c.ExternalEtcd() {
+			leaves = append(leaves, etcdLeaf(n))
+		}
+		if c.Services.Kubelet.GenerateServingCertificate {
+			leaves = append(leaves, kubeletServingLeaf(n, nil))
+		}
+	}
+	leaves = append(leaves, apiServerLeaf(c, apiNames))
+	slices.SortFunc(leaves, func(a, b pki.Leaf) int { return strings.Compare(a.Name, b.Name) })
+	return leaves
+}

@@ -1,0 +1,106 @@
+package services
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+)
+
+const (
+	agentDir           = "/var/lib/rke/bin"
+	stockKubeletRoot   = "/var/lib/kubelet"
+	stockDockerRoot    = "/var/lib/docker"
+	defaultRuntimeRoot = "/var/lib/rke/containerd"
+)
+
+// DefaultPrefix is the prefix path of a host for which cluster.yml sets none.
+// It is not / on the systems whose root is read-only or not kept.
+func DefaultPrefix(engine machine.Engine) string {
+	system := strings.ToLower(engine.OperatingSystem)
+	switch {
+	case strings.Contains(system, "boot2docker"):
+		return "/mnt/sda1/rke"
+	case strings.Contains(system, "flatcar"), strings.Contains(system, "coreos"), strings.Contains(system, "rancheros"):
+		return "/opt/rke"
+	}
+	return "/"
+}
+
+// PrefixOf reads the prefix path from the binds of a host's containers, rke's or RKE1's.
+func PrefixOf(instances map[string]machine.Instance) (string, bool) {
+	for _, name := range machine.Components() {
+		for _, bind := range instances[name].Binds {
+			source, target := splitBind(bind)
+			if prefix, ok := strings.CutSuffix(source, machine.ConfigDir); ok && target == machine.ConfigDir {
+				return cmp.Or(prefix, "/"), true
+			}
+		}
+	}
+	return "", false
+}
+
+// RuntimeRoot is where the pods' containerd keeps images and containers. A moved Docker root may be
+// the big disk's mount point, so only a directory inside it is sure to be on that disk.
+func RuntimeRoot(c *config.Cluster, engine machine.Engine) string {
+	if root := c.Services.Containerd.Root; root != "" {
+		return path.Clean(root)
+	}
+	if engine.RootDir == "" || path.Clean(engine.RootDir) == stockDockerRoot {
+		return defaultRuntimeRoot
+	}
+	return path.Join(engine.RootDir, "rke-containerd")
+}
+
+// KubeletRoot is the kubelet's directory, which has the same path on the host and in its container.
+func KubeletRoot(c *config.Cluster, prefix string) string {
+	return path.Clean(cmp.Or(userFlag(c.Services.Kubelet.Service, "root-dir"), onHost(prefix, stockKubeletRoot)))
+}
+
+// AgentPath is where a version of the rke executable lies on a host that takes scheduled snapshots.
+func AgentPath(version string) string {
+	return agentDir + "/rke-" + url.PathEscape(version)
+}
+
+func onHost(prefix string, elements ...string) string {
+	return path.Join("/", prefix, path.Join(elements...))
+}
+
+// mounted is the path, inside a container, of a file named as in machine.Disk.
+func mounted(file string) string { return machine.ConfigDir + "/" + file }
+
+func configBind(prefix string) string {
+	return onHost(prefix, machine.ConfigDir) + ":" + machine.ConfigDir
+}
+
+// samePath binds a host directory at its own path.
+func samePath(dir string, options ...string) string {
+	return strings.Join(append([]string{dir, dir}, options...), ":")
+}
+
+// splitBind reads docker run's -v form. A lone path is an anonymous volume, which has no source.
+func splitBind(bind string) (source, target string) {
+	parts := strings.Split(bind, ":")
+	if len(parts) == 1 {
+		return "", path.Clean(bind)
+	}
+	return path.Clean(parts[0]), path.Clean(parts[1])
+}
+
+// mergeBinds keeps the last bind for each target, since Docker refuses two.
+func mergeBinds(ours, users []string) []string {
+	var merged []string
+	seen := map[string]bool{}
+	for _, bind := range slices.Backward(slices.Concat(ours, users)) {
+		if _, target := splitBind(bind); !seen[target] {
+			seen[target] = true
+			merged = append(merged, bind)
+		}
+	}
+	slices.Reverse(merged)
+	return merged
+}

@@ -1,0 +1,156 @@
+package services
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/netip"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+)
+
+const (
+	dockerHub       = "docker.io"
+	dockerHubServer = "registry-1.docker.io"
+	dockerCertsDir  = "/etc/docker/certs.d"
+)
+
+var registryName = regexp.MustCompile(`^[A-Za-z0-9\[][A-Za-z0-9_.:\[\]-]*$`)
+
+// canonicalRegistry gives Docker Hub one name.
+func canonicalRegistry(host string) string {
+	if host == "" || host == "index.docker.io" || host == dockerHubServer {
+		return dockerHub
+	}
+	return host
+}
+
+// loginFor finds the login for an image, and the host that containerd will present it to.
+func loginFor(c *config.Cluster, image string) (string, config.PrivateRegistry, bool) {
+	host, _, nested := strings.Cut(image, "/")
+	if !nested || !strings.ContainsAny(host, ".:") && host != "localhost" {
+		host = dockerHub
+	}
+	host = canonicalRegistry(host)
+	for _, registry := range slices.Backward(c.PrivateRegistries) {
+		if registry.User != "" && canonicalRegistry(registry.Host()) == host {
+			if host == dockerHub {
+				host = dockerHubServer
+			}
+			return host, registry, true
+		}
+	}
+	return "", config.PrivateRegistry{}, false
+}
+
+// podLogins is the kubelet's config.json, or empty if no registry has a login.
+func podLogins(c *config.Cluster) (string, error) {
+	auths := object{}
+	for _, registry := range c.PrivateRegistries {
+		if registry.User == "" {
+			continue
+		}
+		host := canonicalRegistry(registry.Host())
+		if host == dockerHub {
+			host = "https://index.docker.io/v1/"
+		}
+		auths[host] = object{"auth": base64.StdEncoding.EncodeToString([]byte(registry.User + ":" + registry.Password))}
+	}
+	if len(auths) == 0 {
+		return "", nil
+	}
+	text, err := json.MarshalIndent(object{"auths": auths}, "", "  ")
+	return string(text) + "\n", err
+}
+
+// registryHosts gives a hosts.toml for each registry that Docker has special settings for.
+func (n node) registryHosts() map[string]string {
+	names := slices.Clone(n.Engine.InsecureRegistries)
+	for _, file := range n.System.RegistryCerts {
+		names = append(names, path.Base(path.Dir(file)))
+	}
+	// containerd knows no insecure networks, so those are applied to the registries that cluster.yml names.
+	for _, registry := range n.Cluster.PrivateRegistries {
+		if n.insecure(registry.Host()) {
+			names = append(names, registry.Host())
+		}
+	}
+	if len(n.Engine.Mirrors) > 0 {
+		names = append(names, dockerHub)
+	}
+	files := map[string]string{}
+	for _, name := range names {
+		if registryName.MatchString(name) {
+			files[canonicalRegistry(name)] = n.hostsTOML(canonicalRegistry(name))
+		}
+	}
+	return files
+}
+
+// hostsTOML lists a registry's addresses in the order that Docker tries them; containerd tries "server" last.
+func (n node) hostsTOML(name string) string {
+	var doc toml
+	server := name
+	if name == dockerHub {
+		server = dockerHubServer
+	}
+	scheme := "https://"
+	if n.insecure(server) {
+		scheme = "http://"
+	}
+	doc.table("", append([]any{"server", scheme + server}, n.tlsSettings(server)...)...)
+	seen := map[string]bool{"https://" + server: true}
+	for _, mirror := range n.Engine.Mirrors {
+		mirror = strings.TrimSuffix(mirror, "/")
+		if u, err := url.Parse(mirror); err == nil && name == dockerHub && !seen[mirror] {
+			seen[mirror] = true
+			doc.table("host."+literal(mirror), append([]any{"capabilities", []string{"pull", "resolve"}}, n.tlsSettings(u.Host)...)...)
+		}
+	}
+	doc.table("host."+literal("https://"+server), n.tlsSettings(server)...)
+	return doc.String()
+}
+
+// tlsSettings gives, as keys and values, what Docker would use to connect to a host.
+func (n node) tlsSettings(host string) []any {
+	var settings []any
+	var cas []string
+	var clients [][]string
+	for _, file := range slices.Sorted(slices.Values(n.System.RegistryCerts)) {
+		if !path.IsAbs(file) {
+			file = path.Join(dockerCertsDir, file)
+		}
+		if path.Base(path.Dir(file)) != host {
+			continue
+		}
+		switch path.Ext(file) {
+		case ".crt":
+			cas = append(cas, file)
+		case ".cert":
+			clients = append(clients, []string{file, strings.TrimSuffix(file, ".cert") + ".key"})
+		}
+	}
+	if len(cas) > 0 {
+		settings = append(settings, "ca", cas)
+	}
+	if len(clients) > 0 {
+		settings = append(settings, "client", clients)
+	}
+	if n.insecure(host) {
+		settings = append(settings, "skip_verify", true)
+	}
+	return settings
+}
+
+// insecure reports whether Docker accepts any certificate, or plain HTTP, from host[:port].
+func (n node) insecure(host string) bool {
+	ip, _ := netip.ParseAddr((&url.URL{Host: host}).Hostname()) // the zero address is in no network
+	return slices.ContainsFunc(n.Engine.InsecureRegistries, func(entry string) bool {
+		network, err := netip.ParsePrefix(entry)
+		return entry == host || err == nil && network.Contains(ip)
+	})
+}
