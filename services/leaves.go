@@ -129,7 +129,7 @@ func CustomLeaves(c *config.Cluster) []pki.Leaf {
 	leaves := []pki.Leaf{
 		proxyClientLeaf(), nodeLeaf("system:node"),
 		systemLeaf(machine.ControllerManager), systemLeaf(machine.Scheduler), systemLeaf(machine.KubeProxy),
-		{Name: "kube-admin", CA: pki.KubeCA, CommonName: "kube-admin", Organization: "system:masters", Client: true},
+		pki.AdminLeaf(),
 	}
 	var apiNames []string
 	for _, n := range c.Nodes {
