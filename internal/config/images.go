@@ -15,8 +15,6 @@ type Images struct {
 	CalicoNode, CalicoCNI, CalicoControllers, CanalFlannel, IngressNginx, IngressWebhook string
 }
 
-const kubeRouterImage = "docker.io/cloudnativelabs/kube-router:v2.11.1"
-
 // Version is the Kubernetes version of a resolved Cluster, and otherwise the one that a new cluster would get.
 func (c *Cluster) Version() Version {
 	v, hasPatch, ok := parseLoosely(c.KubernetesVersion)
@@ -45,17 +43,17 @@ func (c *Cluster) Images() Images {
 		Kubelet:           c.image(pins.Kubelet, "ghcr.io/siderolabs/kubelet:"+kubeletTag(v, c.Services.Kubelet.VolumeTools)),
 		Pause:             c.image(cmp.Or(c.Services.Kubelet.InfraContainerImage, pins.PodInfraContainer), "registry.k8s.io/pause:3.10.2"),
 		APIProxy:          c.image(pins.NginxProxy, "docker.io/library/nginx:1.30.4-alpine"),
-		Flannel:           c.image(pins.Flannel, "ghcr.io/flannel-io/flannel:v0.28.9"),
+		Flannel:           c.image(pins.Flannel, "ghcr.io/flannel-io/flannel:v0.28.11"),
 		CNIPlugins:        c.image(pins.CNIPlugins, "docker.io/rancher/hardened-cni-plugins:v1.9.1-build20260819"),
-		KubeRouter:        c.image(pins.KubeRouter, kubeRouterImage),
-		CoreDNS:           c.image(pins.CoreDNS, "registry.k8s.io/coredns/coredns:v1.14.6"),
+		KubeRouter:        c.image(pins.KubeRouter, "docker.io/cloudnativelabs/kube-router:v2.11.1"),
+		CoreDNS:           c.image(pins.CoreDNS, "registry.k8s.io/coredns/coredns:v1.14.7"),
 		NodeLocalDNS:      c.image(pins.NodeLocal, "registry.k8s.io/dns/k8s-dns-node-cache:1.26.8"),
 		MetricsServer:     c.image(pins.MetricsServer, "registry.k8s.io/metrics-server/metrics-server:"+metricsServerTag(v)),
 		Traefik:           c.image(pins.Traefik, "docker.io/library/traefik:v3.7.11"),
 		CalicoNode:        c.image(pins.CalicoNode, "quay.io/calico/node:"+calico),
 		CalicoCNI:         c.image(pins.CalicoCNI, "quay.io/calico/cni:"+calico),
 		CalicoControllers: c.image(pins.CalicoControllers, "quay.io/calico/kube-controllers:"+calico),
-		CanalFlannel:      c.image(pins.CanalFlannel, "ghcr.io/flannel-io/flannel:v0.28.9"),
+		CanalFlannel:      c.image(pins.CanalFlannel, "ghcr.io/flannel-io/flannel:v0.28.11"),
 		IngressNginx:      c.image(pins.Ingress, "registry.k8s.io/ingress-nginx/controller:"+ingressNginxTag(v)),
 		IngressWebhook:    c.image(pins.IngressWebhook, "registry.k8s.io/ingress-nginx/kube-webhook-certgen:v1.6.9"),
 	}

@@ -1,0 +1,224 @@
+package config
+
+import (
+	"cmp"
+	"math"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+func (r *reader) checkAddons(root place, c *Cluster) {
+	r.checkNetwork(root.key("network"), &c.Network)
+	r.checkDNS(root.key("dns"), &c.DNS)
+	r.checkIngress(root.key("ingress"), &c.Ingress)
+
+	at, m := root.key("monitoring"), &c.Monitoring
+	if !choose(&m.Provider, MonitoringMetricsServer, ProviderNone) {
+		r.warn(at.key("provider"), "%s is read as metrics-server; the other choice is none", quote(m.Provider))
+		m.Provider = MonitoringMetricsServer
+	}
+	r.checkBetween(at.key("replicas"), m.Replicas, 1, MaxNodes)
+	checkFlagNames(r, at.key("options"), m.Options)
+	r.checkObjectName(at.key("metrics_server_priority_class_name"), m.PriorityClassName)
+	r.checkPlacement(at, m.NodeSelector, m.Tolerations, &m.UpdateStrategy, "Recreate")
+}
+
+// checkPlacement takes the keys that every add-on has. otherStrategy is its workload's alternative to RollingUpdate.
+func (r *reader) checkPlacement(at place, selector map[string]string, tolerations []Toleration, update **UpdateStrategy, otherStrategy string) {
+	r.checkLabels(at.key("node_selector"), selector)
+	for i := range tolerations {
+		here, t := at.key("tolerations").item(i), &tolerations[i]
+		r.checkChoice(here.key("operator"), &t.Operator, "Equal", "Exists")
+		r.checkEffect(here.key("effect"), &t.Effect)
+		if t.Key != "" {
+			r.checkLabel(here, t.Key, t.Value)
+		}
+	}
+	s := *update
+	if s == nil || s.Strategy == "" && s.RollingUpdate == nil {
+		*update = nil
+		return
+	}
+	r.checkChoice(at.at("update_strategy.strategy"), &s.Strategy, "RollingUpdate", otherStrategy)
+	r.keepKnown(at.at("update_strategy.rollingUpdate"), sortedKeys(s.RollingUpdate), []string{"maxUnavailable", "maxSurge"},
+		func(name string) { delete(s.RollingUpdate, name) })
+}
+
+// keepKnown warns of each name that is not known, and drops it.
+func (r *reader) keepKnown(at place, names, known []string, drop func(name string)) {
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			r.warn(place{path: at.path, line: at.key(name).line}, "unknown key %s is ignored%s", quote(name), didYouMean(name, known))
+			drop(name)
+		}
+	}
+}
+
+func (r *reader) checkNetwork(at place, n *Network) {
+	if !choose(&n.Plugin, PluginWeave, PluginACI) {
+		r.checkChoice(at.key("plugin"), &n.Plugin, PluginDefault, PluginFlannel, PluginCanal, PluginCalico, PluginNone)
+	} else if n.Plugin != "" {
+		r.warn(at.key("plugin"), "%s", retiredProvider(n.Plugin))
+	}
+	r.checkBetween(at.key("mtu"), n.MTU, 576, math.MaxUint16)
+	if n.MTU != 0 && isFlannel(n.Plugin) {
+		r.fail(at.key("mtu"), "flannel takes its MTU from the hosts' interface; set it there, and remove this key")
+	} else if n.MTU != 0 && n.Plugin == "" {
+		r.warn(at.key("mtu"), "applies only to canal and calico; a new cluster gets flannel unless network.plugin names one")
+	}
+	if n.Manifest != "" && n.Plugin != PluginCanal && n.Plugin != PluginCalico && n.Plugin != "" {
+		r.warn(at.key("manifest"), "has no effect: only canal and calico come from a manifest")
+	}
+	r.checkInterface(at.at("canal_network_provider.iface"), n.CanalNetworkProvider.Iface)
+	r.checkInterface(at.at("flannel_network_provider.iface"), n.FlannelNetworkProvider.Iface)
+	r.checkNetworkOptions(at.key("options"), n)
+	r.checkPlacement(at, n.NodeSelector, n.Tolerations, &n.UpdateStrategy, "OnDelete")
+}
+
+var interfaceForm = regexp.MustCompile(`^[A-Za-z0-9_.:@-]{0,45}$`)
+
+func (r *reader) checkInterface(at place, name string) {
+	if !interfaceForm.MatchString(name) {
+		r.fail(at, "%s is not the name or address of a network interface", quote(name))
+	}
+}
+
+// networkOptions gives the plugins that each key of network.options applies to.
+func networkOptions() map[string][]string {
+	flannel, canal, calico := []string{PluginDefault, PluginFlannel}, []string{PluginCanal}, []string{PluginCalico}
+	return map[string][]string{
+		"flannel_iface": flannel, "flannel_backend_type": flannel, "flannel_backend_port": flannel,
+		"flannel_backend_vni": flannel, "kube_flannel_priority_class_name": flannel,
+		"canal_iface": canal, "canal_flannel_backend_type": canal, "canal_flannel_backend_port": canal,
+		"canal_flannel_backend_vni": canal, "canal_priority_class_name": canal,
+		"calico_node_priority_class_name":             calico,
+		"calico_kube_controllers_priority_class_name": {PluginCanal, PluginCalico},
+		"canal_flex_volume_plugin_dir":                nil, "calico_flex_volume_plugin_dir": nil, "calico_cloud_provider": nil,
+		"WeavePassword": nil, "weave_net_priority_class_name": nil,
+	}
+}
+
+var vniForm = regexp.MustCompile(`^[1-9]\d{0,6}$`)
+
+func (r *reader) checkNetworkOptions(at place, n *Network) {
+	known := networkOptions()
+	r.keepKnown(at, sortedKeys(n.Options), sortedKeys(known), func(name string) { delete(n.Options, name) })
+	for _, name := range sortedKeys(n.Options) {
+		here, setting, plugins := at.key(name), n.Options[name], known[name]
+		switch {
+		case setting == "":
+			delete(n.Options, name)
+		case plugins == nil:
+			r.warn(here, "has no effect: no manifest that rke installs has this setting; remove the key")
+		case !slices.Contains(plugins, cmp.Or(n.Plugin, PluginDefault)):
+			r.warn(here, "applies only where network.plugin is %s", strings.Join(plugins, " or "))
+		}
+		switch {
+		case setting == "":
+		case strings.HasSuffix(name, "_iface"):
+			r.checkInterface(here, setting)
+		case strings.HasSuffix(name, "_class_name"):
+			r.checkObjectName(here, setting)
+		case strings.HasSuffix(name, "_type"):
+			r.checkChoice(here, &setting, "vxlan", "host-gw", "wireguard", "ipip")
+			n.Options[name] = setting
+		case strings.HasSuffix(name, "_port") && !isPort(setting):
+			r.fail(here, "%s is not a port between 1 and 65535", quote(setting))
+		case strings.HasSuffix(name, "_vni") && !vniForm.MatchString(setting):
+			r.fail(here, "%s is not a VXLAN network number such as 1 or 4096", quote(setting))
+		}
+	}
+}
+
+func (r *reader) checkDNS(at place, d *DNS) {
+	if !choose(&d.Provider, DNSCoreDNS, DNSKubeDNS, ProviderNone) {
+		r.warn(at.key("provider"), "%s is ignored, since it is not coredns or none%s", quote(d.Provider), didYouMean(d.Provider, []string{DNSCoreDNS, ProviderNone}))
+		d.Provider = ""
+	} else if d.Provider == DNSKubeDNS {
+		r.warn(at.key("provider"), "%s", retiredProvider(d.Provider))
+	}
+	r.checkZones(at, d)
+	r.keepKnown(at.key("options"), sortedKeys(d.Options),
+		[]string{"coredns_priority_class_name", "coredns_autoscaler_priority_class_name", "kube_dns_priority_class_name", "kube_dns_autoscaler_priority_class_name"},
+		func(name string) { delete(d.Options, name) })
+	for _, name := range sortedKeys(d.Options) {
+		if name == "coredns_priority_class_name" {
+			r.checkObjectName(at.key("options").key(name), d.Options[name])
+		} else if d.Options[name] != "" {
+			r.warn(at.key("options").key(name), "has no effect: rke installs neither kube-dns nor an autoscaler; use coredns_priority_class_name")
+		}
+	}
+	if p := d.LinearAutoscalerParams; min(p.CoresPerReplica, p.NodesPerReplica) < 0 || min(p.Min, p.Max) < 0 || p.Max > 0 && p.Max < p.Min {
+		r.fail(at.key("linear_autoscaler_params"), "no number may be negative, and max may not be below min")
+	}
+	r.checkPlacement(at, d.NodeSelector, d.Tolerations, &d.UpdateStrategy, "Recreate")
+
+	at, cache := at.key("nodelocal"), &d.NodeLocal
+	if cache.IPAddress != "" && !isIP(cache.IPAddress) {
+		r.fail(at.key("ip_address"), "%s is not an IP address such as 169.254.20.10", quote(cache.IPAddress))
+	}
+	r.checkObjectName(at.key("node_local_dns_priority_class_name"), cache.PriorityClassName)
+	r.checkPlacement(at, cache.NodeSelector, nil, &cache.UpdateStrategy, "OnDelete")
+}
+
+// checkZones takes all that is written into CoreDNS's config file.
+func (r *reader) checkZones(at place, d *DNS) {
+	r.checkNameservers(at.key("upstreamnameservers"), d.UpstreamNameservers)
+	for i, cidr := range d.ReverseCIDRs {
+		if _, err := netip.ParsePrefix(cidr); err != nil && !isHostName(cidr) {
+			r.fail(at.key("reversecidrs").item(i), "%s is not a range such as 10.0.0.0/8", quote(cidr))
+		}
+	}
+	for _, domain := range sortedKeys(d.StubDomains) {
+		here := at.key("stubdomains").key(domain)
+		if !isHostName(domain) || len(d.StubDomains[domain]) == 0 {
+			r.fail(here, "expected a domain name and a list of its servers")
+		}
+		r.checkNameservers(here, d.StubDomains[domain])
+	}
+	for _, name := range sortedKeys(d.Hosts) {
+		if !isHostName(name) || !isIP(d.Hosts[name]) {
+			r.fail(at.key("hosts").key(name), "expected a host name and its IP address, as in `rancher.example.com: 10.0.0.5`")
+		}
+	}
+}
+
+func (r *reader) checkNameservers(at place, servers []string) {
+	for i, server := range servers {
+		address := strings.TrimPrefix(strings.TrimPrefix(server, "tls://"), "dns://")
+		if _, err := netip.ParseAddrPort(address); err != nil && !isIP(address) || strings.Contains(address, "%") {
+			r.fail(at.item(i), "%s is not an IP address, with or without a port", quote(server))
+		}
+	}
+}
+
+func (r *reader) checkIngress(at place, in *Ingress) {
+	r.checkChoice(at.key("provider"), &in.Provider, IngressTraefik, IngressNginx, ProviderNone)
+	r.checkChoice(at.key("network_mode"), &in.NetworkMode, NetworkModeHostPort, NetworkModeHostNetwork, NetworkModeNone)
+	r.checkChoice(at.key("dns_policy"), &in.DNSPolicy, "ClusterFirst", "ClusterFirstWithHostNet", "Default", "None")
+	r.checkBetween(at.key("http_port"), in.HTTPPort, 1, math.MaxUint16)
+	r.checkBetween(at.key("https_port"), in.HTTPSPort, 1, math.MaxUint16)
+	if cmp.Or(in.HTTPPort, 80) == cmp.Or(in.HTTPSPort, 443) {
+		r.fail(at.key("https_port"), "must differ from http_port")
+	}
+	checkFlagNames(r, at.key("extra_args"), in.ExtraArgs)
+	r.checkObjectName(at.key("nginx_ingress_controller_priority_class_name"), in.PriorityClassName)
+	r.checkPlacement(at, in.NodeSelector, in.Tolerations, &in.UpdateStrategy, "OnDelete")
+
+	if in.Provider == IngressNginx {
+		r.warn(at.key("provider"), "ingress-nginx is retired and has had no security fix since March 2026; traefik also serves Ingresses of class nginx")
+	}
+	for _, key := range nginxOnlyKeys() {
+		switch here := at.key(key); {
+		case !here.written() || !says(here.value):
+		case in.Provider == IngressTraefik:
+			r.warn(here, "has no effect under Traefik; use annotations on each Ingress, or Traefik's own flags in extra_args")
+		case in.Provider == "":
+			r.warn(here, "applies only to ingress-nginx; a new cluster gets Traefik unless ingress.provider is nginx")
+		}
+	}
+}
+
+func nginxOnlyKeys() []string { return []string{"options", "manifest"} }

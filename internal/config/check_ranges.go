@@ -1,0 +1,104 @@
+package config
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// parseRanges reads one CIDR, or one of each IP family. It is nil for anything else.
+func parseRanges(text string) []netip.Prefix {
+	var ranges []netip.Prefix
+	for part := range strings.SplitSeq(text, ",") {
+		p, err := netip.ParsePrefix(strings.TrimSpace(part))
+		if err != nil || len(ranges) == 2 || len(ranges) == 1 && ranges[0].Addr().Is4() == p.Addr().Is4() {
+			return nil
+		}
+		ranges = append(ranges, p.Masked())
+	}
+	return ranges
+}
+
+func sameRanges(a, b string) bool { return slices.Equal(parseRanges(a), parseRanges(b)) }
+
+// dnsAddressIn gives the tenth address of the first service range, or "" if it is too small to have one.
+func dnsAddressIn(serviceCIDR string) string {
+	ranges := parseRanges(serviceCIDR)
+	if ranges == nil {
+		return ""
+	}
+	address := ranges[0].Addr()
+	for range 10 {
+		address = address.Next()
+	}
+	if !ranges[0].Contains(address) {
+		return ""
+	}
+	return address.String()
+}
+
+func (r *reader) checkRanges(root place, c *Cluster) {
+	podsAt, servicesAt := root.at("services.kube-controller.cluster_cidr"), root.at("services.kube-api.service_cluster_ip_range")
+	api, controller := &c.Services.KubeAPI, &c.Services.KubeController
+	pods := r.checkRange(podsAt, &controller.ClusterCIDR, defaultClusterCIDR)
+	services := r.checkRange(servicesAt, &api.ServiceClusterIPRange, defaultServiceCIDR)
+	copyAt := root.at("services.kube-controller.service_cluster_ip_range")
+	if copied := r.checkRange(copyAt, &controller.ServiceClusterIPRange, ""); copied != nil && services != nil && !slices.Equal(copied, services) {
+		r.warn(copyAt, "differs from kube-api's service_cluster_ip_range, which is the one that is used")
+	}
+	if api.ServiceClusterIPRange != "" && services != nil && dnsAddressIn(api.ServiceClusterIPRange) == "" {
+		r.fail(servicesAt, "is too small; give it at least 16 addresses")
+	}
+	for _, p := range pods {
+		if slices.ContainsFunc(services, p.Overlaps) {
+			r.warn(cmp.Or(writtenOrZero(podsAt), servicesAt), "the pod range %s overlaps the service range, so a pod and a Service can get one address", p)
+		}
+	}
+	if pods != nil && services != nil && len(pods) != len(services) {
+		r.warn(cmp.Or(writtenOrZero(podsAt), servicesAt), "only one of the pod and service ranges is dual stack; give both an IPv4 and an IPv6 range")
+	}
+	if len(pods) == 2 && c.Network.Plugin == PluginCanal {
+		r.fail(podsAt, "canal has no dual stack; use calico or flannel")
+	}
+	r.checkDNSAddress(root.at("services.kubelet.cluster_dns_server"), c, services)
+}
+
+func writtenOrZero(at place) place {
+	if at.written() {
+		return at
+	}
+	return place{}
+}
+
+func (r *reader) checkRange(at place, text *string, fallback string) []netip.Prefix {
+	*text = strings.ReplaceAll(*text, " ", "")
+	ranges := parseRanges(cmp.Or(*text, fallback))
+	if ranges == nil && *text != "" {
+		r.fail(at, "%s is not a range such as 10.42.0.0/16, or an IPv4 and an IPv6 range with a comma between", quote(*text))
+	}
+	return ranges
+}
+
+func (r *reader) checkDNSAddress(at place, c *Cluster, services []netip.Prefix) {
+	text := c.Services.Kubelet.ClusterDNSServer
+	if text == "" {
+		return
+	}
+	ownDNS := strings.EqualFold(c.DNS.Provider, ProviderNone)
+	if ownDNS && !slices.ContainsFunc(strings.Split(text, ","), func(s string) bool { return !isIP(s) }) {
+		return
+	}
+	if !isIP(text) {
+		r.fail(at, "%s is not an IP address", quote(text))
+		return
+	}
+	address := netip.MustParseAddr(text)
+	switch {
+	case services == nil:
+	case !slices.ContainsFunc(services, func(p netip.Prefix) bool { return p.Contains(address) }):
+		r.warn(at, "%s is outside the service range %s, so the DNS Service cannot have it; leave the key out to get an address inside", address, services[0])
+	case address == services[0].Addr().Next():
+		r.warn(at, "%s is the API's own Service address; leave the key out to get a free one", address)
+	}
+}

@@ -1,0 +1,114 @@
+package config
+
+import (
+	"io"
+	"os"
+	"reflect"
+)
+
+// The limits of a file.
+const (
+	MaxFileSize = 4 << 20
+	MaxDepth    = 64
+	MaxValues   = 500_000 // keys and values, with aliases expanded
+	MaxNodes    = 5000
+
+	maxExpandedSize = 64 << 20
+	maxProblems     = 1000
+)
+
+// Load is Parse for a file. The error says only that the file could not be read.
+func Load(path string) (*Cluster, Report, error) {
+	data, err := readUpToLimit(path)
+	if err != nil {
+		return nil, Report{}, err
+	}
+	c, report := Parse(data)
+	return c, report, nil
+}
+
+// readUpToLimit reads one byte more than MaxFileSize at most.
+func readUpToLimit(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+}
+
+// Parse reads cluster.yml and fills in every default but the Pinned ones.
+// The Cluster is never nil: after errors it holds what could be read.
+func Parse(data []byte) (*Cluster, Report) { return parse(data, false) }
+
+// LoadLocal is Load for --local, where the file's nodes do not count and may be left out.
+func LoadLocal(path string) (*Cluster, Report, error) {
+	data, err := readUpToLimit(path)
+	if err != nil {
+		return nil, Report{}, err
+	}
+	c, report := parse(data, true)
+	return c, report, nil
+}
+
+func parse(data []byte, local bool) (*Cluster, Report) {
+	var r reader
+	c := new(Cluster)
+	root, ok := r.read(data, c)
+	if !ok {
+		return c, r.report()
+	}
+	if local {
+		c = Local(c)
+	} else {
+		r.checkNodes(root, c)
+	}
+	r.checkRetired(root)
+	r.checkCluster(root, c)
+	r.checkImages(root, c)
+	r.checkServices(root.key("services"), c)
+	r.checkRanges(root, c)
+	r.checkAddons(root, c)
+	r.checkCloud(root.key("cloud_provider"), &c.CloudProvider)
+	r.checkFlags(root.key("services"), c)
+	c.fillDefaults(root)
+	return c, r.report()
+}
+
+// read decodes the text into c. It is false if there is nothing to check.
+func (r *reader) read(data []byte, c *Cluster) (place, bool) {
+	document, ok := r.parseYAML(data)
+	if !ok || document == nil {
+		return place{line: 1}, ok
+	}
+	if !r.withinLimits(document) {
+		return place{}, false
+	}
+	root := place{line: 1, value: r.expand(document)}
+	if nodes := root.key("nodes"); nodes.value != nil && len(nodes.value.items) > MaxNodes {
+		r.fail(nodes, "%d nodes are more than the limit of %d, which is also Kubernetes' own", len(nodes.value.items), MaxNodes)
+		return place{}, false
+	}
+	d := decoder{reader: r, fields: map[reflect.Type][]field{}}
+	d.decode(root, reflect.ValueOf(c).Elem(), "")
+	return root, !root.value.rejected
+}
+
+// Local gives a copy of c whose only node is this machine. A nil c stands for no file.
+func Local(c *Cluster) *Cluster {
+	var local Cluster
+	if c == nil {
+		local.fillDefaults(place{})
+	} else {
+		local = *c
+	}
+	local.BastionHost = Bastion{}
+	local.Nodes = []Node{{
+		Address: "127.0.0.1", InternalAddress: "127.0.0.1", HostnameOverride: "localhost", User: "root",
+		DockerSocket: defaultDockerSocket, Role: []string{RoleControlPlane, RoleWorker, RoleEtcd},
+	}}
+	if local.ExternalEtcd() {
+		local.Nodes[0].Role = []string{RoleControlPlane, RoleWorker}
+	}
+	return &local
+}

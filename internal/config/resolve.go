@@ -1,0 +1,108 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+)
+
+// Resolve gives a copy in which each pinned setting that the file leaves out is what runs, or else the default.
+// It refuses what a live cluster cannot change, and what the outcome cannot run. A zero running means a new cluster.
+func (c *Cluster) Resolve(running Pinned) (*Cluster, error) {
+	asked := c.Pinned()
+	if asked.PrefixPath == "/" { // as in RKE1, this lets the hosts' system choose
+		asked.PrefixPath = ""
+	}
+	version, err := resolveVersion(asked.KubernetesVersion, running.KubernetesVersion)
+	if err != nil {
+		return nil, err
+	}
+	p := Pinned{
+		KubernetesVersion:  version.String(),
+		NetworkPlugin:      cmp.Or(asked.NetworkPlugin, running.NetworkPlugin, PluginDefault),
+		DNSProvider:        cmp.Or(asked.DNSProvider, running.DNSProvider, DNSCoreDNS),
+		MonitoringProvider: cmp.Or(asked.MonitoringProvider, running.MonitoringProvider, MonitoringMetricsServer),
+		IngressProvider:    cmp.Or(asked.IngressProvider, running.IngressProvider, IngressTraefik),
+		ClusterCIDR:        cmp.Or(asked.ClusterCIDR, running.ClusterCIDR, defaultClusterCIDR),
+		ServiceCIDR:        cmp.Or(asked.ServiceCIDR, running.ServiceCIDR, defaultServiceCIDR),
+		ClusterDomain:      cmp.Or(asked.ClusterDomain, running.ClusterDomain, defaultClusterDomain),
+		PrefixPath:         cmp.Or(asked.PrefixPath, running.PrefixPath, "/"),
+	}
+	p.ClusterDNS = cmp.Or(asked.ClusterDNS, running.ClusterDNS, dnsAddressIn(p.ServiceCIDR))
+
+	resolved := *c
+	resolved.Nodes = slices.Clone(c.Nodes)
+	resolved.setPinned(p)
+
+	var r reader
+	r.checkUnchanged(p, running)
+	r.checkFlags(place{}.key("services"), &resolved)
+	var errs []error
+	for _, problem := range r.report().Errors {
+		errs = append(errs, errors.New(problem.Message))
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	return &resolved, nil
+}
+
+func resolveVersion(asked, running string) (Version, error) {
+	text := cmp.Or(asked, running, DefaultKubernetes)
+	v, hasPatch, ok := parseLoosely(text)
+	if !ok {
+		return Version{}, fmt.Errorf("kubernetes_version: %s is not a version such as %s or 1.34", quote(text), DefaultKubernetes)
+	}
+	newest, supported := newestPatch(v)
+	if !supported {
+		return Version{}, errors.New("kubernetes_version: " + unsupported(v))
+	}
+	if hasPatch {
+		return v, nil
+	}
+	if now, err := ParseVersion(running); err == nil && now.sameMinor(v) {
+		return now, nil
+	}
+	return newest, nil
+}
+
+func unsupported(v Version) string {
+	all := SupportedVersions()
+	oldest, newest := all[0], all[len(all)-1]
+	advice := "choose one of those, or get a newer rke"
+	if v.Compare(oldest) < 0 {
+		advice = fmt.Sprintf("for a new cluster choose one of those; bring a running one to 1.%d with RKE1 first", oldest.Minor)
+	}
+	return fmt.Sprintf("Kubernetes %d.%d is not supported, only 1.%d to 1.%d are; %s", v.Major, v.Minor, oldest.Minor, newest.Minor, advice)
+}
+
+func (r *reader) checkUnchanged(p, running Pinned) {
+	fixed := func(key, was, now string, same bool, why string) {
+		if was != "" && !same {
+			r.fail(place{path: key}, "cannot change from %s to %s on a live cluster: %s. Set it back or leave it out; to change it, build a new cluster", was, now, why)
+		}
+	}
+	fixed("network.plugin", running.NetworkPlugin, p.NetworkPlugin,
+		p.NetworkPlugin == running.NetworkPlugin || isFlannel(p.NetworkPlugin) && isFlannel(running.NetworkPlugin),
+		"pods on the two networks could not reach each other")
+	fixed("services.kube-controller.cluster_cidr", running.ClusterCIDR, p.ClusterCIDR, sameRanges(p.ClusterCIDR, running.ClusterCIDR),
+		"each node keeps the pod range that it was given")
+	fixed("services.kube-api.service_cluster_ip_range", running.ServiceCIDR, p.ServiceCIDR, sameRanges(p.ServiceCIDR, running.ServiceCIDR),
+		"each Service keeps its address")
+	fixed("services.kubelet.cluster_dns_server", running.ClusterDNS, p.ClusterDNS,
+		p.ClusterDNS == running.ClusterDNS || p.DNSProvider == ProviderNone || running.DNSProvider == ProviderNone,
+		"the DNS Service and every running pod keep the old address")
+	fixed("prefix_path", running.PrefixPath, p.PrefixPath, path.Clean(p.PrefixPath) == path.Clean(running.PrefixPath),
+		"etcd's data and the keys are under the old path")
+
+	if why := retiredProvider(p.NetworkPlugin); why != "" && running.NetworkPlugin == "" {
+		r.fail(place{path: "network.plugin"}, "%s", why)
+	}
+	if why := retiredProvider(p.DNSProvider); why != "" && p.DNSProvider != running.DNSProvider {
+		r.fail(place{path: "dns.provider"}, "%s", why)
+	}
+}
+
+func isFlannel(plugin string) bool { return plugin == PluginFlannel || plugin == PluginDefault }
