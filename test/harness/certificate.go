@@ -1,0 +1,38 @@
+//go:build linux
+
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Certificate is a server's certificate and key, and the CA that signed it and nothing else.
+type Certificate struct {
+	CA                        string // PEM
+	CAFile, CertFile, KeyFile string
+}
+
+// NewCertificate makes one for names in OpenSSL's form: "DNS:web.test,IP:10.77.0.1".
+func (l *Lab) NewCertificate(t testing.TB, names string) Certificate {
+	t.Helper()
+	dir, err := os.MkdirTemp(l.Dir, "certificate")
+	check(t, err)
+	c := Certificate{
+		CAFile: filepath.Join(dir, "ca.pem"), CertFile: filepath.Join(dir, "cert.pem"), KeyFile: filepath.Join(dir, "key.pem"),
+	}
+	issue := func(args ...string) {
+		common := []string{"req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"}
+		Run(t, exec.Command("openssl", append(common, args...)...)).Must(t)
+	}
+	caKey := filepath.Join(dir, "ca-key.pem")
+	issue("-subj", "/CN=test CA", "-keyout", caKey, "-out", c.CAFile)
+	issue("-subj", "/CN=test server", "-keyout", c.KeyFile, "-out", c.CertFile, "-CA", c.CAFile, "-CAkey", caKey,
+		"-addext", "basicConstraints=CA:false", "-addext", "subjectAltName="+names)
+	ca, err := os.ReadFile(c.CAFile)
+	check(t, err)
+	c.CA = string(ca)
+	return c
+}

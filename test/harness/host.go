@@ -1,0 +1,140 @@
+//go:build linux
+
+package harness
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// Host is one of a lab's machines.
+type Host struct {
+	lab    *Lab
+	Number int
+}
+
+// Host is the host with this number, counted from 1. Start boots one beyond those of NewLab.
+func (l *Lab) Host(number int) Host { return Host{l, number} }
+
+// Name is the host name, and the node name that Config gives it.
+func (h Host) Name() string { return "node" + strconv.Itoa(h.Number) }
+
+// Address is the host's IP address.
+func (h Host) Address() string { return "10.77.0." + strconv.Itoa(10+h.Number) }
+
+// Command is a program to run on the host as root.
+func (h Host) Command(argv ...string) *exec.Cmd {
+	return h.lab.script("lab", append([]string{"on", strconv.Itoa(h.Number)}, argv...)...)
+}
+
+// Try runs a program on the host as root, and returns its trimmed standard output.
+func (h Host) Try(argv ...string) (string, error) { return stdoutOf(h.Command(argv...)) }
+
+// Run is Try for a program that must succeed.
+func (h Host) Run(t testing.TB, argv ...string) string {
+	t.Helper()
+	out, err := h.Try(argv...)
+	check(t, err)
+	return out
+}
+
+// Shell runs a script that must succeed.
+func (h Host) Shell(t testing.TB, script string) string {
+	t.Helper()
+	return h.Run(t, "sh", "-ec", script)
+}
+
+// ReadFile returns a file of the host, byte for byte.
+func (h Host) ReadFile(t testing.TB, path string) string {
+	t.Helper()
+	return Run(t, h.Command("cat", path)).Must(t).Stdout
+}
+
+// WriteFile writes a file on the host, making its directory.
+func (h Host) WriteFile(t testing.TB, path, content string) {
+	t.Helper()
+	cmd := h.Command("sh", "-ec", `mkdir -p "${1%/*}/"; cat >"$1"`, "sh", path)
+	cmd.Stdin = strings.NewReader(content)
+	Run(t, cmd).Must(t)
+}
+
+// Stop pulls the power; the disk stays.
+func (h Host) Stop(t testing.TB) { t.Helper(); h.do(t, "stop") }
+
+// Start boots the host, old or new, and waits for sshd and Docker.
+func (h Host) Start(t testing.TB) { t.Helper(); h.do(t, "start") }
+
+// StartVM boots a new host as an emulated virtual machine with systemd and cgroup v2.
+func (h Host) StartVM(t testing.TB) { t.Helper(); h.do(t, "vm") }
+
+// Wipe reinstalls the host: same address and SSH host key, empty disk.
+func (h Host) Wipe(t testing.TB) { t.Helper(); h.do(t, "wipe") }
+
+// Rekey gives the host a new SSH host key.
+func (h Host) Rekey(t testing.TB) { t.Helper(); h.do(t, "rekey") }
+
+// Cut unplugs the network.
+func (h Host) Cut(t testing.TB) { t.Helper(); h.do(t, "cut") }
+
+// Heal plugs the network back in.
+func (h Host) Heal(t testing.TB) { t.Helper(); h.do(t, "heal") }
+
+func (h Host) do(t testing.TB, verb string) {
+	t.Helper()
+	h.lab.do(t, verb, strconv.Itoa(h.Number))
+}
+
+// Containers maps "node1/etcd" to that Docker container's ID, state and start time.
+type Containers map[string]string
+
+// Containers lists the Docker containers of these hosts, stopped ones included.
+func (l *Lab) Containers(t testing.TB, hosts ...int) Containers {
+	t.Helper()
+	const list = `docker ps -aq | xargs -r docker inspect -f '{{.Name}} {{slice .Id 0 12}} {{.State.Status}} {{.State.StartedAt}}'`
+	found := Containers{}
+	for _, number := range hosts {
+		host, out := l.Host(number), ""
+		// A self-removing container can go between the listing and the inspection.
+		Eventually(t, "the containers of "+host.Name(), func() (err error) {
+			out, err = host.Try("bash", "-o", "pipefail", "-c", list)
+			return err
+		})
+		for line := range strings.Lines(out) {
+			name, identity, _ := strings.Cut(strings.TrimSpace(line), " ")
+			found[host.Name()+name] = identity
+		}
+	}
+	return found
+}
+
+// Changed names, in order, the containers that have since been added, removed, replaced or restarted.
+func (before Containers) Changed(after Containers) []string {
+	var names []string
+	for name, identity := range before {
+		if after[name] != identity {
+			names = append(names, name)
+		}
+	}
+	for name := range after {
+		if _, existed := before[name]; !existed {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// CheckChanged fails the test unless exactly the named containers have changed; no name means none.
+func (before Containers) CheckChanged(t testing.TB, after Containers, names ...string) {
+	t.Helper()
+	want, got := slices.Sorted(slices.Values(names)), before.Changed(after)
+	if !slices.Equal(want, got) {
+		t.Fatal(fmt.Sprintf("changed containers are %q, want %q\n", got, want), cmp.Diff(before, after))
+	}
+}
