@@ -1,0 +1,91 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.NOTPARALLEL:
+.PHONY: build install dist lint test unit e2e soak bench demo demo-down lab clean
+
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v2.0.0-dev)
+PREFIX ?= /usr/local
+PLATFORMS := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X rke/cmd.version=$(VERSION)'
+
+# RUN picks end-to-end tests by name; IMAGES=public runs them on the real images, not stand-ins.
+RUN ?= .
+export IMAGES
+export LAB_CACHE ?= /var/cache/rke-lab
+PREPARE := test/lab/prepare
+LAB_TEST = go test -count=1 -p 1 -run '$(RUN)'
+
+build:
+	$(GO_BUILD) -o bin/rke .
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/rke '$(DESTDIR)$(PREFIX)/bin/rke'
+
+# Scheduled snapshots run rke on the hosts, so each archive also holds the Linux builds that it is not.
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+	  GOOS=$${platform%_*} GOARCH=$${platform#*_} $(GO_BUILD) -o dist/$$platform/ .; \
+	done
+	for platform in $(PLATFORMS); do \
+	  cp README.md cluster.yml.example dist/$$platform/; \
+	  for arch in amd64 arm64; do \
+	    [[ $$platform == linux_$$arch ]] || cp dist/linux_$$arch/rke dist/$$platform/rke_linux-$$arch; \
+	  done; \
+	  case $$platform in \
+	  windows_*) zip -qj dist/rke_$$platform.zip dist/$$platform/* ;; \
+	  *) (cd dist/$$platform && tar czf ../rke_$$platform.tar.gz *) ;; \
+	  esac; \
+	done
+	cd dist && rm -r $(PLATFORMS) && $$(command -v sha256sum || echo shasum -a 256) rke_* >checksums.txt
+
+lint: export PATH := $(LAB_CACHE)/bin:$(PATH)
+lint:
+	@hash golangci-lint shellcheck 2>/dev/null || $(PREPARE) linters
+	@unformatted=$$(gofmt -l .); [[ -z $$unformatted ]] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
+	go vet -tags e2e,soak,bench ./...
+	golangci-lint run
+	{ git ls-files '*.sh'; git grep -lE '^#!.*[/ ](ba)?sh$$' -- .ci test/lab ':!*.py'; } | sort -u | xargs shellcheck
+
+test: unit e2e
+
+unit:
+	go test ./...
+
+e2e: lab build
+	$(LAB_TEST) -tags e2e -timeout 60m ./test/...
+
+soak: lab build
+	$(PREPARE) kubernetes v1.32.3 v1.35.6 v1.36.3
+	$(PREPARE) vm
+	$(LAB_TEST) -tags soak -timeout 8h -v ./test/soak/...
+
+bench: lab build
+	$(LAB_TEST) -tags bench -timeout 3h -v -bench '$(RUN)' -benchtime 1x ./test/bench/...
+
+define NEEDS
+@echo "The lab needs root on amd64 Linux. It installs what it lacks with apt-get (debootstrap, docker-registry,"
+@echo "nftables, jq and the like), and keeps Debian hosts, Kubernetes and etcd in $(LAB_CACHE)."
+endef
+
+lab:
+	$(NEEDS)
+	$(PREPARE)
+	$(PREPARE) kubernetes v1.37.2 v1.34.3 v1.33.4 v1.31.4
+	$(PREPARE) etcd v3.7.1 v3.6.14 v3.5.33
+	$(PREPARE) addons
+	$(PREPARE) tools
+
+demo: build
+	$(NEEDS)
+	$(PREPARE)
+	$(PREPARE) kubernetes v1.34.3
+	$(PREPARE) etcd v3.6.14
+	test/lab/demo
+
+demo-down:
+	LAB=demo test/lab/lab down
+
+clean:
+	rm -rf bin dist
