@@ -47,7 +47,7 @@ func (r *reader) checkImages(root place, c *Cluster) {
 		if len(stock) > 1 {
 			at = root.key("system_images")
 		}
-		r.warn(at, "RKE1's stock images are ignored (%d here), and kubernetes_version alone picks the version; delete them. `rke images` shows what is used, and a private registry with is_default mirrors it", len(stock))
+		r.warn(at, "RKE1's stock pins (%d here) are ignored; delete them, and set kubernetes_version to choose a version. `rke images` shows what is used", len(stock))
 	}
 	r.checkEtcdPin(root.at("system_images.etcd"), c.SystemImages.Etcd)
 }

@@ -25,6 +25,9 @@ func (r *reader) checkServices(at place, c *Cluster) {
 		checkFlagNames(r, here.key("extra_args"), s.ExtraArgs)
 		checkFlagNames(r, here.key("extra_args_array"), s.ExtraArgsArray)
 		r.checkEnv(here.key("extra_env"), s.ExtraEnv)
+		if cloud := s.ExtraArgs["cloud-provider"]; cloud != "" && cloud != "external" {
+			r.fail(here.at("extra_args.cloud-provider"), "Kubernetes has dropped its in-tree cloud providers; use external, and install the cloud's controller manager")
+		}
 		for i, bind := range s.ExtraBinds {
 			r.checkBind(here.key("extra_binds").item(i), bind)
 		}

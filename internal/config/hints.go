@@ -107,7 +107,7 @@ func (d *decoder) homesOf(name, found string) string {
 			far = append(far, home)
 		}
 	}
-	if len(near) == 0 {
+	if len(near) == 0 && len(far) == 1 { // a name that many blocks share says nothing
 		near = far
 	}
 	const mostListed = 3

@@ -75,7 +75,7 @@ func (r *reader) checkFlags(at place, c *Cluster) {
 		if rm.service == "etcd" {
 			minor, release = c.EtcdVersion().Minor, fmt.Sprintf("etcd 3.%d", rm.minor)
 		} else if rm.minor == 0 {
-			release = "a release before Kubernetes 1.28"
+			release = "before Kubernetes 1.28"
 		}
 		if minor < rm.minor || rm.service == "etcd" && c.ExternalEtcd() {
 			continue
@@ -89,7 +89,7 @@ func (r *reader) checkFlags(at place, c *Cluster) {
 				continue
 			}
 			for _, name := range rm.uses(services[key]) {
-				report(rm.place(at.key(key), services[key], name), "%s was removed in %s, and stops the component from starting there; delete it", printable(name), release)
+				report(rm.place(at.key(key), services[key], name), "%s is gone since %s, and the component refuses to start with it; delete it", printable(name), release)
 			}
 		}
 	}
