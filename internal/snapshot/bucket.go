@@ -80,7 +80,9 @@ func (b *Bucket) Put(ctx context.Context, name string, zip io.ReaderAt, size int
 		return err
 	}
 	ifAbsent := uploadOptions()
-	ifAbsent.SetMatchETagExcept("*")
+	if size <= partSize { // minio-go would put the condition on the wrong request of a multipart upload
+		ifAbsent.SetMatchETagExcept("*")
+	}
 	if err = upload(ifAbsent); statusOf(err) == http.StatusNotImplemented {
 		err = upload(uploadOptions())
 	}

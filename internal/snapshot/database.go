@@ -44,6 +44,9 @@ func (s *Snapshot) inspect(ctx context.Context) error {
 		if tx.Size() > s.Size {
 			return fmt.Errorf("the database is truncated: it has %d of its %d bytes", s.Size, tx.Size())
 		}
+		if err := checkPages(tx); err != nil {
+			return err
+		}
 		if tx.Bucket([]byte("key")) == nil || tx.Bucket([]byte("meta")) == nil {
 			return errors.New("the database is not etcd's")
 		}
