@@ -91,16 +91,8 @@ func podSecurity(c *config.Cluster) object {
 		for _, mode := range []string{"enforce", "audit", "warn"} {
 			defaults[mode], defaults[mode+"-version"] = config.PodSecurityRestricted, "latest"
 		}
-		body = object{"defaults": defaults, "exemptions": object{"namespaces": exemptNamespaces(c)}}
+		// The add-ons in these need the host's network or ports.
+		body = object{"defaults": defaults, "exemptions": object{"namespaces": []string{"kube-system", "ingress-nginx"}}}
 	}
 	return typed(body, "pod-security.admission.config.k8s.io/v1", "PodSecurityConfiguration")
-}
-
-// exemptNamespaces are those of the add-ons that need the host's network or ports.
-func exemptNamespaces(c *config.Cluster) []string {
-	namespaces := []string{"kube-system", "ingress-nginx"}
-	if c.Ingress.Provider == config.IngressTraefik {
-		namespaces = append(namespaces, "traefik")
-	}
-	return namespaces
 }
