@@ -1,0 +1,201 @@
+package hosts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// link keeps one SSH connection to a host, and makes a new one when that breaks.
+type link struct {
+	dialer *Dialer
+	route  *route
+	via    *link
+	life   lifetime
+	close  context.CancelFunc
+
+	mu     sync.Mutex
+	latest *attempt
+}
+
+// attempt is one try at connecting, shared by everyone who needs the host meanwhile.
+type attempt struct {
+	done    chan struct{}
+	ended   time.Time
+	session *session
+	err     error
+}
+
+func (d *Dialer) newLink(r *route, via *link) *link {
+	ctx, cancel := context.WithCancel(d.life)
+	return &link{dialer: d, route: r, via: via, life: lifetime{ctx}, close: cancel}
+}
+
+// spent keeps a failure for a while, so that a crowd of callers is not a crowd of logins.
+func (a *attempt) spent() bool {
+	select {
+	case <-a.done:
+	default:
+		return false
+	}
+	switch {
+	case a.err == nil:
+		return a.session.wire.broken.Load()
+	case CauseOf(a.err).passing():
+		return time.Since(a.ended) > retryPause/2
+	default:
+		return time.Since(a.ended) > 30*time.Second
+	}
+}
+
+func (l *link) session(ctx context.Context) (*session, error) {
+	if l.life.Err() != nil {
+		return nil, fmt.Errorf("host %s: %w", l.route.address, net.ErrClosed)
+	}
+	l.mu.Lock()
+	a := l.latest
+	if a == nil || a.spent() {
+		a = &attempt{done: make(chan struct{})}
+		l.latest = a
+		go func() {
+			a.session, a.err = l.connect()
+			a.ended = time.Now()
+			close(a.done)
+		}()
+	}
+	l.mu.Unlock()
+	select {
+	case <-a.done:
+		return a.session, a.err
+	case <-ctx.Done():
+		return nil, l.gaveUp(ctx)
+	}
+}
+
+func (l *link) gaveUp(ctx context.Context) error {
+	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return context.Cause(ctx)
+	}
+	return &Error{Address: l.route.address, Cause: TimedOut, Err: ctx.Err(),
+		Detail: "no answer in time over SSH to " + l.route.endpoint(), Remedy: "check that the host is on and reachable"}
+}
+
+func (l *link) connect() (*session, error) {
+	keys, err := l.dialer.keys.offerFor(l.route, false)
+	if err != nil {
+		return nil, err
+	}
+	s, err := l.logIn(keys)
+	if CauseOf(err) != LoginRefused || len(keys.locked) == 0 {
+		return s, err
+	}
+	if refusal, _ := errors.AsType[*Error](err); refusal.Via != "" {
+		return nil, err
+	}
+	keys, lockErr := l.dialer.keys.offerFor(l.route, true)
+	if lockErr != nil {
+		return nil, fmt.Errorf("%w; not offered: %w", err, errors.Unwrap(lockErr))
+	}
+	return l.logIn(keys)
+}
+
+func (l *link) logIn(keys *offer) (*session, error) {
+	var booting atomic.Bool
+	config := &ssh.ClientConfig{User: l.route.user, Auth: []ssh.AuthMethod{ssh.PublicKeys(keys.signers...)},
+		BannerCallback: func(text string) error {
+			booting.Store(strings.Contains(text, "System is booting up")) // pam_nologin
+			return nil
+		}}
+	if err := l.dialer.hostKeys.configure(config, l.route); err != nil {
+		return nil, err
+	}
+	conn, greetBy, err := l.reach()
+	if err != nil {
+		return nil, err
+	}
+	w := &wire{Conn: conn}
+	release := l.life.closeAtEnd(w)
+	var late atomic.Bool
+	expire := func() { late.Store(true); _ = w.Close() }
+	greeting := time.AfterFunc(time.Until(greetBy), func() {
+		if !w.heard.Load() {
+			expire()
+		}
+	})
+	whole := time.AfterFunc(l.dialer.pace.login, expire)
+	c, channels, requests, err := ssh.NewClientConn(w, l.route.endpoint(), config)
+	greeting.Stop()
+	whole.Stop()
+	if err != nil {
+		release()
+		return nil, loginFailure(l.route, keys, err, late.Load(), booting.Load())
+	}
+	s := &session{Client: ssh.NewClient(c, channels, requests), wire: w, route: l.route}
+	go func() {
+		s.keepAlive(l.dialer.pace.keepAlive)
+		release()
+	}()
+	return s, nil
+}
+
+// reach opens a connection to sshd's port, and says by when sshd must greet.
+func (l *link) reach() (net.Conn, time.Time, error) {
+	dial := (&net.Dialer{}).DialContext
+	if l.via != nil {
+		jump, err := l.via.session(l.life)
+		if err != nil {
+			return nil, time.Time{}, behind(l.route.address, err)
+		}
+		dial = jump.dial
+	}
+	deadline := time.Now().Add(l.dialer.pace.greeting)
+	ctx, cancel := context.WithDeadline(l.life, deadline)
+	defer cancel()
+	conn, err := dial(ctx, "tcp", l.route.endpoint())
+	switch {
+	case err == nil:
+		return conn, deadline, nil
+	case CauseOf(err) != "":
+		return nil, deadline, behind(l.route.address, err)
+	default:
+		return nil, deadline, unreachable(l.route, err)
+	}
+}
+
+func loginFailure(r *route, keys *offer, err error, late, booting bool) error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		if known.Address != r.address {
+			return behind(r.address, known)
+		}
+		return known
+	}
+	e := &Error{Address: r.address, Err: err}
+	switch {
+	case booting:
+		e.Cause, e.Detail, e.Remedy = PortClosed, "the host is still booting and lets nobody in", "wait, or raise --ssh-wait"
+	case late:
+		e.Cause, e.Detail = TimedOut, r.endpoint()+" takes the connection but does not finish an SSH login"
+		e.Remedy = "check that `port` is sshd's and that the host is not overloaded"
+	case mentions(err, "unable to authenticate", "authentication failures"):
+		e.Cause, e.Detail = LoginRefused, fmt.Sprintf("user %q was not let in with %s", r.user, keys)
+		e.Remedy = "check `user` and `ssh_key_path`, and that the public key is in that user's authorized_keys" + r.ignoredNote()
+		if mentions(err, "authentication failures") {
+			e.Remedy = "sshd gave up before every key was tried (MaxAuthTries): name the right one in `ssh_key_path`"
+		}
+	case mentions(err, "agent:"):
+		e.Cause, e.Detail, e.Remedy = BadKey, fmt.Sprintf("the SSH agent would not sign (%v)", err), "unlock the agent or confirm the key's use"
+	case mentions(err, "no common"):
+		e.Cause, e.Detail, e.Remedy = BadSettings, err.Error(), "enable a current algorithm in sshd_config"
+	default:
+		e.Cause, e.Detail = PortClosed, fmt.Sprintf("%s hung up before the login (%v)", r.endpoint(), err)
+		e.Remedy = "check that `port` is sshd's, and look in sshd's log for MaxStartups or a ban"
+	}
+	return e
+}

@@ -1,0 +1,82 @@
+package hosts
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// silentBeats is how many keep-alive periods a host may stay silent.
+const silentBeats = 4
+
+// wire watches the connection under SSH. It is marked broken before any channel on it sees an end.
+type wire struct {
+	net.Conn
+	heard, broken atomic.Bool
+}
+
+func (w *wire) Read(p []byte) (int, error) {
+	n, err := w.Conn.Read(p)
+	if n > 0 {
+		w.heard.Store(true)
+	}
+	if err != nil {
+		w.broken.Store(true)
+	}
+	return n, err
+}
+
+func (w *wire) Close() error {
+	w.broken.Store(true)
+	return w.Conn.Close()
+}
+
+// session is one SSH connection that is logged in.
+type session struct {
+	*ssh.Client
+	wire  *wire
+	route *route
+}
+
+// keepAlive returns when the connection is over. Any byte counts as life, since a reply can queue behind a download.
+func (s *session) keepAlive(period time.Duration) {
+	defer func() { _ = s.wire.Close() }()
+	beat := time.NewTicker(period)
+	defer beat.Stop()
+	for silent := 0; silent < silentBeats && !s.wire.broken.Load(); {
+		<-beat.C
+		if s.wire.heard.Swap(false) {
+			silent = 0
+			continue
+		}
+		if silent++; silent == 1 {
+			go s.ping()
+		}
+	}
+}
+
+// ping returns when the host has answered or the connection is over; the wire records which.
+func (s *session) ping() { _, _, _ = s.SendRequest("keepalive@openssh.com", true, nil) }
+
+// dial returns an *ssh.OpenChannelError if sshd declines, ctx's error, or TunnelBroken.
+func (s *session) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	channel, err := s.DialContext(ctx, network, address)
+	if err == nil {
+		return newConn(channel, s), nil
+	}
+	if _, declined := errors.AsType[*ssh.OpenChannelError](err); declined || ctx.Err() != nil {
+		return nil, err
+	}
+	_ = s.wire.Close()
+	return nil, s.brokenError()
+}
+
+func (s *session) brokenError() error {
+	return &Error{Address: s.route.address, Cause: TunnelBroken,
+		Detail: "the connection to " + s.route.endpoint() + " was closed or went silent",
+		Remedy: "check the network and whether the host restarted, then run again"}
+}
