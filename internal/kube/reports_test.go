@@ -1,0 +1,105 @@
+package kube
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func testRKE1State(t *testing.T, c *Client) {
+	if _, err := c.RKE1State(t.Context()); !errors.Is(err, ErrNoRKE1State) {
+		t.Errorf("got %v", err)
+	}
+	create(t, c.api.CoreV1().ConfigMaps("kube-system").Create, &corev1.ConfigMap{ObjectMeta: named(rke1StateName), Data: map[string]string{rke1StateName: "older"}})
+	first := must(c.RKE1State(t.Context()))
+	create(t, c.api.CoreV1().Secrets("kube-system").Create, &corev1.Secret{ObjectMeta: named(rke1StateName), StringData: map[string]string{rke1StateName: "newer"}})
+	wantList(t, []string{string(first), string(must(c.RKE1State(t.Context())))}, "older", "newer")
+}
+
+func testPodsStartedBefore(t *testing.T, c *Client) {
+	now := time.Now()
+	for name, started := range map[string]time.Time{"old": now.Add(-time.Hour), "new": now.Add(time.Hour)} {
+		addPod(t, c, name, "a", func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}}}
+		})
+	}
+	wantList(t, must(c.PodsStartedBefore(t.Context(), now)), "default/old")
+}
+
+func testRootCAPublished(t *testing.T, c *Client) {
+	cert := func(text string) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte(text)}))
+	}
+	wantError(t, c.RootCAPublished(t.Context(), cert("old")), "such as default")
+	for _, namespace := range must(c.api.CoreV1().Namespaces().List(t.Context(), metav1.ListOptions{})).Items {
+		trust := cert("old") + cert("new")
+		if namespace.Name == "kube-system" {
+			trust = cert("old")
+		}
+		create(t, c.api.CoreV1().ConfigMaps(namespace.Name).Create, &corev1.ConfigMap{ObjectMeta: named(rootCAName), Data: map[string]string{"ca.crt": trust}})
+	}
+	check(t, c.RootCAPublished(t.Context(), cert("old")))
+	wantError(t, c.RootCAPublished(t.Context(), cert("new")+cert("old")), "1 namespace", "kube-system")
+}
+
+func testHelmConflicts(t *testing.T, c *Client) {
+	add := func(name, status, record string) {
+		var zipped bytes.Buffer
+		w := gzip.NewWriter(&zipped)
+		must(w.Write([]byte(record)))
+		check(t, w.Close())
+		create(t, c.api.CoreV1().Secrets("default").Create, &corev1.Secret{Type: "helm.sh/release.v1",
+			ObjectMeta: metav1.ObjectMeta{GenerateName: "sh.helm.release.v1." + name, Labels: map[string]string{"owner": "helm", "name": name, "status": status}},
+			StringData: map[string]string{"release": base64.StdEncoding.EncodeToString(zipped.Bytes())}})
+	}
+	chart := func(allowed string) string {
+		return fmt.Sprintf(`{"chart":{"metadata":{"name":"c","version":"2.9.3","kubeVersion":%q}}}`, allowed)
+	}
+	add("rancher", "deployed", chart("< 1.32.0-0"))
+	add("rancher", "superseded", chart("< 1.20.0-0"))
+	add("open", "deployed", chart(">= 1.22.0-0"))
+	add("silent", "deployed", chart(""))
+	wantList(t, must(c.HelmConflicts(t.Context(), "v1.31.14")))
+	add("broken", "deployed", "{")
+	wantList(t, must(c.HelmConflicts(t.Context(), "v1.32.1")),
+		"default/broken: its record is unreadable, so its chart was not checked", "default/rancher: chart c 2.9.3 needs Kubernetes < 1.32.0-0")
+}
+
+func testTakeoverReport(t *testing.T, c *Client) {
+	mount := func(name string, source corev1.VolumeSource) {
+		addPod(t, c, name, "a", func(p *corev1.Pod) { p.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: source}} })
+	}
+	for name, path := range map[string]string{"ci": "/var/run/docker.sock", "logs": "/var/lib/docker/containers/", "moved": "/data/docker", "other": "/var/lib/docker-registry"} {
+		mount(name, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}})
+	}
+	mount("san", corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{TargetPortal: "127.0.0.1", IQN: "iqn.2001-04.com.example:a"}})
+	addPod(t, c, "never", "a", func(p *corev1.Pod) { p.Spec.Containers[0].ImagePullPolicy = corev1.PullNever })
+	for name, id := range map[string]string{"built": "docker://sha256:1", "pulled": "docker-pullable://pulled@sha256:1"} {
+		addPod(t, c, name, "a", func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", ImageID: id}}
+		})
+	}
+	create(t, c.api.CoreV1().PersistentVolumes().Create, &corev1.PersistentVolume{ObjectMeta: named("disk"), Spec: corev1.PersistentVolumeSpec{
+		Capacity:               corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+		AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		PersistentVolumeSource: corev1.PersistentVolumeSource{VsphereVolume: &corev1.VsphereVirtualDiskVolumeSource{VolumePath: "a.vmdk"}},
+	}})
+	const iscsi = "volume v of pod default/san (iscsi)"
+	report := must(c.TakeoverReport(t.Context(), "/data/docker"))
+	wantList(t, slices.Concat(report.DockerSocket, report.DockerDirectory), "default/ci", "default/logs", "default/moved")
+	wantList(t, report.LocalImages, "built:1 (pod default/built)", "never:1 (pod default/never)")
+	wantList(t, report.Blockers(), "PersistentVolume disk (vsphereVolume, needs the CSI driver csi.vsphere.vmware.com)", iscsi)
+	create(t, c.api.StorageV1().CSIDrivers().Create, &storagev1.CSIDriver{ObjectMeta: named("csi.vsphere.vmware.com")})
+	wantList(t, must(c.TakeoverReport(t.Context())).Blockers(), iscsi)
+}

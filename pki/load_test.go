@@ -1,0 +1,138 @@
+package pki
+
+import (
+	"crypto/x509"
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"rke/internal/shareddir"
+)
+
+func rke1Pairs(t *testing.T) map[string]Pair {
+	var state struct {
+		CurrentState struct {
+			CertificatesBundle map[string]struct{ CertificatePEM, KeyPEM string }
+		}
+	}
+	if err := json.Unmarshal(must(os.ReadFile(shareddir.Path(t, "rke1-fixture", "cluster.rkestate"))), &state); err != nil {
+		t.Fatal(err)
+	}
+	pairs := map[string]Pair{}
+	for name, entry := range state.CurrentState.CertificatesBundle {
+		pairs[name] = Pair{Cert: entry.CertificatePEM, Key: entry.KeyPEM}
+	}
+	return pairs
+}
+
+func TestRKE1State(t *testing.T) {
+	pairs, now := rke1Pairs(t), time.Now()
+	b := must(FromPairs(pairs))
+	if _, changed, err := b.WithAdmin(now); changed || err != nil || b.Custom() || b.Etcd != nil || b.ID() == "" {
+		t.Errorf("admin changed %v (%v), custom %v, ID %q", changed, err, b.Custom(), b.ID())
+	}
+	if reason := b.Check(serverLeaf(KubeCA), pairs[APIServerName], now); reason != "its names have changed" {
+		t.Errorf("RKE1's API server certificate: %q", reason)
+	}
+	if must(b.Rotate(nil, now)).Check(AdminLeaf(), pairs[AdminName], now) == "" {
+		t.Error("a rotation spares RKE1's leaves")
+	}
+	rke1Etcd := peer(b, EtcdCA)
+	rke1Etcd.Certificates = must(clientConfig(b.Kube, pairs["kube-etcd-10-77-0-11"])).Certificates
+	pairs[KubeCAName] = Pair{Cert: pairs[KubeCAName].Cert}
+	custom := must(FromPairs(pairs))
+	for _, keys := range []Bundle{b, custom} {
+		if err := handshake(must(keys.EtcdClient(now)), rke1Etcd); err != nil {
+			t.Errorf("custom %v: %v", keys.Custom(), err)
+		}
+	}
+	if !custom.Custom() || custom.ID() != b.ID() {
+		t.Error("without the CA's key, the leaves are not supplied")
+	}
+	testRotation(t, b, false)
+}
+
+// customDir has a root, and leaves from an intermediate with PKCS#8 keys.
+func customDir() (dir fstest.MapFS, issuer Bundle) {
+	now := time.Now()
+	root, intermediate := must(newCA("root", x509.ECDSA, now)), must(newCA("intermediate", x509.ECDSA, now))
+	issuer.Kube = Authority{Signer: intermediate, Cross: must(must(root.signer()).crossSign(must(intermediate.signer()).cert))}
+	dir = fstest.MapFS{"kube-ca.pem": file(root.Cert), "kube-service-account-token-key.pem": file(root.Key), "kube-node-csr.pem": file("x"), "notes.txt": file("x")}
+	for _, name := range []string{AdminName, APIServerName, ProxyClientName, "kube-controller-manager", "kube-scheduler", "kube-proxy", NodeName, "kube-etcd-10-0-0-1"} {
+		put(dir, name, must(issuer.Issue(serverLeaf(KubeCA), now)))
+	}
+	return dir, issuer
+}
+
+func file(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text)} }
+
+func put(dir fstest.MapFS, name string, p Pair) {
+	dir[name+".pem"] = file(p.Cert)
+	dir[name+"-key.pem"] = file(encode("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(must(parseKey(p.Key))))))
+}
+
+func TestCustomCertificates(t *testing.T) {
+	now := time.Now()
+	dir, _ := customDir()
+	dir["kube-ca.pem"].Data = append(dir["kube-ca.pem"].Data, dir["kube-admin-key.pem"].Data...)
+	b := must(LoadDir(dir))
+	if !b.Custom() || b.RequestHeader != b.Kube || strings.Contains(b.Kube.Trust(), "PRIVATE") {
+		t.Error("the CAs were misread")
+	}
+	if api, etcd := handshake(must(b.APIClient(now)), peer(b, KubeCA)), handshake(must(b.EtcdClient(now)), peer(b, EtcdCA)); api != nil || etcd != nil {
+		t.Errorf("through the intermediate: %v; %v", api, etcd)
+	}
+	leaf := Leaf{Name: "kube-node-a", Fallback: NodeName, SANs: []string{"localhost", "10.0.0.9"}}
+	if pair := must(b.Issue(leaf, now)); pair != b.Supplied[NodeName] || b.Check(leaf, pair, now) != "" || b.Check(leaf, b.Admin, now) == "" {
+		t.Error("the fallback was not used")
+	}
+	if got := must(b.Uncovered(leaf)); !slices.Equal(got, []string{"10.0.0.9"}) {
+		t.Errorf("uncovered: %v", got)
+	}
+	_, err := b.Issue(Leaf{Name: "kube-etcd-10-0-0-2"}, now)
+	wantError(t, err, "kube-etcd-10-0-0-2.pem", "generate-csr")
+	_, err = b.Rotate(nil, now)
+	wantError(t, err, "--custom-certs")
+	_, err = b.StartCARotation(false, now)
+	wantError(t, err, "--custom-certs")
+}
+
+func TestCustomCertificatesWithTheCAKeyRotate(t *testing.T) {
+	now, leaf := time.Now(), serverLeaf(KubeCA)
+	dir, issuer := customDir()
+	put(dir, KubeCAName, issuer.Kube.Signer)
+	b := must(LoadDir(dir))
+	rotated := must(b.Rotate([]string{leaf.Service}, now))
+	if pair := must(rotated.Issue(leaf, now)); pair == b.Supplied[leaf.Name] || rotated.Check(leaf, pair, now) != "" || rotated.Admin != b.Admin {
+		t.Error("the rotation had the wrong reach")
+	}
+}
+
+func TestLoadDirNamesTheFault(t *testing.T) {
+	now := time.Now()
+	good, issuer := customDir()
+	stranger := must(New(true, now))
+	for want, spoil := range map[string]func(fstest.MapFS){
+		"lack kube-ca.pem, kube-proxy-key.pem":    func(d fstest.MapFS) { delete(d, "kube-ca.pem"); delete(d, "kube-proxy-key.pem") },
+		"lack kube-service-account-token-key.pem": func(d fstest.MapFS) { delete(d, "kube-service-account-token-key.pem") },
+		"kube-node.pem: the private key does not": func(d fstest.MapFS) { d["kube-node-key.pem"] = d["kube-admin-key.pem"] },
+		"kube-node.pem: no PEM certificate":       func(d fstest.MapFS) { d["kube-node.pem"] = file("junk") },
+		"has a passphrase":                        func(d fstest.MapFS) { d["kube-node-key.pem"] = file(encode("ENCRYPTED PRIVATE KEY", []byte{1})) },
+		"kube-admin.pem: it does not chain":       func(d fstest.MapFS) { put(d, AdminName, stranger.Admin) },
+		"kube-ca.pem: the certificate is not a":   func(d fstest.MapFS) { d["kube-ca.pem"] = d["kube-admin.pem"] },
+		"chain to kube-apiserver-requestheader":   func(d fstest.MapFS) { put(d, RequestHeaderCAName, stranger.Kube.Signer) },
+		"usage serverAuth":                        func(d fstest.MapFS) { put(d, "kube-etcd-a", must(issuer.Issue(AdminLeaf(), now))) },
+		"has expired":                             func(d fstest.MapFS) { put(d, AdminName, must(issuer.Issue(AdminLeaf(), now.Add(-lifetime-day)))) },
+		"larger than 1 MiB":                       func(d fstest.MapFS) { d["kube-node.pem"] = file(strings.Repeat("x", maxFileSize+1)) },
+	} {
+		dir := maps.Clone(good)
+		spoil(dir)
+		_, err := LoadDir(dir)
+		wantError(t, err, want)
+	}
+}
