@@ -1,0 +1,190 @@
+package templates
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"rke/internal/config"
+)
+
+func dns(m *manifest, in Input) {
+	c := in.Cluster
+	if c.DNS.Provider == config.ProviderNone {
+		return
+	}
+	if c.DNS.Provider != config.DNSCoreDNS {
+		m.fail("dns: rke can leave %s running as RKE1 installed it, but cannot install or change it: set dns.provider to coredns", c.DNS.Provider)
+		return
+	}
+	m.load("coredns")
+	corefile := m.corefile(c)
+	m.set(m.find("ConfigMap", "coredns"), corefile, "data", "Corefile")
+	m.set(m.find("Service", "kube-dns"), clusterDNS(c), "spec", "clusterIP")
+	deployment := m.find("Deployment", "coredns")
+	m.set(deployment, dnsReplicas(c.DNS.LinearAutoscalerParams, len(workersOf(c)), in.WorkerCores), "spec", "replicas")
+	m.set(deployment, strategy(c.DNS.UpdateStrategy, "25%", 1), "spec", "strategy") // a lone replica serves until its successor does
+	m.editPod(deployment, func(p *pod) {
+		p.place(c.DNS.NodeSelector, c.DNS.Options["coredns_priority_class_name"])
+		p.onWorkers(c.DNS.Tolerations, replicaTolerations(c, c.DNS.NodeSelector))
+		p.spread()
+		p.restartOn(corefile)
+		p.container("coredns").Image = c.Images().CoreDNS
+	})
+}
+
+func clusterDNS(c *config.Cluster) string {
+	first, _, _ := strings.Cut(c.Services.Kubelet.ClusterDNSServer, ",")
+	return strings.TrimSpace(first)
+}
+
+// dnsReplicas follows the linear rule of the cluster-proportional autoscaler.
+func dnsReplicas(p config.LinearAutoscalerParams, workers, cores int) int {
+	share := func(count int, perReplica float64) int {
+		if perReplica <= 0 {
+			return 0
+		}
+		return int(min(math.Ceil(float64(count)/perReplica), math.MaxInt32))
+	}
+	replicas := max(share(workers, p.NodesPerReplica), share(cores, p.CoresPerReplica), p.Min, 1)
+	if p.Max > 0 {
+		replicas = min(replicas, p.Max)
+	}
+	if p.PreventSinglePointFailure && workers > 1 {
+		replicas = max(replicas, 2)
+	}
+	return replicas
+}
+
+// corefile checks every word that it takes from cluster.yml, since a Corefile has no safe way to quote one.
+func (m *manifest) corefile(c *config.Cluster) string {
+	reverse, upstream := "in-addr.arpa ip6.arpa", "/etc/resolv.conf"
+	if len(c.DNS.ReverseCIDRs) > 0 {
+		reverse = m.words("dns.reversecidrs", "a CIDR", isReverseZone, c.DNS.ReverseCIDRs...)
+	}
+	if len(c.DNS.UpstreamNameservers) > 0 {
+		upstream = m.servers("dns.upstreamnameservers", c.DNS.UpstreamNameservers)
+	}
+	hosts := m.hostsBlock(c.DNS.Hosts)
+	text := fmt.Sprintf(`.:53 {
+    errors
+    health {
+        lameduck 5s
+    }
+    ready
+%s    kubernetes %s %s {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+    }
+    prometheus :9153
+    forward . %s
+    cache 30
+    loop
+    reload
+    loadbalance
+}
+`, hosts, m.words("services.kubelet.cluster_domain", "a domain name", isDomain, c.Services.Kubelet.ClusterDomain), reverse, upstream)
+	for _, domain := range slices.Sorted(maps.Keys(c.DNS.StubDomains)) {
+		text += fmt.Sprintf("%s:53 {\n    errors\n%s    forward . %s\n    cache 30\n}\n",
+			m.words("dns.stubdomains", "a domain name", isDomain, domain), hosts, m.servers("dns.stubdomains", c.DNS.StubDomains[domain]))
+	}
+	return text
+}
+
+func (m *manifest) hostsBlock(hosts map[string]string) string {
+	if len(hosts) == 0 {
+		return ""
+	}
+	text := "    hosts /dev/null {\n" // without a file, it would also serve the pod's /etc/hosts
+	for _, name := range slices.Sorted(maps.Keys(hosts)) {
+		text += fmt.Sprintf("        %s %s\n", m.words("dns.hosts", "an IP address", isIP, hosts[name]), m.words("dns.hosts", "a domain name", isDomain, name))
+	}
+	return text + "        fallthrough\n    }\n"
+}
+
+func (m *manifest) servers(key string, servers []string) string {
+	const most = 15 // CoreDNS refuses to start with more
+	if len(servers) == 0 || len(servers) > most {
+		m.fail("%s: give from 1 to %d servers, not %d", key, most, len(servers))
+	}
+	return m.words(key, "an IP address, with or without a port", isServer, servers...)
+}
+
+func (m *manifest) words(key, kind string, valid func(string) bool, words ...string) string {
+	for _, word := range words {
+		if !valid(word) {
+			m.fail("%s: %q is not %s", key, word, kind)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func isDomain(text string) bool {
+	text = strings.ReplaceAll(strings.ToLower(strings.TrimSuffix(text, ".")), "_", "x")
+	return len(validation.IsDNS1123Subdomain(text)) == 0
+}
+
+func isIP(text string) bool {
+	address, err := netip.ParseAddr(text)
+	return err == nil && address.Zone() == ""
+}
+
+func isServer(text string) bool {
+	text = strings.TrimPrefix(text, "tls://")
+	address, err := netip.ParseAddrPort(text)
+	return isIP(text) || err == nil && address.Addr().Zone() == ""
+}
+
+func isReverseZone(text string) bool {
+	_, err := netip.ParsePrefix(text)
+	return err == nil || isDomain(text) && strings.HasSuffix(text, ".arpa")
+}
+
+// nodeLocal caches, and sends every miss to the cluster's DNS, so that stub domains and dns.hosts hold for it too.
+func nodeLocal(m *manifest, in Input) {
+	c, local := in.Cluster, in.Cluster.DNS.NodeLocal
+	if c.DNS.Provider == config.ProviderNone || local.IPAddress == "" {
+		return
+	}
+	m.load("nodelocal")
+	addresses := []string{local.IPAddress, clusterDNS(c)}
+	upstream := "__PILLAR__CLUSTER__DNS__" // the cache puts the address of kube-dns-upstream here
+	// IPVS holds the Service's address on every node itself.
+	if c.Services.KubeProxy.ExtraArgs["proxy-mode"] == "ipvs" || local.IPAddress == clusterDNS(c) {
+		addresses = addresses[:1]
+	}
+	health := local.IPAddress
+	if strings.Contains(health, ":") {
+		health = "[" + health + "]"
+	}
+	corefile := fmt.Sprintf(`.:53 {
+    errors
+    bind %s
+    health %s:8080
+    cache {
+        success 9984 30
+        denial 9984 5
+    }
+    forward . %s {
+        force_tcp
+    }
+    prometheus :9253
+    reload
+}
+`, m.words("dns.nodelocal.ip_address", "an IP address", isIP, addresses...), health, upstream)
+	m.set(m.find("ConfigMap", "node-local-dns"), corefile, "data", "Corefile")
+	daemonSet := m.find("DaemonSet", "node-local-dns")
+	m.rollDaemonSet(daemonSet, local.UpdateStrategy)
+	m.editPod(daemonSet, func(p *pod) {
+		p.place(local.NodeSelector, local.PriorityClassName)
+		cache := p.container("node-cache")
+		cache.Image = c.Images().NodeLocalDNS
+		cache.Args = append(cache.Args, "-localip", strings.Join(addresses, ","))
+		cache.StartupProbe.HTTPGet.Host, cache.LivenessProbe.HTTPGet.Host = local.IPAddress, local.IPAddress
+	})
+}

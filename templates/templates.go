@@ -1,0 +1,87 @@
+// Package templates turns a resolved cluster.yml into the Kubernetes objects of each add-on. It does no I/O.
+//
+// The manifests are plain YAML. Settings go into the parsed objects, so a user's text is never read as YAML.
+package templates
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"rke/internal/config"
+)
+
+// The names of the add-ons, in the order in which they are applied.
+const (
+	RBAC      = "rbac"
+	Network   = "network"
+	DNS       = "dns"
+	NodeLocal = "nodelocal"
+	Metrics   = "metrics"
+	Ingress   = "ingress"
+	User      = "user"
+)
+
+// Addon is a set of objects that are applied together. One that is off has none.
+type Addon struct {
+	Name     string
+	Objects  []*unstructured.Unstructured
+	User     bool     // from `addons` and `addons_include`
+	Kept     bool     // RKE1's, to be left as it is
+	Warnings []string // settings that have no effect with this provider
+}
+
+// Facts are what the add-ons depend on besides cluster.yml.
+type Facts struct {
+	SharedNodeIdentity  bool            // some kubelet still logs in as RKE1's system:node
+	KubeletServingCerts bool            // every kubelet serves a certificate from the cluster's CA
+	WorkerCores         int             // of all workers together; 0 if unknown
+	Keep                map[string]bool // by add-on name
+}
+
+// Input is all that rendering reads.
+type Input struct {
+	Cluster *config.Cluster // resolved
+	Facts
+	Downloads map[string][]byte // by add-on name: the content of each of Pins
+}
+
+// Render returns the six system add-ons, in order.
+func Render(in Input) ([]Addon, error) {
+	var addons []Addon
+	for _, each := range []struct {
+		name   string
+		render func(*manifest, Input)
+	}{{RBAC, rbac}, {Network, network}, {DNS, dns}, {NodeLocal, nodeLocal}, {Metrics, metrics}, {Ingress, ingress}} {
+		var m manifest
+		if !in.Keep[each.name] {
+			each.render(&m, in)
+		}
+		if m.err != nil {
+			return nil, m.err
+		}
+		addons = append(addons, Addon{Name: each.name, Objects: m.objects, Kept: in.Keep[each.name], Warnings: m.warnings})
+	}
+	return addons, nil
+}
+
+func rbac(m *manifest, in Input) {
+	m.load("rbac")
+	if in.SharedNodeIdentity {
+		nodes := map[string]string{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "system:nodes"}
+		m.set(m.find("ClusterRoleBinding", "system:node"), []any{nodes}, "subjects")
+	}
+}
+
+// Digest is a short hash of plain data.
+func Digest(data any) string {
+	text, err := json.Marshal(data)
+	if err != nil {
+		text = fmt.Append(nil, data) // such as NaN, which JSON cannot hold
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}

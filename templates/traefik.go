@@ -1,0 +1,143 @@
+package templates
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"rke/internal/config"
+)
+
+const nginxProvider = "providers.kubernetesingressnginx."
+
+func traefik(m *manifest, c *config.Cluster) {
+	m.load("traefik")
+	options := map[string]string{
+		"global.checknewversion":      "false",
+		"global.sendanonymoususage":   "false",
+		"log.level":                   "INFO",
+		"ping":                        "true",
+		"entrypoints.traefik.address": ":10254",
+
+		"entrypoints.web.address":        ":80",
+		"entrypoints.websecure.address":  ":443",
+		"entrypoints.websecure.http.tls": "true",
+
+		// Naming the class leaves Ingresses without one to the other provider alone.
+		"providers.kubernetesingress.ingressclass": "traefik",
+		nginxProvider + "watchingresswithoutclass": "true",
+		nginxProvider + "httpentrypoint":           "web",
+		nginxProvider + "httpsentrypoint":          "websecure",
+		nginxProvider + "proxyreadtimeout":         "1800",
+		nginxProvider + "proxysendtimeout":         "1800",
+	}
+	forEntryPoints(options, "asdefault", "true")
+	forEntryPoints(options, "transport.respondingtimeouts.readtimeout", "30m")
+	m.publishAddresses(c, options)
+	m.translateOptions(c.Ingress.Options, options)
+	m.traefikArgs(c.Ingress.ExtraArgs, options)
+
+	daemonSet := m.find("DaemonSet", "traefik")
+	m.rollDaemonSet(daemonSet, c.Ingress.UpdateStrategy)
+	m.editPod(daemonSet, func(p *pod) {
+		controller := p.container("traefik")
+		controller.Image, controller.Args = c.Images().Traefik, flags(options)
+		p.serveIngress(controller, c.Ingress)
+		if p.HostNetwork { // the host's low ports need a capability, which only root keeps
+			p.SecurityContext = &corev1.PodSecurityContext{SeccompProfile: p.SecurityContext.SeccompProfile}
+			controller.SecurityContext.Capabilities.Add = []corev1.Capability{"NET_BIND_SERVICE"}
+		}
+	})
+}
+
+func forEntryPoints(options map[string]string, name, value string) {
+	options["entrypoints.web."+name], options["entrypoints.websecure."+name] = value, value
+}
+
+// publishAddresses puts the workers' addresses into the status of every Ingress, which deployment tools wait for.
+func (m *manifest) publishAddresses(c *config.Cluster, options map[string]string) {
+	const most = 100
+	service := m.find("Service", "traefik-addresses")
+	if strings.Contains(c.Services.KubeAPI.ExtraArgs["enable-admission-plugins"], "DenyServiceExternalIPs") {
+		m.remove(service)
+		return
+	}
+	addresses := []string{}
+	for _, n := range workersOf(c) {
+		selected := maps.Equal(merged(n.Labels, c.Ingress.NodeSelector), n.Labels) || len(c.Ingress.NodeSelector) == 0
+		if address := cmp.Or(n.InternalAddress, n.Address); selected && isRoutable(address) {
+			addresses = append(addresses, address)
+		}
+	}
+	slices.Sort(addresses)
+	m.set(service, addresses[:min(most, len(addresses))], "spec", "externalIPs")
+	options[nginxProvider+"publishservice"] = "kube-system/traefik-addresses"
+	options["providers.kubernetesingress.ingressendpoint.publishedservice"] = "kube-system/traefik-addresses"
+}
+
+// translateOptions carries over those keys of ingress-nginx's ConfigMap that Traefik has a setting for.
+func (m *manifest) translateOptions(nginx, options map[string]string) {
+	trusted := literal(cmp.Or(nginx["proxy-real-ip-cidr"], "0.0.0.0/0,::/0"))
+	for _, key := range slices.Sorted(maps.Keys(nginx)) {
+		value, flag := nginx[key], nginxProvider+strings.ReplaceAll(key, "-", "")
+		switch key {
+		case "proxy-body-size", "client-body-buffer-size", "proxy-buffer-size":
+			options[flag] = m.scaled(key, value, map[string]uint64{"k": 1 << 10, "m": 1 << 20, "g": 1 << 30})
+		case "proxy-connect-timeout", "proxy-read-timeout", "proxy-send-timeout":
+			options[flag] = m.scaled(key, value, map[string]uint64{"s": 1})
+		case "allow-snippet-annotations":
+			options[flag] = strconv.FormatBool(value == "true")
+		case "use-forwarded-headers":
+			if value == "true" {
+				forEntryPoints(options, "forwardedheaders.trustedips", trusted)
+			}
+		case "use-proxy-protocol":
+			if value == "true" {
+				forEntryPoints(options, "proxyprotocol.trustedips", trusted)
+			}
+		case "proxy-real-ip-cidr":
+		default:
+			m.warn("ingress.options.%s has no effect with Traefik: use its own flags in ingress.extra_args, or ingress.provider: nginx", key)
+		}
+	}
+}
+
+// scaled turns nginx's "8m" into a plain number.
+func (m *manifest) scaled(key, text string, units map[string]uint64) string {
+	digits, factor := strings.ToLower(text), uint64(1)
+	if last := len(digits) - 1; last > 0 && units[digits[last:]] > 0 {
+		digits, factor = digits[:last], units[digits[last:]]
+	}
+	number, err := strconv.ParseUint(digits, 10, 32)
+	if err != nil {
+		m.fail("ingress.options.%s is %q: give a whole number, with or without nginx's unit", key, text)
+	}
+	return strconv.FormatUint(number*factor, 10)
+}
+
+// traefikArgs leaves out the flags of ingress-nginx, with which Traefik would not start.
+func (m *manifest) traefikArgs(extra, options map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(extra)) {
+		lower := strings.ToLower(name)
+		switch {
+		case strings.Contains(name, ".") || slices.Contains([]string{"accesslog", "api", "log", "metrics", "ping", "tracing"}, lower):
+			options[lower] = extra[name]
+		case name == "watch-ingress-without-class":
+			options[nginxProvider+"watchingresswithoutclass"] = extra[name]
+		case name == "default-backend-service":
+			options[nginxProvider+"defaultbackendservice"] = extra[name]
+		default:
+			m.warn("ingress.extra_args.%s is not a flag of Traefik and is left out: remove it, or set ingress.provider: nginx", name)
+		}
+	}
+}
+
+func isRoutable(text string) bool {
+	address, err := netip.ParseAddr(text)
+	return err == nil && address.IsGlobalUnicast()
+}
