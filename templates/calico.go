@@ -48,16 +48,7 @@ func canal(m *manifest, in Input) {
 	m.set(settings, m.netConf(c), "data", "net-conf.json")
 	m.set(settings, overlay.Iface, "data", "canal_iface")
 	m.set(settings, strconv.Itoa(cmp.Or(c.Network.MTU, 1500-overhead)), "data", "veth_mtu") // Calico cannot detect flannel's overhead
-	v4, v6 := families(c.Services.KubeController.ClusterCIDR)
-	if v6 != "" {
-		ranges := `[{"subnet": "usePodCidrIPv6"}]`
-		if v4 != "" {
-			ranges = `[{"subnet": "usePodCidr"}], ` + ranges
-		}
-		m.editCNI(settings, `"subnet": "usePodCidr"`, `"ranges": [`+ranges+`]`)
-	}
 	m.calicoNode(c, "canal", "canal_priority_class_name", settings, func(p *pod) {
-		setEnv(p.container("calico-node"), env("FELIX_IPV6SUPPORT", strconv.FormatBool(v6 != "")))
 		flannel := p.container("kube-flannel")
 		flannel.Image = c.Images().CanalFlannel
 		if overlay.Iface == "" {

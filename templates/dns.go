@@ -135,14 +135,14 @@ func isIP(text string) bool {
 }
 
 func isServer(text string) bool {
-	text = strings.TrimPrefix(text, "tls://")
+	text = strings.TrimPrefix(strings.TrimPrefix(text, "tls://"), "dns://")
 	address, err := netip.ParseAddrPort(text)
 	return isIP(text) || err == nil && address.Addr().Zone() == ""
 }
 
 func isReverseZone(text string) bool {
 	_, err := netip.ParsePrefix(text)
-	return err == nil || isDomain(text) && strings.HasSuffix(text, ".arpa")
+	return err == nil || isDomain(text)
 }
 
 // nodeLocal caches, and sends every miss to the cluster's DNS, so that stub domains and dns.hosts hold for it too.

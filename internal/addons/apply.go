@@ -189,7 +189,8 @@ func patienceFor(err error) time.Duration {
 	case strings.Contains(err.Error(), "failed calling webhook"):
 		return webhookPatience
 	case errors.Is(err, errUnknownKind), apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.IsServiceUnavailable(err),
-		apierrors.IsTooManyRequests(err), apierrors.IsServerTimeout(err), apierrors.IsTimeout(err), apierrors.IsInternalError(err):
+		apierrors.IsTooManyRequests(err), apierrors.IsServerTimeout(err), apierrors.IsTimeout(err),
+		apierrors.IsInternalError(err) && !strings.Contains(err.Error(), "typed patch object"): // a field that does not fit is a 500 too
 		return racePatience
 	}
 	return 0
