@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -33,7 +35,14 @@ func startS3(t testing.TB) machine.S3 {
 		"-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
 	}
 	for _, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		args = append(args, "-"+flag+"="+port(etcdtest.FreeAddress(t)))
+		number := port(etcdtest.FreeAddress(t))
+		args = append(args, "-"+flag+"="+number)
+		t.Cleanup(func() { // it also makes a socket for some ports, and cannot be told where
+			sockets, _ := filepath.Glob("/tmp/seaweedfs-*-" + number + ".sock")
+			for _, socket := range sockets {
+				_ = os.Remove(socket)
+			}
+		})
 	}
 	server := exec.Command(program, args...)
 	server.Dir = dir
