@@ -19,6 +19,7 @@ import (
 )
 
 // startS3 runs SeaweedFS on loopback with HTTPS and one bucket, or skips the test.
+// A new server holds writes back for its first 15 seconds.
 func startS3(t testing.TB) machine.S3 {
 	t.Helper()
 	program, keys, dir := etcdtest.Program(t, "bin/weed"), etcdtest.NewKeys(t), t.TempDir()
@@ -46,7 +47,6 @@ func startS3(t testing.TB) machine.S3 {
 	}
 	server := exec.Command(program, args...)
 	server.Dir = dir
-	server.Env = append(server.Environ(), "WEED_MASTER_VOLUME_GROWTH_COPY_1=1") // a new server pauses writes for seconds with each volume
 	must(t, server.Start())
 	t.Cleanup(func() {
 		_ = server.Process.Kill()
