@@ -63,11 +63,6 @@ func (r *reader) checkNetwork(at place, n *Network) {
 		r.warn(at.key("plugin"), "%s", retiredProvider(n.Plugin))
 	}
 	r.checkBetween(at.key("mtu"), n.MTU, 576, math.MaxUint16)
-	if n.MTU != 0 && isFlannel(n.Plugin) {
-		r.fail(at.key("mtu"), "flannel takes its MTU from the hosts' interface; set it there, and remove this key")
-	} else if n.MTU != 0 && n.Plugin == "" {
-		r.warn(at.key("mtu"), "applies only to canal and calico; a new cluster gets flannel unless network.plugin names one")
-	}
 	if n.Manifest != "" && n.Plugin != PluginCanal && n.Plugin != PluginCalico && n.Plugin != "" {
 		r.warn(at.key("manifest"), "has no effect: only canal and calico come from a manifest")
 	}
@@ -93,6 +88,7 @@ func networkOptions() map[string][]string {
 		"flannel_backend_vni": flannel, "kube_flannel_priority_class_name": flannel,
 		"canal_iface": canal, "canal_flannel_backend_type": canal, "canal_flannel_backend_port": canal,
 		"canal_flannel_backend_vni": canal, "canal_priority_class_name": canal,
+		"calico_iface":                                calico,
 		"calico_node_priority_class_name":             calico,
 		"calico_kube_controllers_priority_class_name": {PluginCanal, PluginCalico},
 		"canal_flex_volume_plugin_dir":                nil, "calico_flex_volume_plugin_dir": nil, "calico_cloud_provider": nil,
@@ -210,15 +206,37 @@ func (r *reader) checkIngress(at place, in *Ingress) {
 	if in.Provider == IngressNginx {
 		r.warn(at.key("provider"), "ingress-nginx is retired and has had no security fix since March 2026; traefik also serves Ingresses of class nginx")
 	}
-	for _, key := range nginxOnlyKeys() {
-		switch here := at.key(key); {
-		case !here.written() || !says(here.value):
-		case in.Provider == IngressTraefik:
-			r.warn(here, "has no effect under Traefik; use annotations on each Ingress, or Traefik's own flags in extra_args")
-		case in.Provider == "":
-			r.warn(here, "applies only to ingress-nginx; a new cluster gets Traefik unless ingress.provider is nginx")
+	r.checkNginxOnly(at, in)
+}
+
+// checkNginxOnly warns of the settings of ingress-nginx that Traefik has no counterpart of.
+func (r *reader) checkNginxOnly(at place, in *Ingress) {
+	warn := func(at place) {
+		switch in.Provider {
+		case IngressTraefik:
+			r.warn(at, "has no effect under Traefik; use annotations on each Ingress, or Traefik's own flags in ingress.extra_args")
+		case "":
+			r.warn(at, "applies only to ingress-nginx; a new cluster gets Traefik unless ingress.provider is nginx")
+		}
+	}
+	if in.Manifest != "" {
+		warn(at.key("manifest"))
+	}
+	for _, name := range sortedKeys(in.Options) {
+		if !traefikOption.MatchString(name) {
+			warn(at.key("options").key(name))
+		}
+	}
+	for _, name := range sortedKeys(in.ExtraArgs) {
+		if !traefikFlag.MatchString(name) {
+			warn(at.key("extra_args").key(name))
 		}
 	}
 }
 
-func nginxOnlyKeys() []string { return []string{"options", "manifest"} }
+// What package templates passes on to Traefik, as it is or translated.
+var (
+	traefikOption = regexp.MustCompile(`^(proxy-(body|buffer)-size|client-body-buffer-size|proxy-(connect|read|send)-timeout|` +
+		`allow-snippet-annotations|use-forwarded-headers|use-proxy-protocol|proxy-real-ip-cidr)$`)
+	traefikFlag = regexp.MustCompile(`(?i)\.|^(accesslog|api|log|metrics|ping|tracing|watch-ingress-without-class|default-backend-service)$`)
+)

@@ -121,6 +121,7 @@ func (r *reader) checkCloud(at place, cloud *CloudProvider) {
 			blocks = append(blocks, block)
 		}
 	}
+	r.checkCloudSections(at, cloud)
 	if len(blocks) > 1 {
 		r.fail(at, "has both %s and %s; keep one", blocks[0], blocks[1])
 	}
@@ -135,5 +136,21 @@ func (r *reader) checkCloud(at place, cloud *CloudProvider) {
 		r.fail(at.key("name"), "%s is an in-tree cloud provider, which Kubernetes has dropped; %s", *name, external)
 	default:
 		r.fail(at.key("name"), "Kubernetes has no cloud provider called %s; %s", quote(*name), external)
+	}
+}
+
+// checkCloudSections warns of the sections that are not written to the cloud config file.
+func (r *reader) checkCloudSections(at place, cloud *CloudProvider) {
+	check := func(block string, sections map[string]any, known ...string) {
+		r.keepKnown(at.key(block), sortedKeys(sections), known, func(name string) { delete(sections, name) })
+	}
+	check("awsCloudProvider", cloud.AWS, "global", "service_override")
+	check("openstackCloudProvider", cloud.OpenStack, "global", "load_balancer", "block_storage", "route", "metadata")
+	check("harvesterCloudProvider", cloud.Harvester, "cloud_config")
+	check("vsphereCloudProvider", cloud.VSphere, "global", "virtual_center", "workspace", "disk", "network")
+	for _, section := range []string{"workspace", "disk", "network"} {
+		if here := at.key("vsphereCloudProvider").key(section); here.written() && says(here.value) {
+			r.warn(here, "has no effect: vSphere's external controller reads only global and virtual_center; choose storage in a StorageClass")
+		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"math"
 	"path"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +19,8 @@ func (s *Services) byKey() map[string]*Service {
 		"scheduler": &s.Scheduler.Service, "kubelet": &s.Kubelet.Service, "kubeproxy": &s.KubeProxy.Service,
 	}
 }
+
+var sharedDirectory = regexp.MustCompile(`^/(|bin|boot|dev|etc|home|lib|mnt|opt|opt/rke|proc|root|run|sbin|srv|sys|tmp|usr|var|var/log|var/lib(/(containerd|docker|etcd|kubelet|rancher))?)$`)
 
 func (r *reader) checkServices(at place, c *Cluster) {
 	services := c.Services.byKey()
@@ -35,8 +39,8 @@ func (r *reader) checkServices(at place, c *Cluster) {
 	r.checkEtcd(at.key("etcd"), &c.Services.Etcd)
 	r.checkKubeAPI(at.key("kube-api"), &c.Services.KubeAPI)
 	r.checkHostPath(at.at("containerd.root"), &c.Services.Containerd.Root)
-	if c.Services.Containerd.Root == "/" {
-		r.fail(at.at("containerd.root"), "must be a directory of its own: `rke remove` empties it")
+	if sharedDirectory.MatchString(c.Services.Containerd.Root) {
+		r.fail(at.at("containerd.root"), "must be a directory of its own, such as /data/rke-containerd: `rke remove` empties it")
 	}
 	r.checkEnv(at.at("containerd.extra_env"), c.Services.Containerd.ExtraEnv)
 	kubelet := &c.Services.Kubelet
@@ -55,7 +59,7 @@ func (r *reader) checkEtcd(at place, etcd *Etcd) {
 		r.warn(at, "uid and gid count only when both are set, so etcd runs as root")
 		etcd.UID, etcd.GID = 0, 0
 	}
-	r.checkEtcdEnv(at.key("extra_env"), etcd.Service)
+	r.checkEtcdFlags(at, etcd.Service)
 	r.checkExternalEtcd(at, etcd)
 	if backup := etcd.BackupConfig; backup != nil {
 		r.checkBackup(at.key("backup_config"), backup)
@@ -69,17 +73,23 @@ func (r *reader) checkEtcd(at place, etcd *Etcd) {
 	r.checkPEM(at, etcd)
 }
 
-// checkEtcdEnv catches a variable that shadows a flag, on which etcd refuses to start.
-func (r *reader) checkEtcdEnv(at place, etcd Service) {
-	const ours = " name data-dir advertise-client-urls initial-advertise-peer-urls listen-client-urls listen-peer-urls" +
-		" initial-cluster initial-cluster-state initial-cluster-token cert-file key-file trusted-ca-file client-cert-auth" +
-		" peer-cert-file peer-key-file peer-trusted-ca-file peer-client-cert-auth cipher-suites heartbeat-interval election-timeout "
+// checkEtcdFlags catches what would change etcd's membership, and a variable that shadows a flag.
+func (r *reader) checkEtcdFlags(at place, etcd Service) {
+	const reserved = "rke manages etcd's members itself; delete this"
+	membership := []string{"name", "initial-cluster", "initial-cluster-state", "initial-cluster-token", "initial-advertise-peer-urls", "force-new-cluster", "config-file"}
+	for _, flag := range membership {
+		if setting := etcd.ExtraArgs[flag]; setting != "" && setting != "false" {
+			r.fail(at.key("extra_args").key(flag), reserved)
+		}
+	}
 	for i, variable := range etcd.ExtraEnv {
 		name, _, _ := strings.Cut(variable, "=")
 		setting, ok := strings.CutPrefix(name, "ETCD_")
-		flag := strings.ToLower(strings.ReplaceAll(setting, "_", "-"))
-		if ok && (etcd.values(flag) != nil || strings.Contains(ours, " "+flag+" ")) {
-			r.fail(at.item(i), "%s repeats the flag --%s, and etcd refuses to start with both; set it only in extra_args", quote(name), printable(flag))
+		switch flag := strings.ToLower(strings.ReplaceAll(setting, "_", "-")); {
+		case ok && etcd.values(flag) != nil:
+			r.fail(at.key("extra_env").item(i), "%s repeats the flag %s in extra_args, and etcd refuses to start with both; keep one", quote(name), quote(flag))
+		case ok && slices.Contains(membership, flag):
+			r.fail(at.key("extra_env").item(i), reserved)
 		}
 	}
 }

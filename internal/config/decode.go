@@ -139,6 +139,9 @@ func (d *decoder) text(at place, secrecy string) string {
 		name := v.entries[0].key
 		return name + "=" + d.text(at.key(name), secret)
 	case d.expect(at, scalar, "a single value (in quotes if it holds `: ` or brackets)"):
+		if strings.HasPrefix(v.text, "“") || strings.HasPrefix(v.text, "‘") {
+			d.warn(at, "curly quotes are part of the value; use straight ones, or none")
+		}
 		return v.text
 	}
 	return ""

@@ -6,6 +6,7 @@ import (
 )
 
 const (
+	noBackend    = "the ingress controller answers unknown hosts itself; remove the key"
 	noWindows    = "Windows nodes are not supported; remove the key"
 	noCRIDockerd = "pods run under containerd, not cri-dockerd; remove the key, and see services.containerd"
 	noReader     = "nothing reads it, and nothing in RKE1 did; remove the key"
@@ -43,6 +44,8 @@ func whyRetired(path string) string {
 		return retiredProvider(PluginWeave)
 	case "network.aci_network_provider":
 		return retiredProvider(PluginACI)
+	case "ingress.default_backend", "ingress.default_http_backend_priority_class_name":
+		return noBackend
 	case "network.calico_network_provider":
 		return "Calico's manifests have no cloud setting; remove the key"
 	case "cloud_provider.useInstanceMetadataHostname":
@@ -68,7 +71,7 @@ func whyImageRetired(image string) string {
 	case "weave_node", "weave_cni":
 		return "Weave is not installed; remove the key"
 	case "ingress_backend":
-		return "the ingress controller answers unknown hosts itself; remove the key"
+		return noBackend
 	case "windows_pod_infra_container":
 		return noWindows
 	}

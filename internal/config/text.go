@@ -123,12 +123,14 @@ func faultyLine(lines [][]byte, reported int, cause string) int {
 }
 
 func syntaxAdvice(lines [][]byte, line int) string {
-	for _, near := range lines[min(line-1, len(lines)):min(line+1, len(lines))] {
+	for _, near := range lines[min(max(line-2, 0), len(lines)):min(line+1, len(lines))] {
 		switch text := strings.TrimLeft(string(near), " "); {
 		case strings.HasPrefix(text, "\t"):
 			return "indent with spaces, not tabs"
 		case strings.Contains(text, "\u00A0"):
 			return "replace the no-break spaces here with plain ones"
+		case strings.HasPrefix(text, "```"):
+			return "delete the ``` lines, which belong to Markdown"
 		case strings.HasPrefix(text, "<<<<<<<"), strings.HasPrefix(text, "======="):
 			return "finish the merge that left a conflict marker here"
 		case strings.Contains(text, "{{"), strings.Contains(text, "{%"), strings.Contains(text, "%{"):

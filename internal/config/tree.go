@@ -107,6 +107,8 @@ func (r *reader) expandPair(into *value, key, val *yaml.Node) {
 			outcome := "this one replaces it"
 			if old.value.kind == mapping && e.value.kind == mapping {
 				outcome = "the two are merged"
+			} else if e.key == "address" {
+				outcome += ". If it begins another node, put `- ` before it"
 			}
 			r.warnings.add(line, "the key %s is repeated from line %d; %s", quote(e.key), old.line, outcome)
 		}
