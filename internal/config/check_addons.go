@@ -49,9 +49,12 @@ func (r *reader) checkPlacement(at place, selector map[string]string, toleration
 // keepKnown warns of each name that is not known, and drops it.
 func (r *reader) keepKnown(at place, names, known []string, drop func(name string)) {
 	for _, name := range names {
-		if !slices.Contains(known, name) {
+		if slices.Contains(known, name) {
+			continue
+		}
+		drop(name)
+		if !r.warnings.skip() {
 			r.warn(place{path: at.path, line: at.key(name).line}, "unknown key %s is ignored%s", quote(name), didYouMean(name, known))
-			drop(name)
 		}
 	}
 }

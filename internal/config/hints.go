@@ -46,8 +46,7 @@ func keysUnder(parent string, t reflect.Type) []key {
 }
 
 func (d *decoder) unknownKey(block place, e *entry, known []field) {
-	if d.warnings.full() {
-		d.warnings.overflow = true
+	if d.warnings.skip() {
 		return
 	}
 	at := place{path: block.path, line: e.line}

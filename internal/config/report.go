@@ -45,11 +45,14 @@ type problems struct {
 	overflow bool
 }
 
-func (ps *problems) full() bool { return len(ps.list) >= maxProblems }
+// skip reports whether the list is too full for the problem in hand, and remembers that one was left out.
+func (ps *problems) skip() bool {
+	ps.overflow = len(ps.list) >= maxProblems
+	return ps.overflow
+}
 
 func (ps *problems) add(line int, format string, args ...any) {
-	if ps.full() {
-		ps.overflow = true
+	if ps.skip() {
 		return
 	}
 	p := Problem{line, fmt.Sprintf(format, args...)}

@@ -98,15 +98,17 @@ func (r *reader) syntaxError(data []byte, err error) {
 		r.errors.add(max(line, 1), tooDeep, MaxDepth)
 		return
 	}
-	line = faultyLine(lines, max(line, 1), cause)
+	const largestSearched = 256 << 10 // the search parses the file many times
+	if line = max(line, 1); len(data) <= largestSearched {
+		line = faultyLine(lines, line, cause)
+	}
 	r.errors.add(line, "not valid YAML: %s; %s", cause, syntaxAdvice(lines, line))
 }
 
 // faultyLine improves on the library's line, which for a bad indent is where the enclosing block began.
 // It looks for the shortest beginning of the file that fails in the same way.
 func faultyLine(lines [][]byte, reported int, cause string) int {
-	const longestSearched = 5000
-	if len(lines) > longestSearched || !strings.HasPrefix(cause, "did not find expected") || strings.Contains(cause, "','") {
+	if !strings.HasPrefix(cause, "did not find expected") || strings.Contains(cause, "','") {
 		return reported
 	}
 	low, high := min(reported, len(lines)), len(lines)
@@ -137,5 +139,5 @@ func syntaxAdvice(lines [][]byte, line int) string {
 			return "rke expands no templates, so render this one first"
 		}
 	}
-	return "check the indentation, colons and quotes on this line and the one before"
+	return "check the indentation, colons and quotes around this line"
 }
