@@ -57,6 +57,10 @@ func (e *Engine) runScript(ctx context.Context, what string, s script) error {
 	running, err := e.startHelper(ctx, s)
 	if err == nil {
 		err = s.converse(running)
+		if s.access == everything {
+			// Other helpers remove themselves a moment later, but a cleaned host should be clean now.
+			e.abandon(ctx, running.id)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", what, cmp.Or(context.Cause(ctx), err))

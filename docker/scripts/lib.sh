@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2034
 # The start of every script. The first argument is where the host's root is mounted.
 set -eu
 umask 022
@@ -80,9 +80,11 @@ await_commit() {
 
 # mounts_below DIR TABLE prints the mount points inside DIR, parents first.
 mounts_below() {
-  DIR=$1/ awk '
+  local points
+  points=$(DIR=$1/ awk '
     { point = $5; gsub(/\\040/, " ", point); gsub(/\\011/, "\t", point); gsub(/\\134/, "\\", point) }
-    index(point, ENVIRON["DIR"]) == 1 { print point }' "$2" | sort -u
+    index(point, ENVIRON["DIR"]) == 1 { print point }' "$2") || exit 1
+  say "$points" | sort -u
 }
 
 # erase FILE... deletes links without following them, and never deletes through a mount.

@@ -1,0 +1,93 @@
+package docker
+
+import (
+	"bufio"
+	"bytes"
+	"net/netip"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"rke/docker/dockertest"
+	"rke/internal/machine"
+)
+
+func TestSurveyAnswerIsReadWholeOrNotAtAll(t *testing.T) {
+	where := machine.Survey{WALDirs: []string{"/empty", "/wal"}}
+	want := machine.Disk{
+		System: machine.System{
+			MachineID: "m", BootID: "b", Systemd: true, SystemdResolved: true, LegacyIptables: true, OrphanPods: true,
+			CanLowerOOMScore: true, CanSizeConntrack: true, DockerSocketGID: 9, ContainerdPath: "/bin/containerd", FreeBytes: 7,
+			ProxyEnv: []string{"HTTP_PROXY=http://u:p@proxy"}, RegistryCerts: []string{"/c"},
+			Addresses:      []machine.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix("192.0.2.1/24")}},
+			Listening:      []machine.Port{{Number: 22}, {Number: 8472, UDP: true}},
+			MissingModules: []string{"vxlan"}, MissingControllers: []string{"pids"},
+		},
+		Files:    map[string]machine.File{"ssl/a": {Content: []byte("\nend\n"), Mode: 0o640, UID: 1, GID: 2}},
+		WALs:     map[string]machine.WAL{"/wal": {ClusterID: 1 << 63, MemberID: 2}},
+		LogLinks: []string{"etcd_1.log"},
+	}
+	var answer bytes.Buffer
+	if err := dockertest.EncodeSurvey(&answer, where.WALDirs, want); err != nil {
+		t.Fatal(err)
+	}
+	for length := range answer.Len() + 1 {
+		s, reader, _ := surveyScript(where)
+		err := s.listen(bufio.NewReader(bytes.NewReader(answer.Bytes()[:length])))
+		if whole := length == answer.Len(); whole != (err == nil) {
+			t.Fatalf("%d of %d bytes gave %v", length, answer.Len(), err)
+		} else if whole {
+			if diff := cmp.Diff(want, reader.result(), cmpopts.EquateComparable(netip.Prefix{})); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+			if diff := cmp.Diff(where.WALDirs, dockertest.SurveyWALDirs(s.shellArgs(hostMount))); diff != "" {
+				t.Errorf("directories in the command (-want +got):\n%s", diff)
+			}
+		}
+	}
+}
+
+func TestSurveyScript(t *testing.T) {
+	if _, err := exec.LookPath("ip"); err != nil || myUID != 0 {
+		t.Skip("the survey needs root and the ip program")
+	}
+	h := newHost(t, map[string]string{
+		"opt/etc/kubernetes/ssl/ca.pem":           "ca",
+		"opt/etc/kubernetes/ssl/linked.pem":       "-> /elsewhere",
+		"opt/etc/kubernetes/huge":                 strings.Repeat("x", 2<<20),
+		"opt/etc/kubernetes/rke/cluster.rkestate": strings.Repeat("x", 2<<20),
+		"elsewhere":                        "linked",
+		"var/lib/etcd":                     "-> /data",
+		"data/member/wal/0.wal":            "damaged",
+		"etc/resolv.conf":                  "nameserver 127.0.0.53\n",
+		"run/systemd/resolve/resolv.conf":  "",
+		"usr/sbin/iptables":                "-> /etc/alternatives/iptables",
+		"etc/alternatives/iptables":        "-> /usr/sbin/xtables-legacy-multi",
+		"usr/sbin/xtables-legacy-multi":    "",
+		"sys/fs/cgroup/cgroup.controllers": "cpuset cpu io pids\n",
+		"var/lib/rancher/rke/log/live.log": "-> /elsewhere",
+		"var/lib/rancher/rke/log/dead.log": "-> /nowhere",
+		"etc/docker/daemon.json":           `{"proxies": {"http-proxy": "a", "https-proxy": "b", "no-proxy": "c"}}`,
+	})
+	h.must(exec.CommandContext(t.Context(), "chmod", "+x", h.root+"/usr/sbin/xtables-legacy-multi").Run())
+	s, reader, err := surveyScript(machine.Survey{Prefix: "/opt", WALDirs: []string{"/absent", "/var/lib/etcd/member/wal"}})
+	h.must(err)
+	h.must(h.run(s))
+	disk, sizes := reader.result(), map[string]int{}
+	for name, file := range disk.Files {
+		sizes[name] = len(file.Content)
+	}
+	system := disk.System
+	got := []any{sizes, disk.WALs, disk.LogLinks, system.SystemdResolved, system.LegacyIptables, system.MissingControllers, system.ProxyEnv}
+	want := []any{
+		map[string]int{"ssl/ca.pem": 2, "ssl/linked.pem": 6, "rke/cluster.rkestate": 2 << 20},
+		map[string]machine.WAL{"/var/lib/etcd/member/wal": {}},
+		[]string{"live.log"}, true, true, []string{"memory"}, []string{"HTTP_PROXY=a", "HTTPS_PROXY=b", "NO_PROXY=c"},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
