@@ -76,6 +76,7 @@ lab:
 	$(PREPARE) etcd v3.7.1 v3.6.14 v3.5.33
 	$(PREPARE) addons
 	$(PREPARE) tools
+	$(PREPARE) rke1
 
 demo: build
 	$(NEEDS)

@@ -31,8 +31,6 @@ func (l *Lab) NewCertificate(t testing.TB, names string) Certificate {
 	issue("-subj", "/CN=test CA", "-keyout", caKey, "-out", c.CAFile)
 	issue("-subj", "/CN=test server", "-keyout", c.KeyFile, "-out", c.CertFile, "-CA", c.CAFile, "-CAkey", caKey,
 		"-addext", "basicConstraints=CA:false", "-addext", "subjectAltName="+names)
-	ca, err := os.ReadFile(c.CAFile)
-	check(t, err)
-	c.CA = string(ca)
+	c.CA = string(readFile(t, c.CAFile))
 	return c
 }

@@ -122,9 +122,7 @@ func (c *Cluster) WriteFile(t testing.TB, name, content string) {
 // ReadFile returns a file of the operator's directory.
 func (c *Cluster) ReadFile(t testing.TB, name string) string {
 	t.Helper()
-	content, err := os.ReadFile(c.Path(name))
-	check(t, err)
-	return string(content)
+	return string(readFile(t, c.Path(name)))
 }
 
 // Command is rke in the operator's directory. Set its Stdin or add to its Env, then Run or Start it.

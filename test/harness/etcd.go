@@ -111,8 +111,8 @@ func (h Host) etcdHash(revision int64) (uint32, error) {
 	if err := h.etcdJSON(&replies, "endpoint", "hashkv", "--rev="+strconv.FormatInt(revision, 10)); err != nil {
 		return 0, err
 	}
-	if len(replies) != 1 {
-		return 0, fmt.Errorf("etcdctl on %s speaks to %d endpoints, not to its own alone", h.Name(), len(replies))
+	if len(replies) != 1 || replies[0].HashKV.Hash == 0 {
+		return 0, fmt.Errorf("etcdctl on %s gives %+v, not one member's hash", h.Name(), replies)
 	}
 	return replies[0].HashKV.Hash, nil
 }

@@ -3,7 +3,7 @@
 package harness
 
 import (
-	"fmt"
+	"bytes"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -59,8 +59,13 @@ func (h Host) ReadFile(t testing.TB, path string) string {
 // WriteFile writes a file on the host, making its directory.
 func (h Host) WriteFile(t testing.TB, path, content string) {
 	t.Helper()
-	cmd := h.Command("sh", "-ec", `mkdir -p "${1%/*}/"; cat >"$1"`, "sh", path)
-	cmd.Stdin = strings.NewReader(content)
+	h.feed(t, []byte(content), "sh", "-ec", `mkdir -p "${1%/*}/"; cat >"$1"`, "sh", path)
+}
+
+func (h Host) feed(t testing.TB, input []byte, argv ...string) {
+	t.Helper()
+	cmd := h.Command(argv...)
+	cmd.Stdin = bytes.NewReader(input)
 	Run(t, cmd).Must(t)
 }
 
@@ -135,6 +140,6 @@ func (before Containers) CheckChanged(t testing.TB, after Containers, names ...s
 	t.Helper()
 	want, got := slices.Sorted(slices.Values(names)), before.Changed(after)
 	if !slices.Equal(want, got) {
-		t.Fatal(fmt.Sprintf("changed containers are %q, want %q\n", got, want), cmp.Diff(before, after))
+		t.Fatalf("changed containers are %q, want %q\n%s", got, want, cmp.Diff(before, after))
 	}
 }

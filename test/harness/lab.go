@@ -144,6 +144,13 @@ func Binary() string {
 	return filepath.Join(Root(), path)
 }
 
+func readFile(t testing.TB, path string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	check(t, err)
+	return content
+}
+
 func writeFile(t testing.TB, path, content string) {
 	t.Helper()
 	check(t, os.MkdirAll(filepath.Dir(path), 0o700))

@@ -154,7 +154,7 @@ def docker_in_docker() -> Image:
     names = "docker dockerd docker-init docker-proxy containerd containerd-shim-runc-v2 ctr runc"
     engine = {re.sub(r"^usr/s?bin/", "usr/local/bin/", path): source for path, source in programs(names).items()}
     files = busybox() | iptables() | engine | {"usr/local/bin/dockerd-entrypoint.sh": script("dockerd-entrypoint.sh")}
-    files["etc/group"] = b"root:x:0:\ndocker:x:2375:\n"
+    files |= {"etc/group": b"root:x:0:\ndocker:x:2375:\n", "etc/os-release": b'ID=alpine\nPRETTY_NAME="Alpine Linux"\n'}
     run: Json = {"Entrypoint": ["dockerd-entrypoint.sh"], "Volumes": {"/var/lib/docker": {}},
                  "ExposedPorts": {"2375/tcp": {}, "2376/tcp": {}}}
     return files, run

@@ -1,0 +1,124 @@
+//go:build linux
+
+package harness
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"rke/internal/shareddir"
+)
+
+// NewRKE1 starts a lab and rebuilds on it the running cluster of the RKE1 fixture: all-role hosts 1 to 3
+// and, if asked, the worker host 4. The operator's directory holds RKE1's cluster.yml, state file and
+// kubeconfig; call PublishImages before rke needs its own images. Without the fixture it skips the test.
+// Until a node is taken over, `kubectl exec` does not work on it.
+func NewRKE1(t testing.TB, withWorker bool) *Cluster {
+	t.Helper()
+	fixture := shareddir.Path(t, "rke1-fixture")
+	operator, nodes := fixture, Nodes(AllRoles, 1, 2, 3)
+	if withWorker {
+		operator, nodes = filepath.Join(fixture, "with-worker"), append(nodes, Node{Host: 4, Roles: Worker})
+	}
+	lab := NewLab(t, len(nodes))
+	c := lab.Workspace(t)
+	c.Config.Nodes = nodes
+	for _, file := range []string{
+		filepath.Join(operator, "cluster.yml"), filepath.Join(operator, "cluster.rkestate"),
+		filepath.Join(fixture, "kube_config_cluster.yml"), lab.SSHKey(),
+	} {
+		c.WriteFile(t, filepath.Base(file), string(readFile(t, file)))
+	}
+	lab.Publish(t, rke1Images(t, c)...)
+
+	for _, number := range c.Hosts(Etcd) {
+		lab.Host(number).rebuild(t, fixture)
+	}
+	if withWorker {
+		lab.Host(4).rebuild(t, operator)
+		c.describeWorker(t, lab.Host(4))
+	}
+	c.awaitRKE1(t)
+	return c
+}
+
+func rke1Images(t testing.TB, c *Cluster) []string {
+	t.Helper()
+	var state struct {
+		CurrentState struct {
+			RKEConfig struct{ SystemImages map[string]string }
+		}
+	}
+	check(t, json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state))
+	var images []string
+	for _, key := range strings.Fields("etcd alpine kubernetes podInfraContainer flannel flannelCni coredns corednsAutoscaler") {
+		images = append(images, state.CurrentState.RKEConfig.SystemImages[key])
+	}
+	return images
+}
+
+type inspectedContainer struct {
+	Name               string
+	Config, HostConfig map[string]any
+	State              struct{ Running bool }
+}
+
+// rebuild unpacks the host's files and recreates its containers. The kubelet recreates the pods.
+func (h Host) rebuild(t testing.TB, fixture string) {
+	t.Helper()
+	archives, err := filepath.Glob(filepath.Join(fixture, h.Name(), "*.tar.gz"))
+	check(t, err)
+	for _, archive := range archives {
+		h.feed(t, readFile(t, archive), "tar", "xz", "-C", "/")
+	}
+	var containers []inspectedContainer
+	check(t, json.Unmarshal(readFile(t, filepath.Join(fixture, h.Name(), "containers.json")), &containers))
+	// Docker lists the newest first, and the sidekick must exist before those that use its volume.
+	for _, container := range slices.Backward(containers) {
+		if !strings.HasPrefix(container.Name, "/k8s_") {
+			h.recreate(t, container)
+		}
+	}
+}
+
+func (h Host) recreate(t testing.TB, c inspectedContainer) {
+	t.Helper()
+	name := strings.TrimPrefix(c.Name, "/")
+	image, _ := c.Config["Image"].(string)
+	c.Config["HostConfig"] = c.HostConfig
+	request, err := json.Marshal(c.Config)
+	check(t, err)
+	h.Run(t, "docker", "pull", "-q", image)
+	h.feed(t, request, "curl", "-sS", "--fail-with-body", "--unix-socket", "/run/docker.sock", "--json", "@-",
+		"http://docker/containers/create?name="+name)
+	if c.State.Running {
+		h.Run(t, "docker", "start", name)
+	}
+}
+
+// describeWorker gives the Node what RKE1 gave it: the fixture's etcd data is older than the worker.
+func (c *Cluster) describeWorker(t testing.TB, worker Host) {
+	t.Helper()
+	c.AwaitKubectl(t, worker.Name(), "label", "node", worker.Name(), "node-role.kubernetes.io/worker=true")
+	c.Kubectl(t, "annotate", "node", worker.Name(),
+		"rke.cattle.io/external-ip="+worker.Address(), "rke.cattle.io/internal-ip="+worker.Address())
+}
+
+// awaitRKE1 asks the hosts first, since etcd's old data says that everything is ready already.
+func (c *Cluster) awaitRKE1(t testing.TB) {
+	t.Helper()
+	for _, number := range c.Hosts("") {
+		host := c.Lab.Host(number)
+		Eventually(t, "cluster DNS from "+host.Name(), func() error {
+			_, err := host.Try("timeout", "3", "busybox", "nslookup", "-type=a", "kubernetes.default.svc.cluster.local", "10.43.0.10")
+			return err
+		})
+	}
+	c.AwaitNodes(t, c.Hosts("")...)
+	for _, workload := range []string{"daemonset/kube-flannel", "deployment/coredns", "deployment/coredns-autoscaler"} {
+		c.Kubectl(t, "-n", "kube-system", "rollout", "status", "--timeout", Patience.String(), workload)
+	}
+}
