@@ -53,6 +53,6 @@ func (n node) apiProxy() (Component, error) {
 			Binds:       []string{configBind(n.Prefix) + ":ro"},
 			StopTimeout: 3 * time.Second,
 		},
-		Files: files, Probe: machine.Probe{URL: localAPI + "/readyz"},
+		Files: files,
 	}, nil
 }

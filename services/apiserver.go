@@ -74,7 +74,7 @@ func (n node) apiServer() (Component, error) {
 	}
 	return Component{
 		Container: n.kubernetesContainer(machine.APIServer, n.images.APIServer, f, settings.Service, onHost(n.Prefix, auditDir)+":"+auditDir),
-		Files:     files, Leaves: leaves, Probe: machine.Probe{URL: localAPI + "/readyz?verbose"},
+		Files:     files, Leaves: leaves,
 	}, nil
 }
 

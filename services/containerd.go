@@ -47,7 +47,7 @@ func (n node) containerd() (Component, error) {
 			Args:       shellCommand("start-containerd", containerdScript, args...),
 			Privileged: true,
 		},
-		Files: files, Probe: machine.Probe{Socket: machine.RuntimeSocket},
+		Files: files,
 	}, nil
 }
 

@@ -1,7 +1,6 @@
 package services
 
 import (
-	"cmp"
 	"encoding/pem"
 	"strconv"
 	"strings"
@@ -20,19 +19,12 @@ func (n node) leaderFlags(files fileSet, leaf pki.Leaf) flags {
 	}
 }
 
-func leaderProbe(extra config.Service, port string) machine.Probe {
-	if port = cmp.Or(userFlag(extra, "secure-port"), port); port == "0" {
-		return machine.Probe{}
-	}
-	return machine.Probe{URL: localURL("https", userFlag(extra, "bind-address"), port, "/healthz"), SelfSigned: true}
-}
-
 func (n node) scheduler() (Component, error) {
 	extra := n.Cluster.Services.Scheduler.Service
 	files, leaf := fileSet{}, systemLeaf(machine.Scheduler)
 	return Component{
 		Container: n.kubernetesContainer(machine.Scheduler, n.images.Scheduler, n.leaderFlags(files, leaf), extra),
-		Files:     files, Leaves: []pki.Leaf{leaf}, Probe: leaderProbe(extra, "10259"),
+		Files:     files, Leaves: []pki.Leaf{leaf},
 	}, nil
 }
 
@@ -56,7 +48,7 @@ func (n node) controllerManager() (Component, error) {
 	extra := n.releasingLease(n.addSigning(f, files, settings.Service))
 	return Component{
 		Container: n.kubernetesContainer(machine.ControllerManager, n.images.ControllerManager, f, extra),
-		Files:     files, Leaves: []pki.Leaf{leaf}, Probe: leaderProbe(extra, "10257"),
+		Files:     files, Leaves: []pki.Leaf{leaf},
 	}, nil
 }
 

@@ -3,7 +3,6 @@ package services
 import (
 	"cmp"
 	_ "embed"
-	"net"
 	"strconv"
 	"strings"
 
@@ -63,12 +62,7 @@ func (n node) kubelet() (Component, error) {
 	c.Entrypoint = shellCommand("start-kubelet", kubeletScript,
 		backend, f["root-dir"], mounted(loginsFile), wanted, machine.RuntimeSocket, c.Entrypoint[0])
 	c.Privileged = true
-
-	var probe machine.Probe
-	if port := cmp.Or(userFlag(extra, "healthz-port"), "10248"); port != "0" {
-		probe.URL = localURL("http", userFlag(extra, "healthz-bind-address"), port, "/healthz")
-	}
-	return Component{Container: c, Files: files, Leaves: leaves, Probe: probe}, nil
+	return Component{Container: c, Files: files, Leaves: leaves}, nil
 }
 
 func (n node) kubeletFlags() flags {
@@ -173,21 +167,5 @@ func (n node) kubeProxy() (Component, error) {
 	}
 	c := n.kubernetesContainer(machine.KubeProxy, n.images.KubeProxy, f, extra, samePath("/run", "rslave"), samePath("/lib/modules", "ro"))
 	c.Privileged = true
-	return Component{Container: c, Files: files, Leaves: []pki.Leaf{leaf}, Probe: n.kubeProxyProbe(c.Args)}, nil
-}
-
-func (n node) kubeProxyProbe(args []string) machine.Probe {
-	listen, _ := flagValue(args, "healthz-bind-address")
-	if listen == "" {
-		return machine.Probe{}
-	}
-	port, _ := flagValue(args, "healthz-port")
-	if host, given, err := net.SplitHostPort(listen); err == nil {
-		listen, port = host, given
-	}
-	page := "/livez" // /healthz also fails on a node that is about to be deleted
-	if n.version.Minor < 29 {
-		page = "/healthz"
-	}
-	return machine.Probe{URL: localURL("http", listen, cmp.Or(port, "10256"), page)}
+	return Component{Container: c, Files: files, Leaves: []pki.Leaf{leaf}}, nil
 }

@@ -44,7 +44,6 @@ type Component struct {
 	Files     map[string]machine.File // all that it reads but Leaves, named as in machine.Disk
 	Leaves    []pki.Leaf
 	LeafOwner Owner
-	Probe     machine.Probe
 }
 
 // Owner is the user and group of a file.

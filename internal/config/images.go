@@ -105,7 +105,7 @@ func (c *Cluster) HelperImage() string {
 
 // EtcdVersion is the etcd that a resolved Cluster should end up with.
 func (c *Cluster) EtcdVersion() Version {
-	if v, ok := tagVersion(c.SystemImages.Etcd); ok {
+	if v, ok := TagVersion(c.SystemImages.Etcd); ok {
 		return v
 	}
 	return EtcdFor(c.Version())
@@ -113,13 +113,14 @@ func (c *Cluster) EtcdVersion() Version {
 
 // EtcdImage is the image of one etcd version. A pin serves only the version in its tag.
 func (c *Cluster) EtcdImage(v Version) string {
-	if pinned, ok := tagVersion(c.SystemImages.Etcd); ok && pinned == v {
+	if pinned, ok := TagVersion(c.SystemImages.Etcd); ok && pinned == v {
 		return c.SystemImages.Etcd
 	}
 	return c.image("", "quay.io/coreos/etcd:"+v.String())
 }
 
-func tagVersion(image string) (Version, bool) {
+// TagVersion reads a version from the tag of an image.
+func TagVersion(image string) (Version, bool) {
 	ref, err := reference.Parse(image)
 	tagged, ok := ref.(reference.Tagged)
 	if err != nil || !ok {

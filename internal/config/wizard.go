@@ -199,7 +199,7 @@ func (w *wizard) askSettings(c *Cluster) {
 	c.Authentication.Strategy = w.askChange("Authentication strategy", "x509", oneOf("x509", "x509|webhook"))
 	c.Authorization.Mode = w.askChange("Authorization mode (rbac, none)", AuthorizationRBAC, oneOf(AuthorizationRBAC, AuthorizationNone))
 	c.KubernetesVersion = w.ask("Kubernetes version", DefaultKubernetes, func(r *reader, s *string) {
-		if v, ok := tagVersion(*s); ok { // RKE1 asked for a hyperkube image here
+		if v, ok := TagVersion(*s); ok { // RKE1 asked for a hyperkube image here
 			*s = v.String()
 		}
 		r.checkVersion(place{}, &Cluster{KubernetesVersion: *s})

@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+
+	"rke/services"
+)
+
+// agentFile returns an rke executable for Linux on arch: our own, or the one beside it.
+func agentFile(arch string) (string, error) {
+	self, err := os.Executable()
+	if err != nil || runtime.GOOS == "linux" && runtime.GOARCH == arch {
+		return self, err
+	}
+	if target, err := filepath.EvalSymlinks(self); err == nil {
+		self = target
+	}
+	beside := filepath.Join(filepath.Dir(self), "rke_linux-"+arch)
+	_, err = os.Stat(beside)
+	return beside, err
+}
+
+// agentVersions has an entry for each architecture on which scheduled snapshots can run.
+func agentVersions(version string) map[string]string {
+	versions := map[string]string{}
+	for _, arch := range []string{"amd64", "arm64"} {
+		if _, err := agentFile(arch); err == nil {
+			versions[arch] = version
+		}
+	}
+	return versions
+}
+
+// placeAgent copies rke to a host that lacks this version, and deletes other versions.
+func placeAgent(ctx context.Context, remote *remote, arch, version string) error {
+	dir, name := path.Split(services.AgentPath(version))
+	entries, err := remote.List(ctx, dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var others []string
+	for _, entry := range entries {
+		if entry.Name == name {
+			return nil
+		}
+		others = append(others, dir+entry.Name)
+	}
+	local, err := agentFile(arch)
+	if err != nil {
+		return err
+	}
+	if err := uploadFile(ctx, remote, local, dir+name, 0o755, true); err != nil || len(others) == 0 {
+		return err
+	}
+	return remote.Delete(ctx, others...)
+}
+
+func uploadFile(ctx context.Context, remote *remote, local, hostPath string, mode fs.FileMode, overwrite bool) error {
+	file, err := os.Open(local)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return remote.Upload(ctx, hostPath, mode, file, info.Size(), overwrite)
+}

@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"time"
+
+	"rke/internal/etcd"
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/services"
+)
+
+const memberTimeout = time.Minute
+
+func (s *Session) prepareEtcd(step plan.Step) job {
+	w := s.world
+	h, view := w.Host(step.Host), w.Etcd()
+	switch step.Kind {
+	case plan.AddLearner:
+		url := services.PeerURL(h.Node)
+		return s.memberCall(view.Via(0), memberTimeout, func(ctx context.Context, c *etcd.Client) error { return c.AddLearner(ctx, url) })
+	case plan.Promote:
+		// A learner first has to copy the whole database.
+		return s.memberCall(view.Via(0), s.deadline(10*time.Minute), func(ctx context.Context, c *etcd.Client) error { return c.Promote(ctx, step.Member) })
+	case plan.RemoveMember:
+		return s.memberCall(view.Via(step.Member), memberTimeout, func(ctx context.Context, c *etcd.Client) error { return c.Remove(ctx, step.Member) })
+	case plan.MoveLeader:
+		return s.memberCall(view.Leader(), memberTimeout, func(ctx context.Context, c *etcd.Client) error { return c.MoveLeader(ctx, step.Member) })
+	case plan.SetAside:
+		return s.prepareSetAside(h)
+	case plan.Restore:
+		return s.prepareRestore(h)
+	case plan.CheckV2Store:
+		return s.prepareV2Check(h)
+	default:
+		name := "rke_before_change_" + time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
+		return job{do: s.prepareSnapshot(name, nil)}
+	}
+}
+
+func (s *Session) memberCall(via *plan.Host, timeout time.Duration, call func(context.Context, *etcd.Client) error) job {
+	client, err := s.etcdOn(via)
+	if err != nil {
+		return failed(err)
+	}
+	return job{do: within(timeout, func(ctx context.Context) error { return call(ctx, client) })}
+}
+
+func (s *Session) prepareSetAside(h *plan.Host) job {
+	remote := s.fleet.get(h.Node.Address)
+	var withData []machine.EtcdDirs
+	for _, dirs := range s.reader(h).etcdDirs(h.Prefix, h.Instances) {
+		if _, ok := h.Disk.WALs[dirs.WAL]; ok {
+			withData = append(withData, dirs)
+		}
+	}
+	return job{
+		do: within(stepTimeout, func(ctx context.Context) error {
+			// The container goes last: its binds may be all that says where the data is.
+			err := remote.Stop(ctx, machine.Etcd)
+			for _, dirs := range withData {
+				if err == nil {
+					err = remote.SetAsideEtcd(ctx, dirs)
+				}
+			}
+			if err != nil {
+				return err
+			}
+			return remote.Remove(ctx, machine.Etcd)
+		}),
+		looks: []look{s.lookAtContainer(h, machine.Etcd), s.lookAtWAL(h)},
+	}
+}
+
+func (s *Session) prepareRestore(h *plan.Host) job {
+	e, owner := s.world.Record.Etcd, s.world.Config.Services.Etcd
+	remote, dirs := s.fleet.get(h.Node.Address), h.Want.EtcdDirs
+	tool := services.EtcdRestore(s.world.Input(h), e.Restore.HostPath, e.Token, e.Restore.Bump, e.Restore.SkipHash)
+	return job{
+		do: within(time.Hour, func(ctx context.Context) error {
+			// A killed run's tool may still be writing.
+			if err := remote.Remove(ctx, tool.Name); err != nil {
+				return err
+			}
+			if err := remote.Delete(ctx, path.Join(dirs.Data, "restore.tmp")); err != nil {
+				return err
+			}
+			if err := remote.PrepareEtcd(ctx, dirs, owner.UID, owner.GID); err != nil {
+				return err
+			}
+			if _, err := remote.Run(ctx, tool); err != nil {
+				return err
+			}
+			return remote.AdoptRestored(ctx, dirs, owner.UID, owner.GID)
+		}),
+		looks: []look{s.lookAtWAL(h)},
+	}
+}
+
+func (s *Session) prepareV2Check(h *plan.Host) job {
+	remote := s.fleet.get(h.Node.Address)
+	command := []string{"/usr/local/bin/etcdutl", "check", "v2store", "--data-dir=" + h.Flag(machine.Etcd, "data-dir")}
+	if wal := h.Flag(machine.Etcd, "wal-dir"); wal != "" {
+		command = append(command, "--wal-dir="+wal)
+	}
+	return job{do: within(stepTimeout, func(ctx context.Context) error {
+		if _, err := remote.Exec(ctx, machine.Etcd, command...); err != nil {
+			return fmt.Errorf("%w. etcd stays on 3.5; delete what was stored through its v2 API, then run `rke up` again", err)
+		}
+		return nil
+	})}
+}

@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/kube"
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/record"
+	"rke/internal/state"
+	"rke/pki"
+)
+
+// GetStateFile rebuilds the state file from the hosts, whatever has become of the local one.
+func GetStateFile(ctx context.Context, file *config.Cluster, o Options) error {
+	o.Lenient, o.OnlyKeepers = true, true
+	s := newSession(file, o)
+	defer s.Close()
+	if err := errors.Join(s.resolve(), s.applyLimit()); err != nil {
+		return err
+	}
+	s.observeHosts(ctx, s.world.Hosts, o.SSHWait)
+	content, err := s.findState(ctx)
+	if err != nil {
+		return err
+	}
+	lock, err := state.TryLock(o.Paths.State, holder())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Release() }()
+	if err := s.keepCopy(o.Paths.State, "replaced"); err != nil {
+		return err
+	}
+	return s.writeState(content)
+}
+
+func (s *Session) findState(ctx context.Context) ([]byte, error) {
+	copies, err := s.stateCopies()
+	if err != nil {
+		return nil, err
+	}
+	if len(copies) > 0 {
+		newest := copies[0]
+		if i := slices.IndexFunc(copies, func(c stateCopy) bool {
+			return c.ID() != newest.ID() && !slices.Contains(newest.FormerIDs, c.ID())
+		}); i >= 0 {
+			return nil, fmt.Errorf("%s and %s hold the state of different clusters. Leave the host that is not yours out of cluster.yml and try again",
+				newest.host.Label(), copies[i].host.Label())
+		}
+		s.Log.Infof("[state] Found the state on %s (serial %d)", newest.host.Label(), newest.Serial)
+		return newest.content, nil
+	}
+	problems := Problems{"no etcd or control plane host has a copy of the state"}
+	for _, h := range s.world.Wanted(plan.Keeper) {
+		if !h.Seen() {
+			problems = append(problems, h.Label()+": "+h.Unreachable)
+		} else if h.FromRKE1(machine.APIServer) {
+			content, err := s.rke1State(ctx, h)
+			if err == nil {
+				s.Log.Infof("[state] Found RKE1's state in the cluster, through %s", h.Label())
+				return content, nil
+			}
+			problems = append(problems, fmt.Sprintf("%s: cannot read RKE1's copy in the cluster: %v", h.Label(), err))
+		}
+	}
+	return nil, problems
+}
+
+// rke1State reads RKE1's copy through the API, with the keys that lie on a control plane host.
+func (s *Session) rke1State(ctx context.Context, h *plan.Host) ([]byte, error) {
+	pairs := pairsOn(h)
+	// Without the CA's key, RKE1's shared node identity may read every Secret.
+	pairs["kube-admin"] = pairs["kube-node"]
+	keys, err := pki.FromPairs(pairs)
+	if err != nil {
+		return nil, err
+	}
+	identity, err := keys.APIClient(time.Now())
+	if err != nil {
+		return nil, err
+	}
+	client, err := kube.Open(s.fleet.get(h.Node.Address).Dial, "https://"+localAPI, identity)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = client.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, diagnoseTimeout)
+	defer cancel()
+	content, err := client.RKE1State(ctx)
+	if err == nil {
+		_, err = record.Decode(content)
+	}
+	return content, err
+}

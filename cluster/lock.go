@@ -1,0 +1,228 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"rke/docker"
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/retry"
+	"rke/internal/state"
+)
+
+// deadHolderGrace is how long a killed run's lock may take to go by itself.
+const deadHolderGrace = 2 * time.Second
+
+// lock is the state file's lock, and a container on each keeper within reach.
+type lock struct {
+	local *state.Lock
+	hosts []*docker.Lock
+	// held ends when too many of the hosts' locks are lost.
+	held    context.Context
+	release context.CancelCauseFunc
+}
+
+func holder() string {
+	name := "someone"
+	if u, err := user.Current(); err == nil {
+		name = u.Username
+	}
+	machine, _ := os.Hostname()
+	return fmt.Sprintf("%s@%s (pid %d)", name, machine, os.Getpid())
+}
+
+// Lock keeps other runs out, and then reads everything again, since one may just have ended.
+// Without needMajority it makes do with the hosts that answer.
+func (s *Session) Lock(ctx context.Context, needMajority bool) error {
+	if s.lock != nil {
+		return nil
+	}
+	task := s.Progress.Begin("state", "", "Locking the cluster")
+	err := s.waitForLock(ctx, needMajority)
+	if err == nil {
+		err = s.reload(ctx)
+	}
+	task.End(err)
+	return err
+}
+
+func (s *Session) waitForLock(ctx context.Context, needMajority bool) error {
+	waiting, cancel := context.WithTimeout(ctx, max(s.LockTimeout, deadHolderGrace))
+	defer cancel()
+	announced := false
+	return retry.Until(waiting, 300*time.Millisecond, func() error {
+		err := s.tryLock(ctx, needMajority)
+		var local *state.LockedError
+		var remote *docker.LockedError
+		if !errors.As(err, &local) && !errors.As(err, &remote) {
+			return fatalOrNil(err)
+		}
+		if s.LockTimeout > 0 && !announced {
+			announced = true
+			s.Log.Infof("[state] Waiting up to %s: %v", s.LockTimeout, err)
+		}
+		return fmt.Errorf("another run is changing this cluster: %w. Nothing was changed. "+
+			"Wait for it with --lock-timeout, or run `rke unlock` if it is dead", err)
+	})
+}
+
+func fatalOrNil(err error) error {
+	if err == nil {
+		return nil
+	}
+	return retry.Fatal(err)
+}
+
+// keepers returns the hosts that can hold the lock, and how many of them make a majority.
+// A departed host that is gone does not count, or it could never be replaced.
+func (s *Session) keepers() (reachable []*plan.Host, majority int) {
+	var absent int
+	for _, h := range s.world.Hosts {
+		switch {
+		case !plan.Keeper(h.Node) && !h.Has(machine.Etcd) && !h.Has(machine.APIServer):
+		case h.Seen():
+			if !slices.ContainsFunc(reachable, func(other *plan.Host) bool { return plan.SameMachine(h, other) }) &&
+				(h.Foreign == "" || s.world.Request.CleanHosts[h.Node.Address]) {
+				reachable = append(reachable, h)
+			}
+		case !h.Departed:
+			absent++
+		}
+	}
+	return reachable, (len(reachable)+absent)/2 + 1
+}
+
+func (s *Session) tryLock(ctx context.Context, needMajority bool) (err error) {
+	hosts, majority := s.keepers()
+	if !needMajority {
+		majority = 0
+	}
+	if len(hosts) < majority {
+		return fmt.Errorf("only %d etcd and control plane host(s) can be reached, and the lock needs %d, so nothing was changed:\n%s",
+			len(hosts), majority, s.unreachableList())
+	}
+	l := &lock{}
+	l.held, l.release = context.WithCancelCause(context.Background())
+	defer func() {
+		if s.lock = l; err != nil {
+			s.unlock()
+		}
+	}()
+	if l.local, err = state.TryLock(s.Paths.State, holder()); err != nil {
+		return err
+	}
+	// Two runs meet at the first host, so the others can be taken together.
+	first := min(1, len(hosts))
+	for _, batch := range [][]*plan.Host{hosts[:first], hosts[first:]} {
+		locks := make([]*docker.Lock, len(batch))
+		errs := each(s.Concurrency, batch, func(h *plan.Host) (err error) {
+			if locks[slices.Index(batch, h)], err = s.fleet.get(h.Node.Address).Lock(ctx, holder()); err != nil {
+				return fmt.Errorf("on %s: %w", h.Label(), err)
+			}
+			return nil
+		})
+		l.hosts = append(l.hosts, slices.DeleteFunc(locks, func(l *docker.Lock) bool { return l == nil })...)
+		if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+			return errs[i]
+		}
+	}
+	l.watch(max(majority, first))
+	return nil
+}
+
+func (l *lock) watch(needed int) {
+	var left atomic.Int32
+	left.Store(int32(len(l.hosts)))
+	for _, host := range l.hosts {
+		go func() {
+			select {
+			case <-l.held.Done():
+			case <-host.Lost():
+				if int(left.Add(-1)) < needed {
+					l.release(errors.New("the lock was lost, because connections dropped or someone ran `rke unlock`. Run the command again"))
+				}
+			}
+		}()
+	}
+}
+
+// whileLocked returns a context that also ends when the lock is lost.
+func (s *Session) whileLocked(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := func() bool { return false }
+	if l := s.lock; l != nil {
+		stop = context.AfterFunc(l.held, func() { cancel(context.Cause(l.held)) })
+	}
+	return ctx, func() { stop(); cancel(nil) }
+}
+
+func (s *Session) unlock() {
+	l := s.lock
+	if l == nil {
+		return
+	}
+	s.lock = nil
+	l.release(nil)
+	each(len(l.hosts)+1, l.hosts, func(host *docker.Lock) bool { host.Release(); return true })
+	if l.local != nil {
+		_ = l.local.Release() // the system drops it when we exit
+	}
+}
+
+// reload reads the state file and the cluster again.
+func (s *Session) reload(ctx context.Context) error {
+	r, content, err := state.Load(s.Paths.State)
+	if err != nil {
+		return err
+	}
+	if r.Serial > s.world.Record.Serial || r.Exists() != s.world.Record.Exists() {
+		s.world.SetRecord(r, content)
+		if err := s.resolve(); err != nil {
+			return err
+		}
+	}
+	return s.observe(ctx, noRetry)
+}
+
+func (s *Session) unreachableList() string {
+	var lines []string
+	for _, h := range s.world.Wanted(plan.AnyNode) {
+		if h.Unreachable != "" && !h.Skipped {
+			lines = append(lines, "  "+h.Label()+": "+h.Unreachable)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Unlock removes the lock from every host that answers. A run that still holds it stops.
+func (s *Session) Unlock(ctx context.Context) error {
+	var hosts []*plan.Host
+	for _, h := range s.world.Hosts {
+		if plan.Keeper(h.Node) {
+			hosts = append(hosts, h)
+		}
+	}
+	return errors.Join(each(s.Concurrency, hosts, func(h *plan.Host) error {
+		remote, err := s.fleet.connect(ctx, s.reader(h).node, 0)
+		if err != nil {
+			s.Log.Warnf("[state] Skipped %s: %v", h.Label(), err)
+			return nil
+		}
+		holder, err := remote.Unlock(ctx)
+		if err != nil {
+			return fmt.Errorf("cannot unlock %s: %w", h.Label(), err)
+		}
+		if holder != "" {
+			s.Log.Infof("[state] Removed the lock of %s from %s", holder, h.Label())
+		}
+		return nil
+	})...)
+}

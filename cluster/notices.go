@@ -1,0 +1,110 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/plan"
+	"rke/pki"
+)
+
+// expiryWarning is how far ahead a certificate that we cannot renew is warned of.
+const expiryWarning = 90 * 24 * time.Hour
+
+// Notices are things that the operator should know and that no run can change by itself.
+func (s *Session) Notices() []string {
+	w := s.world
+	if !w.Record.Exists() {
+		return nil
+	}
+	notices := slices.Concat(s.hostNotices(), s.keyNotices(), s.addonNotices())
+	if w.API.Known && !w.ExpectsReady() {
+		var pending []string
+		for _, h := range w.Wanted(plan.AnyNode) {
+			if !w.API.Nodes[h.Name()].Ready {
+				pending = append(pending, "node "+h.Name())
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(w.API.Addons)) {
+			if w.API.Addons[name].NotReady != "" {
+				pending = append(pending, "add-on "+name)
+			}
+		}
+		if len(pending) > 0 {
+			notices = append(notices, "Not waited for, since they need a network plugin, cloud controller or worker that you add: "+strings.Join(pending, ", "))
+		}
+	}
+	return notices
+}
+
+func (s *Session) hostNotices() []string {
+	w := s.world
+	var notices []string
+	for _, n := range w.Record.Departed {
+		if h := w.Host(n.Address); h != nil && !h.Seen() && !h.Frozen {
+			notices = append(notices, fmt.Sprintf("%s was removed without being contacted and is not cleaned; if it comes back, the next `rke up` cleans it. "+
+				"The keys on it stay valid until the CA is rotated with `rke cert rotate --rotate-ca`", h.Label()))
+		}
+	}
+	if _, _, on := w.Config.Schedule(); on {
+		for _, h := range w.Wanted(config.Node.IsEtcd) {
+			if h.Usable() && w.Request.AgentVersions[h.Engine.Arch] == "" {
+				notices = append(notices, fmt.Sprintf("%s takes no scheduled snapshots: put rke_linux-%s from the release archive beside this rke and run `rke up`", h.Label(), h.Engine.Arch))
+			}
+		}
+	}
+	if members := len(w.Wanted(config.Node.IsEtcd)); members > 0 && members < 3 && slices.ContainsFunc(w.Hosts, func(h *plan.Host) bool {
+		return w.Run.Did(plan.RemoveMember, h.Node.Address, "")
+	}) {
+		notices = append(notices, fmt.Sprintf("etcd now has %d member(s) and no redundancy: losing one host stops the cluster", members))
+	}
+	if w.Record.Takeover.Converting && !w.Record.FromRKE1 {
+		notices = append(notices, "The takeover is not finished: `rke up` without --limit converts the remaining hosts")
+	}
+	return notices
+}
+
+func (s *Session) keyNotices() []string {
+	keys := s.world.Record.Keys
+	var notices []string
+	if keys.Stage() == pki.Overlap {
+		notices = append(notices, "The old CA is still trusted. Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
+	}
+	pairs := keys.Pairs()
+	for _, name := range slices.Sorted(maps.Keys(pairs)) {
+		summaries, err := pki.Describe(pairs[name].Cert)
+		if err != nil || len(summaries) == 0 || name == "kube-service-account-token" || time.Until(summaries[0].NotAfter) > expiryWarning {
+			continue
+		}
+		remedy := "run `rke cert rotate --rotate-ca`"
+		if keys.Custom() {
+			remedy = "put a new one in the certificate directory and run `rke up --custom-certs`"
+		} else if name == "kube-admin" {
+			remedy = "run `rke cert rotate`"
+		}
+		notices = append(notices, fmt.Sprintf("Certificate %s expires on %s: %s", name, summaries[0].NotAfter.Format(time.DateOnly), remedy))
+	}
+	return notices
+}
+
+func (s *Session) addonNotices() []string {
+	states := s.world.API.Addons
+	var notices []string
+	for _, addon := range s.addons {
+		notices = append(notices, addon.Warnings...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(states)) {
+		if edited := states[name].Edited; len(edited) > 0 {
+			notices = append(notices, fmt.Sprintf("Edited by hand and left as they are: %s. Move the edits into cluster.yml, "+
+				"or discard them with `rke up --overwrite-addons`", strings.Join(edited, ", ")))
+		}
+	}
+	if dropped := states[plan.UserAddon].Dropped; len(dropped) > 0 {
+		notices = append(notices, "No longer in addons or addons_include, and left in the cluster (`rke up --prune` deletes them): "+strings.Join(dropped, ", "))
+	}
+	return notices
+}

@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/state"
+	"rke/pki"
+)
+
+// UpOptions are what `up` is asked besides cluster.yml.
+type UpOptions struct {
+	plan.Request
+	Preflight   PreflightOptions
+	StepThrough bool
+}
+
+// Up makes the cluster match cluster.yml. Observe comes first.
+func (s *Session) Up(ctx context.Context, o UpOptions) error {
+	if err := s.request(o.Request); err != nil {
+		return err
+	}
+	err := s.eachVersion(o.StepThrough, func() error {
+		if err := s.loadAddons(ctx); err != nil {
+			return err
+		}
+		if s.lock != nil {
+			s.observeServices(ctx, true)
+		}
+		return s.converge(ctx, func(ctx context.Context) error { return s.Preflight(ctx, o.Preflight) })
+	})
+	// Also after a failure: the operator will want to look at the cluster.
+	if local := s.writeLocalFiles(); local != nil {
+		return errors.Join(err, local)
+	}
+	for _, notice := range s.Notices() {
+		s.Log.Warn(notice)
+	}
+	return err
+}
+
+// request sets what is asked of this run. A rotation that is under way is resumed, not begun anew.
+func (s *Session) request(r plan.Request) error {
+	w := s.world
+	r.AgentVersions = w.Request.AgentVersions
+	switch stage := w.Record.Keys.Stage(); {
+	case r.Rotation == nil:
+	case r.Rotation.CA && stage != pki.Stable:
+		s.Log.Info("[certificates] Resuming the CA rotation that is under way")
+		r.Rotation = nil
+	case r.Rotation.Finish && stage == pki.Stable:
+		r.Rotation = nil
+	}
+	if r.RotateKey && w.Record.Encryption.Changing() {
+		s.Log.Info("[controlplane] Resuming the change of secrets encryption that is under way")
+		r.RotateKey = false
+	}
+	if settings := w.Config.Services.KubeAPI.SecretsEncryptionConfig; r.RotateKey && (!settings.Enabled || len(settings.CustomConfig) > 0) {
+		return errors.New("there is no key of ours to rotate: set services.kube-api.secrets_encryption_config.enabled, " +
+			"or, with custom_config, put the new key there and run `rke up`")
+	}
+	if r.CustomKeys != nil && !w.Record.Exists() {
+		s.addons = nil
+	}
+	w.Request = r
+	return nil
+}
+
+// eachVersion calls do once, or with --step-through once for each minor on the way.
+func (s *Session) eachVersion(stepThrough bool, do func() error) error {
+	w := s.world
+	wanted := w.Config.Version()
+	running, exists := w.RunningVersion()
+	if !stepThrough || !exists || wanted.Minor <= running.Minor {
+		return do()
+	}
+	recorded, err := config.ParseVersion(w.Record.Pinned.KubernetesVersion)
+	if err != nil {
+		return err
+	}
+	path := config.UpgradePath(recorded, wanted)
+	if oldest, _, _ := w.Versions(machine.APIServer, machine.Kubelet); oldest != recorded || w.Record.Takeover.Converting {
+		path = append([]config.Version{recorded}, path...)
+	}
+	// A step that would be refused is found before the first one is taken.
+	for _, v := range path {
+		if s.heldVersion = v.String(); s.resolve() != nil {
+			return fmt.Errorf("at %s: %w", v, s.resolve())
+		}
+	}
+	for _, v := range path {
+		s.Log.Infof("[reconcile] Bringing the cluster to %s", v)
+		s.heldVersion = v.String()
+		if err := s.resolve(); err != nil {
+			return err
+		}
+		if err := do(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Init makes the state file of a new cluster and contacts no host.
+func (s *Session) Init(request plan.Request) error {
+	if s.world.Record.Exists() {
+		s.Log.Infof("Successfully Deployed state file at [%s]", s.Paths.State)
+		return nil
+	}
+	lock, err := state.TryLock(s.Paths.State, holder())
+	if err != nil {
+		return err
+	}
+	s.world.Request = request
+	return errors.Join(s.save(plan.NewCluster()), lock.Release())
+}
+
+func (s *Session) writeLocalFiles() error {
+	w := s.world
+	if !w.Record.Exists() || w.Record.FromRKE1 {
+		return nil
+	}
+	if s.refreshed {
+		if err := s.refreshStateFile(); err != nil {
+			return err
+		}
+	}
+	if content, changed := s.kubeconfig(); changed && len(w.APIHosts()) > 0 {
+		return s.writeKubeconfig(content)
+	}
+	return nil
+}
+
+func (s *Session) refreshStateFile() error {
+	if s.lock == nil {
+		lock, err := state.TryLock(s.Paths.State, holder())
+		if err != nil {
+			return nil // the run that holds it refreshes the file
+		}
+		defer func() { _ = lock.Release() }()
+		if r, _, err := state.Load(s.Paths.State); err != nil || r.Serial > s.world.Record.Serial {
+			return err
+		}
+	}
+	return s.writeState(s.world.StateFile)
+}

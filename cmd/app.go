@@ -1,0 +1,146 @@
+// Package cmd is the command line: flags, prompts, output and exit codes.
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/sirupsen/logrus"
+	"github.com/urfave/cli/v2"
+
+	"rke/internal/ui"
+)
+
+// version is set by the linker.
+var version = "v2.0.0-dev"
+
+// Exit codes.
+const (
+	exitFailure        = 1
+	exitChanges        = 2 // of --detailed-exitcode
+	exitUnknownCommand = 3
+)
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// app is what the commands share.
+type app struct {
+	log      *logrus.Logger
+	progress *ui.Progress
+	// logFile is stdout, as under RKE1, unless a command prints data there.
+	logFile *os.File
+	options ui.Options
+}
+
+// Main runs a command line and returns its exit code.
+func Main(args []string) int {
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		signal.Stop(signals) // a second one kills at once, which is just as safe
+		interrupt(errors.New("interrupted; run the same command again to finish"))
+	}()
+	a := &app{}
+	a.logTo(os.Stdout)
+	err := a.cli().RunContext(ctx, args)
+	a.endProgress()
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return a.report(err)
+}
+
+func (a *app) cli() *cli.App {
+	cli.VersionPrinter = func(c *cli.Context) { _, _ = fmt.Fprintln(c.App.Writer, "rke version", version) }
+	return &cli.App{
+		Name:    "rke",
+		Usage:   "build and look after a Kubernetes cluster on hosts that have sshd and Docker",
+		Version: version,
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "debug", Aliases: []string{"d"}, Usage: "log more"},
+			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "log nothing; a failure still goes to stderr"},
+			&cli.BoolFlag{Name: "trace", Usage: "the same as --debug: secrets are never logged"},
+			&cli.StringFlag{Name: "log-format", Value: "text", Usage: "`FORMAT` of log lines: text or json", Action: oneOf("log-format", "text", "json")},
+		},
+		Before: func(c *cli.Context) error {
+			a.options = ui.Options{Debug: c.Bool("debug") || c.Bool("trace"), Quiet: c.Bool("quiet"), Format: c.String("log-format")}
+			a.logTo(os.Stdout)
+			return nil
+		},
+		Commands:             a.commands(),
+		Action:               unknownCommand,
+		ExitErrHandler:       func(*cli.Context, error) {},
+		EnableBashCompletion: true,
+	}
+}
+
+func (a *app) commands() []*cli.Command {
+	return []*cli.Command{
+		a.upCommand(),
+		a.planCommand(),
+		a.removeCommand(),
+		a.imagesCommand(),
+		a.utilCommand(),
+		a.unlockCommand(),
+	}
+}
+
+func unknownCommand(c *cli.Context) error {
+	if !c.Args().Present() {
+		return cli.ShowAppHelp(c)
+	}
+	return cli.Exit(fmt.Sprintf("there is no command %q; `rke --help` lists them", c.Args().First()), exitUnknownCommand)
+}
+
+func (a *app) logTo(file *os.File) {
+	a.logFile, a.log = file, ui.NewLogger(file, a.options)
+}
+
+// dataOutput returns stdout for a command's data, and moves the log out of its way.
+func (a *app) dataOutput() io.Writer {
+	a.logTo(os.Stderr)
+	return os.Stdout
+}
+
+// endProgress clears the live display, so that what follows is the last thing on the screen.
+func (a *app) endProgress() {
+	if a.progress != nil {
+		a.progress.Close()
+		a.progress = nil
+	}
+}
+
+// report logs an error, a line at a time so that none is an unreadable string of escapes.
+func (a *app) report(err error) int {
+	var silent exitCode
+	var coded cli.ExitCoder
+	code := exitFailure
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &silent):
+		return int(silent)
+	case errors.As(err, &coded):
+		code = coded.ExitCode()
+	}
+	if a.options.Quiet {
+		_, _ = fmt.Fprintln(os.Stderr, err)
+	}
+	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+	for _, line := range lines[:len(lines)-1] {
+		a.log.Error(line)
+	}
+	a.log.Log(logrus.FatalLevel, lines[len(lines)-1])
+	return code
+}

@@ -1,0 +1,111 @@
+package cmd
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"rke/cluster"
+	"rke/internal/plan"
+	"rke/pki"
+)
+
+const upSuccess = "Finished building Kubernetes cluster successfully"
+
+func customCertFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{Name: "custom-certs", Usage: "use the certificates in the certificate directory and issue none"},
+		certDirFlag(),
+	}
+}
+
+func certDirFlag() cli.Flag {
+	return &cli.StringFlag{Name: "cert-dir", DefaultText: "cluster_certs beside the file", Usage: "the certificate `DIRECTORY`"}
+}
+
+// upFlags are shared by up and plan, so that a plan can show any run.
+func upFlags(more ...cli.Flag) []cli.Flag {
+	return append(append(changeFlags(
+		&cli.StringSliceFlag{Name: "limit", Usage: "change only these `HOSTS`"},
+		&cli.BoolFlag{Name: "update-only", Usage: "only add, repair and remove workers"},
+		&cli.BoolFlag{Name: "disable-port-check", Usage: "do not test the ports between hosts"},
+		&cli.BoolFlag{Name: "step-through", Usage: "upgrade across several minor versions, one after another"},
+		&cli.BoolFlag{Name: "adopt", Usage: "take over a cluster that RKE1 made"},
+		&cli.BoolFlag{Name: "prune", Usage: "delete objects that were dropped from addons and addons_include"},
+		&cli.BoolFlag{Name: "overwrite-addons", Usage: "discard hand edits to the built-in add-ons"},
+		&cli.StringSliceFlag{Name: "clean-host", Usage: "erase another cluster's keys and data from `HOST`"},
+		&cli.StringSliceFlag{Name: "rebuild-etcd", Usage: "set aside the etcd data of `HOST` and join it afresh"},
+		&cli.BoolFlag{Name: "local", Usage: "make a one-node cluster on this machine's Docker"},
+		&cli.BoolFlag{Name: "detailed-exitcode", Usage: "for a plan: exit 2 if there are changes"},
+		outputFlag(),
+	), customCertFlags()...), more...)
+}
+
+func (a *app) upCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "up",
+		Usage: "make the cluster match cluster.yml",
+		Description: example("Creates, changes, repairs or upgrades the cluster. It is safe to run, and to kill, at any moment.",
+			"rke up --config cluster.yml"),
+		Flags: upFlags(
+			&cli.BoolFlag{Name: "dry-run", Usage: "the same as rke plan"},
+			&cli.BoolFlag{Name: "init", Usage: "only make the keys and the state file"},
+		),
+		Action: func(c *cli.Context) error {
+			switch {
+			case c.Bool("dry-run"):
+				return a.plan(c)
+			case c.Bool("init"):
+				return a.withSession(c, needs{noObserve: true}, func(s *cluster.Session) error {
+					o, err := upOptions(c, s)
+					if err != nil {
+						return err
+					}
+					return s.Init(o.Request)
+				})
+			}
+			return a.succeed(a.withSession(c, needs{}, func(s *cluster.Session) error { return a.up(c, s) }), upSuccess)
+		},
+	}
+}
+
+func (a *app) up(c *cli.Context, s *cluster.Session) error {
+	o, err := upOptions(c, s)
+	if err != nil {
+		return err
+	}
+	return s.Up(c.Context, o)
+}
+
+// upOptions reads whichever of up's flags the command has.
+func upOptions(c *cli.Context, s *cluster.Session) (o cluster.UpOptions, err error) {
+	file := s.World().Config
+	o.StepThrough = c.Bool("step-through")
+	o.Preflight = cluster.PreflightOptions{
+		SkipPorts: c.Bool("disable-port-check"), SkipDockerVersion: c.Bool("ignore-docker-version") || file.IgnoreDockerVersion,
+	}
+	o.Request = plan.Request{Adopt: c.Bool("adopt"), Prune: c.Bool("prune"), Overwrite: c.Bool("overwrite-addons")}
+	if s.World().Record.Exists() {
+		o.RotateKey = file.RotateEncryptionKey
+		if r := file.RotateCertificates; r != nil {
+			o.Rotation = &plan.Rotation{Services: r.Services, CA: r.CACertificates}
+		}
+	}
+	if o.CleanHosts, err = s.Addresses("--clean-host", c.StringSlice("clean-host")); err != nil {
+		return o, err
+	}
+	if o.RebuildEtcd, err = s.Addresses("--rebuild-etcd", c.StringSlice("rebuild-etcd")); err != nil {
+		return o, err
+	}
+	if c.Bool("custom-certs") {
+		dir := cmp.Or(c.String("cert-dir"), s.Paths.CertDir)
+		keys, err := pki.LoadDir(os.DirFS(dir))
+		if err != nil {
+			return o, fmt.Errorf("%s: %w", dir, err)
+		}
+		o.CustomKeys = &keys
+	}
+	return o, nil
+}

@@ -1,0 +1,52 @@
+package cmd
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"rke/cluster"
+)
+
+func (a *app) utilCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "util",
+		Usage: "get back the local files",
+		Subcommands: []*cli.Command{
+			{
+				Name:  "get-state-file",
+				Usage: "rebuild the state file from the hosts",
+				Description: example("Needs only cluster.yml and SSH, and works with the API down. A file that it replaces is kept beside it.",
+					"rke util get-state-file"),
+				Flags: hostFlags(0),
+				Action: func(c *cli.Context) error {
+					file, o, err := a.prepare(c)
+					if err != nil {
+						return err
+					}
+					return cluster.GetStateFile(c.Context, file, o)
+				},
+			},
+			{
+				Name:        "get-kubeconfig",
+				Usage:       "rebuild the kubeconfig and point it at a live server",
+				Description: example("A file that it replaces is kept beside it.", "rke util get-kubeconfig"),
+				Flags:       hostFlags(0),
+				Action: func(c *cli.Context) error {
+					return a.withSession(c, needs{cluster: true, lenient: true, onlyKeepers: true}, (*cluster.Session).GetKubeconfig)
+				},
+			},
+		},
+	}
+}
+
+func (a *app) unlockCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "unlock",
+		Usage:       "remove another run's lock from the hosts",
+		Description: example("A killed run's lock goes by itself within seconds. A run that is still alive stops when it loses its lock.", "rke unlock"),
+		Flags:       hostFlags(0),
+		Action: func(c *cli.Context) error {
+			err := a.withSession(c, needs{lenient: true, noObserve: true}, func(s *cluster.Session) error { return s.Unlock(c.Context) })
+			return a.succeed(err, "The cluster is not locked")
+		},
+	}
+}

@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"rke/internal/machine"
+)
+
+// UserAddon names the objects of `addons` and `addons_include`.
+const UserAddon = "user"
+
+func addonOrder() []string {
+	return []string{"rbac", "network", "dns", "nodelocal", "metrics", "ingress", UserAddon}
+}
+
+// addonDifference says why an add-on must be applied, or returns "".
+func (w *World) addonDifference(name string) string {
+	a := w.API.Addons[name]
+	var reasons []string
+	note := func(what string, objects []string) {
+		const shown = 4
+		if len(objects) > shown {
+			objects = append(slices.Clone(objects[:shown]), "…")
+		}
+		if len(objects) > 0 {
+			reasons = append(reasons, what+": "+strings.Join(objects, ", "))
+		}
+	}
+	note("missing", a.Missing)
+	note("changed", a.Changed)
+	if name != UserAddon {
+		note("no longer wanted", a.Dropped)
+	}
+	if w.Request.Overwrite {
+		note("edited by hand", a.Edited)
+	}
+	return strings.Join(reasons, "; ")
+}
+
+func (p *planner) addons() {
+	if !p.API.Known || len(p.APIHosts()) == 0 {
+		return
+	}
+	// Add-ons follow an upgrade or a takeover. One that is missing may be what nodes are waiting for.
+	rolling := p.changesVersion(machine.APIServer, machine.Kubelet) || p.Record.Takeover.Converting
+	limited := slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Frozen })
+	applied := true
+	for _, name := range addonOrder() {
+		a, reason := p.API.Addons[name], p.addonDifference(name)
+		switch {
+		case reason == "":
+			if name == UserAddon && p.Request.Prune && len(a.Dropped) > 0 {
+				p.add(PhaseAddons, Action{Kind: PruneAddon, Name: name}, "no longer in cluster.yml: "+strings.Join(a.Dropped, ", "))
+			}
+		case rolling && (len(a.Missing) == 0 || p.Record.Takeover.Converting && name != "rbac"):
+			applied = applied && limited
+		default:
+			applied = false
+			p.add(PhaseAddons, Action{Kind: ApplyAddon, Name: name}, reason)
+		}
+	}
+	if len(p.API.Leftovers) > 0 && !p.Record.Takeover.Converting {
+		p.add(PhaseAddons, Action{Kind: RemoveLeftovers}, "RKE1 left "+strings.Join(p.API.Leftovers, ", "))
+	}
+	if applied && p.ExpectsReady() && !p.Run.Halted() {
+		p.awaitAddons()
+	}
+}
+
+func (p *planner) awaitAddons() {
+	// The network is awaited before nodes are Ready, since it is the usual reason that they are not.
+	registered := !slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool {
+		n := p.API.Nodes[h.Name()]
+		return h.changeable() && (!h.settled(nodeComponents()...) || !h.Registered(n) || !n.Matches(h.Want.Meta) || n.CordonedByUs && n.Ready)
+	})
+	ready := registered && p.nodesSettled(func(*Host) bool { return false }) && !slices.ContainsFunc(p.Hosts, p.isLeaving)
+	for _, name := range addonOrder() {
+		if a := p.API.Addons[name]; a.NotReady != "" && (ready || registered && name == "network") {
+			p.add(PhaseAddons, Action{Kind: AwaitAddon, Name: name}, a.NotReady)
+		}
+	}
+}

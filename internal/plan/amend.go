@@ -1,0 +1,204 @@
+package plan
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"rke/internal/config"
+	"rke/internal/encryption"
+	"rke/internal/record"
+	"rke/pki"
+	"rke/templates"
+)
+
+// The names of Save steps.
+const (
+	amendCreate          = "keys"
+	amendAdopt           = "takeover"
+	amendConfig          = "settings"
+	amendCustomKeys      = "custom-certificates"
+	amendSeed            = "etcd-seed"
+	amendAbandon         = "etcd-no-seed"
+	amendFormed          = "etcd-formed"
+	amendVersion         = "kubernetes-version"
+	amendEtcdVersion     = "etcd-version"
+	amendForget          = "host-cleaned"
+	amendRestored        = "restore-finished"
+	amendConverted       = "takeover-finished"
+	amendRotate          = "rotation"
+	amendSignWithNext    = "new-ca-signs"
+	amendFinishRotation  = "old-ca-dropped"
+	amendBeginEncryption = "encryption-change"
+	amendNextEncryption  = "encryption-stage"
+)
+
+// Amend returns the record after a Save step. It makes keys and tokens, so call it once.
+func (w *World) Amend(s Step) (record.Record, error) {
+	r := w.Record
+	r.Serial++
+	err := w.amend(&r, s)
+	if err == nil {
+		r.Keys, _, err = r.Keys.WithAdmin(w.Now)
+	}
+	return r, err
+}
+
+// Saved makes an amended record the current one.
+func (w *World) Saved(s Step, r record.Record, file []byte) {
+	// The wanted add-ons depend on these.
+	if s.Name == amendConverted || s.Name == amendVersion {
+		w.API.Known = false
+	}
+	w.SetRecord(r, file)
+}
+
+func (w *World) amend(r *record.Record, s Step) (err error) {
+	switch s.Name {
+	case amendCreate:
+		return w.create(r)
+	case amendAdopt, amendConfig, amendVersion:
+		w.recordConfig(r)
+	case amendCustomKeys:
+		return w.replaceKeys(r)
+	case amendSeed:
+		w.chooseSeed(r)
+	case amendAbandon:
+		r.Etcd = record.Etcd{}
+	case amendFormed:
+		r.Etcd.Stage, r.Etcd.ClusterID = record.Formed, record.ID(w.Host(r.Etcd.Seed).Etcd.ClusterID)
+		r.Etcd.Seed, r.Etcd.Token = "", ""
+	case amendEtcdVersion:
+		r.EtcdVersion = config.NextEtcd(w.EtcdVersion(), w.Config.EtcdVersion()).String()
+	case amendForget:
+		r.Departed = slices.DeleteFunc(slices.Clone(r.Departed), func(n config.Node) bool { return n.Address == s.Host })
+		r.HostKeys = maps.Clone(r.HostKeys)
+		delete(r.HostKeys, s.Host)
+	case amendRestored:
+		r.Etcd.Restore = nil
+	case amendConverted:
+		r.Takeover.Converting = false
+	case amendRotate:
+		return w.rotate(r)
+	case amendSignWithNext:
+		r.Keys, err = r.Keys.SignWithNext(w.Now)
+	case amendFinishRotation:
+		r.Keys, err = r.Keys.FinishCARotation()
+	case amendBeginEncryption:
+		return w.beginEncryption(r)
+	case amendNextEncryption:
+		r.Encryption = nextStage(r.Encryption.Config, r.Encryption.Pending)
+	default:
+		return fmt.Errorf("unknown change to the state: %q", s.Name)
+	}
+	return err
+}
+
+// NewCluster is the step that makes a cluster's keys, which is all that `up --init` does.
+func NewCluster() Step {
+	return Step{Action{Kind: Save, Name: amendCreate}, PhaseState, "this is a new cluster"}
+}
+
+// Adopts reports whether a step makes RKE1's state file ours.
+func (s Step) Adopts() bool { return s.Kind == Save && s.Name == amendAdopt }
+
+func (w *World) create(r *record.Record) (err error) {
+	if w.Request.CustomKeys != nil {
+		r.Keys = *w.Request.CustomKeys
+	} else if r.Keys, err = pki.New(w.Config.Certificates.SingleCA, w.Now); err != nil {
+		return err
+	}
+	r.Issuer, r.Audiences = record.DefaultIssuer, record.DefaultAudiences
+	w.recordConfig(r)
+	w.chooseSeed(r)
+	r.Encryption.Config, err = wantedEncryption(w.Config)
+	return err
+}
+
+func (w *World) chooseSeed(r *record.Record) {
+	if hosts := w.Wanted(config.Node.IsEtcd); len(hosts) > 0 && !w.Config.ExternalEtcd() {
+		r.Etcd = record.Etcd{Stage: record.Founding, Seed: hosts[0].Node.Address, Token: rand.Text()}
+		r.EtcdVersion = w.Config.EtcdVersion().String()
+	} else if w.Config.ExternalEtcd() {
+		r.Etcd = record.Etcd{Stage: record.Formed}
+	}
+}
+
+func (w *World) recordConfig(r *record.Record) {
+	known := r.Known()
+	r.FromRKE1 = false
+	r.Config, r.Pinned, r.Departed = w.recordedConfig(), w.Config.Pinned(), nil
+	// An add-on whose settings have changed is ours from now on, even if they change back.
+	r.Takeover.Kept = maps.Clone(r.Takeover.Kept)
+	maps.DeleteFunc(r.Takeover.Kept, func(name, settings string) bool { return templates.Fingerprint(w.Config, name) != settings })
+	r.HostKeys = maps.Collect(maps.All(r.HostKeys))
+	for address, key := range w.HostKeys {
+		if h := w.Host(address); h == nil || !h.Departed {
+			r.HostKeys[address] = key
+		}
+	}
+	for _, n := range known {
+		if h := w.Host(n.Address); h != nil && h.Departed && !slices.ContainsFunc(r.Departed, func(d config.Node) bool { return d.Address == n.Address }) {
+			n.SSHKey, n.SSHCert = "", ""
+			r.Departed = append(r.Departed, n)
+		}
+	}
+	if r.Etcd.Stage != record.Formed && r.Etcd.Stage != record.Restoring && !w.Config.ExternalEtcd() {
+		r.EtcdVersion = w.Config.EtcdVersion().String()
+	}
+}
+
+// AsRestored returns a snapshot's record with cluster.yml's hosts and settings.
+func (w *World) AsRestored(r record.Record) record.Record {
+	w.recordConfig(&r)
+	return r
+}
+
+func (w *World) replaceKeys(r *record.Record) error {
+	keys := *w.Request.CustomKeys
+	switch {
+	case keys.ID() != r.ID():
+		return errors.New("the certificate directory has another service-account key than the cluster, so every pod's token would stop working. " +
+			"Nothing was changed; put back kube-service-account-token-key.pem")
+	case !keys.Trusts(r.Keys.Authority(pki.KubeCA).Signer.Cert) && !r.Keys.Trusts(keys.Authority(pki.KubeCA).Signer.Cert):
+		return errors.New("the certificate directory has another CA than the cluster, and hosts would stop trusting each other. " +
+			"Nothing was changed. Put both CAs into kube-ca.pem and run `rke up --custom-certs`, then replace the other certificates")
+	}
+	r.Keys = keys
+	return nil
+}
+
+func (w *World) rotate(r *record.Record) (err error) {
+	if !w.Request.Rotation.CA {
+		r.Keys, err = r.Keys.Rotate(w.Request.Rotation.Services, w.Now)
+		return err
+	}
+	if r.Takeover.Converting {
+		return errors.New("finish the takeover with `rke up` before rotating the CA")
+	}
+	r.CARotationBegan = w.Now.UTC()
+	r.Keys, err = r.Keys.StartCARotation(w.Config.Certificates.SingleCA, w.Now)
+	return err
+}
+
+func (w *World) beginEncryption(r *record.Record) error {
+	target, err := wantedEncryption(w.Config)
+	if err != nil {
+		return err
+	}
+	stages, err := encryption.Transition(r.Encryption.Config, target)
+	if err != nil {
+		return err
+	}
+	r.Encryption = nextStage(target, stages)
+	return nil
+}
+
+func nextStage(final string, stages []encryption.Stage) record.Encryption {
+	if len(stages) == 0 {
+		return record.Encryption{Config: final}
+	}
+	return record.Encryption{Config: stages[0].Config, Rewrite: stages[0].Rewrite, Pending: stages[1:]}
+}

@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+)
+
+// twinOf returns the wanted host that is this departed one under another address, or nil.
+func (w *World) twinOf(departed *Host) *Host {
+	for _, h := range w.Hosts {
+		if !h.Departed && SameMachine(h, departed) {
+			return h
+		}
+	}
+	return nil
+}
+
+// isLeaving reports whether a departed host still has to be cleaned, and can be.
+func (w *World) isLeaving(h *Host) bool {
+	return h.Departed && h.changeable() && !h.Blank() && w.twinOf(h) == nil
+}
+
+// nameIsTaken reports whether the kubelet of a departed host still acts under this host's name.
+func (p *planner) nameIsTaken(h *Host) bool {
+	return !h.Has(machine.Kubelet) && slices.ContainsFunc(p.Record.Departed, func(n config.Node) bool {
+		old := p.Host(n.Address)
+		return n.Name() == h.Name() && old != nil && p.isLeaving(old) && old.Has(machine.Kubelet)
+	})
+}
+
+// mustDrain reports whether a departed host may still run pods that can be moved in good order.
+func (p *planner) mustDrain(h *Host) bool {
+	if !p.isLeaving(h) || !h.running(machine.Kubelet) || p.Run.Did(Drain, h.Node.Address, h.Name()) {
+		return false
+	}
+	if !p.API.Known {
+		// With no API server left that works, waiting for a drain would be for ever.
+		return len(p.APIHosts()) > 0 || p.hasStorage()
+	}
+	_, registered := p.API.Nodes[h.Name()]
+	successorRuns := slices.ContainsFunc(p.Wanted(AnyNode), func(other *Host) bool { return other.Name() == h.Name() && other.Has(machine.Kubelet) })
+	return registered && !successorRuns
+}
+
+func (p *planner) departures() {
+	if !p.API.Known || len(p.APIHosts()) == 0 {
+		return
+	}
+	p.deleteStrayNodes()
+	draining := false
+	for _, h := range p.Hosts {
+		if !h.Departed || !p.stillRecorded(h) {
+			continue
+		}
+		_, isMember := p.etcd.on(h)
+		_, hasNode := p.API.Nodes[h.Name()]
+		switch {
+		case p.mustDrain(h):
+			if !draining && p.successorsAreUp(h) {
+				p.nodeStep(Drain, h, "it is no longer in cluster.yml")
+			}
+			draining = true
+		case isMember && h.Seen():
+		case p.isLeaving(h):
+			if !slices.ContainsFunc(controlPlaneComponents(), h.Has) && !p.Run.phaseBusy(PhaseEtcd) && !h.Has(machine.Etcd) && !p.holdsOurData(h) {
+				p.add(PhaseCleanup, Action{Kind: Clean, Host: h.Node.Address}, "it is no longer in cluster.yml")
+			}
+		case p.Run.isBusy(Action{Kind: Clean, Host: h.Node.Address}.Lane()):
+		case hasNode && !p.shared.wantedNames[h.Name()]:
+			p.add(PhaseCleanup, Action{Kind: DeleteNode, Host: h.Node.Address, Name: h.Name()}, "it is no longer in cluster.yml")
+		case h.Seen() && !isMember:
+			p.save(amendForget, h.Node.Address, "it holds nothing of this cluster")
+		}
+	}
+}
+
+func (p *planner) stillRecorded(h *Host) bool {
+	return slices.ContainsFunc(p.Record.Departed, func(n config.Node) bool { return n.Address == h.Node.Address })
+}
+
+// successorsAreUp holds a drain back until the pods have somewhere to go. A new host that cannot
+// be reached may be a mistyped address of the very host that seems to have left.
+func (p *planner) successorsAreUp(leaving *Host) bool {
+	for _, h := range p.Wanted(AnyNode) {
+		if _, known := p.API.Nodes[h.Name()]; !h.Usable() && !h.Skipped && (!known || h.Name() == leaving.Name()) {
+			p.block("%s was not removed, because the new host %s has not joined", leaving.Label(), h.Label())
+			return false
+		}
+	}
+	return !p.Run.Halted() && p.nodesSettled(p.nameIsTaken)
+}
+
+// StrayNodes are Nodes of no host: renamed ones, and those that a snapshot brought back.
+func (w *World) StrayNodes() []string {
+	var stray []string
+	for name, n := range w.API.Nodes {
+		if w.shared.wantedNames[name] {
+			continue
+		}
+		h := w.Host(n.Annotations["rke.cattle.io/external-ip"])
+		renamed := h != nil && !h.Departed && h.Usable() && h.Has(machine.Kubelet) && h.settled(machine.Kubelet)
+		if renamed || w.Record.Etcd.Restore != nil {
+			stray = append(stray, name)
+		}
+	}
+	slices.Sort(stray)
+	return stray
+}
+
+func (p *planner) deleteStrayNodes() {
+	for _, name := range p.StrayNodes() {
+		p.add(PhaseCleanup, Action{Kind: DeleteNode, Name: name}, "no host in cluster.yml has this name")
+	}
+}
+
+// tidyHosts does what nothing else waits for.
+func (p *planner) tidyHosts() {
+	for _, h := range p.Wanted(AnyNode) {
+		if !h.changeable() {
+			continue
+		}
+		if !h.Wants(machine.Snapshots) {
+			p.remove(PhaseSnapshots, h, machine.Snapshots, "the host takes no scheduled snapshots")
+		} else if m, ok := p.etcd.on(h); ok && stayingVoter(m) && h.settled(machine.Etcd) {
+			p.bringUp(PhaseSnapshots, h, machine.Snapshots, true)
+		}
+		all := machine.Components()
+		if !h.settled(all...) || !p.serving(h, all...) || len(h.unwanted()) > 0 {
+			continue
+		}
+		if _, unmarked := h.Want.Marks[machine.OwnerFile]; unmarked {
+			p.needFiles(h, stateCopy, "the host is not marked as this cluster's")
+		}
+		if len(h.Want.Obsolete) > 0 {
+			p.needFiles(h, obsoleteFiles, "it holds files that it no longer needs")
+		}
+		if !h.logsLinked() {
+			p.add(PhaseCleanup, Action{Kind: LinkLogs, Host: h.Node.Address, Version: p.serial()}, "its containers changed")
+		}
+	}
+}
+
+func (h *Host) unwanted() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(h.Instances)), h.Wants)
+}
+
+// LogLinks are the names of the links to the host's component logs.
+func (h *Host) LogLinks() []string {
+	var links []string
+	for name, instance := range h.Instances {
+		if instance.LogPath != "" {
+			links = append(links, name+"_"+instance.ID+".log")
+		}
+	}
+	return links
+}
+
+func (h *Host) logsLinked() bool {
+	return !slices.ContainsFunc(h.LogLinks(), func(link string) bool { return !slices.Contains(h.Disk.LogLinks, link) })
+}

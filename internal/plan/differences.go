@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"fmt"
+
+	"rke/internal/machine"
+	"rke/internal/record"
+	"rke/pki"
+)
+
+// Differences lists what is not as cluster.yml wants it, or not healthy. It is written apart
+// from the rules, so that a rule that wrongly does nothing cannot pass for success.
+func (w *World) Differences() []string {
+	var list []string
+	note := func(format string, args ...any) { list = append(list, fmt.Sprintf(format, args...)) }
+	if w.Record.Etcd.Stage != record.Formed {
+		note("etcd is not formed")
+	}
+	if w.upgradeAhead() {
+		note("the cluster is not yet on %s", w.Config.KubernetesVersion)
+	}
+	if w.Record.Keys.Stage() == pki.Trusting {
+		note("the CA rotation is unfinished")
+	}
+	if w.Record.Encryption.Changing() {
+		note("the change of secrets encryption is unfinished")
+	}
+	etcd := w.Etcd()
+	for _, m := range etcd.Members {
+		if m.Leaving != "" && (m.Host == nil || !m.Host.Frozen) {
+			note("etcd on %s is still a member, although %s", m.Label(), m.Leaving)
+		}
+	}
+	for _, h := range w.Hosts {
+		for _, difference := range w.hostDifferences(h, etcd) {
+			note("%s: %s", h.Label(), difference)
+		}
+	}
+	return append(list, w.addonDifferences()...)
+}
+
+func (w *World) hostDifferences(h *Host, etcd Etcd) []string {
+	switch {
+	case h.Frozen:
+		return nil
+	case h.Departed && w.isLeaving(h):
+		return []string{"it has not been removed"}
+	case h.Departed:
+		return nil
+	case !h.Usable():
+		return []string{"it cannot be used"}
+	}
+	var list []string
+	for _, name := range machine.Components() {
+		switch {
+		case !h.Wants(name):
+		case h.outdated(name) != "":
+			list = append(list, name+" is not as wanted: "+h.outdated(name))
+		case !h.Healthy(name):
+			list = append(list, name+" is not healthy: "+h.Problem(name))
+		}
+	}
+	for _, name := range h.unwanted() {
+		list = append(list, name+" should not be there")
+	}
+	if m, ok := etcd.on(h); h.Node.IsEtcd() && (!ok || !m.Healthy) {
+		list = append(list, "it is not a healthy voter of etcd")
+	}
+	if n := w.API.Nodes[h.Name()]; w.API.Known && len(list) == 0 && (!w.nodeIsUp(h) || !n.Matches(h.Want.Meta) || n.CordonedByUs) {
+		list = append(list, "its Node is not ready for work "+n.NotReadyReason)
+	}
+	return list
+}
+
+// Problem says why a component is not healthy.
+func (h *Host) Problem(name string) string {
+	switch instance, ok := h.Instances[name]; {
+	case !ok:
+		return "it is missing"
+	case instance.Restarting:
+		return fmt.Sprintf("it keeps exiting with code %d", instance.ExitCode)
+	case !instance.Running:
+		return "it is stopped"
+	}
+	return h.Problems[name]
+}
+
+func (w *World) addonDifferences() []string {
+	if !w.API.Known {
+		return []string{"the Kubernetes API does not answer"}
+	}
+	var list []string
+	for _, h := range w.Hosts {
+		if h.Frozen && (w.Record.Takeover.Converting || h.Usable() && !h.settled(machine.Kubelet)) {
+			return nil // add-ons follow the hosts that --limit left for later
+		}
+	}
+	for _, name := range addonOrder() {
+		if reason := w.addonDifference(name); reason != "" {
+			list = append(list, "add-on "+name+" is not as wanted ("+reason+")")
+		} else if reason := w.API.Addons[name].NotReady; reason != "" && w.ExpectsReady() {
+			list = append(list, "add-on "+name+" is not ready: "+reason)
+		}
+	}
+	return list
+}

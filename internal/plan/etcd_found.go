@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"slices"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+	"rke/services"
+)
+
+func (p *planner) etcdPlane() {
+	if p.Config.ExternalEtcd() {
+		return
+	}
+	p.etcdBusy = true
+	if p.Record.Etcd.Stage == record.Restoring {
+		p.restore()
+		return
+	}
+	if p.Run.phaseBusy(PhaseEtcd) {
+		return
+	}
+	if p.Record.Etcd.Stage == record.Formed {
+		p.etcdBusy = p.maintainEtcd()
+		return
+	}
+	p.found()
+}
+
+func (p *planner) etcdStep(kind Kind, h *Host, reason string) {
+	p.add(PhaseEtcd, Action{Kind: kind, Host: h.Node.Address}, reason)
+}
+
+// found brings up the seed alone. Nothing joins it or writes to it before the record says
+// formed, so a seed that fails can be abandoned.
+func (p *planner) found() {
+	if p.Record.Etcd.Stage == record.None {
+		for _, h := range p.Wanted(config.Node.IsEtcd) {
+			if h.hasWAL() {
+				p.etcdStep(SetAside, h, "--rebuild-etcd names it")
+				return
+			}
+		}
+		p.save(amendSeed, "", "etcd has not been founded")
+		return
+	}
+	seed := p.Host(p.Record.Etcd.Seed)
+	if seed == nil || seed.Departed || !seed.Node.IsEtcd() {
+		p.abandonSeed(seed, "the seed is no longer an etcd host")
+		return
+	}
+	isSteady := seed.Instances[machine.Etcd].Labels[machine.FormLabel] == services.FormSteady
+	switch {
+	case !seed.changeable():
+	case p.Run.failedAt(AwaitComponent, seed.Node.Address, machine.Etcd):
+		// Data that this run did not make may be what stops it.
+		if seed.hasWAL() && !p.Run.Did(Save, "", amendAbandon) && !p.startedAs(seed, services.FormFounder) || p.Run.Did(SetAside, seed.Node.Address, "") && !p.Run.Did(Save, "", amendAbandon) {
+			p.abandonSeed(seed, "the seed does not become healthy")
+		}
+	case !seed.hasWAL() && !(seed.running(machine.Etcd) && !isSteady):
+		p.start(PhaseEtcd, seed, machine.Etcd, services.FormFounder, "it founds the cluster")
+	case !isSteady && seed.running(machine.Etcd) && (!seed.Healthy(machine.Etcd) || !seed.hasWAL()):
+		p.await(PhaseEtcd, seed, machine.Etcd)
+	default:
+		p.finishSeed(seed)
+	}
+}
+
+func (p *planner) startedAs(h *Host, form string) bool {
+	for a := range p.Run.done {
+		if a.Kind == Start && a.Host == h.Node.Address && a.Form == form {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *planner) finishSeed(seed *Host) {
+	if p.bringUp(PhaseEtcd, seed, machine.Etcd, true) {
+		p.save(amendFormed, "", "the seed is healthy")
+	}
+}
+
+func (p *planner) abandonSeed(seed *Host, reason string) {
+	if seed != nil && seed.Usable() && (seed.hasWAL() || seed.Has(machine.Etcd)) {
+		p.etcdStep(SetAside, seed, reason)
+		return
+	}
+	p.save(amendAbandon, "", reason)
+}
+
+// restore replaces the cluster by a new one that holds the snapshot. All that remembers the
+// old data is stopped first. Pods keep running.
+func (p *planner) restore() {
+	seed := p.Host(p.Record.Etcd.Seed)
+	if seed == nil || seed.Departed || !seed.Node.IsEtcd() || !seed.changeable() {
+		p.block("the restore of %s cannot go on, because the snapshot lies on %s, which is not a reachable etcd host. "+
+			"Bring it back, or run `rke etcd snapshot-restore` again", p.Record.Etcd.Restore.Name, p.Record.Etcd.Seed)
+		return
+	}
+	const reason = "a snapshot is being restored"
+	stopped := true
+	for _, h := range p.Hosts {
+		for _, name := range []string{machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet, machine.KubeProxy, machine.Snapshots} {
+			if h.Usable() && h.Has(name) {
+				stopped = false
+				p.remove(PhaseEtcd, h, name, reason)
+			}
+		}
+	}
+	if !stopped || p.Run.phaseBusy(PhaseEtcd) {
+		return
+	}
+	for _, h := range p.Hosts {
+		if h.Usable() && (h.hasWAL() || h.Has(machine.Etcd)) && !(h == seed && p.restored(seed)) {
+			stopped = false
+			p.etcdStep(SetAside, h, reason)
+		}
+	}
+	switch {
+	case !stopped:
+	case !seed.hasWAL():
+		if p.placed(seed, machine.Etcd) {
+			p.etcdStep(Restore, seed, reason)
+		}
+	default:
+		p.finishSeed(seed)
+	}
+}
+
+// restored relies on a restore retiring every cluster ID that it sees before it begins.
+func (p *planner) restored(seed *Host) bool {
+	wal, dir, ok := seed.WAL()
+	return ok && dir == seed.Want.EtcdDirs.WAL && wal.ClusterID != 0 && !slices.Contains(p.Record.Etcd.Retired, record.ID(wal.ClusterID))
+}

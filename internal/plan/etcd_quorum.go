@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+)
+
+// holdsOurData reports whether the host has a log of the recorded etcd cluster.
+func (w *World) holdsOurData(h *Host) bool {
+	wal, _, ok := h.WAL()
+	return ok && h.Usable() && record.ID(wal.ClusterID) == w.Record.Etcd.ClusterID
+}
+
+// regainQuorum starts all members that can be started, together, since one alone never becomes
+// healthy. If that does not help, only the operator can choose which data to keep.
+func (p *planner) regainQuorum() {
+	holders, recorded := 0, 0
+	for _, h := range p.Hosts {
+		if p.holdsOurData(h) || h.Etcd.Answers {
+			holders++
+		}
+	}
+	for _, n := range p.Record.Nodes() {
+		if n.IsEtcd() {
+			recorded++
+		}
+	}
+	if p.Run.anyBusy(func(s Step) bool { return s.Phase == PhaseEtcd && s.Kind != Start }) {
+		return
+	}
+	// Running members are restarted only after a wait, since this may be just an election, and
+	// only if that can help: a lone survivor serves a snapshot only until it is restarted.
+	waited := p.Run.failedAt(AwaitQuorum, "", "")
+	if p.reviveMembers(waited && holders >= quorumOf(recorded)) || p.Run.phaseBusy(PhaseEtcd) {
+		return
+	}
+	started := 0
+	for _, h := range p.Hosts {
+		if p.Run.Did(Start, h.Node.Address, machine.Etcd) {
+			started++
+		}
+	}
+	if wait := (Action{Kind: AwaitQuorum, Version: strconv.Itoa(started)}); holders > 0 && !p.Run.failed[wait] {
+		p.add(PhaseEtcd, wait, "no member serves reads")
+		return
+	}
+	p.Refusal = fmt.Errorf("etcd has lost its quorum, so the cluster was not changed:\n%s\n"+
+		"Bring back enough of these hosts with their data and run `rke up` again. If they are gone for good, run "+
+		"`rke etcd recover` to rebuild from a survivor, or `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
+}
+
+// reviveMembers starts members that are stopped, or down with outdated settings, once a run.
+func (p *planner) reviveMembers(restartRunning bool) (acting bool) {
+	for _, h := range p.Hosts {
+		if !p.holdsOurData(h) || !h.changeable() || p.Run.Did(Start, h.Node.Address, machine.Etcd) ||
+			p.Run.failedAt(Start, h.Node.Address, machine.Etcd) || p.writeFailed(h) ||
+			p.Run.failedAt(Pull, h.Node.Address, h.Want.Components[machine.Etcd].Container.Image) {
+			continue
+		}
+		if p.etcd.Quorum() {
+			wal, _, _ := h.WAL()
+			if m, ok := p.etcd.on(h); !ok || m.ID != wal.MemberID || m.Learner || m.Leaving != "" {
+				continue
+			}
+		}
+		reason := h.outdated(machine.Etcd)
+		if h.Has(machine.Etcd) && !h.running(machine.Etcd) {
+			reason = "it is not running"
+		} else if h.Has(machine.Etcd) && (h.Healthy(machine.Etcd) || !restartRunning) {
+			continue
+		}
+		if reason != "" {
+			acting = true
+			p.start(PhaseEtcd, h, machine.Etcd, "", reason)
+		}
+	}
+	return acting
+}
+
+func (w *World) etcdHostStates() string {
+	var lines []string
+	for _, h := range w.Hosts {
+		if h.Node.IsEtcd() || h.hasWAL() {
+			lines = append(lines, "  "+h.Label()+": "+w.EtcdState(h))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// EtcdState says in a few words how a host's etcd is.
+func (w *World) EtcdState(h *Host) string {
+	wal, _, ok := h.WAL()
+	switch {
+	case !h.Seen():
+		return "unreachable: " + h.Unreachable
+	case h.Foreign != "":
+		return "holds " + h.Foreign
+	case !ok:
+		return "has no etcd data"
+	case !w.holdsOurData(h):
+		return fmt.Sprintf("holds the data of etcd cluster %s, not of %s", record.ID(wal.ClusterID), w.Record.Etcd.ClusterID)
+	case !h.running(machine.Etcd):
+		return "has its data, but etcd is not running"
+	case !h.Healthy(machine.Etcd):
+		return "has its data, but " + h.Problems[machine.Etcd]
+	}
+	return "healthy"
+}
+
+// hasStorage reports whether an API server that lists the wanted etcd hosts would find a voter.
+func (p *planner) hasStorage() bool {
+	if p.Config.ExternalEtcd() {
+		return p.Record.Etcd.Stage == record.Formed
+	}
+	_, ok := p.etcd.find(stayingVoter)
+	return ok && p.Record.Etcd.Stage == record.Formed
+}
+
+func (p *planner) wantedEtcd() []*Host { return p.Wanted(config.Node.IsEtcd) }

@@ -1,0 +1,217 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/services"
+)
+
+// Host is one host as wanted and as seen. Call World.Render after changing it.
+type Host struct {
+	Node     config.Node
+	Departed bool // in the record, and no longer in cluster.yml
+	// Frozen hosts are outside --limit: none of their components is changed.
+	Frozen bool
+	// Skipped hosts are frozen and were not even contacted.
+	Skipped   bool
+	Contacted bool
+	// Unreachable says why nothing below is known, apart from Etcd.
+	Unreachable string
+
+	Engine    machine.Engine
+	Prefix    string
+	Disk      machine.Disk
+	images    map[string]bool
+	Instances map[string]machine.Instance
+	// Problems says why a running component failed its probe.
+	Problems map[string]string
+	Etcd     machine.EtcdStatus
+
+	// Foreign says what the host holds of another cluster.
+	Foreign string
+	Want    Want
+}
+
+// Name is the host's node name.
+func (h *Host) Name() string { return h.Node.Name() }
+
+// Label names the host in messages.
+func (h *Host) Label() string {
+	if h.Name() == h.Node.Address {
+		return h.Name()
+	}
+	return h.Name() + " (" + h.Node.Address + ")"
+}
+
+// Seen reports whether the host was observed.
+func (h *Host) Seen() bool { return !h.Skipped && h.Unreachable == "" }
+
+// Usable reports whether the host was observed and holds no other cluster.
+func (h *Host) Usable() bool { return h.Seen() && h.Foreign == "" }
+
+func (h *Host) changeable() bool { return h.Usable() && !h.Frozen && h.Want.Err == nil }
+
+// Wants reports whether the host should run the component.
+func (h *Host) Wants(name string) bool {
+	_, ok := h.Want.Components[name]
+	return ok && !h.Departed && (name != machine.Etcd || h.Node.IsEtcd())
+}
+
+// Has reports whether the host has the container, running or not.
+func (h *Host) Has(name string) bool {
+	_, ok := h.Instances[name]
+	return ok
+}
+
+func (h *Host) running(name string) bool { return h.Instances[name].Running }
+
+// Healthy reports whether the component runs and passes its probe.
+func (h *Host) Healthy(name string) bool { return h.running(name) && h.Problems[name] == "" }
+
+// FromRKE1 reports whether RKE1 made the container.
+func (h *Host) FromRKE1(name string) bool {
+	return h.Has(name) && h.Instances[name].Labels[machine.SpecLabel] == ""
+}
+
+// RunsDockerPods reports whether the host's pods are still cri-dockerd's.
+func (h *Host) RunsDockerPods() bool { return h.FromRKE1(machine.Kubelet) || h.Has(machine.Sidekick) }
+
+// Runs returns the version of a component's container.
+func (h *Host) Runs(name string) (config.Version, bool) {
+	instance, ok := h.Instances[name]
+	if !ok {
+		return config.Version{}, false
+	}
+	if v, err := config.ParseVersion(instance.Labels[machine.VersionLabel]); err == nil {
+		return v, true
+	}
+	return config.TagVersion(instance.Image)
+}
+
+// outdated says why a component's container or files are not as wanted, or returns "".
+func (h *Host) outdated(name string) string {
+	want, have := h.Want.Components[name], h.Instances[name]
+	switch {
+	case !h.Has(name):
+		return "it is missing"
+	case h.FromRKE1(name):
+		return "RKE1 made it"
+	case have.Labels[machine.VersionLabel] != want.Container.Labels[machine.VersionLabel]:
+		return "it runs " + have.Labels[machine.VersionLabel] + ", not " + want.Container.Labels[machine.VersionLabel]
+	case len(want.Stale) > 0:
+		return strings.Join(want.Stale, "; ")
+	case have.Labels[machine.SpecLabel] != want.Digest:
+		return difference(have.Container, want.Container)
+	case name == machine.Etcd && have.Labels[machine.FormLabel] != services.FormSteady:
+		return "it must survive a restart"
+	}
+	return ""
+}
+
+// difference names what changed but not the values, which may be secret.
+func difference(have, want machine.Container) string {
+	var flags []string
+	haveArgs, wantArgs := slices.Concat(have.Entrypoint, have.Args), slices.Concat(want.Entrypoint, want.Args)
+	for _, arg := range slices.Concat(haveArgs, wantArgs) {
+		if strings.HasPrefix(arg, "--") && slices.Contains(haveArgs, arg) != slices.Contains(wantArgs, arg) {
+			flag, _, _ := strings.Cut(arg, "=")
+			flags = append(flags, flag)
+		}
+	}
+	slices.Sort(flags)
+	switch {
+	case have.Image != want.Image:
+		return "its image changed to " + want.Image
+	case len(flags) > 0:
+		return strings.Join(slices.Compact(flags), ", ") + " changed"
+	case !slices.Equal(have.Binds, want.Binds):
+		return "its binds changed"
+	}
+	return "its environment or the files that it reads changed"
+}
+
+// settled reports whether each of these components that the host wants is as wanted and healthy.
+func (h *Host) settled(names ...string) bool {
+	for _, name := range names {
+		if h.Wants(name) && (!h.Healthy(name) || h.outdated(name) != "") {
+			return false
+		}
+	}
+	return true
+}
+
+// WAL returns the log in etcd's directory, or else one in a directory that it used before.
+func (h *Host) WAL() (wal machine.WAL, dir string, ok bool) {
+	if wal, ok := h.Disk.WALs[h.Want.EtcdDirs.WAL]; ok {
+		return wal, h.Want.EtcdDirs.WAL, true
+	}
+	for candidate, w := range h.Disk.WALs {
+		if !ok || candidate < dir {
+			wal, dir, ok = w, candidate, true
+		}
+	}
+	return wal, dir, ok
+}
+
+func (h *Host) hasWAL() bool { return len(h.Disk.WALs) > 0 }
+
+const caFile = "ssl/kube-ca.pem"
+
+// Blank reports whether the host was seen to hold nothing of any cluster.
+func (h *Host) Blank() bool {
+	_, owned := h.Disk.Files[machine.OwnerFile]
+	_, hasCA := h.Disk.Files[caFile]
+	return h.Seen() && !owned && !hasCA && !h.hasWAL() && len(h.Instances) == 0
+}
+
+// SameMachine reports whether two entries lead to one running system.
+func SameMachine(a, b *Host) bool {
+	return a.Seen() && b.Seen() && a.Engine.ID == b.Engine.ID &&
+		a.Disk.System.BootID == b.Disk.System.BootID && a.Disk.System.MachineID == b.Disk.System.MachineID
+}
+
+// Flag returns the value of a flag that a component runs with.
+func (h *Host) Flag(component, name string) string {
+	c := h.Instances[component]
+	for _, arg := range slices.Concat(c.Entrypoint, c.Args) {
+		if value, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// SetEtcd records what the host's etcd endpoint said, which is also that component's health.
+func (h *Host) SetEtcd(status machine.EtcdStatus) {
+	h.Etcd = status
+	if h.Problems == nil {
+		h.Problems = map[string]string{}
+	}
+	if delete(h.Problems, machine.Etcd); !status.Healthy {
+		h.Problems[machine.Etcd] = cmp.Or(status.Problem, "it does not answer")
+	}
+}
+
+// AddImage notes that Docker has an image.
+func (h *Host) AddImage(image string) {
+	if h.images == nil {
+		h.images = map[string]bool{}
+	}
+	h.images[image], h.images[fullName(image)] = true, true
+}
+
+// HasImage reports whether Docker has an image, however its name is spelt.
+func (h *Host) HasImage(image string) bool { return h.images[image] || h.images[fullName(image)] }
+
+func fullName(image string) string {
+	if named, err := reference.ParseDockerRef(image); err == nil {
+		return named.String()
+	}
+	return image
+}

@@ -1,0 +1,185 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"rke/internal/machine"
+)
+
+func nodeComponents() []string {
+	return []string{machine.Containerd, machine.Kubelet, machine.KubeProxy}
+}
+
+const workerLabel = "node-role.kubernetes.io/worker"
+
+// Registered reports whether the host's present kubelet has reported to the API. A Node that
+// an earlier kubelet left Ready proves nothing. Both times are by the host's clock.
+func (h *Host) Registered(n machine.Node) bool {
+	return n.Name != "" && !n.Heartbeat.Before(h.Instances[machine.Kubelet].StartedAt.Truncate(time.Second))
+}
+
+// mustBeReady also holds a node to a network that the user installed.
+func (w *World) mustBeReady(h *Host) bool {
+	return w.ExpectsReady() || w.API.WasReady[h.Name()] && w.Record.Etcd.Restore == nil && !w.Run.Did(KillOrphans, h.Node.Address, "") && !w.Run.Did(Prefetch, h.Node.Address, installing)
+}
+
+func (w *World) nodeIsUp(h *Host) bool {
+	n := w.API.Nodes[h.Name()]
+	return h.Registered(n) && (n.Ready || !w.mustBeReady(h))
+}
+
+func (p *planner) nodes() {
+	if !p.API.Known && len(p.APIHosts()) > 0 && p.hasStorageOrServers() {
+		p.add(PhaseSync, Action{Kind: ReadAPI, Version: p.serial()}, "")
+	}
+	turns := p.nodeTurns()
+	for _, h := range p.Wanted(AnyNode) {
+		switch {
+		case !h.changeable():
+		case h.RunsDockerPods():
+			if turns[h] && p.controlPlaneSettled() && !p.etcdBusy {
+				p.convert(h)
+			}
+		default:
+			p.node(h, turns[h])
+		}
+	}
+}
+
+func (p *planner) hasStorageOrServers() bool {
+	return p.Config.ExternalEtcd() || p.etcd.Quorum() && p.Record.Etcd.ClusterID != 0
+}
+
+func (p *planner) nodeTurns() map[*Host]bool {
+	if !p.API.Known || p.etcdBusy || !p.controlPlaneSettled() {
+		return nil
+	}
+	upgrading := p.changesVersion(machine.Kubelet)
+	if upgrading && p.changesVersion(machine.APIServer) {
+		return nil
+	}
+	hosts := p.Wanted(AnyNode)
+	// Pods keep running through a plain restart, so a host that is down need not hold that up.
+	if !upgrading && !p.Config.UpgradeStrategy.Drain && !p.Record.Takeover.Converting {
+		hosts = slices.DeleteFunc(hosts, func(h *Host) bool { return !h.Usable() })
+	}
+	inService := func(h *Host) bool {
+		n := p.API.Nodes[h.Name()]
+		switch {
+		case h.Skipped:
+			return n.Ready
+		case h.RunsDockerPods():
+			return h.Usable() && n.Ready && !n.CordonedByUs && h.running(machine.Kubelet) && !p.Run.isBusy(nodeLane(h.Name()))
+		}
+		return p.serving(h, nodeComponents()...) && p.nodeIsUp(h) && !n.CordonedByUs && !p.Run.isBusy(nodeLane(h.Name()))
+	}
+	outdated := func(h *Host) bool { return !h.settled(nodeComponents()...) }
+	// Hosts that also hold etcd or the control plane go first, and singly.
+	budget, _ := p.budgets()
+	if slices.ContainsFunc(hosts, func(h *Host) bool { return Keeper(h.Node) && h.changeable() && outdated(h) }) {
+		return p.turns(hosts, 1, inService, func(h *Host) bool { return Keeper(h.Node) && outdated(h) })
+	}
+	return p.turns(hosts, budget, inService, outdated)
+}
+
+// installing names the Prefetch that gives a new runtime a head start.
+const installing = "new"
+
+func (p *planner) node(h *Host, turn bool) {
+	address := h.Node.Address
+	n := p.API.Nodes[h.Name()]
+	if h.Disk.System.OrphanPods && !p.Run.Did(KillOrphans, address, "") {
+		p.remove(PhaseWorker, h, machine.Kubelet, "its pods' store is gone")
+		p.remove(PhaseWorker, h, machine.Containerd, "its store is gone")
+		if !h.Has(machine.Kubelet) && !h.Has(machine.Containerd) {
+			p.add(PhaseWorker, Action{Kind: KillOrphans, Host: address}, "pods still run whose store is gone")
+		}
+		return
+	}
+	if turn && p.Config.UpgradeStrategy.Drain && n.Ready && p.serving(h, machine.Containerd, machine.Kubelet) &&
+		!h.settled(machine.Containerd, machine.Kubelet) && !p.drained(h, "its kubelet or runtime is about to restart") {
+		return
+	}
+	p.bringUp(PhaseWorker, h, machine.Containerd, turn)
+	if !p.serving(h, machine.Containerd) {
+		return
+	}
+	if !h.Has(machine.Kubelet) && p.Run.Did(Start, address, machine.Containerd) && !p.Run.Did(Prefetch, address, installing) {
+		p.add(PhaseImages, Action{Kind: Prefetch, Host: address, Name: installing}, "pods will need them")
+	}
+	if !p.reachesAPI(h) || p.nameIsTaken(h) {
+		return
+	}
+	p.bringUp(PhaseWorker, h, machine.Kubelet, turn && h.settled(machine.Containerd))
+	if !p.API.Known || !p.serving(h, machine.Kubelet) {
+		return
+	}
+	if !h.Registered(n) {
+		p.nodeStep(AwaitRegistered, h, "")
+		return
+	}
+	p.bringUp(PhaseWorker, h, machine.KubeProxy, turn && h.settled(machine.Containerd, machine.Kubelet))
+	switch {
+	case !n.Matches(h.Want.Meta):
+		if n.Labels[workerLabel] == "" || h.Node.IsWorker() || !n.Ready || p.drained(h, "it is no longer a worker") {
+			p.nodeStep(SyncNode, h, "its labels, annotations or taints differ from cluster.yml")
+		}
+	case !p.nodeIsUp(h):
+		if !p.Run.Halted() {
+			p.nodeStep(AwaitReady, h, n.NotReadyReason)
+		}
+	case n.CordonedByUs && h.settled(nodeComponents()...) && p.serving(h, nodeComponents()...):
+		p.nodeStep(Uncordon, h, "it is up to date and ready")
+	}
+}
+
+// reachesAPI holds a kubelet back until it can register at once, with a server that is not older.
+func (p *planner) reachesAPI(h *Host) bool {
+	if oldest, _, ok := p.Versions(machine.APIServer); !h.Has(machine.Kubelet) && ok && oldest.Minor < p.Config.Version().Minor {
+		return false
+	}
+	return h.Healthy(machine.APIServer) || h.Healthy(machine.APIProxy)
+}
+
+func (p *planner) nodeStep(kind Kind, h *Host, reason string) {
+	phase := PhaseWorker
+	if kind == SyncNode {
+		phase = PhaseSync
+	}
+	p.add(phase, Action{Kind: kind, Host: h.Node.Address, Name: h.Name()}, reason)
+}
+
+// drained reports whether the node was drained in this run, and drains it if not.
+func (p *planner) drained(h *Host, reason string) bool {
+	if p.Run.Did(Drain, h.Node.Address, h.Name()) {
+		return true
+	}
+	p.nodeStep(Drain, h, reason)
+	return false
+}
+
+// convert takes RKE1's kubelet and its pods off a host. What follows is an ordinary repair.
+func (p *planner) convert(h *Host) {
+	const reason = "its pods move from cri-dockerd to containerd"
+	if h.running(machine.Kubelet) && p.API.Nodes[h.Name()].Ready && !p.drained(h, reason) {
+		return
+	}
+	gone := true
+	for _, name := range []string{machine.Kubelet, machine.KubeProxy} {
+		if h.FromRKE1(name) {
+			gone = false
+			p.remove(PhaseWorker, h, name, reason)
+		}
+	}
+	if gone {
+		p.add(PhaseWorker, Action{Kind: RemoveDockerPods, Host: h.Node.Address}, reason)
+	}
+}
+
+// nodesSettled reports whether every host within reach runs what it should and is up.
+func (p *planner) nodesSettled(except func(*Host) bool) bool {
+	return p.API.Known && !slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool {
+		return h.changeable() && !except(h) && (!h.settled(nodeComponents()...) || !p.serving(h, nodeComponents()...) || !p.nodeIsUp(h))
+	})
+}

@@ -1,0 +1,278 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+	"rke/pki"
+	"rke/services"
+)
+
+// Want is what a host should hold. It is worked out when the host or the record changes,
+// so that Next stays cheap.
+type Want struct {
+	Components map[string]Wanted
+	EtcdDirs   machine.EtcdDirs
+	Meta       machine.NodeMeta
+	Obsolete   []string // files
+	// Marks are the owner file and the state copy, where they are due.
+	Marks map[string]machine.File
+	Err   error
+}
+
+// Wanted is a component, and how the host's files fall short of it.
+type Wanted struct {
+	services.Component
+	Digest string
+	Stale  []string // a reason for each file
+}
+
+// shared is what rendering needs of the cluster as a whole.
+type shared struct {
+	byAddress   map[string]*Host
+	wantedNames map[string]bool
+	etcdServers []string
+	apiServers  []string
+	hasWorkers  bool
+	clusterID   string
+	// unrecorded reports that the record lacks something of cluster.yml.
+	unrecorded bool
+}
+
+// SetConfig makes a resolved file the wanted one, and lists its hosts with those that left it.
+// Hosts that are already listed keep what was seen of them.
+func (w *World) SetConfig(c *config.Cluster) {
+	w.Config = c
+	seen := w.shared.byAddress
+	w.shared = shared{byAddress: map[string]*Host{}, wantedNames: map[string]bool{}}
+	w.Hosts = nil
+	for i, n := range slices.Concat(c.Nodes, w.Record.Known()) {
+		if w.Host(n.Address) != nil {
+			continue
+		}
+		h := cmp.Or(seen[n.Address], &Host{Unreachable: "it was not contacted"})
+		h.Node, h.Departed = n, i >= len(c.Nodes)
+		w.shared.byAddress[n.Address] = h
+		w.Hosts = append(w.Hosts, h)
+	}
+	slices.SortFunc(w.Hosts, func(a, b *Host) int {
+		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Node.Address, b.Node.Address))
+	})
+	for _, h := range w.Wanted(AnyNode) {
+		w.shared.wantedNames[h.Name()] = true
+		w.shared.hasWorkers = w.shared.hasWorkers || h.Node.IsWorker()
+		if h.Node.IsEtcd() {
+			w.shared.etcdServers = append(w.shared.etcdServers, services.ClientURL(h.Node))
+		}
+		if h.Node.IsControlPlane() {
+			w.shared.apiServers = append(w.shared.apiServers, h.Node.InternalAddress)
+		}
+	}
+	w.SetRecord(w.Record, w.StateFile)
+}
+
+// SetRecord replaces the record and its file's content.
+func (w *World) SetRecord(r record.Record, file []byte) {
+	w.Record, w.StateFile = r, file
+	if w.Config == nil {
+		return
+	}
+	w.shared.clusterID = r.ID()
+	w.shared.unrecorded = !r.Exists() || !sameJSON(r.Config, w.recordedConfig())
+	for address, key := range w.HostKeys {
+		if h := w.Host(address); r.HostKeys[address] != key && (h == nil || !h.Departed) {
+			w.shared.unrecorded = true
+		}
+	}
+	for _, h := range w.Hosts {
+		w.Render(h)
+	}
+}
+
+// recordedConfig is cluster.yml as the record keeps it. The order of nodes means nothing.
+func (w *World) recordedConfig() *config.Cluster {
+	c := w.Config.Redacted()
+	c.Nodes = slices.SortedFunc(slices.Values(c.Nodes), func(a, b config.Node) int { return cmp.Compare(a.Name(), b.Name()) })
+	c.RotateCertificates, c.RotateEncryptionKey = nil, false
+	return c
+}
+
+func sameJSON(a, b any) bool {
+	first, err1 := json.Marshal(a)
+	second, err2 := json.Marshal(b)
+	return err1 == nil && err2 == nil && bytes.Equal(first, second)
+}
+
+// Input describes a host to package services.
+func (w *World) Input(h *Host) services.Input {
+	return services.Input{
+		Cluster: w.Config, Node: h.Node, Engine: h.Engine, System: h.Disk.System, Prefix: h.Prefix,
+		Keys: w.Record.Keys, Issuer: w.Record.Issuer, Audiences: w.Record.Audiences,
+		Encryption: w.Record.Encryption.Config, EtcdVersion: w.EtcdVersion(),
+		EtcdServers: w.shared.etcdServers, APIServers: w.shared.apiServers,
+		AgentVersion: w.Request.AgentVersions[h.Engine.Arch], UnverifiedKubelets: w.Record.Takeover.Converting,
+	}
+}
+
+// EtcdVersion is the version that etcd's members should run now.
+func (w *World) EtcdVersion() config.Version {
+	if v, err := config.ParseVersion(w.Record.EtcdVersion); err == nil {
+		return v
+	}
+	return w.Config.EtcdVersion()
+}
+
+// Render works out what a host should hold, and whose it is.
+func (w *World) Render(h *Host) {
+	h.Want, h.Foreign = Want{Meta: nodeMeta(h.Node)}, ""
+	if !h.Seen() {
+		return
+	}
+	h.Want.EtcdDirs, h.Want.Err = services.EtcdDirsFor(w.Config, h.Prefix)
+	h.Foreign = w.foreign(h)
+	if h.Want.Err != nil || !w.Record.Exists() {
+		return
+	}
+	in := w.Input(h)
+	// A member that is to leave may first have to be started, to give the others a quorum.
+	if h.hasWAL() && !h.Node.IsEtcd() && !w.Config.ExternalEtcd() {
+		in.Node.Role = append(slices.Clone(in.Node.Role), config.RoleEtcd)
+	}
+	components, err := services.Components(in)
+	if err == nil && len(in.Node.Role) != len(h.Node.Role) {
+		leaver := components[machine.Etcd]
+		if components, err = services.Components(w.Input(h)); err == nil {
+			components[machine.Etcd] = leaver
+		}
+	}
+	if h.Want.Err = err; err != nil {
+		return
+	}
+	h.Want.Components = make(map[string]Wanted, len(components))
+	for name, c := range components {
+		h.Want.Components[name] = w.compare(h, c)
+	}
+	h.Want.Obsolete = services.Obsolete(in, slices.Sorted(maps.Keys(h.Disk.Files)))
+	w.renderMarks(h)
+}
+
+func (w *World) renderMarks(h *Host) {
+	h.Want.Marks = map[string]machine.File{}
+	marks := map[string][]byte{machine.OwnerFile: []byte(w.shared.clusterID + "\n")}
+	if Keeper(h.Node) {
+		marks[machine.StateCopyFile] = w.StateFile
+	} else if _, ok := h.Disk.Files[machine.StateCopyFile]; ok && !slices.Contains(h.Want.Obsolete, machine.StateCopyFile) {
+		h.Want.Obsolete = append(h.Want.Obsolete, machine.StateCopyFile)
+	}
+	for path, content := range marks {
+		if !bytes.Equal(h.Disk.Files[path].Content, content) {
+			h.Want.Marks[path] = machine.File{Content: content, Mode: 0o600}
+		}
+	}
+}
+
+func (w *World) compare(h *Host, c services.Component) Wanted {
+	want := Wanted{Component: c}
+	for _, path := range slices.Sorted(maps.Keys(c.Files)) {
+		if have, ok := h.Disk.Files[path]; !ok {
+			want.Stale = append(want.Stale, path+" is missing")
+		} else if !sameFile(have, c.Files[path]) {
+			want.Stale = append(want.Stale, path+" changed")
+		}
+	}
+	var certs [][]byte
+	for _, leaf := range c.Leaves {
+		certs = append(certs, h.Disk.Files[leaf.CertFile()].Content)
+		if reason := w.unfit(h, c, leaf); reason != "" {
+			want.Stale = append(want.Stale, "certificate "+leaf.Name+" must be reissued: "+reason)
+		}
+	}
+	want.Digest = c.Digest(certs...)
+	return want
+}
+
+func sameFile(a, b machine.File) bool {
+	return bytes.Equal(a.Content, b.Content) && a.Mode.Perm() == b.Mode.Perm() && a.UID == b.UID && a.GID == b.GID
+}
+
+func (w *World) unfit(h *Host, c services.Component, leaf pki.Leaf) string {
+	cert, key := h.Disk.Files[leaf.CertFile()], h.Disk.Files[leaf.KeyFile()]
+	reason := w.Record.Keys.Check(leaf, pki.Pair{Cert: string(cert.Content), Key: string(key.Content)}, w.Now)
+	if reason == "" && (key.UID != c.LeafOwner.UID || key.GID != c.LeafOwner.GID) {
+		return "its owner changed"
+	}
+	return reason
+}
+
+// Files returns what a WriteFiles step writes and removes. It issues certificates, so call it once.
+func (w *World) Files(s Step) (write map[string]machine.File, remove []string, err error) {
+	h := w.Host(s.Host)
+	write = maps.Clone(h.Want.Marks)
+	for name := range strings.SplitSeq(s.Name, ",") {
+		if name == obsoleteFiles {
+			remove = h.Want.Obsolete
+		}
+		c := h.Want.Components[name]
+		for path, file := range c.Files {
+			if have, ok := h.Disk.Files[path]; !ok || !sameFile(have, file) {
+				write[path] = file
+			}
+		}
+		for _, leaf := range c.Leaves {
+			if _, issued := write[leaf.CertFile()]; issued || w.unfit(h, c.Component, leaf) == "" {
+				continue
+			}
+			pair, err := w.Record.Keys.Issue(leaf, w.Now)
+			if err != nil {
+				return nil, nil, err
+			}
+			for path, text := range map[string]string{leaf.CertFile(): pair.Cert, leaf.KeyFile(): pair.Key} {
+				write[path] = machine.File{Content: []byte(text), Mode: 0o600, UID: c.LeafOwner.UID, GID: c.LeafOwner.GID}
+			}
+		}
+	}
+	return write, remove, nil
+}
+
+// Wrote notes that Files' result is on the host.
+func (w *World) Wrote(h *Host, write map[string]machine.File, remove []string) {
+	files := map[string]machine.File{}
+	maps.Copy(files, h.Disk.Files)
+	maps.Copy(files, write)
+	for _, path := range remove {
+		delete(files, path)
+	}
+	h.Disk.Files = files
+	w.Render(h)
+}
+
+// Container returns what a Start step runs.
+func (w *World) Container(s Step) machine.Container {
+	h := w.Host(s.Host)
+	want := h.Want.Components[s.Name]
+	c := want.Container
+	c.Labels = maps.Clone(c.Labels)
+	c.Labels[machine.SpecLabel] = want.Digest
+	switch s.Form {
+	case services.FormFounder:
+		return services.Founder(c, w.Record.Etcd.Token)
+	case services.FormJoiner:
+		return services.Joiner(c, w.Etcd().initialCluster(h))
+	}
+	return c
+}
+
+func nodeMeta(n config.Node) machine.NodeMeta {
+	meta := machine.NodeMeta{Labels: services.NodeLabels(n), Annotations: services.NodeAnnotations(n)}
+	for _, t := range services.NodeTaints(n) {
+		meta.Taints = append(meta.Taints, machine.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
+	}
+	return meta
+}

@@ -1,0 +1,123 @@
+package plan
+
+import (
+	"fmt"
+
+	"rke/internal/machine"
+)
+
+// maxRepeats bounds how often one action may be done in a run.
+const maxRepeats = 12
+
+// Run is the memory of this run. Nothing in it is needed to resume after a crash.
+type Run struct {
+	busy     map[Lane]Step
+	done     map[Action]int
+	failed   map[Action]bool
+	failures []Failure
+}
+
+// Failure is a step that will not be tried again in this run.
+type Failure struct {
+	Step Step
+	Err  error
+}
+
+// Begin notes that a step is under way.
+func (w *World) Begin(s Step) error {
+	r := &w.Run
+	if r.busy == nil {
+		r.busy, r.done, r.failed = map[Lane]Step{}, map[Action]int{}, map[Action]bool{}
+	}
+	if r.done[s.Action] >= maxRepeats && s.Kind != AwaitAddon {
+		return fmt.Errorf("no progress: %q was done %d times and is still needed (%s)", w.Describe(s), maxRepeats, s.Reason)
+	}
+	r.busy[s.Lane()] = s
+	return nil
+}
+
+// Abandon frees a step's lane, so that the step is planned again if it is still needed.
+func (w *World) Abandon(s Step) { delete(w.Run.busy, s.Lane()) }
+
+// End notes a step's outcome. What the step touched must have been observed again.
+func (w *World) End(s Step, err error) {
+	r := &w.Run
+	w.Abandon(s)
+	if err != nil {
+		r.failed[s.Action] = true
+		r.failures = append(r.failures, Failure{s, err})
+		return
+	}
+	r.done[s.Action]++
+	if general := (Action{Kind: s.Kind, Host: s.Host, Name: s.Name}); general != s.Action {
+		r.done[general]++
+	}
+	if disturbsPods(s) {
+		for name, addon := range w.API.Addons {
+			addon.NotReady = "pods may have been disturbed"
+			w.API.Addons[name] = addon
+		}
+	}
+}
+
+func disturbsPods(s Step) bool {
+	switch s.Kind {
+	case Drain, Uncordon, DeleteNode, SyncNode, AwaitReady, KillOrphans:
+		return true
+	case Start:
+		return s.Name == machine.Kubelet || s.Name == machine.Containerd
+	}
+	return false
+}
+
+// Failures are this run's, oldest first.
+func (r *Run) Failures() []Failure { return r.failures }
+
+// Running is the number of steps under way.
+func (r *Run) Running() int { return len(r.busy) }
+
+// Did reports whether a step of this kind, host and name has succeeded in this run.
+func (r *Run) Did(kind Kind, host, name string) bool {
+	return r.done[Action{Kind: kind, Host: host, Name: name}] > 0
+}
+
+// Forget starts a new stretch of work, such as the next minor of an upgrade.
+func (r *Run) Forget() { *r = Run{} }
+
+func (r *Run) failedAt(kind Kind, host, name string) bool {
+	for _, f := range r.failures {
+		if f.Step.Kind == kind && f.Step.Host == host && f.Step.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Run) isBusy(lane Lane) bool {
+	_, busy := r.busy[lane]
+	return busy
+}
+
+func (r *Run) phaseBusy(phase Phase) bool {
+	return r.anyBusy(func(s Step) bool { return s.Phase == phase })
+}
+
+func (r *Run) anyBusy(test func(Step) bool) bool {
+	for _, s := range r.busy {
+		if test(s) {
+			return true
+		}
+	}
+	return false
+}
+
+// Halted reports whether a failure stops rolls and makes waiting for readiness pointless.
+// A sick etcd member has rules of its own.
+func (r *Run) Halted() bool {
+	for _, f := range r.failures {
+		if f.Step.Phase != PhaseEtcd && !f.Step.Optional() {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,173 @@
+package plan
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/encryption"
+	"rke/internal/machine"
+	"rke/internal/record"
+	"rke/pki"
+)
+
+func (p *planner) save(amendment, host, reason string) {
+	p.add(PhaseState, Action{Kind: Save, Host: host, Name: amendment}, reason)
+}
+
+// recordIntent saves what later steps depend on, and reports whether that is all for now.
+func (p *planner) recordIntent() bool {
+	serves := p.Record.Etcd.Stage != record.Formed || p.Config.ExternalEtcd() || p.etcd.Quorum()
+	_, renewAdmin, _ := p.renewedAdmin()
+	switch {
+	case !p.Record.Exists():
+		p.save(amendCreate, "", "this is a new cluster")
+	case p.Record.FromRKE1:
+		if !serves {
+			p.block("etcd has no quorum, so the cluster was not taken over:\n%s\nRepair it with RKE1 first", p.etcdHostStates())
+		} else if p.pullImages(); !p.pulling && (p.Record.Etcd.Stage != record.Formed || p.snapshotTaken("RKE1's cluster is about to be taken over")) {
+			p.save(amendAdopt, "", "--adopt")
+		}
+	case p.Request.CustomKeys != nil && !reflect.DeepEqual(p.Request.CustomKeys.Pairs(), p.Record.Keys.Pairs()):
+		p.save(amendCustomKeys, "", "the certificates in the certificate directory changed")
+	case p.Request.Rotation != nil && !p.Request.Rotation.Finish && !p.Run.Did(Save, "", amendRotate):
+		if !p.Request.Rotation.CA || p.allWithinReach("the CA rotation was not begun") {
+			p.save(amendRotate, "", "a rotation was asked for")
+		}
+	case !serves:
+		return false
+	case p.shared.unrecorded && !p.upgradeAhead():
+		p.save(amendConfig, "", "cluster.yml changed")
+	case renewAdmin:
+		p.save(amendConfig, "", "the admin certificate must be reissued")
+	default:
+		return false
+	}
+	return true
+}
+
+func (w *World) renewedAdmin() (pki.Bundle, bool, error) {
+	if !w.Record.Exists() || w.Record.Keys.Check(pki.AdminLeaf(), w.Record.Keys.Admin, w.Now) == "" {
+		return w.Record.Keys, false, nil
+	}
+	return w.Record.Keys.WithAdmin(w.Now)
+}
+
+func (p *planner) allWithinReach(consequence string) bool {
+	missing := slices.DeleteFunc(p.Wanted(AnyNode), (*Host).changeable)
+	if len(missing) > 0 {
+		p.block("%s, because it needs every host, and these are left out: %s", consequence, strings.Join(labels(missing), ", "))
+	}
+	return len(missing) == 0
+}
+
+// advanceStages moves a change of several stages on, once every host has made the last one.
+func (p *planner) advanceStages() {
+	if !p.API.Known || p.Record.Etcd.Stage != record.Formed {
+		return
+	}
+	finishing := p.Request.Rotation != nil && p.Request.Rotation.Finish && p.Record.Keys.Stage() == pki.Overlap
+	switch {
+	case p.Record.Etcd.Restore != nil:
+		if p.quiet() && len(p.StrayNodes()) == 0 && p.hostsSettled() {
+			p.save(amendRestored, "", "the cluster runs on the snapshot")
+		}
+	case p.Record.Takeover.Converting:
+		if p.quiet() && p.hostsSettled() && p.allConverted() {
+			p.save(amendConverted, "", "every node has its own identity")
+		}
+	case p.Record.Keys.Stage() == pki.Trusting:
+		if p.allWithinReach("the CA rotation cannot go on") && p.quiet() && p.hostsSettled() {
+			p.save(amendSignWithNext, "", "every host trusts the new CA")
+		}
+	case finishing:
+		if p.allWithinReach("the old CA was not dropped") && p.quiet() && p.hostsSettled() {
+			p.save(amendFinishRotation, "", "every certificate is from the new CA")
+		}
+	default:
+		p.advanceEncryption()
+	}
+}
+
+// quiet reports whether no step but a wait for add-ons is under way or about to be.
+func (p *planner) quiet() bool {
+	active := func(s Step) bool { return s.Kind != AwaitAddon }
+	return !p.Run.anyBusy(active) && !slices.ContainsFunc(p.Steps, active) && len(p.due) == 0
+}
+
+func (p *planner) hostsSettled() bool {
+	return !slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool { return h.changeable() && !h.settled(machine.Components()...) })
+}
+
+func (p *planner) allConverted() bool {
+	return !slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool {
+		if h.Usable() {
+			return h.RunsDockerPods() || slices.ContainsFunc(machine.Components(), h.FromRKE1)
+		}
+		return strings.HasPrefix(p.API.Nodes[h.Name()].Runtime, "docker:")
+	})
+}
+
+// encryptionChange says why the encryption settings must change, or returns "".
+func (w *World) encryptionChange() string {
+	current, wanted := w.Record.Encryption.Config, w.Config.Services.KubeAPI.SecretsEncryptionConfig
+	enabled := wanted.Enabled
+	switch {
+	case !enabled && current != "":
+		return "secrets encryption is switched off"
+	case !enabled:
+		return ""
+	case current == "":
+		return "secrets encryption is switched on"
+	case len(wanted.CustomConfig) > 0:
+		if custom, err := encryption.FromCustom(wanted.CustomConfig); err != nil || !encryption.Same(custom, current) {
+			return "custom_config changed"
+		}
+	case !encryption.IsManaged(current):
+		return "custom_config was removed"
+	case w.Request.RotateKey && !w.Run.Did(Save, "", amendBeginEncryption):
+		return "a new key was asked for"
+	}
+	return ""
+}
+
+func (p *planner) advanceEncryption() {
+	e := p.Record.Encryption
+	reason := ""
+	if !e.Changing() {
+		// A restore ends with the snapshot's own keys.
+		if reason = p.encryptionChange(); reason == "" || p.Run.Did(Save, "", amendRestored) {
+			return
+		}
+	}
+	for _, h := range p.Hosts {
+		isServer := !h.Departed && h.Node.IsControlPlane()
+		if isServer && !h.changeable() {
+			p.block("the change of secrets encryption cannot go on without %s, whose API server must be able to read every key", h.Label())
+		}
+		if isServer && (!h.changeable() || !h.settled(machine.APIServer) || !p.serving(h, machine.APIServer)) ||
+			!isServer && h.Usable() && h.Has(machine.APIServer) && p.twinOf(h) == nil {
+			return
+		}
+	}
+	rewrite := Action{Kind: Rewrite, Name: strings.Join(e.Rewrite, ","), Version: p.serial()}
+	switch {
+	case !e.Changing():
+		p.save(amendBeginEncryption, "", reason)
+	case len(e.Rewrite) > 0 && p.Run.done[rewrite] == 0:
+		p.add(PhaseControlPlane, rewrite, "they must be stored under the new settings")
+	default:
+		p.save(amendNextEncryption, "", "every API server has the last settings")
+	}
+}
+
+func wantedEncryption(c *config.Cluster) (string, error) {
+	switch wanted := c.Services.KubeAPI.SecretsEncryptionConfig; {
+	case !wanted.Enabled:
+		return "", nil
+	case len(wanted.CustomConfig) > 0:
+		return encryption.FromCustom(wanted.CustomConfig)
+	}
+	return encryption.Generate()
+}

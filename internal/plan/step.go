@@ -1,0 +1,135 @@
+package plan
+
+// Kind is what a step does.
+type Kind string
+
+// Steps on one host.
+const (
+	Pull             Kind = "pull"     // Name is an image for Docker
+	Prefetch         Kind = "prefetch" // the add-ons' images, for containerd
+	WriteFiles       Kind = "write"    // Name lists the components whose files are due
+	Start            Kind = "start"    // Name is a component; any old container is replaced
+	RemoveContainer  Kind = "remove"
+	LinkLogs         Kind = "link-logs"
+	KillOrphans      Kind = "kill-orphans"
+	RemoveDockerPods Kind = "remove-docker-pods"
+	Clean            Kind = "clean"
+)
+
+// Steps on etcd. Host is the member's, where it has one.
+const (
+	AddLearner   Kind = "add-learner"
+	Promote      Kind = "promote"
+	RemoveMember Kind = "remove-member"
+	MoveLeader   Kind = "move-leader"
+	SetAside     Kind = "set-aside"
+	Restore      Kind = "restore"
+	CheckV2Store Kind = "check-v2store"
+	Snapshot     Kind = "snapshot"
+)
+
+// Steps through the Kubernetes API. Name is a Node or an add-on.
+const (
+	SyncNode        Kind = "label"
+	Drain           Kind = "drain"
+	Uncordon        Kind = "uncordon"
+	DeleteNode      Kind = "delete-node"
+	ApplyAddon      Kind = "apply"
+	PruneAddon      Kind = "prune"
+	RemoveLeftovers Kind = "remove-rke1-leftovers"
+	Rewrite         Kind = "rewrite"
+)
+
+// Save changes the record. Name is one of the amendments in amend.go.
+const Save Kind = "save"
+
+// Waits. Each has a deadline, and changes nothing.
+const (
+	AwaitComponent  Kind = "await"
+	AwaitLearner    Kind = "await-learner"
+	AwaitQuorum     Kind = "await-quorum"
+	AwaitRegistered Kind = "await-registered"
+	AwaitReady      Kind = "await-ready"
+	AwaitAddon      Kind = "await-addon"
+	ReadAPI         Kind = "read-api"
+)
+
+// Phase groups steps for people. Its values are RKE1's log tags.
+type Phase string
+
+// The phases, in order of priority.
+const (
+	PhaseState        Phase = "state"
+	PhaseImages       Phase = "images"
+	PhaseFiles        Phase = "certificates"
+	PhaseEtcd         Phase = "etcd"
+	PhaseSnapshots    Phase = "snapshots"
+	PhaseControlPlane Phase = "controlplane"
+	PhaseWorker       Phase = "worker"
+	PhaseSync         Phase = "sync"
+	PhaseAddons       Phase = "addons"
+	PhaseCleanup      Phase = "reconcile"
+)
+
+// Action is a step's identity: two steps with equal actions do the same thing.
+type Action struct {
+	Kind Kind
+	Host string // an address
+	Name string
+	// Member is an etcd member's ID.
+	Member uint64
+	// Form is the form of an etcd container.
+	Form string
+	// Version tells apart actions that are rightly done again: a container's digest, or the
+	// record's serial.
+	Version string
+}
+
+// Step is an action with the reason for it.
+type Step struct {
+	Action
+	Phase  Phase
+	Reason string
+}
+
+// Waits reports whether the step only watches.
+func (a Action) Waits() bool {
+	switch a.Kind {
+	case AwaitComponent, AwaitLearner, AwaitQuorum, AwaitRegistered, AwaitReady, AwaitAddon, ReadAPI:
+		return true
+	}
+	return false
+}
+
+// Lane names what a step acts on. Steps in one lane run one after another.
+type Lane struct{ Host, Name string }
+
+// Lane returns the step's lane.
+func (a Action) Lane() Lane {
+	switch a.Kind {
+	case Start, RemoveContainer, AwaitComponent:
+		return Lane{a.Host, a.Name}
+	case Pull:
+		return Lane{a.Host, "image " + a.Name}
+	case SyncNode, Drain, Uncordon, DeleteNode, AwaitRegistered, AwaitReady:
+		return nodeLane(a.Name)
+	case ApplyAddon, PruneAddon, AwaitAddon:
+		return Lane{Name: "add-on " + a.Name}
+	}
+	return Lane{a.Host, string(a.Kind)}
+}
+
+func nodeLane(name string) Lane { return Lane{Name: "node " + name} }
+
+// Decision is the planner's answer. With no steps, and none still running, the run is over:
+// well if there is no refusal and nothing is blocked.
+type Decision struct {
+	Steps []Step
+	// Refusal means that nothing more may be done.
+	Refusal error
+	// Blocked says what cannot be done, and what the operator can do about it.
+	Blocked []string
+}
+
+// Optional reports whether the step is only a head start, whose failure harms nothing.
+func (a Action) Optional() bool { return a.Kind == Prefetch && a.Name == installing }

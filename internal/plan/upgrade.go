@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+)
+
+// upgradeAhead reports whether cluster.yml asks for a version that the record does not have yet.
+func (w *World) upgradeAhead() bool {
+	return w.Record.Etcd.Stage == record.Formed && w.Config.KubernetesVersion != w.Record.Pinned.KubernetesVersion
+}
+
+// Versions returns the oldest and newest version of these components on our hosts.
+func (w *World) Versions(names ...string) (oldest, newest config.Version, ok bool) {
+	var all []config.Version
+	for _, h := range w.Hosts {
+		for _, name := range names {
+			if v, runs := h.Runs(name); runs && h.Usable() && !h.Departed {
+				all = append(all, v)
+			}
+		}
+	}
+	if len(all) == 0 {
+		return oldest, newest, false
+	}
+	return slices.MinFunc(all, config.Version.Compare), slices.MaxFunc(all, config.Version.Compare), true
+}
+
+// RunningVersion is the newest version that has had the cluster's data.
+func (w *World) RunningVersion() (config.Version, bool) {
+	recorded, err := config.ParseVersion(w.Record.Pinned.KubernetesVersion)
+	_, newest, ok := w.Versions(machine.APIServer)
+	allSeen := !slices.ContainsFunc(w.Wanted(config.Node.IsControlPlane), func(h *Host) bool { return !h.Seen() || !h.Has(machine.APIServer) })
+	if ok && (allSeen || err != nil || newest.Compare(recorded) > 0) {
+		return newest, true
+	}
+	return recorded, err == nil
+}
+
+func (p *planner) unsafeVersion() error {
+	running, ok := p.RunningVersion()
+	if !ok || !p.upgradeAhead() {
+		return nil
+	}
+	wanted := p.Config.Version()
+	oldest, _, _ := p.Versions(machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet)
+	switch {
+	case wanted.Minor < running.Minor:
+		return fmt.Errorf("the cluster runs %s and cluster.yml says %s. Kubernetes cannot go back a minor version, so nothing was changed. "+
+			"Set kubernetes_version to %s, or restore a snapshot from before the upgrade", running, wanted, running)
+	case wanted.Minor > running.Minor+1:
+		var steps []string
+		for _, v := range config.UpgradePath(running, wanted) {
+			steps = append(steps, v.String())
+		}
+		return fmt.Errorf("the cluster runs %s, and Kubernetes goes up one minor version at a time: %s. Nothing was changed. "+
+			"Take these steps one by one, or all in one run with `rke up --step-through`", running, strings.Join(steps, ", then "))
+	case wanted.Minor > running.Minor && p.Record.Takeover.Converting:
+		return fmt.Errorf("a takeover keeps the minor version, so nothing was changed. Set kubernetes_version to %s and finish it first, "+
+			"or do both with `rke up --adopt --step-through`", running)
+	case wanted.Minor > running.Minor && oldest.Major > 0 && oldest.Minor < running.Minor:
+		return fmt.Errorf("the upgrade from %s to %s is unfinished, so nothing was changed. Set kubernetes_version to %s and run `rke up` first, "+
+			"or use `rke up --step-through`", oldest, running, running)
+	}
+	return nil
+}
+
+// prepareUpgrade does all that can fail without harm, and only then records the new version.
+func (p *planner) prepareUpgrade() {
+	ready := !p.pulling
+	for _, h := range p.Wanted(Keeper) {
+		if !h.Usable() {
+			ready = false
+			p.block("the change to %s was not begun, because it needs %s", p.Config.KubernetesVersion, h.Label())
+		}
+	}
+	if m, sick := p.etcd.find(func(m Member) bool { return !m.Healthy }); sick {
+		ready = false
+		p.block("the change to %s was not begun, because etcd on %s is not a healthy voter. Set kubernetes_version back to %s "+
+			"and run `rke up` to repair it first", p.Config.KubernetesVersion, m.Label(), p.Record.Pinned.KubernetesVersion)
+	}
+	for _, h := range p.Wanted(AnyNode) {
+		if h.changeable() && h.Healthy(machine.Containerd) && !p.Run.Did(Prefetch, h.Node.Address, "") {
+			ready = false
+			p.add(PhaseImages, Action{Kind: Prefetch, Host: h.Node.Address}, "an upgrade pulls every image first")
+		}
+	}
+	for v := p.EtcdVersion(); v != config.NextEtcd(v, p.Config.EtcdVersion()); {
+		v = config.NextEtcd(v, p.Config.EtcdVersion())
+		ready = p.pullEtcd(v) && ready
+	}
+	if ready && p.snapshotTaken("the version is about to change") {
+		p.save(amendVersion, "", "kubernetes_version is "+p.Config.KubernetesVersion+", not "+p.Record.Pinned.KubernetesVersion)
+	}
+}
+
+func (p *planner) pullEtcd(v config.Version) (present bool) {
+	image := p.Config.EtcdImage(v)
+	present = true
+	for _, h := range p.wantedEtcd() {
+		if h.changeable() && !h.HasImage(image) {
+			present = false
+			p.add(PhaseImages, Action{Kind: Pull, Host: h.Node.Address, Name: image}, "etcd is to run it")
+		}
+	}
+	return present
+}
+
+// nextEtcdVersion takes etcd one hop along its own path, once every member has made the last.
+func (p *planner) nextEtcdVersion() verdict {
+	current := p.EtcdVersion()
+	next := config.NextEtcd(current, p.Config.EtcdVersion())
+	lagging := p.etcd.count(func(m Member) bool {
+		return !stayingVoter(m) || !m.Host.changeable() || !m.Host.settled(machine.Etcd)
+	})
+	if next == current || lagging > 0 || p.Record.Etcd.Restore != nil {
+		return pass
+	}
+	ready := p.pullEtcd(next)
+	if current.Minor == 5 && next.Minor > 5 {
+		for _, h := range p.wantedEtcd() {
+			if !p.Run.Did(CheckV2Store, h.Node.Address, "") {
+				ready = false
+				p.etcdStep(CheckV2Store, h, "etcd 3.6 cannot read data of the v2 API")
+			}
+		}
+	}
+	if ready {
+		p.save(amendEtcdVersion, "", "etcd goes from "+current.String()+" to "+next.String())
+	}
+	return acting
+}
+
+// etcdLags reports whether etcd has yet to reach the version that goes with this Kubernetes.
+func (p *planner) etcdLags() bool {
+	if p.Config.ExternalEtcd() || p.Record.Etcd.Restore != nil {
+		return false
+	}
+	current := p.EtcdVersion()
+	oldest, _, ok := p.Versions(machine.Etcd)
+	return current != config.NextEtcd(current, p.Config.EtcdVersion()) || ok && oldest != current
+}
+
+// changesVersion reports whether any of these components runs another Kubernetes than the wanted.
+func (p *planner) changesVersion(names ...string) bool {
+	oldest, newest, ok := p.Versions(names...)
+	return ok && (oldest != p.Config.Version() || newest != oldest)
+}

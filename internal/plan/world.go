@@ -1,0 +1,115 @@
+// Package plan decides what to do next. It does no I/O: it reads a World and returns steps.
+package plan
+
+import (
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+	"rke/pki"
+)
+
+// World is what is wanted, what is recorded and what was seen.
+type World struct {
+	Now     time.Time
+	Request Request
+	// Config is resolved. Set it with SetConfig.
+	Config *config.Cluster
+	// Record and its file's content. Set them with SetRecord.
+	Record    record.Record
+	StateFile []byte
+	// HostKeys are the SSH host keys that this run pinned.
+	HostKeys map[string]string
+	// Hosts are the wanted and the departed, by name.
+	Hosts []*Host
+	API   API
+	Run   Run
+
+	shared shared
+}
+
+// Request is what the operator asked for besides cluster.yml. Hosts are named by address.
+type Request struct {
+	Adopt       bool
+	Prune       bool
+	Overwrite   bool            // hand edits to add-ons
+	CleanHosts  map[string]bool // may lose another cluster's keys and data
+	RebuildEtcd map[string]bool
+	CustomKeys  *pki.Bundle
+	Rotation    *Rotation
+	RotateKey   bool
+	// AgentVersions has the version of the rke executable at hand for each CPU architecture.
+	AgentVersions map[string]string
+}
+
+// Rotation is a request to reissue certificates.
+type Rotation struct {
+	Services []string
+	CA       bool
+	Finish   bool
+}
+
+// API is what the Kubernetes API said.
+type API struct {
+	Known     bool
+	Nodes     map[string]machine.Node
+	Addons    map[string]machine.Addon
+	Leftovers []string // RKE1's Jobs and their rights
+	// WasReady has the Nodes that were Ready at any time in this run.
+	WasReady map[string]bool
+}
+
+// SetNode records a fresh look at a Node.
+func (a *API) SetNode(n machine.Node) {
+	if a.Nodes == nil {
+		a.Nodes = map[string]machine.Node{}
+	}
+	if a.WasReady == nil {
+		a.WasReady = map[string]bool{}
+	}
+	a.Nodes[n.Name] = n
+	if n.Ready {
+		a.WasReady[n.Name] = true
+	}
+}
+
+// Host returns the host with this address, or nil.
+func (w *World) Host(address string) *Host { return w.shared.byAddress[address] }
+
+// Wanted returns the hosts of cluster.yml that pass the test.
+func (w *World) Wanted(test func(config.Node) bool) []*Host {
+	var hosts []*Host
+	for _, h := range w.Hosts {
+		if !h.Departed && test(h.Node) {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
+
+// AnyNode is the test that every node passes.
+func AnyNode(config.Node) bool { return true }
+
+// Keeper reports whether a node keeps a copy of the state, and the lock.
+func Keeper(n config.Node) bool { return n.IsEtcd() || n.IsControlPlane() }
+
+// APIHosts returns the hosts whose API server is ready, the wanted ones first.
+func (w *World) APIHosts() []*Host {
+	var staying, leaving []*Host
+	for _, h := range w.Hosts {
+		switch {
+		case !h.Usable() || !h.Healthy(machine.APIServer):
+		case h.Wants(machine.APIServer) && !w.Run.isBusy(Lane{h.Node.Address, machine.APIServer}):
+			staying = append(staying, h)
+		default:
+			leaving = append(leaving, h)
+		}
+	}
+	return append(staying, leaving...)
+}
+
+// ExpectsReady reports whether we install all that nodes and add-ons need to become ready.
+func (w *World) ExpectsReady() bool {
+	return w.Config.Network.Plugin != config.PluginNone && w.Config.CloudProvider.Name == "" && w.shared.hasWorkers
+}
