@@ -90,6 +90,7 @@ func (a *app) commands() []*cli.Command {
 		a.upCommand(),
 		a.planCommand(),
 		a.removeCommand(),
+		a.etcdCommand(),
 		a.imagesCommand(),
 		a.utilCommand(),
 		a.unlockCommand(),
