@@ -34,7 +34,7 @@ func GetStateFile(ctx context.Context, file *config.Cluster, o Options) error {
 		return err
 	}
 	defer func() { _ = lock.Release() }()
-	if err := s.keepCopy(o.Paths.State, "replaced"); err != nil {
+	if err := s.keepUnless(o.Paths.State, content); err != nil {
 		return err
 	}
 	return s.writeState(content)
@@ -54,6 +54,9 @@ func (s *Session) findState(ctx context.Context) ([]byte, error) {
 				newest.host.Label(), copies[i].host.Label())
 		}
 		s.Log.Infof("[state] Found the state on %s (serial %d)", newest.host.Label(), newest.Serial)
+		if unread := s.unreachableList(); unread != "" {
+			s.Log.Warnf("[state] These hosts were not read. If one has a newer state, `rke up` takes it up when the host is back:\n%s", unread)
+		}
 		return newest.content, nil
 	}
 	problems := Problems{"no etcd or control plane host has a copy of the state"}

@@ -9,17 +9,23 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"rke/docker"
+	"rke/internal/config"
 	"rke/internal/machine"
 	"rke/internal/plan"
 	"rke/internal/retry"
 	"rke/internal/state"
 )
 
-// deadHolderGrace is how long a killed run's lock may take to go by itself.
-const deadHolderGrace = 2 * time.Second
+const (
+	// closeGrace is how long a lock usually outlives the connection of a killed run.
+	closeGrace = 3 * time.Second
+	// silenceGrace is how long it can outlive a run whose host never saw the connection close.
+	silenceGrace = 30 * time.Second
+)
 
 // lock is the state file's lock, and a container on each keeper within reach.
 type lock struct {
@@ -30,13 +36,29 @@ type lock struct {
 	release context.CancelCauseFunc
 }
 
-func holder() string {
+func holder() string { return fmt.Sprintf(holderFormat(), os.Getpid()) }
+
+func holderFormat() string {
 	name := "someone"
 	if u, err := user.Current(); err == nil {
 		name = u.Username
 	}
 	machine, _ := os.Hostname()
-	return fmt.Sprintf("%s@%s (pid %d)", name, machine, os.Getpid())
+	return strings.ReplaceAll(name+"@"+machine, "%", "%%") + " (pid %d)"
+}
+
+// diedHere reports whether a lock's holder was a process of ours on this machine that has ended.
+func diedHere(holder string) bool {
+	var pid int
+	if _, err := fmt.Sscanf(holder, holderFormat(), &pid); err != nil {
+		return false
+	}
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = process.Release() }()
+	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
 }
 
 // Lock keeps other runs out, and then reads everything again, since one may just have ended.
@@ -55,30 +77,34 @@ func (s *Session) Lock(ctx context.Context, needMajority bool) error {
 }
 
 func (s *Session) waitForLock(ctx context.Context, needMajority bool) error {
-	waiting, cancel := context.WithTimeout(ctx, max(s.LockTimeout, deadHolderGrace))
-	defer cancel()
-	announced := false
-	return retry.Until(waiting, 300*time.Millisecond, func() error {
+	began, announced := time.Now(), false
+	return retry.Until(ctx, 300*time.Millisecond, func() error {
 		err := s.tryLock(ctx, needMajority)
-		var local *state.LockedError
-		var remote *docker.LockedError
-		if !errors.As(err, &local) && !errors.As(err, &remote) {
-			return fatalOrNil(err)
-		}
-		if s.LockTimeout > 0 && !announced {
+		grace, isLocked := lockGrace(err)
+		switch {
+		case err == nil:
+			return nil
+		case !isLocked:
+			return retry.Fatal(err)
+		case time.Since(began) >= max(s.LockTimeout, grace):
+			return retry.Fatal(fmt.Errorf("another run is changing this cluster: %w. Nothing was changed. "+
+				"Wait for it with --lock-timeout, or run `rke unlock` if it is dead", err))
+		case s.LockTimeout > 0 && !announced:
 			announced = true
 			s.Log.Infof("[state] Waiting up to %s: %v", s.LockTimeout, err)
 		}
-		return fmt.Errorf("another run is changing this cluster: %w. Nothing was changed. "+
-			"Wait for it with --lock-timeout, or run `rke unlock` if it is dead", err)
+		return err
 	})
 }
 
-func fatalOrNil(err error) error {
-	if err == nil {
-		return nil
+// lockGrace is how long to try even without --lock-timeout, so that a plain rerun works after a crash.
+func lockGrace(err error) (grace time.Duration, isLocked bool) {
+	onHost, isLocked := errors.AsType[*docker.LockedError](err)
+	if isLocked && diedHere(onHost.Holder) {
+		return silenceGrace, true
 	}
-	return retry.Fatal(err)
+	_, local := errors.AsType[*state.LockedError](err)
+	return closeGrace, isLocked || local
 }
 
 // keepers returns the hosts that can hold the lock, and how many of them make a majority.
@@ -206,16 +232,19 @@ func (s *Session) unreachableList() string {
 func (s *Session) Unlock(ctx context.Context) error {
 	var hosts []*plan.Host
 	for _, h := range s.world.Hosts {
-		if plan.Keeper(h.Node) {
+		wasKeeper := slices.ContainsFunc(s.world.Record.Nodes(), func(n config.Node) bool { return n.Address == h.Node.Address && plan.Keeper(n) })
+		if plan.Keeper(h.Node) || wasKeeper {
 			hosts = append(hosts, h)
 		}
 	}
-	return errors.Join(each(s.Concurrency, hosts, func(h *plan.Host) error {
+	var reached atomic.Bool
+	err := errors.Join(each(s.Concurrency, hosts, func(h *plan.Host) error {
 		remote, err := s.fleet.connect(ctx, s.reader(h).node, 0)
 		if err != nil {
 			s.Log.Warnf("[state] Skipped %s: %v", h.Label(), err)
 			return nil
 		}
+		reached.Store(true)
 		holder, err := remote.Unlock(ctx)
 		if err != nil {
 			return fmt.Errorf("cannot unlock %s: %w", h.Label(), err)
@@ -225,4 +254,8 @@ func (s *Session) Unlock(ctx context.Context) error {
 		}
 		return nil
 	})...)
+	if !reached.Load() {
+		return errors.New("no etcd or control plane host can be reached, so no lock was removed")
+	}
+	return err
 }

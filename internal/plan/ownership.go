@@ -34,21 +34,24 @@ func (w *World) foreign(h *Host) string {
 	return ""
 }
 
-// lostState refuses a run whose state file does not belong to the hosts.
-func (p *planner) lostState() error {
+func (p *planner) lostState() error { return p.LostState() }
+
+// LostState refuses a state file that does not belong to the hosts of cluster.yml. The hosts that
+// only the file itself lists prove nothing: another cluster's state lists that cluster's.
+func (w *World) LostState() error {
 	var foreign []string
 	ours := false
-	for _, h := range p.Hosts {
-		if h.Foreign != "" && !h.Departed && !p.Request.CleanHosts[h.Node.Address] {
+	for _, h := range w.Wanted(AnyNode) {
+		if h.Foreign != "" && !w.Request.CleanHosts[h.Node.Address] {
 			foreign = append(foreign, h.Label()+" holds "+h.Foreign)
 		}
 		ours = ours || h.Usable() && !h.Blank()
 	}
-	if len(foreign) == 0 || ours && p.Record.Etcd.Stage == record.Formed {
+	if len(foreign) == 0 || ours && w.Record.Etcd.Stage == record.Formed {
 		return nil
 	}
 	cause := "there is no state file, but the hosts are in use"
-	if p.Record.Exists() {
+	if w.Record.Exists() {
 		cause = "the state file is not that of the cluster on the hosts"
 	}
 	return errors.New(cause + ": " + strings.Join(foreign, "; ") + ". Nothing was changed. " +
