@@ -39,6 +39,8 @@ type app struct {
 	// logFile is stdout, as under RKE1, unless a command prints data there.
 	logFile *os.File
 	options ui.Options
+	// lenient lets through a file whose errors do not concern the hosts.
+	lenient bool
 }
 
 // Main runs a command line and returns its exit code.
@@ -53,7 +55,8 @@ func Main(args []string) int {
 	}()
 	a := &app{}
 	a.logTo(os.Stdout)
-	err := a.cli().RunContext(ctx, args)
+	commandLine := a.cli()
+	err := commandLine.RunContext(ctx, flagsFirst(commandLine, args))
 	a.endProgress()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -64,9 +67,11 @@ func Main(args []string) int {
 func (a *app) cli() *cli.App {
 	cli.VersionPrinter = func(c *cli.Context) { _, _ = fmt.Fprintln(c.App.Writer, "rke version", version) }
 	return &cli.App{
-		Name:    "rke",
-		Usage:   "build and look after a Kubernetes cluster on hosts that have sshd and Docker",
-		Version: version,
+		Name:        "rke",
+		HelpName:    "rke",
+		Description: example("Global flags go before the command.", "rke config", "rke up"),
+		Usage:       "build and look after a Kubernetes cluster on hosts that have sshd and Docker",
+		Version:     version,
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "debug", Aliases: []string{"d"}, Usage: "log more"},
 			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "log nothing; a failure still goes to stderr"},
@@ -78,10 +83,10 @@ func (a *app) cli() *cli.App {
 			a.logTo(os.Stdout)
 			return nil
 		},
-		Commands:             a.commands(),
-		Action:               unknownCommand,
-		ExitErrHandler:       func(*cli.Context, error) {},
-		EnableBashCompletion: true,
+		Commands:       a.equip(a.commands()),
+		Action:         unknownCommand,
+		ExitErrHandler: func(*cli.Context, error) {},
+		OnUsageError:   badFlag,
 	}
 }
 
@@ -91,17 +96,16 @@ func (a *app) commands() []*cli.Command {
 		a.planCommand(),
 		a.removeCommand(),
 		a.etcdCommand(),
+		a.configCommand(),
+		a.validateCommand(),
+		a.schemaCommand(),
 		a.imagesCommand(),
+		a.versionCommand(),
 		a.utilCommand(),
 		a.unlockCommand(),
+		a.completionCommand(),
+		a.nextWordsCommand(),
 	}
-}
-
-func unknownCommand(c *cli.Context) error {
-	if !c.Args().Present() {
-		return cli.ShowAppHelp(c)
-	}
-	return cli.Exit(fmt.Sprintf("there is no command %q; `rke --help` lists them", c.Args().First()), exitUnknownCommand)
 }
 
 func (a *app) logTo(file *os.File) {

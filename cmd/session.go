@@ -30,12 +30,22 @@ func (a *app) loadFile(c *cli.Context) (*config.Cluster, error) {
 		return config.Local(nil), nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, unreadable(err)
+	}
+	if a.lenient {
+		report = report.Lenient()
 	}
 	for _, warning := range report.Warnings {
 		a.log.Warn(warning.At(path))
 	}
 	return file, report.Err(path)
+}
+
+func unreadable(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; name the cluster's file with --config, or write one with `rke config`", err)
+	}
+	return err
 }
 
 // prepare reads cluster.yml with its secrets, and the flags that say how to reach its hosts.
@@ -82,6 +92,7 @@ type needs struct {
 
 // withSession opens and observes the cluster, and runs do on it.
 func (a *app) withSession(c *cli.Context, n needs, do func(*cluster.Session) error) error {
+	a.lenient = n.lenient
 	file, o, err := a.prepare(c)
 	if err != nil {
 		return err
@@ -128,20 +139,9 @@ func (a *app) askPassphrase(keyPath string) (passphrase []byte, err error) {
 // confirm asks a question. As under RKE1, only y or Y is a yes.
 func confirm(ctx context.Context, question string) (bool, error) {
 	_, _ = fmt.Print(question + " [y/n]: ")
-	var answer string
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		answer, err = bufio.NewReader(os.Stdin).ReadString('\n')
-		read <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return false, context.Cause(ctx)
-	case err := <-read:
-		if err != nil {
-			return false, errors.New("no answer came, so nothing was changed; --force does not ask")
-		}
-		return strings.EqualFold(strings.TrimSpace(answer), "y"), nil
+	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	if err != nil {
+		return false, errors.New("no answer came, so nothing was changed; --force does not ask")
 	}
+	return strings.EqualFold(strings.TrimSpace(answer), "y"), nil
 }

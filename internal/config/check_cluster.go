@@ -45,7 +45,7 @@ func (r *reader) checkVersion(at place, c *Cluster) {
 	newest, supported := newestPatch(v)
 	switch {
 	case !ok:
-		r.fail(at, "%s is not a version such as %s or 1.34; `rke config --list-version --all` lists them", quote(c.KubernetesVersion), DefaultKubernetes)
+		r.fail(at, "%s", notAVersion(c.KubernetesVersion))
 	case !supported:
 		r.fail(at, "%s", unsupported(v))
 	case hasPatch && v.Patch > newest.Patch && c.SystemImages.Kubelet == "":

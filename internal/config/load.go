@@ -39,7 +39,7 @@ func readUpToLimit(path string) ([]byte, error) {
 
 // Parse reads cluster.yml and fills in every default but the Pinned ones.
 // The Cluster is never nil: after errors it holds what could be read.
-func Parse(data []byte) (*Cluster, Report) { return parse(data, false) }
+func Parse(data []byte) (*Cluster, Report) { return parse(data, false, nil) }
 
 // LoadLocal is Load for --local, where the file's nodes do not count and may be left out.
 func LoadLocal(path string) (*Cluster, Report, error) {
@@ -47,11 +47,21 @@ func LoadLocal(path string) (*Cluster, Report, error) {
 	if err != nil {
 		return nil, Report{}, err
 	}
-	c, report := parse(data, true)
+	c, report := parse(data, true, nil)
 	return c, report, nil
 }
 
-func parse(data []byte, local bool) (*Cluster, Report) {
+// Validate is Load that also reports, by line, what Resolve would refuse.
+func Validate(path string, running Pinned) (*Cluster, Report, error) {
+	data, err := readUpToLimit(path)
+	if err != nil {
+		return nil, Report{}, err
+	}
+	c, report := parse(data, false, &running)
+	return c, report, nil
+}
+
+func parse(data []byte, local bool, running *Pinned) (*Cluster, Report) {
 	var r reader
 	c := new(Cluster)
 	root, ok := r.read(data, c)
@@ -72,6 +82,9 @@ func parse(data []byte, local bool) (*Cluster, Report) {
 	r.checkCloud(root.key("cloud_provider"), &c.CloudProvider)
 	r.checkFlags(root.key("services"), c)
 	c.fillDefaults(root)
+	if running != nil {
+		c.resolve(&r, root, *running)
+	}
 	return c, r.report()
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,6 +37,26 @@ func (r Report) Err(path string) error {
 		errs = append(errs, errors.New(p.At(path)))
 	}
 	return errors.Join(errs...)
+}
+
+var (
+	// aboutComponents matches the errors at keys that say what runs, and not how hosts are reached or where data lies.
+	aboutComponents = regexp.MustCompile(`^(kubernetes_version|cloud_provider|network|dns|ingress|monitoring|addons\w*|upgrade_strategy|authentication|authorization|` +
+		`services\.(kube-api|kube-controller|scheduler|kubeproxy|(kubelet|etcd)\.extra_args\w*))[.:\[]`)
+	aboutDirectories = regexp.MustCompile(`^services\.(kubelet|etcd)\.extra_args\w*(:|\.(root|data|wal)-dir)`)
+)
+
+// Lenient turns into warnings the errors that do not matter to a command that starts no component.
+func (r Report) Lenient() Report {
+	lenient := Report{Warnings: slices.Clone(r.Warnings)}
+	for _, p := range r.Errors {
+		if aboutComponents.MatchString(p.Message) && !aboutDirectories.MatchString(p.Message) {
+			lenient.Warnings = append(lenient.Warnings, p)
+		} else {
+			lenient.Errors = append(lenient.Errors, p)
+		}
+	}
+	return lenient
 }
 
 // problems gathers one list of a Report. An alias repeats its anchor's faults, so each is kept once.
@@ -76,7 +97,11 @@ func (ps *problems) sorted() []Problem {
 // reader holds what has been found wrong with a file so far.
 type reader struct{ errors, warnings problems }
 
-func (r *reader) report() Report { return Report{r.errors.sorted(), r.warnings.sorted()} }
+// report leaves out a warning that a later check made an error.
+func (r *reader) report() Report {
+	warnings := slices.DeleteFunc(r.warnings.sorted(), func(p Problem) bool { return r.errors.seen[p] })
+	return Report{r.errors.sorted(), warnings}
+}
 
 // fail reports an error, unless the value at that place already has one for being of the wrong type.
 func (r *reader) fail(at place, format string, args ...any) {

@@ -11,13 +11,27 @@ import (
 // Resolve gives a copy in which each pinned setting that the file leaves out is what runs, or else the default.
 // It refuses what a live cluster cannot change, and what the outcome cannot run. A zero running means a new cluster.
 func (c *Cluster) Resolve(running Pinned) (*Cluster, error) {
+	var r reader
+	resolved := c.resolve(&r, place{}, running)
+	var errs []error
+	for _, problem := range r.report().Errors {
+		errs = append(errs, errors.New(problem.Message))
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	return resolved, nil
+}
+
+func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 	asked := c.Pinned()
 	if asked.PrefixPath == "/" { // as in RKE1, this lets the hosts' system choose
 		asked.PrefixPath = ""
 	}
 	version, err := resolveVersion(asked.KubernetesVersion, running.KubernetesVersion)
 	if err != nil {
-		return nil, err
+		r.fail(root.key("kubernetes_version"), "%v", err)
+		return nil
 	}
 	p := Pinned{
 		KubernetesVersion:  version.String(),
@@ -36,28 +50,20 @@ func (c *Cluster) Resolve(running Pinned) (*Cluster, error) {
 	resolved.Nodes = slices.Clone(c.Nodes)
 	resolved.setPinned(p)
 
-	var r reader
-	r.checkUnchanged(p, running)
-	r.checkFlags(place{}.key("services"), &resolved)
-	var errs []error
-	for _, problem := range r.report().Errors {
-		errs = append(errs, errors.New(problem.Message))
-	}
-	if len(errs) > 0 {
-		return nil, errors.Join(errs...)
-	}
-	return &resolved, nil
+	r.checkUnchanged(root, p, running)
+	r.checkFlags(root.key("services"), &resolved)
+	return &resolved
 }
 
 func resolveVersion(asked, running string) (Version, error) {
 	text := cmp.Or(asked, running, DefaultKubernetes)
 	v, hasPatch, ok := parseLoosely(text)
 	if !ok {
-		return Version{}, fmt.Errorf("kubernetes_version: %s is not a version such as %s or 1.34", quote(text), DefaultKubernetes)
+		return Version{}, errors.New(notAVersion(text))
 	}
 	newest, supported := newestPatch(v)
 	if !supported {
-		return Version{}, errors.New("kubernetes_version: " + unsupported(v))
+		return Version{}, errors.New(unsupported(v))
 	}
 	if hasPatch {
 		return v, nil
@@ -66,6 +72,10 @@ func resolveVersion(asked, running string) (Version, error) {
 		return now, nil
 	}
 	return newest, nil
+}
+
+func notAVersion(text string) string {
+	return fmt.Sprintf("%s is not a version such as %s or 1.34; `rke config --list-version --all` lists them", quote(text), DefaultKubernetes)
 }
 
 func unsupported(v Version) string {
@@ -78,10 +88,10 @@ func unsupported(v Version) string {
 	return fmt.Sprintf("Kubernetes %d.%d is not supported, only 1.%d to 1.%d are; %s", v.Major, v.Minor, oldest.Minor, newest.Minor, advice)
 }
 
-func (r *reader) checkUnchanged(p, running Pinned) {
+func (r *reader) checkUnchanged(root place, p, running Pinned) {
 	fixed := func(key, was, now string, same bool, why string) {
 		if was != "" && !same {
-			r.fail(place{path: key}, "cannot change from %s to %s on a live cluster: %s. Set it back or leave it out; to change it, build a new cluster", was, now, why)
+			r.fail(root.at(key), "cannot change from %s to %s on a live cluster: %s. Set it back or leave it out; to change it, build a new cluster", was, now, why)
 		}
 	}
 	fixed("network.plugin", running.NetworkPlugin, p.NetworkPlugin,
@@ -98,10 +108,10 @@ func (r *reader) checkUnchanged(p, running Pinned) {
 		"etcd's data and the keys are under the old path")
 
 	if why := retiredProvider(p.NetworkPlugin); why != "" && running.NetworkPlugin == "" {
-		r.fail(place{path: "network.plugin"}, "%s", why)
+		r.fail(root.at("network.plugin"), "%s", why)
 	}
 	if why := retiredProvider(p.DNSProvider); why != "" && p.DNSProvider != running.DNSProvider {
-		r.fail(place{path: "dns.provider"}, "%s", why)
+		r.fail(root.at("dns.provider"), "%s", why)
 	}
 }
 
