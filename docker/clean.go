@@ -59,11 +59,12 @@ func (e *Engine) Clean(ctx context.Context, where Cleanup) error {
 	if _, err := where.script(""); err != nil {
 		return err
 	}
-	// Pods go only once no kubelet can bring them back.
-	if err := e.removeWhere(ctx, isComponent); err != nil {
+	// Pods go only once no kubelet can bring them back. Components are killed: their data goes
+	// too, and an API server whose etcd is gone would use up its whole stop timeout.
+	if err := e.removeWhere(ctx, isComponent, e.discard); err != nil {
 		return err
 	}
-	if err := e.removeWhere(ctx, isRKE1Leftover); err != nil {
+	if err := e.removeWhere(ctx, isRKE1Leftover, e.Remove); err != nil {
 		return err
 	}
 	return e.clean(ctx, "cleaning the host", where, "stop-all", "erase-all")
@@ -77,13 +78,13 @@ func (e *Engine) KillOrphanPods(ctx context.Context, where Cleanup) error {
 
 // RemoveDockerPods removes what RKE1's kubelet ran through Docker, once that kubelet is stopped.
 func (e *Engine) RemoveDockerPods(ctx context.Context, prefix string) error {
-	if err := e.removeWhere(ctx, isRKE1Leftover); err != nil {
+	if err := e.removeWhere(ctx, isRKE1Leftover, e.Remove); err != nil {
 		return err
 	}
 	return e.clean(ctx, "releasing the addresses of Docker's pods", Cleanup{Prefix: prefix}, "release-addresses")
 }
 
-func (e *Engine) removeWhere(ctx context.Context, doomed func(container.Summary) bool) error {
+func (e *Engine) removeWhere(ctx context.Context, doomed func(container.Summary) bool, remove func(context.Context, string) error) error {
 	listed, err := e.list(ctx)
 	if err != nil {
 		return err
@@ -92,7 +93,7 @@ func (e *Engine) removeWhere(ctx context.Context, doomed func(container.Summary)
 	group.SetLimit(parallelRemovals)
 	for _, summary := range listed {
 		if doomed(summary) {
-			group.Go(func() error { return e.Remove(ctx, nameOf(summary)) })
+			group.Go(func() error { return remove(ctx, nameOf(summary)) })
 		}
 	}
 	return group.Wait()

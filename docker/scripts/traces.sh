@@ -31,7 +31,7 @@ erase_runtime() {
 }
 
 erase_kubelet() {
-  erase_in "$kubelet_root" pods plugins plugins_registry pod-resources device-plugins pki checkpoints image_manager \
+  erase_in "$kubelet_root" pods plugins plugins_registry pod-resources pods-api device-plugins pki checkpoints image_manager \
     '*_manager_state' '*_pods_state' config.json
   remove_if_empty "$kubelet_root/volumeplugins" "$kubelet_root"
   erase_in /var/log/pods '*_*_*'
