@@ -28,6 +28,10 @@ func (s *Session) prepare(step plan.Step, meter func(done, total int64)) job {
 		j = s.prepareEtcd(step)
 	case plan.SyncNode, plan.Drain, plan.Uncordon, plan.DeleteNode, plan.ApplyAddon, plan.PruneAddon, plan.RemoveLeftovers, plan.Rewrite:
 		j = s.prepareKube(step)
+	case plan.RestartAddons:
+		j = s.prepareRestartAddons(step)
+	case plan.ForgetOldCA:
+		j = s.prepareForgetOldCA(step)
 	default:
 		j = s.prepareHost(step, meter)
 	}

@@ -72,21 +72,43 @@ func (s *Session) keyNotices() []string {
 	keys := s.world.Record.Keys
 	var notices []string
 	if keys.Stage() == pki.Overlap {
-		notices = append(notices, "The old CA is still trusted. Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
+		notices = append(keys.RotationWarnings(s.world.Now),
+			"The old CA is still trusted. Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
 	}
-	pairs := keys.Pairs()
-	for _, name := range slices.Sorted(maps.Keys(pairs)) {
-		summaries, err := pki.Describe(pairs[name].Cert)
-		if err != nil || len(summaries) == 0 || name == "kube-service-account-token" || time.Until(summaries[0].NotAfter) > expiryWarning {
+	return append(notices, s.expiryNotices()...)
+}
+
+// expiryNotices has one line for each name, about the certificate of that name that ends first.
+func (s *Session) expiryNotices() []string {
+	keys, now := s.world.Record.Keys, s.world.Now
+	first := map[string]Certificate{}
+	caEnds := false
+	for _, c := range s.Certificates().Certificates {
+		if c.NotAfter.Sub(now) > expiryWarning || c.CA && keys.Stage() != pki.Stable {
 			continue
 		}
-		remedy := "run `rke cert rotate --rotate-ca`"
-		if keys.Custom() {
-			remedy = "put a new one in the certificate directory and run `rke up --custom-certs`"
-		} else if name == "kube-admin" {
-			remedy = "run `rke cert rotate`"
+		caEnds = caEnds || c.CA
+		if other, ok := first[c.Name]; !ok || c.NotAfter.Before(other.NotAfter) {
+			first[c.Name] = c
 		}
-		notices = append(notices, fmt.Sprintf("Certificate %s expires on %s: %s", name, summaries[0].NotAfter.Format(time.DateOnly), remedy))
+	}
+	var notices []string
+	for _, name := range slices.Sorted(maps.Keys(first)) {
+		c := first[name]
+		remedy := "`rke up` renews it in its last 30 days, and `rke cert rotate` at once"
+		switch {
+		case keys.Custom():
+			remedy = "put a new one in the certificate directory and run `rke up --custom-certs`"
+		case c.CA:
+			remedy = "run `rke cert rotate --rotate-ca`"
+		case caEnds:
+			continue // no leaf outlives its CA
+		}
+		verb := "expires"
+		if c.Expired {
+			verb = "expired"
+		}
+		notices = append(notices, fmt.Sprintf("Certificate %s %s on %s: %s", name, verb, c.NotAfter.UTC().Format(time.DateOnly), remedy))
 	}
 	return notices
 }

@@ -47,13 +47,8 @@ func (s *Session) Up(ctx context.Context, o UpOptions) error {
 func (s *Session) request(r plan.Request) error {
 	w := s.world
 	r.AgentVersions = w.Request.AgentVersions
-	switch stage := w.Record.Keys.Stage(); {
-	case r.Rotation == nil:
-	case r.Rotation.CA && stage != pki.Stable:
+	if r.Rotation != nil && r.Rotation.CA && w.Record.Keys.Stage() != pki.Stable {
 		s.Log.Info("[certificates] Resuming the CA rotation that is under way")
-		r.Rotation = nil
-	case r.Rotation.Finish && stage == pki.Stable:
-		r.Rotation = nil
 	}
 	if r.RotateKey && w.Record.Encryption.Changing() {
 		s.Log.Info("[controlplane] Resuming the change of secrets encryption that is under way")

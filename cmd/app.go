@@ -96,6 +96,8 @@ func (a *app) commands() []*cli.Command {
 		a.planCommand(),
 		a.removeCommand(),
 		a.etcdCommand(),
+		a.certCommand(),
+		a.encryptCommand(),
 		a.configCommand(),
 		a.validateCommand(),
 		a.schemaCommand(),

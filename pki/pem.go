@@ -24,6 +24,7 @@ type Pair struct {
 type Summary struct {
 	Subject, Issuer string
 	NotAfter        time.Time
+	CA              bool
 }
 
 // Describe summarises each certificate of a PEM text, in order.
@@ -34,7 +35,7 @@ func Describe(certPEM string) ([]Summary, error) {
 	}
 	summaries := make([]Summary, len(certs))
 	for i, c := range certs {
-		summaries[i] = Summary{Subject: c.Subject.String(), Issuer: c.Issuer.String(), NotAfter: c.NotAfter}
+		summaries[i] = Summary{Subject: c.Subject.String(), Issuer: c.Issuer.String(), NotAfter: c.NotAfter, CA: c.IsCA}
 	}
 	return summaries, nil
 }

@@ -17,6 +17,16 @@ func Services() []string {
 	return []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubelet"}
 }
 
+// CheckServices refuses a name that is not among Services.
+func CheckServices(services []string) error {
+	for _, service := range services {
+		if !slices.Contains(Services(), service) {
+			return fmt.Errorf("unknown service %q: use one of %s", service, strings.Join(Services(), ", "))
+		}
+	}
+	return nil
+}
+
 func (b Bundle) rotatedAt(l Leaf) time.Time {
 	if own := b.Reissue[l.Service]; own.After(b.Reissue[everyService]) {
 		return own
@@ -26,10 +36,8 @@ func (b Bundle) rotatedAt(l Leaf) time.Time {
 
 // Rotate makes every present leaf of the services unfit. With no service it means all leaves, the administrator's too.
 func (b Bundle) Rotate(services []string, now time.Time) (Bundle, error) {
-	for _, service := range services {
-		if !slices.Contains(Services(), service) {
-			return Bundle{}, fmt.Errorf("unknown service %q: use one of %s", service, strings.Join(Services(), ", "))
-		}
+	if err := CheckServices(services); err != nil {
+		return Bundle{}, err
 	}
 	signers, err := b.signers()
 	if err != nil {

@@ -21,7 +21,7 @@ func (c *Client) PodsStartedBefore(ctx context.Context, t time.Time) ([]string, 
 		older := func(s corev1.ContainerStatus) bool {
 			return s.State.Running != nil && s.State.Running.StartedAt.Time.Before(t)
 		}
-		if slices.ContainsFunc(containerStatuses(pod), older) {
+		if pod.DeletionTimestamp == nil && slices.ContainsFunc(containerStatuses(pod), older) {
 			names = append(names, nameOf(pod))
 		}
 	})

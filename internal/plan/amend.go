@@ -49,7 +49,7 @@ func (w *World) Amend(s Step) (record.Record, error) {
 // Saved makes an amended record the current one.
 func (w *World) Saved(s Step, r record.Record, file []byte) {
 	// The wanted add-ons depend on these.
-	if s.Name == amendConverted || s.Name == amendVersion {
+	if s.Name == amendConverted || s.Name == amendVersion || s.Name == amendSignWithNext || s.Name == amendCustomKeys {
 		w.API.Known = false
 	}
 	w.SetRecord(r, file)
@@ -62,7 +62,7 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 	case amendAdopt, amendConfig, amendVersion:
 		w.recordConfig(r)
 	case amendCustomKeys:
-		return w.replaceKeys(r)
+		r.Keys = *w.Request.CustomKeys
 	case amendSeed:
 		w.chooseSeed(r)
 	case amendAbandon:
@@ -83,6 +83,8 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 	case amendRotate:
 		return w.rotate(r)
 	case amendSignWithNext:
+		// Only now is a new pod sure to be given both CAs.
+		r.CARotationBegan = w.Now.UTC()
 		r.Keys, err = r.Keys.SignWithNext(w.Now)
 	case amendFinishRotation:
 		r.Keys, err = r.Keys.FinishCARotation()
@@ -105,6 +107,9 @@ func NewCluster() Step {
 func (s Step) Adopts() bool { return s.Kind == Save && s.Name == amendAdopt }
 
 func (w *World) create(r *record.Record) (err error) {
+	if err := w.unfitKeys(); err != nil {
+		return err
+	}
 	if w.Request.CustomKeys != nil {
 		r.Keys = *w.Request.CustomKeys
 	} else if r.Keys, err = pki.New(w.Config.Certificates.SingleCA, w.Now); err != nil {
@@ -156,20 +161,6 @@ func (w *World) AsRestored(r record.Record) record.Record {
 	return r
 }
 
-func (w *World) replaceKeys(r *record.Record) error {
-	keys := *w.Request.CustomKeys
-	switch {
-	case keys.ID() != r.ID():
-		return errors.New("the certificate directory has another service-account key than the cluster, so every pod's token would stop working. " +
-			"Nothing was changed; put back kube-service-account-token-key.pem")
-	case !keys.Trusts(r.Keys.Authority(pki.KubeCA).Signer.Cert) && !r.Keys.Trusts(keys.Authority(pki.KubeCA).Signer.Cert):
-		return errors.New("the certificate directory has another CA than the cluster, and hosts would stop trusting each other. " +
-			"Nothing was changed. Put both CAs into kube-ca.pem and run `rke up --custom-certs`, then replace the other certificates")
-	}
-	r.Keys = keys
-	return nil
-}
-
 func (w *World) rotate(r *record.Record) (err error) {
 	if !w.Request.Rotation.CA {
 		r.Keys, err = r.Keys.Rotate(w.Request.Rotation.Services, w.Now)
@@ -178,7 +169,6 @@ func (w *World) rotate(r *record.Record) (err error) {
 	if r.Takeover.Converting {
 		return errors.New("finish the takeover with `rke up` before rotating the CA")
 	}
-	r.CARotationBegan = w.Now.UTC()
 	r.Keys, err = r.Keys.StartCARotation(w.Config.Certificates.SingleCA, w.Now)
 	return err
 }

@@ -59,6 +59,8 @@ func descriptions(kind Kind) string {
 		ApplyAddon:       "Apply add-on {name}",
 		PruneAddon:       "Delete dropped add-on objects",
 		RemoveLeftovers:  "Delete RKE1's Jobs and their rights",
+		RestartAddons:    "Restart the add-ons' pods",
+		ForgetOldCA:      "Take the old CA from aggregated API servers",
 		Rewrite:          "Rewrite all {name}",
 		Save:             "Save the state ({name})",
 		AwaitComponent:   "Wait for {name} on {host}",

@@ -9,7 +9,6 @@ import (
 	"rke/internal/encryption"
 	"rke/internal/machine"
 	"rke/internal/record"
-	"rke/pki"
 )
 
 func (p *planner) save(amendment, host, reason string) {
@@ -19,7 +18,12 @@ func (p *planner) save(amendment, host, reason string) {
 // recordIntent saves what later steps depend on, and reports whether that is all for now.
 func (p *planner) recordIntent() bool {
 	serves := p.Record.Etcd.Stage != record.Formed || p.Config.ExternalEtcd() || p.etcd.Quorum()
-	_, renewAdmin, _ := p.renewedAdmin()
+	newKeys := p.Request.CustomKeys != nil && !reflect.DeepEqual(p.Request.CustomKeys.Pairs(), p.Record.Keys.Pairs())
+	if newKeys || p.Record.FromRKE1 || p.shared.unrecorded {
+		if p.Refusal = p.unfitKeys(); p.Refusal != nil {
+			return true
+		}
+	}
 	switch {
 	case !p.Record.Exists():
 		p.save(amendCreate, "", "this is a new cluster")
@@ -29,9 +33,9 @@ func (p *planner) recordIntent() bool {
 		} else if p.pullImages(); !p.pulling && (p.Record.Etcd.Stage != record.Formed || p.snapshotTaken("RKE1's cluster is about to be taken over")) {
 			p.save(amendAdopt, "", "--adopt")
 		}
-	case p.Request.CustomKeys != nil && !reflect.DeepEqual(p.Request.CustomKeys.Pairs(), p.Record.Keys.Pairs()):
+	case newKeys:
 		p.save(amendCustomKeys, "", "the certificates in the certificate directory changed")
-	case p.Request.Rotation != nil && !p.Request.Rotation.Finish && !p.Run.Did(Save, "", amendRotate):
+	case p.beginsRotation():
 		if !p.Request.Rotation.CA || p.allWithinReach("the CA rotation was not begun") {
 			p.save(amendRotate, "", "a rotation was asked for")
 		}
@@ -39,7 +43,7 @@ func (p *planner) recordIntent() bool {
 		return false
 	case p.shared.unrecorded && !p.upgradeAhead():
 		p.save(amendConfig, "", "cluster.yml changed")
-	case renewAdmin:
+	case p.canRenewAdmin():
 		p.save(amendConfig, "", "the admin certificate must be reissued")
 	default:
 		return false
@@ -47,11 +51,10 @@ func (p *planner) recordIntent() bool {
 	return true
 }
 
-func (w *World) renewedAdmin() (pki.Bundle, bool, error) {
-	if !w.Record.Exists() || w.Record.Keys.Check(pki.AdminLeaf(), w.Record.Keys.Admin, w.Now) == "" {
-		return w.Record.Keys, false, nil
-	}
-	return w.Record.Keys.WithAdmin(w.Now)
+// canRenewAdmin reports whether the admin's certificate is unfit, and a better one can be had.
+func (w *World) canRenewAdmin() bool {
+	_, renewed, _ := w.Record.Keys.WithAdmin(w.Now)
+	return renewed
 }
 
 func (p *planner) allWithinReach(consequence string) bool {
@@ -67,7 +70,6 @@ func (p *planner) advanceStages() {
 	if !p.API.Known || p.Record.Etcd.Stage != record.Formed {
 		return
 	}
-	finishing := p.Request.Rotation != nil && p.Request.Rotation.Finish && p.Record.Keys.Stage() == pki.Overlap
 	switch {
 	case p.Record.Etcd.Restore != nil:
 		if p.quiet() && len(p.StrayNodes()) == 0 && p.hostsSettled() {
@@ -77,15 +79,7 @@ func (p *planner) advanceStages() {
 		if p.quiet() && p.hostsSettled() && p.allConverted() {
 			p.save(amendConverted, "", "every node has its own identity")
 		}
-	case p.Record.Keys.Stage() == pki.Trusting:
-		if p.allWithinReach("the CA rotation cannot go on") && p.quiet() && p.hostsSettled() {
-			p.save(amendSignWithNext, "", "every host trusts the new CA")
-		}
-	case finishing:
-		if p.allWithinReach("the old CA was not dropped") && p.quiet() && p.hostsSettled() {
-			p.save(amendFinishRotation, "", "every certificate is from the new CA")
-		}
-	default:
+	case !p.advanceCARotation():
 		p.advanceEncryption()
 	}
 }
@@ -109,8 +103,16 @@ func (p *planner) allConverted() bool {
 	})
 }
 
-// encryptionChange says why the encryption settings must change, or returns "".
+// encryptionChange says why the API servers' keys must change, or returns "".
 func (w *World) encryptionChange() string {
+	reason := w.encryptionSettingsChange()
+	if reason == "" && w.Request.RotateKey && !w.Run.Did(Save, "", amendBeginEncryption) {
+		return "a new key was asked for"
+	}
+	return reason
+}
+
+func (w *World) encryptionSettingsChange() string {
 	current, wanted := w.Record.Encryption.Config, w.Config.Services.KubeAPI.SecretsEncryptionConfig
 	enabled := wanted.Enabled
 	switch {
@@ -126,8 +128,6 @@ func (w *World) encryptionChange() string {
 		}
 	case !encryption.IsManaged(current):
 		return "custom_config was removed"
-	case w.Request.RotateKey && !w.Run.Did(Save, "", amendBeginEncryption):
-		return "a new key was asked for"
 	}
 	return ""
 }
@@ -156,6 +156,9 @@ func (p *planner) advanceEncryption() {
 	case !e.Changing():
 		p.save(amendBeginEncryption, "", reason)
 	case len(e.Rewrite) > 0 && p.Run.done[rewrite] == 0:
+		if p.Run.failed[rewrite] {
+			p.block("no key was dropped, so all data stays readable: mend this and run the same command again")
+		}
 		p.add(PhaseControlPlane, rewrite, "they must be stored under the new settings")
 	default:
 		p.save(amendNextEncryption, "", "every API server has the last settings")

@@ -1,0 +1,50 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"rke/internal/config"
+	"rke/internal/state"
+	"rke/pki"
+	"rke/services"
+)
+
+// WriteSigningRequests puts a key and a request into dir for each certificate that a resolved file needs.
+// It returns the names of the requests that are new. A key is never replaced.
+func WriteSigningRequests(c *config.Cluster, dir string) (written []string, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	for _, leaf := range services.CustomLeaves(c) {
+		keyPath, requestPath := filepath.Join(dir, leaf.Name+"-key.pem"), filepath.Join(dir, leaf.Name+"-csr.pem")
+		oldKey, keyErr := readIfPresent(keyPath)
+		oldRequest, requestErr := readIfPresent(requestPath)
+		if err := errors.Join(keyErr, requestErr); err != nil {
+			return written, err
+		}
+		request, key, err := pki.CSR(leaf, oldKey, oldRequest)
+		if err == nil && key != oldKey {
+			err = state.Write(keyPath, []byte(key))
+		}
+		if err == nil && request != oldRequest {
+			written = append(written, filepath.Base(requestPath))
+			err = state.Write(requestPath, []byte(request))
+		}
+		if err != nil {
+			return written, fmt.Errorf("%s: %w", dir, err)
+		}
+	}
+	return written, nil
+}
+
+func readIfPresent(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return string(content), err
+}

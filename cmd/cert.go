@@ -1,0 +1,133 @@
+package cmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"rke/cluster"
+	"rke/internal/config"
+	"rke/internal/plan"
+	"rke/internal/state"
+	"rke/internal/ui"
+	"rke/pki"
+)
+
+func (a *app) certCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "cert",
+		Usage: "list, rotate and request certificates",
+		Subcommands: []*cli.Command{
+			{
+				Name:  "list",
+				Usage: "show when each certificate expires",
+				Description: example("Lists the CAs and each host's certificates. It changes nothing, and works with the API down and on a cluster that RKE1 runs.",
+					"rke cert list --output json"),
+				Flags:  hostFlags(0, outputFlag()),
+				Action: a.listCertificates,
+			},
+			{
+				Name:  "rotate",
+				Usage: "replace certificates, a host at a time",
+				Description: example("With --rotate-ca both CAs are trusted until --finish, so that pods can be restarted and kubeconfigs replaced at leisure.",
+					"rke cert rotate --service kubelet", "rke cert rotate --rotate-ca", "rke cert rotate --finish"),
+				Flags: changeFlags(
+					&cli.StringSliceFlag{Name: "service", Usage: "rotate only the certificates of `SERVICE`: " + strings.Join(pki.Services(), ", ")},
+					&cli.BoolFlag{Name: "rotate-ca", Usage: "replace the CAs and every certificate"},
+					&cli.BoolFlag{Name: "finish", Usage: "list the pods that predate the CA rotation, then stop trusting the old CAs"},
+				),
+				Action: a.rotateCertificates,
+			},
+			{
+				Name:  "generate-csr",
+				Usage: "write keys and signing requests for your own CA",
+				Description: example("Contacts no host. Keys that exist are kept, and so are requests that still fit.",
+					"rke cert generate-csr --cert-dir certs"),
+				Flags:  []cli.Flag{configFlag(), certDirFlag()},
+				Action: a.generateRequests,
+			},
+		},
+	}
+}
+
+func (a *app) listCertificates(c *cli.Context) error {
+	out := a.dataOutput()
+	return a.withSession(c, needs{cluster: true, lenient: true}, func(s *cluster.Session) (err error) {
+		list := s.Certificates()
+		a.endProgress()
+		if wantsJSON(c) {
+			err = printJSON(out, list)
+		} else {
+			err = printCertificates(out, list, time.Now())
+		}
+		if err == nil && len(list.Problems) > 0 {
+			return cluster.Problems(list.Problems)
+		}
+		return err
+	})
+}
+
+func printCertificates(out io.Writer, list cluster.CertificateList, now time.Time) error {
+	var rows [][]string
+	for _, c := range list.Certificates {
+		left := fmt.Sprintf("%dd", c.NotAfter.Sub(now)/(24*time.Hour))
+		if c.Expired {
+			left = "EXPIRED"
+		}
+		rows = append(rows, []string{cmp.Or(c.Host, "(state)"), c.Name, c.NotAfter.UTC().Format(time.DateOnly), left, c.Issuer})
+	}
+	return ui.Table(out, []string{"HOST", "CERTIFICATE", "EXPIRES", "LEFT", "ISSUER"}, rows)
+}
+
+func (a *app) rotateCertificates(c *cli.Context) error {
+	r := plan.Rotation{Services: c.StringSlice("service"), CA: c.Bool("rotate-ca") && !c.Bool("finish"), Finish: c.Bool("finish")}
+	switch err := pki.CheckServices(r.Services); {
+	case err != nil:
+		return fmt.Errorf("--service: %w", err)
+	case c.Args().Present():
+		return fmt.Errorf("%q is not a flag; to rotate one service, use --service", c.Args().First())
+	case len(r.Services) > 0 && r.Finish:
+		return errors.New("--finish applies to every service; leave out --service")
+	case len(r.Services) > 0 && r.CA:
+		a.log.Warn("--service is ignored: a new CA replaces every certificate")
+	}
+	return a.succeed(a.rotate(c, plan.Request{Rotation: &r}), "[worker] Successfully restarted Worker Plane..")
+}
+
+func (a *app) rotate(c *cli.Context, request plan.Request) error {
+	return a.withSession(c, needs{cluster: true}, func(s *cluster.Session) error {
+		o, err := upOptions(c, s)
+		if err != nil {
+			return err
+		}
+		o.Request = request
+		return s.Rotate(c.Context, o)
+	})
+}
+
+func (a *app) generateRequests(c *cli.Context) error {
+	file, err := a.loadFile(c)
+	if err != nil {
+		return err
+	}
+	paths := config.PathsFor(c.String("config"))
+	r, _, err := state.Load(paths.State)
+	if err != nil {
+		return err
+	}
+	resolved, err := file.Resolve(r.Pinned)
+	if err != nil {
+		return fmt.Errorf("%s: %w", paths.Config, err)
+	}
+	dir := cmp.Or(c.String("cert-dir"), paths.CertDir)
+	written, err := cluster.WriteSigningRequests(resolved, dir)
+	for _, name := range written {
+		a.log.Infof("[certificates] Wrote %s", name)
+	}
+	return a.succeed(err, "Successfully Deployed certificates at [%s]", dir)
+}

@@ -1,0 +1,150 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+	"rke/pki"
+	"rke/services"
+)
+
+// Steps of a CA rotation, through the Kubernetes API.
+const (
+	RestartAddons Kind = "restart-add-ons"
+	ForgetOldCA   Kind = "forget-old-ca"
+)
+
+// OnlyRotates says why a command that is to rotate keys would do something much bigger as well.
+func (w *World) OnlyRotates() error {
+	const first = ", so nothing was rotated. Run `rke up` first"
+	// With the API down the rotation may be the cure, and what stands in its way cannot be done first.
+	serves := len(w.APIHosts()) > 0
+	oldest, newest, running := w.Versions(machine.APIServer, machine.Kubelet)
+	switch {
+	case w.Record.FromRKE1:
+		return ErrNotAdopted
+	case w.Record.Etcd.Restore != nil:
+		return errors.New("a restore is unfinished" + first)
+	case w.Record.Etcd.Stage != record.Formed:
+		return errors.New("the cluster has not been built" + first)
+	case w.Record.Takeover.Converting:
+		return errors.New("the takeover from RKE1 is unfinished" + first)
+	case w.upgradeAhead():
+		return fmt.Errorf("cluster.yml asks for Kubernetes %s and the cluster has %s%s, or set kubernetes_version back",
+			w.Config.KubernetesVersion, w.Record.Pinned.KubernetesVersion, first)
+	case serves && running && (oldest != w.Config.Version() || newest != oldest):
+		return errors.New("the upgrade to " + w.Config.KubernetesVersion + " is unfinished" + first)
+	case serves && !maps.Equal(rolesOf(w.Config.Nodes), rolesOf(w.Record.Nodes())):
+		return errors.New("the nodes or their roles in cluster.yml have changed" + first + ", or undo that change")
+	}
+	if reason := w.encryptionSettingsChange(); reason != "" && !w.Record.Encryption.Changing() {
+		return errors.New("in cluster.yml " + reason + first + ", or undo that change")
+	}
+	return nil
+}
+
+func rolesOf(nodes []config.Node) map[string][3]bool {
+	roles := map[string][3]bool{}
+	for _, n := range nodes {
+		roles[n.Address] = [3]bool{n.IsEtcd(), n.IsControlPlane(), n.IsWorker()}
+	}
+	return roles
+}
+
+// advanceCARotation reports whether the rotation has anything left to do in this run.
+func (p *planner) advanceCARotation() bool {
+	asked, stage := p.Request.Rotation, p.Record.Keys.Stage()
+	finish := asked != nil && asked.Finish
+	ready := func(consequence string) bool { return p.allWithinReach(consequence) && p.quiet() && p.hostsSettled() }
+	switch {
+	case stage == pki.Trusting:
+		if ready("the CA rotation cannot go on") {
+			p.save(amendSignWithNext, "", "every host trusts the new CA")
+		}
+	case stage == pki.Overlap && (finish || asked != nil && asked.CA || p.Run.Did(Save, "", amendSignWithNext)) && !p.Run.Did(RestartAddons, "", ""):
+		if ready("the CA rotation cannot go on") {
+			p.rotationStep(RestartAddons, "they read the CA only when they start")
+		}
+	case stage == pki.Overlap && finish:
+		if ready("the old CA was not dropped") {
+			p.save(amendFinishRotation, "", "every certificate is from the new CA")
+		}
+	case finish && !p.Run.Did(ForgetOldCA, "", ""):
+		if ready("the old CA was not dropped everywhere") {
+			p.rotationStep(ForgetOldCA, "Kubernetes would keep it until it expires")
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *planner) rotationStep(kind Kind, reason string) {
+	if p.Run.failedAt(kind, "", "") {
+		p.block("the CA rotation is unfinished: mend this and run the same command again")
+	}
+	p.add(PhaseAddons, Action{Kind: kind}, reason)
+}
+
+// beginsRotation reports whether the rotation that was asked for has yet to be recorded. One of the CA that is under way is resumed.
+func (w *World) beginsRotation() bool {
+	r := w.Request.Rotation
+	return r != nil && !r.Finish && !w.Run.Did(Save, "", amendRotate) && (!r.CA || w.Record.Keys.Stage() == pki.Stable)
+}
+
+// unfitKeys says why the cluster of cluster.yml could not run on the supplied certificates.
+func (w *World) unfitKeys() error {
+	keys := w.Record.Keys
+	if supplied := w.Request.CustomKeys; supplied != nil {
+		if w.Record.Exists() {
+			if err := keys.CheckReplacement(*supplied, w.Now); err != nil {
+				return fmt.Errorf("%w. Nothing was changed", err)
+			}
+		}
+		keys = *supplied
+	}
+	if !keys.Custom() {
+		return nil
+	}
+	var faults []string
+	for _, leaf := range w.neededLeaves(keys) {
+		if missing, err := keys.Uncovered(leaf); err != nil {
+			faults = append(faults, "  "+leaf.Name+".pem is missing")
+		} else if len(missing) > 0 {
+			faults = append(faults, "  "+leaf.Name+".pem is not valid for "+strings.Join(missing, ", "))
+		}
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the custom certificates do not fit cluster.yml, so nothing was changed:\n%s\n"+
+		"Run `rke cert generate-csr`, have these requests signed with all their names, and run `rke up --custom-certs`", strings.Join(faults, "\n"))
+}
+
+// neededLeaves are the serving certificates, with only the names by which something really asks for them.
+func (w *World) neededLeaves(keys pki.Bundle) []pki.Leaf {
+	c := *w.Config
+	c.Services.Kubelet.GenerateServingCertificate = true
+	internal, spare := map[string]bool{"127.0.0.1": true}, map[string]bool{"localhost": true}
+	for _, n := range c.Nodes {
+		internal[strings.ToLower(n.InternalAddress)] = true
+		spare[n.Name()] = !strings.EqualFold(n.Name(), n.Address)
+	}
+	var leaves []pki.Leaf
+	for _, leaf := range services.CustomLeaves(&c) {
+		if _, supplied := keys.Supplied[leaf.Name]; !leaf.Server || leaf.Service == machine.Kubelet && !supplied {
+			continue
+		}
+		leaf.SANs = slices.DeleteFunc(leaf.SANs, func(name string) bool {
+			return !internal[name] && (leaf.Name != pki.APIServerName || spare[name])
+		})
+		leaves = append(leaves, leaf)
+	}
+	return leaves
+}
