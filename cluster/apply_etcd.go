@@ -35,8 +35,7 @@ func (s *Session) prepareEtcd(step plan.Step) job {
 	case plan.CheckV2Store:
 		return s.prepareV2Check(h)
 	default:
-		name := "rke_before_change_" + time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
-		return job{do: s.prepareSnapshot(name, nil)}
+		return job{do: s.prepareSafetySnapshot()}
 	}
 }
 
@@ -75,29 +74,40 @@ func (s *Session) prepareSetAside(h *plan.Host) job {
 }
 
 func (s *Session) prepareRestore(h *plan.Host) job {
-	e, owner := s.world.Record.Etcd, s.world.Config.Services.Etcd
-	remote, dirs := s.fleet.get(h.Node.Address), h.Want.EtcdDirs
-	tool := services.EtcdRestore(s.world.Input(h), e.Restore.HostPath, e.Token, e.Restore.Bump, e.Restore.SkipHash)
+	remote, dirs, owner := s.fleet.get(h.Node.Address), h.Want.EtcdDirs, s.world.Config.Services.Etcd
+	unpack := s.prepareRestoreTool(h)
 	return job{
-		do: within(time.Hour, func(ctx context.Context) error {
-			// A killed run's tool may still be writing.
-			if err := remote.Remove(ctx, tool.Name); err != nil {
+		do: within(transferTimeout, func(ctx context.Context) error {
+			if err := unpack(ctx); err != nil {
 				return err
 			}
-			if err := remote.Delete(ctx, path.Join(dirs.Data, "restore.tmp")); err != nil {
+			if err := remote.AdoptRestored(ctx, dirs, owner.UID, owner.GID); err != nil {
 				return err
 			}
-			if err := remote.PrepareEtcd(ctx, dirs, owner.UID, owner.GID); err != nil {
-				return err
-			}
-			if _, err := remote.Run(ctx, tool); err != nil {
-				return err
-			}
-			return remote.AdoptRestored(ctx, dirs, owner.UID, owner.GID)
+			return remote.Delete(ctx, machine.RestoreDir)
 		}),
 		looks: []look{s.lookAtWAL(h)},
 	}
 }
+
+// prepareRestoreTool returns work that makes a member's data of the staged snapshot, beside any in use.
+func (s *Session) prepareRestoreTool(h *plan.Host) func(context.Context) error {
+	e, remote, scratch := s.world.Record.Etcd, s.fleet.get(h.Node.Address), restoreScratch(h)
+	tool := services.EtcdRestore(s.world.Input(h), e.Restore.HostPath, e.Token, e.Restore.Bump, e.Restore.SkipHash)
+	return func(ctx context.Context) error {
+		// A killed run's tool may still be writing.
+		if err := remote.Remove(ctx, tool.Name); err != nil {
+			return err
+		}
+		if err := remote.Delete(ctx, scratch); err != nil {
+			return err
+		}
+		_, err := remote.Run(ctx, tool)
+		return err
+	}
+}
+
+func restoreScratch(h *plan.Host) string { return path.Join(h.Want.EtcdDirs.Data, "restore.tmp") }
 
 func (s *Session) prepareV2Check(h *plan.Host) job {
 	remote := s.fleet.get(h.Node.Address)

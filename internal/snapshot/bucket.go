@@ -92,6 +92,24 @@ func (b *Bucket) Put(ctx context.Context, name string, zip io.ReaderAt, size int
 	return b.failed("uploading "+name+" to", err)
 }
 
+// Replace uploads a zip, over any of that name.
+func (b *Bucket) Replace(ctx context.Context, name string, zip io.ReaderAt, size int64) error {
+	if err := CheckName(name); err != nil {
+		return err
+	}
+	_, err := b.client.PutObject(ctx, b.place.Bucket, b.prefix+name+Extension, io.NewSectionReader(zip, 0, size), size, uploadOptions())
+	return b.failed("uploading "+name+" to", err)
+}
+
+// Reach succeeds if the server answers at all, even with a refusal.
+func (b *Bucket) Reach(ctx context.Context) error {
+	_, err := b.client.StatObject(ctx, b.place.Bucket, b.prefix+writeTestFile, minio.StatObjectOptions{})
+	if statusOf(err) != 0 {
+		return nil
+	}
+	return b.failed("reaching", err)
+}
+
 func uploadOptions() minio.PutObjectOptions {
 	return minio.PutObjectOptions{ContentType: "application/zip", PartSize: partSize, SendContentMd5: true}
 }

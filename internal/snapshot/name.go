@@ -18,6 +18,8 @@ const (
 	maxNameBytes    = 200 // leaves room in a file name for suffixes
 	maxNodeBytes    = 128
 	scheduledSuffix = "_etcd"
+	safetyPrefix    = "rke_before_change_"
+	safetyStamp     = "2006-01-02T15:04:05.000Z"
 )
 
 // CheckName refuses a name that could not be the name of one file.
@@ -54,6 +56,21 @@ func ScheduledName(at time.Time) string { return at.UTC().Format(time.RFC3339) +
 func IsScheduled(name, clusterID string) bool {
 	_, ours := scheduledTime(name, clusterID)
 	return ours
+}
+
+// SafetyName names a snapshot that a cluster takes before a risky change.
+func SafetyName(at time.Time, clusterID string) string {
+	return safetyPrefix + at.UTC().Format(safetyStamp) + strings.TrimSuffix(clusterMark(clusterID), "_")
+}
+
+// TakeoverName names the last snapshot from a cluster's time under RKE1. It is never pruned.
+func TakeoverName(at time.Time) string { return safetyPrefix + at.UTC().Format(safetyStamp) + "_rke1" }
+
+// IsSafety tells whether SafetyName could have given this name to one of the cluster's snapshots.
+func IsSafety(name, clusterID string) bool {
+	stamp, _, _ := strings.Cut(strings.TrimPrefix(name, safetyPrefix), "_")
+	at, err := time.Parse(safetyStamp, stamp)
+	return err == nil && name == SafetyName(at, clusterID)
 }
 
 func scheduledName(at time.Time, clusterID, node string) string {

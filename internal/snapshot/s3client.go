@@ -15,6 +15,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"golang.org/x/net/http/httpproxy"
 
 	"rke/internal/machine"
 )
@@ -31,6 +32,8 @@ const (
 type BucketOptions struct {
 	// Dial makes connections from a host. The instance role is then that host's too.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Env may name a proxy for connections made by Dial, in HTTPS_PROXY and its like.
+	Env []string
 	// RoleTransport carries the requests for the instance role, instead of Dial.
 	RoleTransport http.RoundTripper
 	// RoleEndpoint replaces the URL of the cloud's metadata service.
@@ -104,6 +107,8 @@ func newTransport(options BucketOptions) *http.Transport {
 	dial := options.Dial
 	if dial == nil {
 		dial, transport.Proxy = new(net.Dialer).DialContext, http.ProxyFromEnvironment
+	} else {
+		transport.Proxy = proxyIn(options.Env)
 	}
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
@@ -115,6 +120,16 @@ func newTransport(options BucketOptions) *http.Transport {
 		return livelyConn{conn}, nil
 	}
 	return transport
+}
+
+func proxyIn(env []string) func(*http.Request) (*url.URL, error) {
+	values := map[string]string{}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		values[strings.ToUpper(name)] = value
+	}
+	choose := (&httpproxy.Config{HTTPProxy: values["HTTP_PROXY"], HTTPSProxy: values["HTTPS_PROXY"], NoProxy: values["NO_PROXY"]}).ProxyFunc()
+	return func(r *http.Request) (*url.URL, error) { return choose(r.URL) }
 }
 
 // livelyConn fails when nothing moves either way, so a transfer may be slow but cannot hang.

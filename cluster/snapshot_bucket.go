@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/record"
+	"rke/internal/snapshot"
+)
+
+const bucketTimeout = 30 * time.Second
+
+// routeFrom reaches S3 as the host's scheduled snapshots do: by its network, proxy and instance role.
+func (s *Session) routeFrom(h *plan.Host) snapshot.BucketOptions {
+	return snapshot.BucketOptions{Dial: s.fleet.get(h.Node.Address).Dial, Env: s.file.Services.Etcd.ExtraEnv}
+}
+
+// openBucket takes the route that answers first: an etcd host's or, with static keys, this machine's.
+func (s *Session) openBucket(ctx context.Context, place machine.S3) (*snapshot.Bucket, error) {
+	var routes []snapshot.BucketOptions
+	for _, h := range s.world.Wanted(config.Node.IsEtcd) {
+		if h.Seen() {
+			routes = append(routes, s.routeFrom(h))
+		}
+	}
+	if place.AccessKey != "" {
+		routes = append(routes, snapshot.BucketOptions{})
+	}
+	var buckets []*snapshot.Bucket
+	for _, route := range routes {
+		bucket, err := snapshot.OpenBucket(place, route)
+		if err != nil {
+			return nil, err
+		}
+		buckets = append(buckets, bucket)
+	}
+	if len(buckets) == 0 {
+		return nil, errors.New("no S3 keys are set, and no etcd host is within reach to lend its instance role")
+	}
+	ctx, cancel := context.WithTimeout(ctx, bucketTimeout)
+	defer cancel()
+	errs := each(len(buckets), buckets, func(b *snapshot.Bucket) error {
+		defer func() { _ = b.Close() }()
+		err := b.Reach(ctx)
+		if err == nil {
+			cancel()
+		}
+		return err
+	})
+	if i := slices.Index(errs, nil); i >= 0 {
+		return buckets[i], nil
+	}
+	return nil, errs[0]
+}
+
+// TestBucket writes to cluster.yml's bucket, if it has one, from each etcd host within reach.
+func (s *Session) TestBucket(ctx context.Context) error {
+	place := s.file.S3()
+	if place == nil || s.file.ExternalEtcd() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, bucketTimeout)
+	defer cancel()
+	hosts := slices.DeleteFunc(s.world.Wanted(config.Node.IsEtcd), func(h *plan.Host) bool { return !h.Seen() })
+	return errors.Join(each(s.Concurrency, hosts, func(h *plan.Host) error {
+		bucket, err := snapshot.OpenBucket(*place, s.routeFrom(h))
+		if err == nil {
+			defer func() { _ = bucket.Close() }()
+			err = bucket.TestWrite(ctx)
+		}
+		if errors.Is(err, snapshot.ErrCannotDelete) {
+			s.Log.Warnf("[snapshots] On %s: %v", h.Label(), err)
+		} else if err != nil {
+			return fmt.Errorf("%s cannot upload snapshots: %w", h.Label(), err)
+		}
+		return nil
+	})...)
+}
+
+// checkBucket refuses new S3 settings that do not work. An outage of S3 must not hold up a repair,
+// so with known settings it only warns.
+func (s *Session) checkBucket(ctx context.Context) error {
+	err := s.TestBucket(ctx)
+	switch {
+	case err == nil:
+	case s.world.Record.Etcd.Restore == nil && s.bucketIsNew():
+		return Problems{err.Error(), "Nothing was changed. Correct services.etcd.backup_config.s3backupconfig, or leave it out until the bucket is ready"}
+	default:
+		s.Log.Warnf("[snapshots] Snapshots stay on the hosts until S3 works again: %v", err)
+	}
+	return nil
+}
+
+// bucketIsNew asks the hosts first, since the record holds no S3 keys.
+func (s *Session) bucketIsNew() bool {
+	wanted, scheduled := *s.file.S3(), false
+	for _, h := range s.world.Hosts {
+		var schedule machine.Schedule
+		if h.Usable() && json.Unmarshal(h.Disk.Files[machine.ScheduleFile].Content, &schedule) == nil {
+			if scheduled = true; schedule.S3 != nil && *schedule.S3 == wanted {
+				return false
+			}
+		}
+	}
+	if scheduled || s.world.Record.Etcd.Stage != record.Formed {
+		return true
+	}
+	old := s.world.Record.Config.S3()
+	return old == nil || old.Endpoint != wanted.Endpoint || old.Bucket != wanted.Bucket || old.Folder != wanted.Folder
+}

@@ -1,0 +1,155 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+)
+
+const (
+	// revisionGap is more writes than any watcher can have seen since the last known revision.
+	revisionGap = 1_000_000_000
+	// serialGap outranks the state on hosts that cannot be asked now and may come back.
+	serialGap = 10_000
+)
+
+// SnapshotSources are the members that can serve a snapshot, the most advanced first: the healthy
+// ones or, with no quorum, those that still answer.
+func (w *World) SnapshotSources() []*Host {
+	quorum := w.Etcd().Quorum()
+	sources := slices.DeleteFunc(slices.Clone(w.Hosts), func(h *Host) bool {
+		s := h.Etcd
+		corrupt := slices.Contains(s.Alarms, machine.EtcdAlarm{MemberID: s.MemberID, Kind: "CORRUPT"})
+		return !s.Answers || s.Learner || corrupt || quorum && !s.Healthy || record.ID(s.ClusterID) != w.Record.Etcd.ClusterID
+	})
+	slices.SortStableFunc(sources, func(a, b *Host) int { return cmp.Compare(b.Etcd.Revision, a.Etcd.Revision) })
+	return sources
+}
+
+// Survivors are the hosts that hold a voter's data of the recorded etcd cluster.
+func (w *World) Survivors() []*Host {
+	return slices.DeleteFunc(slices.Clone(w.Hosts), func(h *Host) bool {
+		serves := h.Usable() && h.Etcd.Answers && record.ID(h.Etcd.ClusterID) == w.Record.Etcd.ClusterID
+		return !serves && !w.holdsOurData(h) || h.Etcd.Learner || h.Departed && w.twinOf(h) != nil
+	})
+}
+
+// Database describes a verified snapshot.
+type Database struct {
+	Name, Digest string
+	Revision     int64
+	HasChecksum  bool
+}
+
+// RestoreRecord joins what a snapshot's record says of the data with what the current one says of the
+// hosts. The snapshot's own hosts are dropped: they may still run the cluster of which this is a copy.
+// Once cluster.yml is resolved against the result, AsRestored and Retire complete it.
+func (w *World) RestoreRecord(r record.Record, db Database, highestSerial uint64) record.Record {
+	current := w.Record
+	revision := max(db.Revision, r.Etcd.LastRevision, current.Etcd.LastRevision)
+	for _, h := range w.Hosts {
+		revision = max(revision, h.Etcd.Revision)
+	}
+	revision += revisionGap
+	retired := slices.Concat(r.Etcd.Retired, []record.ID{r.Etcd.ClusterID})
+	r.Serial = max(r.Serial, current.Serial, highestSerial) + serialGap
+	r.Config, r.Departed, r.FormerIDs, r.HostKeys = nil, nil, nil, current.HostKeys
+	if w.replacesCurrent(r) {
+		r.Config, r.Departed, r.Pinned.PrefixPath = current.Config, current.Departed, current.Pinned.PrefixPath
+		r.FormerIDs = slices.DeleteFunc(slices.Concat(current.FormerIDs, []string{current.ID()}), func(id string) bool { return id == r.ID() })
+		retired = slices.Concat(retired, current.Etcd.Retired, []record.ID{current.Etcd.ClusterID})
+	}
+	r.Takeover.Converting = slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool {
+		return h.RunsDockerPods() || !h.Seen() && current.Takeover.Converting
+	})
+	r.Etcd = record.Etcd{
+		Stage: record.Restoring, Token: rand.Text(), Retired: retired, LastRevision: revision,
+		Restore: &record.Restore{
+			Name: db.Name, Digest: db.Digest, HostPath: path.Join(machine.RestoreDir, db.Digest+".db"),
+			Bump: revision - db.Revision, SkipHash: !db.HasChecksum,
+		},
+	}
+	if hosts := w.Wanted(config.Node.IsEtcd); len(hosts) > 0 {
+		r.Etcd.Seed = hosts[0].Node.Address
+	}
+	return r
+}
+
+// replacesCurrent is false for a leftover state file of some other cluster on other hosts.
+func (w *World) replacesCurrent(r record.Record) bool {
+	return w.Record.Exists() && (w.Record.ID() == r.ID() ||
+		slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool { return h.Usable() && !h.Blank() }))
+}
+
+// Retire adds every etcd cluster seen on our hosts to the retired ones, so that the only other data
+// there can be is the restored.
+func (w *World) Retire(r record.Record) record.Record {
+	ids := slices.Clone(r.Etcd.Retired)
+	for _, h := range w.Hosts {
+		for wal := range maps.Values(h.Disk.WALs) {
+			if h.Usable() {
+				ids = append(ids, record.ID(wal.ClusterID))
+			}
+		}
+	}
+	slices.Sort(ids)
+	r.Etcd.Retired = slices.DeleteFunc(slices.Compact(ids), func(id record.ID) bool { return id == 0 })
+	return r
+}
+
+// MissingKeepers refuses a restore while an etcd or API server may run on that cannot be stopped:
+// a new cluster ID shuts out old peers, but not their clients.
+func (w *World) MissingKeepers() error {
+	var lines, names []string
+	for _, h := range w.Wanted(Keeper) {
+		if !h.Seen() {
+			lines, names = append(lines, "  "+h.Label()+": "+h.Unreachable), append(names, h.Name())
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return fmt.Errorf("these etcd or control plane hosts cannot be reached, and may still be serving the old data:\n%s\n"+
+		"Nothing was changed. Bring them back; or make sure that they stay off, and delete them from cluster.yml or add --gone %s",
+		strings.Join(lines, "\n"), strings.Join(names, ","))
+}
+
+// RestoreRefusal gives the reason, if there is one, not to begin the restore that the record describes.
+func (w *World) RestoreRefusal() error {
+	if err := w.MissingKeepers(); err != nil {
+		return err
+	}
+	for _, h := range w.Wanted(AnyNode) {
+		if h.Foreign != "" {
+			return fmt.Errorf("%s holds %s, which neither the snapshot nor the state file knows. Nothing was changed. "+
+				"To restore over that cluster, first get its state with `rke util get-state-file`", h.Label(), h.Foreign)
+		}
+		if err := cmp.Or(h.Want.Err, w.missingLeaf(h)); err != nil {
+			return fmt.Errorf("host %s: %w. Nothing was changed", h.Label(), err)
+		}
+	}
+	return Next(w).Refusal
+}
+
+// missingLeaf finds a certificate that a host needs and that the operator has not supplied.
+func (w *World) missingLeaf(h *Host) error {
+	if !w.Record.Keys.Custom() {
+		return nil
+	}
+	for _, name := range machine.Components() {
+		for _, leaf := range h.Want.Components[name].Leaves {
+			if _, err := w.Record.Keys.Issue(leaf, w.Now); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
