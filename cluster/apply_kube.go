@@ -23,7 +23,8 @@ func (s *Session) prepareKube(step plan.Step) job {
 		timeout += options.Timeout
 		j.do = func(ctx context.Context) error { return a.kube.Drain(ctx, step.Name, options) }
 	case plan.Uncordon:
-		j.do = func(ctx context.Context) error { return a.kube.Uncordon(ctx, step.Name) }
+		timeout += s.deadline(readyTimeout)
+		j.do = s.prepareUncordon(step)
 	case plan.DeleteNode:
 		j.do = func(ctx context.Context) error { return a.kube.DeleteNode(ctx, step.Name) }
 	case plan.ApplyAddon:
@@ -46,6 +47,21 @@ func (s *Session) prepareKube(step plan.Step) job {
 	}
 	j.do = within(timeout, j.do)
 	return j
+}
+
+// prepareUncordon keeps a converted node out of service until its network is back, so that a
+// plugin that does not start under containerd stops the takeover at the first host.
+func (s *Session) prepareUncordon(step plan.Step) func(context.Context) error {
+	a, converting := s.access, s.world.Record.Takeover.Converting
+	networkMoved := s.until(step, s.deadline(readyTimeout), pollAPI, func(ctx context.Context) error { return a.kube.NetworkMoved(ctx, step.Name) })
+	return func(ctx context.Context) error {
+		if converting {
+			if err := networkMoved(ctx); err != nil {
+				return err
+			}
+		}
+		return a.kube.Uncordon(ctx, step.Name)
+	}
 }
 
 // drainOptions are node_drain_input's. Pods that are lost with their host or their runtime

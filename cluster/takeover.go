@@ -1,13 +1,19 @@
 package cluster
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"rke/internal/config"
+	"rke/internal/encryption"
 	"rke/internal/machine"
 	"rke/internal/plan"
 	"rke/internal/record"
 	"rke/pki"
+	"rke/services"
 )
 
 // learnFromRKE1 completes the record of an RKE1 cluster from its hosts, which win where they
@@ -21,23 +27,9 @@ func (s *Session) learnFromRKE1() (bool, error) {
 		r.Keys = keys
 		w.SetRecord(r, w.StateFile)
 	}
-	votes := map[uint64]int{}
-	for _, h := range w.Hosts {
-		if wal, _, ok := h.WAL(); ok && h.Usable() && h.Node.IsEtcd() {
-			if votes[wal.ClusterID]++; votes[wal.ClusterID] > votes[uint64(r.Etcd.ClusterID)] {
-				r.Etcd.Stage, r.Etcd.ClusterID = record.Formed, record.ID(wal.ClusterID)
-			}
-		}
-		if file, ok := h.Disk.Files["ssl/encryption.yaml"]; ok && h.Usable() && h.Flag(machine.APIServer, "encryption-provider-config") == machine.ConfigDir+"/ssl/encryption.yaml" {
-			r.Encryption.Config = string(file.Content)
-		}
-	}
-	if _, newest, ok := w.Versions(machine.APIServer); ok {
-		r.Pinned.KubernetesVersion = newest.String()
-	}
-	if oldest, _, ok := w.Versions(machine.Etcd); ok {
-		r.EtcdVersion = oldest.String()
-	}
+	learnEtcd(w, &r)
+	learnAPIServers(w, &r)
+	learnPrefix(w, &r)
 	r, err := completeRKE1Record(r)
 	if err != nil {
 		return false, err
@@ -46,10 +38,106 @@ func (s *Session) learnFromRKE1() (bool, error) {
 	return newKeys, s.resolve()
 }
 
+// beforeLearning drops what RKE1's state may have wrong, so that cluster.yml is not refused for
+// its sake before the hosts are heard.
+func beforeLearning(r record.Record, file *config.Cluster) config.Pinned {
+	if r.FromRKE1 && r.Takeover.Kept == nil && file.PrefixPath != "" && file.PrefixPath != "/" {
+		r.Pinned.PrefixPath = ""
+	}
+	return r.Pinned
+}
+
+func learnEtcd(w *plan.World, r *record.Record) {
+	votes := map[uint64]int{}
+	for _, h := range w.Hosts {
+		if wal, _, ok := h.WAL(); ok && h.Usable() && h.Node.IsEtcd() {
+			if votes[wal.ClusterID]++; votes[wal.ClusterID] > votes[uint64(r.Etcd.ClusterID)] {
+				r.Etcd.Stage, r.Etcd.ClusterID = record.Formed, record.ID(wal.ClusterID)
+			}
+		}
+	}
+	if oldest, _, ok := w.Versions(machine.Etcd); ok {
+		r.EtcdVersion = oldest.String()
+	}
+}
+
+// apiSettings are what tokens and stored Secrets depend on.
+type apiSettings struct{ issuer, audiences, encryption, tokenKey string }
+
+func apiSettingsOn(h *plan.Host) apiSettings {
+	fileOf := func(flag string) string {
+		return string(h.Disk.Files[strings.TrimPrefix(h.Flag(machine.APIServer, flag), machine.ConfigDir+"/")].Content)
+	}
+	settings := apiSettings{
+		issuer: h.Flag(machine.APIServer, "service-account-issuer"), audiences: h.Flag(machine.APIServer, "api-audiences"),
+		tokenKey: strings.TrimSpace(fileOf("service-account-signing-key-file")),
+	}
+	// A file elsewhere is the user's own, and reaches the server through extra_args.
+	if h.Flag(machine.APIServer, "encryption-provider-config") == machine.ConfigDir+"/"+services.EncryptionFile {
+		settings.encryption = fileOf("encryption-provider-config")
+	}
+	return settings
+}
+
+func rke1APIServers(w *plan.World) []*plan.Host {
+	return slices.DeleteFunc(w.Wanted(plan.AnyNode), func(h *plan.Host) bool { return !h.Usable() || !h.FromRKE1(machine.APIServer) })
+}
+
+func learnAPIServers(w *plan.World, r *record.Record) {
+	if _, newest, ok := w.Versions(machine.APIServer); ok {
+		r.Pinned.KubernetesVersion = newest.String()
+	}
+	// Servers that differ stop the takeover, so any one will do.
+	for _, h := range rke1APIServers(w) {
+		running := apiSettingsOn(h)
+		r.Issuer, r.Audiences = cmp.Or(running.issuer, r.Issuer), running.audiences
+		r.Encryption.Config = running.encryption
+	}
+}
+
+// disagreements names what RKE1's API servers do not share. Choosing one side would lose the other's tokens or Secrets.
+func disagreements(w *plan.World) []string {
+	var problems []string
+	servers := rke1APIServers(w)
+	for i := 1; i < len(servers); i++ {
+		a, b := apiSettingsOn(servers[i-1]), apiSettingsOn(servers[i])
+		what := ""
+		switch {
+		case a.encryption != b.encryption && !encryption.Same(a.encryption, b.encryption):
+			what = "keys for secrets encryption"
+		case a.tokenKey != b.tokenKey:
+			what = "service-account keys"
+		case a.issuer != b.issuer || a.audiences != b.audiences:
+			what = "issuers or audiences of tokens"
+		default:
+			continue
+		}
+		problems = append(problems, fmt.Sprintf("the API servers on %s and %s have different %s. Make them agree first, by hand or by finishing RKE1's last `rke up`",
+			servers[i-1].Label(), servers[i].Label(), what))
+	}
+	return problems
+}
+
+// learnPrefix takes a prefix that all hosts share, unless their system alone explains it.
+func learnPrefix(w *plan.World, r *record.Record) {
+	prefixes := map[string]bool{}
+	for _, h := range w.Hosts {
+		if prefix, ok := services.PrefixOf(h.Instances); ok && h.Usable() {
+			if prefix == services.DefaultPrefix(h.Engine) && prefix != w.Config.PrefixPath {
+				prefix = "/"
+			}
+			prefixes[prefix] = true
+		}
+	}
+	if shared := slices.Collect(maps.Keys(prefixes)); len(shared) == 1 {
+		r.Pinned.PrefixPath = shared[0]
+	}
+}
+
 // completeRKE1Record adds what we need to run a cluster that RKE1's state describes.
 func completeRKE1Record(r record.Record) (record.Record, error) {
 	old := *r.Config
-	old.KubernetesVersion = r.Pinned.KubernetesVersion
+	old.KubernetesVersion, old.PrefixPath = r.Pinned.KubernetesVersion, r.Pinned.PrefixPath
 	old.Services.KubeAPI.Service, old.Services.KubeController.Service, old.Services.Scheduler.Service = config.Service{}, config.Service{}, config.Service{}
 	old.Services.Etcd.Service, old.Services.Kubelet.Service, old.Services.KubeProxy.Service = config.Service{}, config.Service{}, config.Service{}
 	resolved, err := old.Resolve(r.Pinned)

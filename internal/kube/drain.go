@@ -38,9 +38,9 @@ func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) e
 		ctx, cancel = context.WithTimeout(ctx, options.Timeout)
 		defer cancel()
 	}
-	d := drainer{client: c, node: name, helper: &drain.Helper{
+	d := drainer{client: c, node: name, keepLocalData: !options.DeleteLocalData, helper: &drain.Helper{
 		Ctx: ctx, Client: c.api, Out: io.Discard, ErrOut: io.Discard, ChunkSize: pageSize,
-		Force: options.Force, IgnoreAllDaemonSets: options.IgnoreDaemonSets, DeleteEmptyDirData: options.DeleteLocalData,
+		Force: options.Force, IgnoreAllDaemonSets: options.IgnoreDaemonSets, DeleteEmptyDirData: true,
 		GracePeriodSeconds: options.GracePeriod,
 	}}
 	if err := d.run(ctx); err != nil {
@@ -54,6 +54,8 @@ type drainer struct {
 	client *Client
 	node   string
 	helper *drain.Helper
+	// keepLocalData is checked here, since the helper knows no exceptions.
+	keepLocalData bool
 }
 
 func (d drainer) run(ctx context.Context) error {
@@ -81,15 +83,34 @@ func (d drainer) run(ctx context.Context) error {
 
 func (d drainer) evictable() ([]corev1.Pod, error) {
 	list, errs := d.helper.GetPodsForDeletion(d.node)
-	if len(errs) == 0 {
-		return list.Pods(), nil
-	}
 	if list == nil {
 		return nil, errors.Join(errs...)
 	}
 	const set = "set upgrade_strategy.node_drain_input."
-	ourKeys := strings.NewReplacer("use --force", set+"force", "use --ignore-daemonsets", set+"ignore_daemonsets", "use --delete-emptydir-data", set+"delete_local_data")
+	pods := list.Pods()
+	var withData []string
+	for i := range pods {
+		if d.keepLocalData && hasLocalData(&pods[i]) {
+			withData = append(withData, nameOf(&pods[i]))
+		}
+	}
+	if len(withData) > 0 {
+		errs = append(errs, fmt.Errorf("cannot delete Pods with emptyDir data (%sdelete_local_data to override): %s", set, strings.Join(withData, ", ")))
+	}
+	if len(errs) == 0 {
+		return pods, nil
+	}
+	ourKeys := strings.NewReplacer("use --force", set+"force", "use --ignore-daemonsets", set+"ignore_daemonsets")
 	return nil, errors.New(ourKeys.Replace(errors.Join(errs...).Error()))
+}
+
+// hasLocalData leaves out metrics-server, whose volume holds only a certificate that it makes at each start.
+func hasLocalData(pod *corev1.Pod) bool {
+	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	if finished || pod.Namespace == metav1.NamespaceSystem && pod.Labels["k8s-app"] == "metrics-server" {
+		return false
+	}
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
 }
 
 // remaining returns those of pods that must still be waited for. No kubelet will confirm a deletion on an unready node.

@@ -35,6 +35,7 @@ func TestAgainstAnAPIServer(t *testing.T) {
 		{"root CA published", testRootCAPublished},
 		{"Helm conflicts", testHelmConflicts},
 		{"takeover report", testTakeoverReport},
+		{"network moved", testNetworkMoved},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, c) })
 	}

@@ -147,4 +147,7 @@ func testDrainRefused(t *testing.T, c *Client) {
 		t.Error("a refused drain left a cordon")
 	}
 	check(t, c.Drain(t.Context(), name, DrainOptions{Force: true, DeleteLocalData: true, Timeout: time.Minute}))
+
+	addSystemPod(t, c, "metrics-server", name, corev1.Volume{Name: "tmp"})
+	check(t, c.Drain(t.Context(), name, DrainOptions{Force: true, Timeout: time.Minute}))
 }

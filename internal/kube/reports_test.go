@@ -99,7 +99,36 @@ func testTakeoverReport(t *testing.T, c *Client) {
 	report := must(c.TakeoverReport(t.Context(), "/data/docker"))
 	wantList(t, slices.Concat(report.DockerSocket, report.DockerDirectory), "default/ci", "default/logs", "default/moved")
 	wantList(t, report.LocalImages, "built:1 (pod default/built)", "never:1 (pod default/never)")
-	wantList(t, report.Blockers(), "PersistentVolume disk (vsphereVolume, needs the CSI driver csi.vsphere.vmware.com)", iscsi)
+	wantList(t, report.Blockers(false), "PersistentVolume disk (vsphereVolume, needs the CSI driver csi.vsphere.vmware.com)", iscsi)
 	create(t, c.api.StorageV1().CSIDrivers().Create, &storagev1.CSIDriver{ObjectMeta: named("csi.vsphere.vmware.com")})
-	wantList(t, must(c.TakeoverReport(t.Context())).Blockers(), iscsi)
+	wantList(t, must(c.TakeoverReport(t.Context())).Blockers(false), iscsi)
+	wantList(t, must(c.TakeoverReport(t.Context())).Blockers(true))
+
+	mount("cache", corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	addPod(t, c, "alone", "a", func(p *corev1.Pod) { p.OwnerReferences = nil })
+	if report = must(c.TakeoverReport(t.Context())); !slices.Contains(report.LocalData, "default/cache") || !slices.Contains(report.Unmanaged, "default/alone") {
+		t.Errorf("got %+v", report)
+	}
+}
+
+// addSystemPod adds a pod of an add-on.
+func addSystemPod(t *testing.T, c *Client, app, node string, volumes ...corev1.Volume) *corev1.Pod {
+	return create(t, c.api.CoreV1().Pods("kube-system").Create, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: app, Labels: map[string]string{"k8s-app": app}},
+		Spec:       corev1.PodSpec{NodeName: node, Volumes: volumes, Containers: []corev1.Container{{Name: "main", Image: app}}},
+	})
+}
+
+func testNetworkMoved(t *testing.T, c *Client) {
+	const node = "moving"
+	pod := addSystemPod(t, c, "flannel", node)
+	report := func(status corev1.ContainerStatus) error {
+		status.Name, pod.Status.ContainerStatuses = "main", nil
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, status)
+		pod = must(c.api.CoreV1().Pods("kube-system").UpdateStatus(t.Context(), pod, metav1.UpdateOptions{}))
+		return c.NetworkMoved(t.Context(), node)
+	}
+	wantError(t, report(corev1.ContainerStatus{Ready: true, ContainerID: "docker://1"}), "kube-system/flannel")
+	wantError(t, report(corev1.ContainerStatus{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Message: "no such image"}}}), "no such image")
+	check(t, report(corev1.ContainerStatus{Ready: true, ContainerID: "containerd://1"}))
 }

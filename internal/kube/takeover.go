@@ -18,10 +18,17 @@ type Takeover struct {
 	LocalImages     []string // images that containerd cannot pull
 	CloudVolumes    []string // in-tree cloud volumes whose CSI driver is not installed
 	ISCSIVolumes    []string // in-tree iSCSI volumes, which need iscsiadm
+	LocalData       []string // pods whose emptyDir volumes a drain empties
+	Unmanaged       []string // pods that nothing would make again after a drain
 }
 
 // Blockers lists the volumes that the new kubelet could not mount.
-func (t Takeover) Blockers() []string { return slices.Concat(t.CloudVolumes, t.ISCSIVolumes) }
+func (t Takeover) Blockers(mountsISCSI bool) []string {
+	if mountsISCSI {
+		return t.CloudVolumes
+	}
+	return slices.Concat(t.CloudVolumes, t.ISCSIVolumes)
+}
 
 // TakeoverReport changes nothing. dockerRoots names Docker's data directory on hosts where it is not /var/lib/docker.
 func (c *Client) TakeoverReport(ctx context.Context, dockerRoots ...string) (Takeover, error) {
@@ -39,7 +46,7 @@ func (c *Client) TakeoverReport(ctx context.Context, dockerRoots ...string) (Tak
 	if err := eachPage(ctx, c.api.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, s.addPersistentVolumes); err != nil {
 		return Takeover{}, fmt.Errorf("listing persistent volumes: %w", err)
 	}
-	for _, list := range []*[]string{&s.DockerSocket, &s.DockerDirectory, &s.LocalImages, &s.CloudVolumes, &s.ISCSIVolumes} {
+	for _, list := range []*[]string{&s.DockerSocket, &s.DockerDirectory, &s.LocalImages, &s.CloudVolumes, &s.ISCSIVolumes, &s.LocalData, &s.Unmanaged} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
@@ -57,6 +64,12 @@ func (s *takeoverSurvey) addPod(pod *corev1.Pod) {
 			s.addHostPath(nameOf(pod), path.Clean(v.HostPath.Path))
 		}
 		s.addVolume(fmt.Sprintf("volume %s of pod %s", v.Name, nameOf(pod)), inlinePlugin(v.VolumeSource))
+	}
+	switch owner := metav1.GetControllerOf(pod); {
+	case owner == nil:
+		s.Unmanaged = append(s.Unmanaged, nameOf(pod))
+	case owner.Kind != "DaemonSet" && hasLocalData(pod):
+		s.LocalData = append(s.LocalData, nameOf(pod))
 	}
 	withoutDigest := map[string]bool{}
 	for _, status := range containerStatuses(pod) {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"rke/internal/machine"
@@ -35,15 +36,12 @@ func (p *planner) nodes() {
 	}
 	turns := p.nodeTurns()
 	for _, h := range p.Wanted(AnyNode) {
-		switch {
-		case !h.changeable():
-		case h.RunsDockerPods():
-			if turns[h] && p.controlPlaneSettled() && !p.etcdBusy {
-				p.convert(h)
-			}
-		default:
+		if h.changeable() && !h.RunsDockerPods() {
 			p.node(h, turns[h])
 		}
+	}
+	if h := p.nextToConvert(turns); h != nil {
+		p.convert(h)
 	}
 }
 
@@ -56,7 +54,7 @@ func (p *planner) nodeTurns() map[*Host]bool {
 		return nil
 	}
 	upgrading := p.changesVersion(machine.Kubelet)
-	if upgrading && p.changesVersion(machine.APIServer) {
+	if upgrading && p.apiServersLag() {
 		return nil
 	}
 	hosts := p.Wanted(AnyNode)
@@ -81,6 +79,19 @@ func (p *planner) nodeTurns() map[*Host]bool {
 		return p.turns(hosts, 1, inService, func(h *Host) bool { return Keeper(h.Node) && outdated(h) })
 	}
 	return p.turns(hosts, budget, inService, outdated)
+}
+
+// apiServersLag reports whether a kubelet of the wanted version would be a minor ahead of an API server.
+func (p *planner) apiServersLag() bool {
+	behind := slices.DeleteFunc(p.Wanted(AnyNode), func(h *Host) bool {
+		v, runs := h.Runs(machine.APIServer)
+		return !runs || !h.Usable() || v.Minor >= p.Config.Version().Minor
+	})
+	if slices.ContainsFunc(behind, func(h *Host) bool { return h.Frozen }) {
+		p.block("no kubelet was upgraded, because the API servers go first. Run `rke up` without --limit, or with these in it: %s",
+			strings.Join(labels(behind), ", "))
+	}
+	return len(behind) > 0
 }
 
 // installing names the Prefetch that gives a new runtime a head start.
@@ -157,24 +168,6 @@ func (p *planner) drained(h *Host, reason string) bool {
 	}
 	p.nodeStep(Drain, h, reason)
 	return false
-}
-
-// convert takes RKE1's kubelet and its pods off a host. What follows is an ordinary repair.
-func (p *planner) convert(h *Host) {
-	const reason = "its pods move from cri-dockerd to containerd"
-	if h.running(machine.Kubelet) && p.API.Nodes[h.Name()].Ready && !p.drained(h, reason) {
-		return
-	}
-	gone := true
-	for _, name := range []string{machine.Kubelet, machine.KubeProxy} {
-		if h.FromRKE1(name) {
-			gone = false
-			p.remove(PhaseWorker, h, name, reason)
-		}
-	}
-	if gone {
-		p.add(PhaseWorker, Action{Kind: RemoveDockerPods, Host: h.Node.Address}, reason)
-	}
 }
 
 // nodesSettled reports whether every host within reach runs what it should and is up.

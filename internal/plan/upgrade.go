@@ -136,14 +136,17 @@ func (p *planner) nextEtcdVersion() verdict {
 	return acting
 }
 
-// etcdLags reports whether etcd has yet to reach the version that goes with this Kubernetes.
+// etcdLags reports whether etcd has yet to run, on every member, the version that goes with this
+// Kubernetes. A member outside --limit may stay on an older patch.
 func (p *planner) etcdLags() bool {
 	if p.Config.ExternalEtcd() || p.Record.Etcd.Restore != nil {
 		return false
 	}
 	current := p.EtcdVersion()
-	oldest, _, ok := p.Versions(machine.Etcd)
-	return current != config.NextEtcd(current, p.Config.EtcdVersion()) || ok && oldest != current
+	return current.Minor < p.Config.EtcdVersion().Minor || slices.ContainsFunc(p.wantedEtcd(), func(h *Host) bool {
+		v, runs := h.Runs(machine.Etcd)
+		return h.changeable() && !h.settled(machine.Etcd) || h.Usable() && runs && v.Minor != current.Minor
+	})
 }
 
 // changesVersion reports whether any of these components runs another Kubernetes than the wanted.

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"rke/internal/machine"
+)
+
+// takesOverControlPlane reports whether RKE1 made any of the control plane that may be changed now.
+func (p *planner) takesOverControlPlane() bool {
+	return p.Record.Takeover.Converting && slices.ContainsFunc(p.Hosts, func(h *Host) bool {
+		return h.changeable() && slices.ContainsFunc(controlPlaneComponents(), h.FromRKE1)
+	})
+}
+
+// nextToConvert picks one host, even if several are out of service: their pods may well be running.
+func (p *planner) nextToConvert(turns map[*Host]bool) *Host {
+	var next *Host
+	unfinished := false
+	for _, h := range p.Wanted(AnyNode) {
+		switch {
+		case !turns[h] || !h.changeable():
+		case !h.RunsDockerPods():
+			unfinished = true
+		case p.conversionBegun(h):
+			return h
+		default:
+			next = cmp.Or(next, h)
+		}
+	}
+	if next == nil || unfinished || p.Run.Halted() || p.etcdLags() {
+		return nil
+	}
+	return next
+}
+
+func (p *planner) conversionBegun(h *Host) bool {
+	return !h.FromRKE1(machine.Kubelet) || p.API.Nodes[h.Name()].CordonedByUs ||
+		p.Run.isBusy(nodeLane(h.Name())) || p.Run.Did(Drain, h.Node.Address, h.Name())
+}
+
+// convert takes RKE1's kubelet and its pods off a host. What follows is an ordinary repair.
+func (p *planner) convert(h *Host) {
+	const reason = "its pods move from cri-dockerd to containerd"
+	if h.FromRKE1(machine.Kubelet) && !p.drained(h, reason) {
+		return
+	}
+	gone := true
+	for _, name := range []string{machine.Kubelet, machine.KubeProxy} {
+		if h.FromRKE1(name) {
+			gone = false
+			p.remove(PhaseWorker, h, name, reason)
+		}
+	}
+	if gone {
+		p.add(PhaseWorker, Action{Kind: RemoveDockerPods, Host: h.Node.Address}, reason)
+	}
+}
