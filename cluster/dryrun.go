@@ -17,6 +17,8 @@ type Plan struct {
 	// Problems would make `up` exit non-zero.
 	Problems []string `json:"problems"`
 	Warnings []string `json:"warnings"`
+	// Takeover has the consequences of taking over from RKE1.
+	Takeover []string `json:"takeover,omitempty"`
 }
 
 // Change is one step of a plan.
@@ -41,6 +43,9 @@ func (s *Session) DryRun(ctx context.Context, o UpOptions) (Plan, error) {
 	apiIsReal := w.API.Known
 	err := s.eachVersion(o.StepThrough, func() error {
 		if err := s.loadAddons(ctx); err != nil {
+			return err
+		}
+		if err := s.lookAhead(ctx, &result); err != nil {
 			return err
 		}
 		return s.predictRun(ctx, &result, apiIsReal)

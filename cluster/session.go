@@ -103,7 +103,7 @@ func (s *Session) resolve() error {
 	if w.Record.Etcd.Restore != nil {
 		file.KubernetesVersion = w.Record.Pinned.KubernetesVersion
 	}
-	resolved, err := file.Resolve(w.Record.Pinned)
+	resolved, err := file.Resolve(beforeLearning(w.Record, s.file))
 	if err != nil && s.Lenient {
 		s.Log.Warnf("%s does not fit the cluster, and `rke up` will refuse it: %v", s.Paths.Config, err)
 		file.PrefixPath, file.KubernetesVersion = cmp.Or(w.Record.Pinned.PrefixPath, file.PrefixPath, "/"), w.Record.Pinned.KubernetesVersion

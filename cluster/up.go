@@ -17,6 +17,8 @@ type UpOptions struct {
 	plan.Request
 	Preflight   PreflightOptions
 	StepThrough bool
+	// Ask, if set, puts a yes-or-no question to the operator.
+	Ask func(ctx context.Context, question string) (bool, error)
 }
 
 // Up makes the cluster match cluster.yml. Observe comes first.
@@ -30,6 +32,12 @@ func (s *Session) Up(ctx context.Context, o UpOptions) error {
 		}
 		if s.lock != nil {
 			s.observeServices(ctx, true)
+		}
+		if err := s.agreeToTakeover(ctx, o.Ask); err != nil {
+			return err
+		}
+		for _, warning := range s.upgradeWarnings(ctx) {
+			s.Log.Warn(warning)
 		}
 		return s.converge(ctx, func(ctx context.Context) error { return s.Preflight(ctx, o.Preflight) })
 	})

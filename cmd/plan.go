@@ -69,6 +69,7 @@ func printPlan(out io.Writer, p cluster.Plan) error {
 	for _, host := range slices.Sorted(maps.Keys(byHost)) {
 		section(cmp.Or(host, "Cluster"), byHost[host])
 	}
+	section("Taking over from RKE1", p.Takeover)
 	section("Warnings", p.Warnings)
 	section("Problems, at which up would stop", p.Problems)
 	switch {

@@ -76,6 +76,9 @@ func (a *app) up(c *cli.Context, s *cluster.Session) error {
 	if err != nil {
 		return err
 	}
+	if interactive() {
+		o.Ask = confirm
+	}
 	return s.Up(c.Context, o)
 }
 

@@ -135,7 +135,7 @@ func adopt(ctx context.Context, api dynamic.ResourceInterface, it *item, options
 	return err
 }
 
-// RKE1Leftovers lists RKE1's add-on Jobs, and the account that gave them cluster-admin.
+// RKE1Leftovers lists RKE1's add-on Jobs, the account that gave them cluster-admin, and its copy of the state.
 func (c *Client) RKE1Leftovers(ctx context.Context) ([]string, error) {
 	refs, err := c.leftovers(ctx)
 	var names []string
@@ -158,6 +158,9 @@ func (c *Client) leftovers(ctx context.Context) ([]ref, error) {
 	refs := []ref{
 		{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRoleBinding", Name: "job-deployer"},
 		{APIVersion: "v1", Kind: "ServiceAccount", Name: "rke-job-deployer"},
+		// RKE1 could be run again from its copy of the state, which also holds the CA's key.
+		{APIVersion: "v1", Kind: "Secret", Name: "full-cluster-state"},
+		{APIVersion: "v1", Kind: "ConfigMap", Name: "full-cluster-state"},
 	}
 	for _, records := range rke1Records() {
 		for _, record := range records {

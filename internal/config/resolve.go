@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 )
 
 // Resolve gives a copy in which each pinned setting that the file leaves out is what runs, or else the default.
@@ -83,9 +84,30 @@ func unsupported(v Version) string {
 	oldest, newest := all[0], all[len(all)-1]
 	advice := "choose one of those, or get a newer rke"
 	if v.Compare(oldest) < 0 {
-		advice = fmt.Sprintf("for a new cluster choose one of those; bring a running one to 1.%d with RKE1 first", oldest.Minor)
+		advice = fmt.Sprintf("for a new cluster choose one of those; bring a running one to 1.%d with RKE1 first%s", oldest.Minor, stepsUnderRKE1(v, oldest))
 	}
 	return fmt.Sprintf("Kubernetes %d.%d is not supported, only 1.%d to 1.%d are; %s", v.Major, v.Minor, oldest.Minor, newest.Minor, advice)
+}
+
+// stepsUnderRKE1 pairs each minor on the way with a line of RKE1 that offers it.
+func stepsUnderRKE1(from, to Version) string {
+	var steps []string
+	for minor := from.Minor + 1; from.Major == to.Major && minor <= to.Minor; minor++ {
+		line := "an older RKE1"
+		for _, offer := range []struct {
+			firstMinor int
+			line       string
+		}{{19, "RKE v1.3"}, {23, "RKE v1.4"}, {27, "RKE v1.5"}} {
+			if minor >= offer.firstMinor {
+				line = offer.line
+			}
+		}
+		steps = append(steps, fmt.Sprintf("1.%d (%s)", minor, line))
+	}
+	if len(steps) == 0 {
+		return ""
+	}
+	return ", by one `rke up` for each of " + strings.Join(steps, ", ") + ". RKE1's `rke config --list-version --all` has the full names"
 }
 
 func (r *reader) checkUnchanged(root place, p, running Pinned) {

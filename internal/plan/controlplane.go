@@ -39,7 +39,7 @@ func (p *planner) controlPlane() {
 
 func (p *planner) controlPlaneTurns() map[*Host]bool {
 	hosts := p.Wanted(config.Node.IsControlPlane)
-	upgrading := p.changesVersion(controlPlaneComponents()...)
+	upgrading := p.changesVersion(controlPlaneComponents()...) || p.takesOverControlPlane()
 	if p.etcdBusy || upgrading && p.etcdLags() {
 		return nil
 	}

@@ -56,12 +56,13 @@ func Encode(r Record) ([]byte, error) {
 		}
 		bundle[name] = e
 	}
-	// RKE1 issues its certificates from desiredState before it contacts a host. With no bundle
-	// there it would make a new CA; with a CA that lacks its key it stops.
-	keyless := entry{Cert: bundle[caName].Cert, Name: caName}
+	fence, err := fenceForRKE1(bundle[caName].Cert)
+	if err != nil {
+		return nil, err
+	}
 	data, err := json.MarshalIndent(file{
 		Format:  Format,
-		Desired: section{Bundle: map[string]entry{caName: keyless}},
+		Desired: section{Bundle: fence},
 		Current: section{Config: r.Config, Bundle: bundle, Encryption: r.Encryption.Config},
 		Record:  &r,
 	}, "", "  ")
