@@ -125,7 +125,11 @@ kernel() {
 orphans() {
   [ -n "$runtime_root" ] || return 0
   locate "$runtime_root/io.containerd.metadata.v1.bolt/meta.db"
-  if present "$at"; then return 0; fi
+  if present "$at"; then
+    # containerd makes this directory. Only a new network pod fills it again after a script deleted it.
+    locate /etc/cni/net.d
+    if present "$at"; then return 0; fi
+  fi
   find_shims "$runtime_socket"
   set -- "$host${runtime_socket%/*}"/io.containerd.runtime.v2.task/k8s.io/*
   if [ -n "$shims" ] || [ -e "$1" ]; then say orphan-pods; fi

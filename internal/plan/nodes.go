@@ -101,10 +101,10 @@ func (p *planner) node(h *Host, turn bool) {
 	address := h.Node.Address
 	n := p.API.Nodes[h.Name()]
 	if h.Disk.System.OrphanPods && !p.Run.Did(KillOrphans, address, "") {
-		p.remove(PhaseWorker, h, machine.Kubelet, "its pods' store is gone")
-		p.remove(PhaseWorker, h, machine.Containerd, "its store is gone")
+		p.remove(PhaseWorker, h, machine.Kubelet, "its pods' files are gone")
+		p.remove(PhaseWorker, h, machine.Containerd, "its pods' files are gone")
 		if !h.Has(machine.Kubelet) && !h.Has(machine.Containerd) {
-			p.add(PhaseWorker, Action{Kind: KillOrphans, Host: address}, "pods still run whose store is gone")
+			p.add(PhaseWorker, Action{Kind: KillOrphans, Host: address}, "pods still run whose files are gone")
 		}
 		return
 	}
