@@ -45,6 +45,9 @@ func (s *Session) DryRun(ctx context.Context, o UpOptions) (Plan, error) {
 		if err := s.loadAddons(ctx); err != nil {
 			return err
 		}
+		if problems := problemsOf(s.checkSeen(o.Preflight)); len(problems) > 0 && len(result.Changes) == 0 && !s.meetsOtherCluster() {
+			return problems
+		}
 		if err := s.lookAhead(ctx, &result); err != nil {
 			return err
 		}

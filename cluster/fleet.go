@@ -28,6 +28,8 @@ func (r *remote) close() {
 type fleet struct {
 	file    *config.Cluster
 	options Options
+	// failures has, by address, the error that last kept a host from being read.
+	failures sync.Map
 
 	mu      sync.Mutex
 	dialers []*hosts.Dialer // the last has the current pins

@@ -61,9 +61,11 @@ func (s *Session) lookAtHost(h *plan.Host, sshWait time.Duration) look {
 	if h.Departed {
 		sshWait = 0
 	}
+	onFailure := s.onReadFailure(h, sshWait)
 	return func(ctx context.Context) update {
 		seen, err := r.read(ctx, max(sshWait, 0))
 		if err != nil {
+			onFailure(err)
 			seen = plan.Host{Unreachable: err.Error()}
 		}
 		return func() {

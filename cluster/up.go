@@ -33,6 +33,9 @@ func (s *Session) Up(ctx context.Context, o UpOptions) error {
 		if s.lock != nil {
 			s.observeServices(ctx, true)
 		}
+		if s.missesNewHost() {
+			return s.Preflight(ctx, o.Preflight)
+		}
 		if err := s.agreeToTakeover(ctx, o.Ask); err != nil {
 			return err
 		}

@@ -94,6 +94,7 @@ func (a *app) commands() []*cli.Command {
 	return []*cli.Command{
 		a.upCommand(),
 		a.planCommand(),
+		a.preflightCommand(),
 		a.removeCommand(),
 		a.etcdCommand(),
 		a.certCommand(),

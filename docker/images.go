@@ -96,15 +96,37 @@ func (e *Engine) Pull(ctx context.Context, ref string, progress func(done, total
 	return explainPull(ref, followPull(stream, progress))
 }
 
-// CanPull asks the image's registry for its manifest, from the host.
-func (e *Engine) CanPull(ctx context.Context, ref string) error {
+// CanPull asks the image's registry, from the host, for a manifest that suits the architecture.
+func (e *Engine) CanPull(ctx context.Context, ref, arch string) error {
 	auth, err := e.auth(ref)
 	if err != nil {
 		return err
 	}
-	_, err = e.api.DistributionInspect(ctx, ref, auth)
+	found, err := e.api.DistributionInspect(ctx, ref, auth)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("timeout")
+	}
+	suits := len(found.Platforms) == 0
+	for _, platform := range found.Platforms {
+		suits = suits || platform.Architecture == arch || platform.Architecture == ""
+	}
+	if !suits {
+		err = errors.New("no matching manifest for " + arch)
+	}
 	return explainPull(ref, err)
 }
+
+// PullError is a failed pull whose cause is known.
+type PullError struct {
+	Image, Cause, Remedy string
+	Err                  error
+}
+
+func (e *PullError) Error() string {
+	return fmt.Sprintf("cannot pull %s: %s; %s (%v)", e.Image, e.Cause, e.Remedy, e.Err)
+}
+
+func (e *PullError) Unwrap() error { return e.Err }
 
 func followPull(stream io.Reader, progress func(done, total int64)) error {
 	type layer struct{ Current, Total int64 }
@@ -149,24 +171,24 @@ func explainPull(ref string, err error) error {
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 	}
-	var cause string
+	var cause, remedy string
 	switch {
 	case says("error during connect", "docker daemon"):
 		return fmt.Errorf("cannot pull %s: %w", ref, err)
 	case says("toomanyrequests", "too many requests"):
-		cause = "the registry limits pulls; add a login to private_registries, or try later"
+		cause, remedy = "the registry limits pulls", "add a login to private_registries, or try later"
 	case says("unauthorized", "denied", "authentication required", "no basic auth", "forbidden"):
-		cause = "the registry refused the login, or has no such repository; check the name and private_registries"
+		cause, remedy = "the registry refused the login, or has no such repository", "check the name and private_registries"
 	case says("no matching manifest", "no match for platform"):
-		cause = "it is not built for this host's processor"
+		cause, remedy = "it is not built for this host's processor", "choose another in system_images"
 	case says("manifest unknown", "not found", "name unknown"):
-		cause = "the registry has no such tag; check kubernetes_version and system_images"
+		cause, remedy = "the registry has no such tag", "check kubernetes_version and system_images"
 	case says("x509", "http response to https"):
-		cause = "the host does not trust the registry; put its CA in /etc/docker/certs.d, or list it in Docker's insecure-registries"
+		cause, remedy = "the host does not trust the registry", "put its CA in /etc/docker/certs.d, or list it in Docker's insecure-registries"
 	case says("dial tcp", "no such host", "timeout", "connection re", "unreachable"):
-		cause = "the host cannot reach the registry; check its DNS, its firewall and Docker's proxy settings"
+		cause, remedy = "the host cannot reach the registry", "check its DNS, its firewall and Docker's proxy settings"
 	default:
 		return fmt.Errorf("cannot pull %s: %w", ref, err)
 	}
-	return fmt.Errorf("cannot pull %s: %s (%w)", ref, cause, err)
+	return &PullError{Image: ref, Cause: cause, Remedy: remedy, Err: err}
 }

@@ -2,12 +2,14 @@ package docker
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 
 	"rke/internal/machine"
 )
@@ -18,11 +20,14 @@ type Target struct {
 	Port    machine.Port
 }
 
-// Listener holds ports open for Reach.
-type Listener struct{ close func() }
-
-// Close frees the ports. It may be called more than once.
-func (l *Listener) Close() { l.close() }
+// PortTester is a helper that holds ports open and tries those of other hosts. One goroutine may use it.
+type PortTester struct {
+	input io.Writer
+	// rounds gives the indexes that were reached, each time the helper is ready for more.
+	rounds chan map[string]bool
+	err    error // set before rounds is closed
+	close  func()
+}
 
 func checkPort(port machine.Port) error {
 	if port.Number < 1 || port.Number > 65535 {
@@ -31,77 +36,77 @@ func checkPort(port machine.Port) error {
 	return nil
 }
 
-// Listen accepts connections on the TCP ports until Close, or until ctx or the connection ends.
-// A port that is in use stays with its program, and UDP ports need no listener.
-func (e *Engine) Listen(ctx context.Context, ports []machine.Port) (*Listener, error) {
-	ready := make(chan struct{})
-	s := script{name: "listen", hear: func(key, _ string, _ *bufio.Reader) error {
+// TestPorts accepts connections on the TCP ports until Close, or until ctx or the connection ends.
+// A port that is in use stays with its program.
+func (e *Engine) TestPorts(ctx context.Context, listen []machine.Port) (*PortTester, error) {
+	t := &PortTester{rounds: make(chan map[string]bool, 1)}
+	reached := map[string]bool{}
+	s := script{name: "ports", hear: func(key, index string, _ *bufio.Reader) error {
 		if key == "ready" {
-			close(ready)
+			t.rounds <- reached
+			reached = map[string]bool{}
+		} else {
+			reached[index] = true
 		}
 		return nil
 	}}
-	for _, port := range ports {
+	for _, port := range listen {
 		if err := checkPort(port); err != nil {
 			return nil, err
 		}
-		if !port.UDP {
-			s.args = append(s.args, strconv.Itoa(port.Number))
-		}
+		s.args = append(s.args, strconv.Itoa(port.Number))
 	}
 	running, err := e.startHelper(ctx, s)
 	if err != nil {
 		return nil, fmt.Errorf("opening ports: %w", err)
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- s.converse(running) }()
-	select {
-	case err := <-ended:
-		if err == nil {
-			err = io.ErrUnexpectedEOF
-		}
-		return nil, fmt.Errorf("opening ports: %w", err)
-	case <-ready:
-		return &Listener{close: sync.OnceFunc(func() {
-			running.close()
-			e.abandon(ctx, running.id)
-		})}, nil
+	t.input, t.close = running.input, sync.OnceFunc(func() {
+		running.close()
+		e.abandon(ctx, running.id)
+	})
+	go func() {
+		t.err = cmp.Or(s.converse(running), errCutShort)
+		close(t.rounds)
+	}()
+	if _, ok := <-t.rounds; !ok {
+		t.Close()
+		return nil, fmt.Errorf("opening ports: %w", t.err)
 	}
+	return t, nil
 }
 
-// Reach returns the targets that this host cannot reach, taking about 2 s for each 256 at most.
+// Close frees the ports. It may be called more than once.
+func (t *PortTester) Close() { t.close() }
+
+// Reach says of each target whether this host reaches it, taking about 2 s for each 256 at most.
 //
 // A UDP port counts as reached when its host answers that nothing listens there. So ask only about
 // UDP ports that are not in use, and take a blocked one as a hint: a network may drop just the answer.
-func (e *Engine) Reach(ctx context.Context, targets []Target) (blocked []Target, err error) {
-	if len(targets) == 0 {
-		return nil, nil
-	}
-	reached := map[string]bool{}
-	s := script{name: "reach", hear: func(_, index string, _ *bufio.Reader) error {
-		reached[index] = true
-		return nil
-	}}
-	for _, target := range targets {
+func (t *PortTester) Reach(targets []Target) ([]bool, error) {
+	var request strings.Builder
+	for index, target := range targets {
 		if err := checkPort(target.Port); err != nil {
 			return nil, err
 		}
-		if target.Address == "" || strings.HasPrefix(target.Address, "-") {
+		if target.Address == "" || strings.HasPrefix(target.Address, "-") || strings.ContainsFunc(target.Address, unicode.IsSpace) {
 			return nil, fmt.Errorf("%q is not an address", target.Address)
 		}
 		protocol := "tcp"
 		if target.Port.UDP {
 			protocol = "udp"
 		}
-		s.args = append(s.args, protocol, target.Address, strconv.Itoa(target.Port.Number))
+		fmt.Fprintln(&request, index, protocol, target.Address, target.Port.Number)
 	}
-	if err := e.runScript(ctx, "trying ports", s); err != nil {
-		return nil, err
+	if _, err := io.WriteString(t.input, request.String()+"wait\n"); err != nil {
+		return nil, fmt.Errorf("trying ports: %w", err)
 	}
-	for index, target := range targets {
-		if !reached[strconv.Itoa(index)] {
-			blocked = append(blocked, target)
-		}
+	indexes, ok := <-t.rounds
+	if !ok {
+		return nil, fmt.Errorf("trying ports: %w", t.err)
 	}
-	return blocked, nil
+	reached := make([]bool, len(targets))
+	for index := range targets {
+		reached[index] = indexes[strconv.Itoa(index)]
+	}
+	return reached, nil
 }

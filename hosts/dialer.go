@@ -11,6 +11,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -50,6 +51,7 @@ type Dialer struct {
 	pace     pace
 	life     lifetime
 	end      context.CancelFunc
+	hurried  atomic.Bool
 
 	mu    sync.Mutex
 	jumps map[string]*link
@@ -88,6 +90,9 @@ func (d *Dialer) Close() error {
 	return nil
 }
 
+// StopWaiting makes every Connect, present and future, give up at its next failure.
+func (d *Dialer) StopWaiting() { d.hurried.Store(true) }
+
 // HostKeys returns the keys verified, learnt or accepted in this run, to be merged into Options.Pinned for the next.
 func (d *Dialer) HostKeys() map[string]string {
 	d.hostKeys.mu.Lock()
@@ -113,7 +118,7 @@ func (d *Dialer) Connect(ctx context.Context, node config.Node, wait time.Durati
 		if !ok && ctx.Err() != nil {
 			return err
 		}
-		if !ok || !failure.Cause.passing() || !time.Now().Before(deadline) {
+		if !ok || !failure.Cause.Passing() || !time.Now().Before(deadline) || d.hurried.Load() {
 			return retry.Fatal(err)
 		}
 		if d.onWait != nil && reason != failure.Cause {

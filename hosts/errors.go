@@ -58,8 +58,8 @@ func CauseOf(err error) Cause {
 	return ""
 }
 
-// passing reports whether a host that is still booting can fail like this.
-func (c Cause) passing() bool { return c == PortClosed || c == TimedOut || c == TunnelBroken }
+// Passing reports whether a host that is still booting can fail like this.
+func (c Cause) Passing() bool { return c == PortClosed || c == TimedOut || c == TunnelBroken }
 
 // behind retells a jump host's failure as that of the host behind it.
 func behind(address string, err error) error {

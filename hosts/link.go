@@ -48,7 +48,7 @@ func (a *attempt) spent() bool {
 	switch {
 	case a.err == nil:
 		return a.session.wire.broken.Load()
-	case CauseOf(a.err).passing():
+	case CauseOf(a.err).Passing():
 		return time.Since(a.ended) > retryPause/2
 	default:
 		return time.Since(a.ended) > 30*time.Second
@@ -96,12 +96,14 @@ func (l *link) connect() (*session, error) {
 	if CauseOf(err) != LoginRefused || len(keys.locked) == 0 {
 		return s, err
 	}
-	if refusal, _ := errors.AsType[*Error](err); refusal.Via != "" {
+	refusal, _ := errors.AsType[*Error](err)
+	if refusal.Via != "" {
 		return nil, err
 	}
 	keys, lockErr := l.dialer.keys.offerFor(l.route, true)
 	if lockErr != nil {
-		return nil, fmt.Errorf("%w; not offered: %w", err, errors.Unwrap(lockErr))
+		refusal.Detail += fmt.Sprintf("; not offered: %v", errors.Unwrap(lockErr))
+		return nil, refusal
 	}
 	return l.logIn(keys)
 }
