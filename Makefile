@@ -57,7 +57,7 @@ e2e: lab build
 	$(LAB_TEST) -tags e2e -timeout 60m ./test/...
 
 soak: lab build
-	$(PREPARE) kubernetes v1.32.3 v1.35.6 v1.36.3
+	$(PREPARE) kubernetes v1.32.3 v1.35.4 v1.36.3
 	$(PREPARE) vm
 	$(LAB_TEST) -tags soak -timeout 8h -v ./test/soak/...
 

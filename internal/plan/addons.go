@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"rke/internal/config"
 	"rke/internal/machine"
 )
 
@@ -12,6 +13,13 @@ const UserAddon = "user"
 
 func addonOrder() []string {
 	return []string{"rbac", "network", "dns", "nodelocal", "metrics", "ingress", UserAddon}
+}
+
+// runsPods reports whether an add-on has anything to wait for.
+func (w *World) runsPods(name string) bool {
+	c := w.Config
+	provider := map[string]string{"network": c.Network.Plugin, "dns": c.DNS.Provider, "metrics": c.Monitoring.Provider, "ingress": c.Ingress.Provider}[name]
+	return provider != "" && provider != config.ProviderNone || name == "nodelocal" && c.DNS.NodeLocal.IPAddress != ""
 }
 
 // addonDifference says why an add-on must be applied, or returns "".

@@ -124,7 +124,7 @@ func (p *planner) tidyHosts() {
 		}
 		if !h.Wants(machine.Snapshots) {
 			p.remove(PhaseSnapshots, h, machine.Snapshots, "the host takes no scheduled snapshots")
-		} else if m, ok := p.etcd.on(h); ok && stayingVoter(m) && h.settled(machine.Etcd) {
+		} else if m, ok := p.etcd.on(h); ok && stayingVoter(m) && h.settled(machine.Etcd) && !p.startingNode(h) {
 			p.bringUp(PhaseSnapshots, h, machine.Snapshots, true)
 		}
 		all := machine.Components()
@@ -141,6 +141,11 @@ func (p *planner) tidyHosts() {
 			p.add(PhaseCleanup, Action{Kind: LinkLogs, Host: h.Node.Address, Version: p.serial()}, "its containers changed")
 		}
 	}
+}
+
+// startingNode holds back the copying of the snapshot agent, which is large and not urgent.
+func (p *planner) startingNode(h *Host) bool {
+	return !h.Has(machine.KubeProxy) && p.Run.Running()+len(p.Steps) > 0
 }
 
 func (h *Host) unwanted() []string {

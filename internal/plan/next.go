@@ -115,12 +115,19 @@ func (p *planner) unreachableHosts() {
 	}
 }
 
+// pullsAtOnce keeps a host's later images from slowing the ones that others wait for.
+const pullsAtOnce = 2
+
 func (p *planner) pullImages() {
+	inOrderOfNeed := []string{
+		machine.Etcd, machine.APIServer, machine.Containerd, machine.APIProxy, machine.ControllerManager,
+		machine.Scheduler, machine.Kubelet, machine.KubeProxy, machine.Snapshots,
+	}
 	for _, h := range p.Wanted(AnyNode) {
 		if !h.changeable() {
 			continue
 		}
-		for _, name := range machine.Components() {
+		for _, name := range inOrderOfNeed {
 			if h.Wants(name) && !p.pull(h, name) {
 				p.pulling = true
 			}
@@ -138,7 +145,15 @@ func (p *planner) pull(h *Host, name string) bool {
 	if h.running(name) && h.outdated(name) == "" {
 		return true
 	}
-	p.add(PhaseImages, Action{Kind: Pull, Host: h.Node.Address, Name: image}, name+" needs it")
+	underWay := map[Lane]bool{}
+	for _, c := range h.Want.Components {
+		if lane := (Action{Kind: Pull, Host: h.Node.Address, Name: c.Container.Image}).Lane(); p.Run.isBusy(lane) || p.lanes[lane] {
+			underWay[lane] = true
+		}
+	}
+	if len(underWay) < pullsAtOnce {
+		p.add(PhaseImages, Action{Kind: Pull, Host: h.Node.Address, Name: image}, name+" needs it")
+	}
 	return false
 }
 

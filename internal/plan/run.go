@@ -54,8 +54,10 @@ func (w *World) End(s Step, err error) {
 	}
 	if disturbsPods(s) {
 		for name, addon := range w.API.Addons {
-			addon.NotReady = "pods may have been disturbed"
-			w.API.Addons[name] = addon
+			if w.runsPods(name) {
+				addon.NotReady = "pods may have been disturbed"
+				w.API.Addons[name] = addon
+			}
 		}
 	}
 }
