@@ -25,7 +25,7 @@ func hostFlags(sshWait time.Duration, more ...cli.Flag) []cli.Flag {
 		&cli.DurationFlag{Name: "ssh-wait", Value: sshWait, Usage: "how long to wait for a host that may be booting"},
 		&cli.StringSliceFlag{Name: "accept-host-key", Usage: "trust the changed SSH host key of `HOST`"},
 		&cli.BoolFlag{Name: "ignore-docker-version", Usage: "go on with a Docker or containerd that is too old"},
-		&cli.IntFlag{Name: "concurrency", Value: cluster.DefaultConcurrency, Usage: "how many hosts to work on at once", Action: positive},
+		&cli.IntFlag{Name: "concurrency", Value: cluster.DefaultConcurrency, Usage: "how many hosts to work on at once", Action: positive("concurrency")},
 	}, more...)
 }
 
@@ -59,11 +59,13 @@ func oneOf(flag string, values ...string) func(*cli.Context, string) error {
 	}
 }
 
-func positive(_ *cli.Context, n int) error {
-	if n < 1 {
-		return fmt.Errorf("--concurrency is %d; it must be at least 1", n)
+func positive(flag string) func(*cli.Context, int) error {
+	return func(_ *cli.Context, n int) error {
+		if n < 1 {
+			return fmt.Errorf("--%s is %d; it must be at least 1", flag, n)
+		}
+		return nil
 	}
-	return nil
 }
 
 // example is a command's longer help.

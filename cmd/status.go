@@ -1,0 +1,134 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"rke/cluster"
+	"rke/internal/plan"
+	"rke/internal/ui"
+)
+
+func (a *app) statusCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "status",
+		Usage: "show the health of the cluster",
+		Description: example("Shows hosts, components, etcd, nodes, add-ons, certificates and the last snapshot.\nIt changes nothing, and exits 1 if something is unhealthy.",
+			"rke status --output json"),
+		Flags: hostFlags(0, hostTimeoutFlag(), outputFlag()),
+		Action: func(c *cli.Context) error {
+			out := a.dataOutput()
+			return a.withSession(c, needs{cluster: true, lenient: true}, func(s *cluster.Session) error {
+				status := s.Status(c.Context)
+				return a.verdict(c, status, status.Healthy, func() error { return printStatus(out, status) })
+			})
+		},
+	}
+}
+
+func hostTimeoutFlag() cli.Flag {
+	return &cli.DurationFlag{Name: "host-timeout", Value: 20 * time.Second, Usage: "how long a host's Docker may take to answer"}
+}
+
+// verdict prints a command's findings in the form that was asked for, and fails unless they are good.
+func (a *app) verdict(c *cli.Context, findings any, good bool, printText func() error) error {
+	a.endProgress()
+	err := context.Cause(c.Context)
+	if err == nil && wantsJSON(c) {
+		err = printJSON(c.App.Writer, findings)
+	} else if err == nil {
+		err = printText()
+	}
+	if err == nil && !good {
+		return exitCode(exitFailure)
+	}
+	return err
+}
+
+func printStatus(out io.Writer, s cluster.Status) error {
+	var text strings.Builder
+	for _, rows := range [][][]string{hostRows(s.Hosts), memberRows(s.Etcd.Members), summaryRows(s)} {
+		if len(rows) > 1 {
+			if err := ui.Table(&text, nil, rows); err != nil {
+				return err
+			}
+			text.WriteString("\n")
+		}
+	}
+	text.WriteString(ui.List(out, "Warnings", s.Warnings) + ui.List(out, "Problems", s.Problems))
+	if s.Healthy {
+		text.WriteString("The cluster is healthy.\n")
+	} else {
+		fmt.Fprintf(&text, "The cluster is not healthy: %d problem(s).\n", len(s.Problems))
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+func hostRows(hosts []plan.HostHealth) [][]string {
+	rows := [][]string{{"HOST", "ROLES", "COMPONENTS", "NODE", "VERSION"}}
+	for _, h := range hosts {
+		components, node := "unreachable", h.Node
+		if h.Reachable {
+			failing := slices.DeleteFunc(slices.Clone(h.Components), func(c plan.PartHealth) bool { return c.Healthy })
+			components = fmt.Sprintf("%d/%d healthy", len(h.Components)-len(failing), len(h.Components))
+		}
+		if h.Cordoned {
+			node += ",cordoned"
+		}
+		rows = append(rows, []string{h.Name, strings.Join(slices.Sorted(slices.Values(h.Roles)), ","), components, node, cmp.Or(h.Version, "-")})
+	}
+	return rows
+}
+
+func memberRows(members []plan.MemberHealth) [][]string {
+	rows := [][]string{{"ETCD", "MEMBER", "STATE", "VERSION", "SIZE"}}
+	for _, m := range members {
+		state, size := "follower", "-"
+		switch {
+		case m.Learner:
+			state = "learner"
+		case !m.Healthy:
+			state = "down"
+		case m.Leader:
+			state = "leader"
+		}
+		if m.Size > 0 {
+			size = fmt.Sprintf("%.1f MiB", float64(m.Size)/(1<<20))
+		}
+		rows = append(rows, []string{m.Host, m.ID.String(), state, cmp.Or(m.Version, "-"), size})
+	}
+	return rows
+}
+
+func summaryRows(s cluster.Status) [][]string {
+	kubernetes, snapshot := s.KubernetesVersion, "none"
+	if s.RKE1 {
+		kubernetes += ", run by RKE1 (`rke up --adopt` takes it over)"
+	}
+	var addons []string
+	for _, addon := range s.Addons {
+		if !addon.Healthy {
+			addon.Name += " (not ready)"
+		}
+		addons = append(addons, addon.Name)
+	}
+	rows := [][]string{{"Kubernetes", kubernetes}, {"Add-ons", cmp.Or(strings.Join(addons, ", "), "none seen")}}
+	if len(s.Certificates) > 0 {
+		first := s.Certificates[0]
+		rows = append(rows, []string{"Certificates", fmt.Sprintf("valid until %s (%s)", first.Expires.Format(time.DateOnly), first.Name)})
+	}
+	if last := s.LastSnapshot; last != nil {
+		snapshot = ui.Span(time.Duration(last.Seconds)*time.Second) + " ago (" + last.Name + ")"
+	} else if s.Etcd.External {
+		snapshot = "not ours to take: etcd is external"
+	}
+	return append(rows, []string{"Last snapshot", snapshot})
+}

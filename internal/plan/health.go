@@ -1,0 +1,271 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+	"rke/pki"
+)
+
+// Health says what works. A cluster that differs from cluster.yml can be healthy: that is for a plan to show.
+type Health struct {
+	Healthy           bool                `json:"healthy"`
+	KubernetesVersion string              `json:"kubernetesVersion"`
+	RKE1              bool                `json:"rke1"` // not yet taken over
+	Hosts             []HostHealth        `json:"hosts"`
+	Etcd              EtcdHealth          `json:"etcd"`
+	Addons            []PartHealth        `json:"addons"`
+	Certificates      []CertificateHealth `json:"certificates"`
+	Problems          []string            `json:"problems"`
+	Warnings          []string            `json:"warnings"`
+}
+
+// HostHealth is a host of cluster.yml, and its Node.
+type HostHealth struct {
+	Name       string       `json:"name"`
+	Address    string       `json:"address"`
+	Roles      []string     `json:"roles"`
+	Healthy    bool         `json:"healthy"`
+	Reachable  bool         `json:"reachable"`
+	Components []PartHealth `json:"components"`
+	Node       string       `json:"node"` // Ready, NotReady, Absent or Unknown
+	Cordoned   bool         `json:"cordoned"`
+	Version    string       `json:"version"` // the kubelet's
+}
+
+// PartHealth is a component or an add-on.
+type PartHealth struct {
+	Name    string `json:"name"`
+	Healthy bool   `json:"healthy"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// EtcdHealth has no members without a quorum, or if etcd is external.
+type EtcdHealth struct {
+	External bool           `json:"external"`
+	Quorum   bool           `json:"quorum"`
+	Members  []MemberHealth `json:"members"`
+}
+
+// MemberHealth is a member of etcd.
+type MemberHealth struct {
+	ID      record.ID `json:"id"`
+	Host    string    `json:"host"` // a node name, or else the peer URL
+	Healthy bool      `json:"healthy"`
+	Leader  bool      `json:"leader"`
+	Learner bool      `json:"learner"`
+	Version string    `json:"version"`
+	Size    int64     `json:"sizeBytes"`
+}
+
+// CertificateHealth is a certificate of the state file, or the first to expire on a host.
+type CertificateHealth struct {
+	Name    string    `json:"name"`
+	Host    string    `json:"host,omitempty"`
+	Expires time.Time `json:"expires"`
+}
+
+// Fail notes something that makes the cluster unhealthy.
+func (r *Health) Fail(format string, args ...any) {
+	r.Healthy, r.Problems = false, append(r.Problems, fmt.Sprintf(format, args...))
+}
+
+// Warn notes something that does not.
+func (r *Health) Warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Health judges what was seen. If the API is not known, the caller says why.
+func (w *World) Health() Health {
+	r := Health{
+		Healthy: true, KubernetesVersion: w.Record.Pinned.KubernetesVersion, RKE1: w.Record.FromRKE1,
+		Hosts: []HostHealth{}, Etcd: EtcdHealth{External: w.Config.ExternalEtcd(), Members: []MemberHealth{}},
+		Addons: []PartHealth{}, Certificates: []CertificateHealth{}, Problems: []string{}, Warnings: []string{},
+	}
+	for _, h := range w.Wanted(AnyNode) {
+		w.judgeHost(&r, h)
+	}
+	if !r.Etcd.External {
+		w.judgeEtcd(&r)
+	}
+	w.judgeAddons(&r)
+	w.judgeCertificates(&r)
+	if w.Record.Etcd.Restore != nil {
+		r.Fail("the restore of snapshot %s is unfinished; `rke up` finishes it", w.Record.Etcd.Restore.Name)
+	}
+	if w.Record.Keys.Stage() == pki.Trusting || w.Record.Encryption.Changing() {
+		r.Warn("a rotation of keys is unfinished; `rke up` finishes it")
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.API.Nodes)) {
+		if !w.shared.wantedNames[name] {
+			r.Warn("Node %s is in the cluster, but not in cluster.yml", name)
+		}
+	}
+	return r
+}
+
+func (w *World) judgeHost(r *Health, h *Host) {
+	before := len(r.Problems)
+	n, registered := w.API.Nodes[h.Name()]
+	seen := HostHealth{
+		Name: h.Name(), Address: h.Node.Address, Roles: h.Node.Role, Reachable: h.Seen(),
+		Components: []PartHealth{}, Node: "Unknown", Cordoned: n.Cordoned, Version: n.KubeletVersion,
+	}
+	switch {
+	case !h.Seen():
+		r.Fail("%s cannot be read: %s", h.Label(), h.Unreachable)
+	case h.Foreign != "":
+		r.Fail("%s holds %s", h.Label(), h.Foreign)
+	case h.Blank():
+		r.Fail("%s holds nothing of the cluster; `rke up` sets it up", h.Label())
+	default:
+		seen.Components = w.componentHealth(h)
+	}
+	for _, c := range seen.Components {
+		if !c.Healthy {
+			r.Fail("%s on %s: %s", c.Name, h.Name(), c.Problem)
+		}
+	}
+	explained := len(r.Problems) > before
+	switch {
+	case n.Ready:
+		seen.Node = "Ready"
+	case registered:
+		seen.Node = "NotReady"
+		if !explained {
+			r.Fail("Node %s is not Ready: %s", h.Name(), n.NotReadyReason)
+		}
+	case w.API.Known:
+		seen.Node = "Absent"
+		if !explained {
+			r.Fail("%s has not registered a Node", h.Label())
+		}
+	}
+	if n.CordonedByUs {
+		r.Warn("Node %s is cordoned by a run that has not finished; `rke up` finishes it", h.Name())
+	}
+	seen.Healthy = len(r.Problems) == before
+	r.Hosts = append(r.Hosts, seen)
+}
+
+// componentHealth covers what the host runs and what its roles cannot do without.
+func (w *World) componentHealth(h *Host) []PartHealth {
+	underRKE1 := w.Record.FromRKE1 || h.RunsDockerPods()
+	parts := []PartHealth{}
+	for _, name := range machine.Components() {
+		optional := name == machine.Snapshots || name == machine.Containerd && underRKE1
+		if !h.Has(name) && (optional || !h.Wants(name)) {
+			continue
+		}
+		part := PartHealth{Name: name, Healthy: h.Healthy(name)}
+		if !part.Healthy {
+			part.Problem = h.Problem(name)
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+func (w *World) judgeEtcd(r *Health) {
+	etcd := w.Etcd()
+	if r.Etcd.Quorum = etcd.Quorum(); !r.Etcd.Quorum {
+		r.Fail("no etcd member that can be reached has a quorum")
+		return
+	}
+	for _, m := range etcd.Members {
+		seen := MemberHealth{ID: record.ID(m.ID), Host: m.PeerURL, Healthy: m.Healthy, Leader: m.Leads, Learner: m.Learner}
+		if m.Host != nil {
+			seen.Host, seen.Version, seen.Size = m.Host.Name(), m.Host.Etcd.Version, m.Host.Etcd.Size
+		}
+		r.Etcd.Members = append(r.Etcd.Members, seen)
+		if m.Learner {
+			r.Fail("etcd on %s has not finished joining; `rke up` finishes it", m.Label())
+		} else if !m.Healthy {
+			r.Fail("etcd on %s is a member that does not serve", m.Label())
+		}
+	}
+	for _, h := range w.Wanted(config.Node.IsEtcd) {
+		if _, member := etcd.on(h); !member && h.Healthy(machine.Etcd) {
+			r.Fail("etcd on %s is not a member of this cluster", h.Label())
+		}
+	}
+	for _, alarm := range etcd.Alarms {
+		m, _ := etcd.find(func(m Member) bool { return m.ID == alarm.MemberID })
+		r.Fail("etcd on %s has raised the alarm %s", m.Label(), alarm.Kind)
+	}
+}
+
+func (w *World) judgeAddons(r *Health) {
+	c := w.Config
+	providers := map[string]string{
+		"network": c.Network.Plugin, "dns": c.DNS.Provider, "metrics": c.Monitoring.Provider, "ingress": c.Ingress.Provider,
+		"nodelocal": cmp.Or(c.DNS.NodeLocal.IPAddress, config.ProviderNone),
+	}
+	for _, name := range addonOrder() {
+		state, known := w.API.Addons[name]
+		// RKE1's own workloads are judged by their pods, which the caller reads.
+		if provider := providers[name]; !known || provider == "" || provider == config.ProviderNone || state.Kept || w.Record.FromRKE1 {
+			continue
+		}
+		r.AddAddon(name, state.NotReady)
+	}
+}
+
+// AddAddon lists an add-on, which is healthy if there is no problem.
+func (r *Health) AddAddon(name, problem string) {
+	r.Addons = append(r.Addons, PartHealth{Name: name, Healthy: problem == "", Problem: problem})
+	if problem != "" {
+		r.Fail("add-on %s: %s", name, problem)
+	}
+}
+
+func (w *World) judgeCertificates(r *Health) {
+	const soon = 30 * 24 * time.Hour
+	pairs := w.Record.Keys.Pairs()
+	for _, name := range slices.Sorted(maps.Keys(pairs)) {
+		if expires, ok := expiryOf(pairs[name].Cert); ok && (strings.HasSuffix(name, "-ca") || name == "kube-admin") {
+			r.Certificates = append(r.Certificates, CertificateHealth{Name: name, Expires: expires})
+		}
+	}
+	for _, h := range w.Wanted(AnyNode) {
+		if first, ok := h.firstToExpire(); ok && h.Usable() {
+			r.Certificates = append(r.Certificates, first)
+		}
+	}
+	slices.SortStableFunc(r.Certificates, func(a, b CertificateHealth) int { return a.Expires.Compare(b.Expires) })
+	for _, c := range r.Certificates {
+		where, day := cmp.Or(c.Host, "the state file"), c.Expires.Format(time.DateOnly)
+		if left := c.Expires.Sub(w.Now); left <= 0 {
+			r.Fail("certificate %s of %s expired on %s; see `rke cert rotate`", c.Name, where, day)
+		} else if left < soon && c.Host != "" {
+			r.Warn("certificate %s of %s expires on %s; `rke up` renews it", c.Name, where, day)
+		}
+	}
+}
+
+func (h *Host) firstToExpire() (first CertificateHealth, found bool) {
+	for _, component := range machine.Components() {
+		for _, leaf := range h.Want.Components[component].Leaves {
+			expires, ok := expiryOf(string(h.Disk.Files[leaf.CertFile()].Content))
+			if ok && (!found || expires.Before(first.Expires)) {
+				first, found = CertificateHealth{leaf.Name, h.Name(), expires}, true
+			}
+		}
+	}
+	return first, found
+}
+
+func expiryOf(certPEM string) (time.Time, bool) {
+	chain, err := pki.Describe(certPEM)
+	if err != nil || len(chain) == 0 {
+		return time.Time{}, false
+	}
+	return chain[0].NotAfter, true
+}

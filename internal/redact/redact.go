@@ -1,0 +1,104 @@
+// Package redact takes secrets out of text that is to be shared.
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Mark stands where a secret was.
+const Mark = "[redacted]"
+
+// shortest is the length below which a value would match by chance.
+const shortest = 4
+
+const secretWord = `(?:password|passwd|secret|token|credentials?|(?:secret|access|api|private)[-_]?key)`
+
+var (
+	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\z)`)
+	webToken   = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)
+	// The first group of these is kept.
+	assignment = regexp.MustCompile(`(?i)(` + secretWord + `\\?["']?(?:=|: ?)\\?["']?)[^\s"'\\{\[][^\s"'\\]*`)
+	bearer     = regexp.MustCompile(`(\b(?:Bearer|Basic) )[\w.~+/=-]{12,}`)
+	urlLogin   = regexp.MustCompile(`(://)[^/\s"']+@`)
+	urlQuery   = regexp.MustCompile(`(?i)([?&](?:[\w-]*signature|sig|key)=)[^\s"'\\&]+`)
+	secretFlag = regexp.MustCompile(`(?i)^-.*` + secretWord + `$`)
+)
+
+// Filter removes the secrets that it was told of, and what looks like one.
+type Filter struct{ known *strings.Replacer }
+
+// New also finds the secrets where they are quoted, escaped or in base64.
+func New(secrets []string) Filter {
+	var forms []string
+	for _, secret := range slices.Compact(slices.Sorted(slices.Values(secrets))) {
+		if secret = strings.TrimSpace(secret); len(secret) < shortest {
+			continue
+		}
+		quoted, _ := json.Marshal(secret) // a string always can be
+		forms = append(forms, secret, string(quoted[1:len(quoted)-1]), strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(secret),
+			strings.ReplaceAll(secret, "'", "''"), url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret)))
+	}
+	// Longest first, or a secret that begins with another would keep its end.
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	var pairs []string
+	for _, form := range slices.Compact(forms) {
+		pairs = append(pairs, form, Mark)
+	}
+	return Filter{strings.NewReplacer(pairs...)}
+}
+
+// Text gives the text without secrets.
+func (f Filter) Text(text string) string {
+	text = privateKey.ReplaceAllString(f.known.Replace(text), Mark)
+	text = webToken.ReplaceAllString(text, Mark)
+	text = urlLogin.ReplaceAllString(text, "${1}"+Mark+"@")
+	for _, pattern := range []*regexp.Regexp{bearer, urlQuery, assignment} {
+		text = pattern.ReplaceAllString(text, "${1}"+Mark)
+	}
+	return text
+}
+
+// JSON gives a value as indented JSON, with every string filtered and every environment variable emptied.
+func (f Filter) JSON(value any) ([]byte, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	var tree any
+	if err := json.Unmarshal(data, &tree); err != nil {
+		return nil, err
+	}
+	data, err = json.MarshalIndent(f.walk(tree, ""), "", "  ")
+	return append(data, '\n'), err
+}
+
+// walk filters a value that lies under the key parent.
+func (f Filter) walk(value any, parent string) any {
+	switch v := value.(type) {
+	case string:
+		if name, _, assigns := strings.Cut(v, "="); parent == "env" && assigns {
+			return name + "=" + Mark
+		}
+		return f.Text(v)
+	case []any:
+		for i := len(v) - 1; i >= 0; i-- {
+			v[i] = f.walk(v[i], parent)
+			if flag, ok := v[max(i-1, 0)].(string); ok && i > 0 && secretFlag.MatchString(flag) {
+				v[i] = Mark
+			}
+		}
+	case map[string]any:
+		for key, item := range v {
+			if v[key] = f.walk(item, strings.ToLower(key)); key == "value" && (parent == "env" || parent == "httpheaders") {
+				v[key] = Mark
+			}
+		}
+	}
+	return value
+}
