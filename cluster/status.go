@@ -21,7 +21,6 @@ type Status struct {
 
 // SnapshotAge says when a snapshot was taken.
 type SnapshotAge struct {
-	Name    string    `json:"name"`
 	Taken   time.Time `json:"taken"`
 	Seconds int64     `json:"ageSeconds"`
 }
@@ -44,7 +43,13 @@ func (s *Session) Status(ctx context.Context) Status {
 		s.judgeRKE1Addons(ctx, &status.Health)
 	}
 	if !w.Config.ExternalEtcd() {
-		s.judgeSnapshots(ctx, &status)
+		taken, problem := s.LastSnapshot(ctx)
+		if !taken.IsZero() {
+			status.LastSnapshot = &SnapshotAge{taken.UTC().Truncate(time.Second), max(int64(time.Since(taken).Seconds()), 0)}
+		}
+		if problem != "" {
+			status.Warn("snapshots: %s", problem)
+		}
 	}
 	if !w.Record.FromRKE1 {
 		status.Warnings = slices.Concat(status.Warnings, s.hostNotices())
@@ -101,5 +106,3 @@ func (s *Session) judgeRKE1Addons(ctx context.Context, health *plan.Health) {
 	}
 }
 
-func (s *Session) judgeSnapshots(ctx context.Context, status *Status) {
-}

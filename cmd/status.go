@@ -126,7 +126,7 @@ func summaryRows(s cluster.Status) [][]string {
 		rows = append(rows, []string{"Certificates", fmt.Sprintf("valid until %s (%s)", first.Expires.Format(time.DateOnly), first.Name)})
 	}
 	if last := s.LastSnapshot; last != nil {
-		snapshot = ui.Span(time.Duration(last.Seconds)*time.Second) + " ago (" + last.Name + ")"
+		snapshot = ui.Span(time.Duration(last.Seconds)*time.Second) + " ago"
 	} else if s.Etcd.External {
 		snapshot = "not ours to take: etcd is external"
 	}
