@@ -52,6 +52,10 @@ func (w *World) Saved(s Step, r record.Record, file []byte) {
 	if s.Name == amendConverted || s.Name == amendVersion || s.Name == amendSignWithNext || s.Name == amendCustomKeys {
 		w.API.Known = false
 	}
+	if s.Name == amendFormed {
+		// What was read before a restore is of the old data.
+		w.API = API{}
+	}
 	w.SetRecord(r, file)
 }
 

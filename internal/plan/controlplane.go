@@ -27,8 +27,8 @@ func (p *planner) controlPlane() {
 			continue
 		}
 		p.bringUp(PhaseControlPlane, h, machine.APIServer, turns[h])
-		if p.serving(h, machine.APIServer) {
-			// Controllers must never be newer than their API server.
+		// Controllers must never be newer than their API server.
+		if p.serving(h, machine.APIServer) && !p.apiServerLags(h) {
 			turn := turns[h] && h.settled(machine.APIServer)
 			p.bringUp(PhaseControlPlane, h, machine.ControllerManager, turn)
 			p.bringUp(PhaseControlPlane, h, machine.Scheduler, turn)
@@ -37,43 +37,69 @@ func (p *planner) controlPlane() {
 	p.retireControlPlanes()
 }
 
+// controlPlaneTurns picks the hosts whose healthy servers may be restarted now.
 func (p *planner) controlPlaneTurns() map[*Host]bool {
-	hosts := p.Wanted(config.Node.IsControlPlane)
 	upgrading := p.changesVersion(controlPlaneComponents()...) || p.takesOverControlPlane()
-	if p.etcdBusy || upgrading && p.etcdLags() {
+	if p.etcdBusy || upgrading && p.etcdGoesFirst() || p.onlyAPIServerIsInUse() {
 		return nil
 	}
-	_, budget := p.budgets()
-	reachable := slices.DeleteFunc(slices.Clone(hosts), func(h *Host) bool { return !h.Usable() })
-	switch {
-	case upgrading:
-	case len(reachable) == 1 && len(hosts) > 1:
-		// The last API server is restarted only for the sake of etcd's membership.
-		if !reachable[0].settled(machine.APIServer) && reachable[0].Healthy(machine.APIServer) {
-			p.block("the API server on %s was not restarted, because no other is reachable", reachable[0].Label())
+	hosts := p.Wanted(config.Node.IsControlPlane)
+	reachable := only(hosts, (*Host).Usable)
+	if !upgrading {
+		if len(hosts) > 1 && len(reachable) == 1 && p.sparesAPIServer(reachable[0]) {
 			return nil
 		}
-		fallthrough
-	default:
+		// Only an upgrade waits for a host that is down.
 		hosts = reachable
 	}
+	_, budget := p.budgets()
 	budget = max(1, min(budget, len(reachable)-1))
 	turns := p.turns(hosts, budget,
 		func(h *Host) bool { return p.serving(h, controlPlaneComponents()...) },
 		func(h *Host) bool { return !h.settled(controlPlaneComponents()...) })
-	// A host whose scheduler is down must not cost us an API server beyond the budget.
-	for _, h := range hosts {
-		if turns[h] && !p.serving(h, machine.APIServer) {
-			budget--
-		}
+	p.rationAPIServers(hosts, turns, budget)
+	return turns
+}
+
+// etcdGoesFirst holds an upgrade back until etcd has made its own. That waits for healthy
+// leavers to go, which in turn wait for the API servers, so with those the order is reversed.
+func (p *planner) etcdGoesFirst() bool {
+	_, hasLeaver := p.etcd.find(func(m Member) bool { return m.Leaving != "" })
+	_, hasSick := p.etcd.find(func(m Member) bool { return !m.Healthy })
+	return p.etcdLags() && (!hasLeaver || hasSick)
+}
+
+func (p *planner) onlyAPIServerIsInUse() bool {
+	return len(p.apiHosts) == 1 && p.Run.anyBusy(Step.needsAPI)
+}
+
+// apiStaysUp reports whether an API server is ready that is not about to be restarted.
+func (p *planner) apiStaysUp() bool {
+	return slices.ContainsFunc(p.apiHosts, func(h *Host) bool {
+		lane := Lane{h.Node.Address, machine.APIServer}
+		return !p.Run.isBusy(lane) && !p.lanes[lane]
+	})
+}
+
+// sparesAPIServer leaves the last reachable API server running with its old settings.
+func (p *planner) sparesAPIServer(h *Host) bool {
+	spared := h.Healthy(machine.APIServer) && !h.settled(machine.APIServer)
+	if spared {
+		p.block("the API server on %s was not restarted, because no other is reachable", h.Label())
 	}
+	return spared
+}
+
+// rationAPIServers withdraws turns that would cost an API server beyond the budget: a host is
+// out of service, and so has its turn, even if only its scheduler is down.
+func (p *planner) rationAPIServers(hosts []*Host, turns map[*Host]bool, budget int) {
+	budget -= len(only(hosts, func(h *Host) bool { return !p.serving(h, machine.APIServer) }))
 	for _, h := range hosts {
 		if turns[h] && p.serving(h, machine.APIServer) && !h.settled(machine.APIServer) {
 			turns[h] = budget > 0 && !p.pulling
 			budget--
 		}
 	}
-	return turns
 }
 
 // controlPlaneSettled reports whether nothing is left to do on the control plane hosts within reach.

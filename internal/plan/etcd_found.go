@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"rke/internal/config"
 	"rke/internal/machine"
 	"rke/internal/record"
 	"rke/services"
@@ -35,45 +34,51 @@ func (p *planner) etcdStep(kind Kind, h *Host, reason string) {
 // found brings up the seed alone. Nothing joins it or writes to it before the record says
 // formed, so a seed that fails can be abandoned.
 func (p *planner) found() {
-	if p.Record.Etcd.Stage == record.None {
-		for _, h := range p.Wanted(config.Node.IsEtcd) {
-			if h.hasWAL() {
-				p.etcdStep(SetAside, h, "--rebuild-etcd names it")
-				return
-			}
-		}
-		p.save(amendSeed, "", "etcd has not been founded")
-		return
-	}
 	seed := p.Host(p.Record.Etcd.Seed)
-	if seed == nil || seed.Departed || !seed.Node.IsEtcd() {
-		p.abandonSeed(seed, "the seed is no longer an etcd host")
-		return
-	}
-	isSteady := seed.Instances[machine.Etcd].Labels[machine.FormLabel] == services.FormSteady
 	switch {
+	case p.Record.Etcd.Stage == record.None:
+		p.nameSeed()
+	case !wantsEtcd(seed):
+		p.abandonSeed(seed, "the seed is no longer an etcd host")
 	case !seed.changeable():
-	case p.Run.failedAt(AwaitComponent, seed.Node.Address, machine.Etcd):
-		// Data that this run did not make may be what stops it.
-		if seed.hasWAL() && !p.Run.Did(Save, "", amendAbandon) && !p.startedAs(seed, services.FormFounder) || p.Run.Did(SetAside, seed.Node.Address, "") && !p.Run.Did(Save, "", amendAbandon) {
-			p.abandonSeed(seed, "the seed does not become healthy")
-		}
-	case !seed.hasWAL() && !(seed.running(machine.Etcd) && !isSteady):
-		p.start(PhaseEtcd, seed, machine.Etcd, services.FormFounder, "it founds the cluster")
-	case !isSteady && seed.running(machine.Etcd) && (!seed.Healthy(machine.Etcd) || !seed.hasWAL()):
+	case p.seedIsStuck(seed):
+		p.abandonSeed(seed, "the seed does not become healthy")
+	case seed.runsEtcdAs(services.FormFounder) && !(seed.Healthy(machine.Etcd) && seed.hasWAL()):
 		p.await(PhaseEtcd, seed, machine.Etcd)
+	case !seed.hasWAL():
+		p.start(PhaseEtcd, seed, machine.Etcd, services.FormFounder, "it founds the cluster")
 	default:
 		p.finishSeed(seed)
 	}
 }
 
-func (p *planner) startedAs(h *Host, form string) bool {
-	for a := range p.Run.done {
-		if a.Kind == Start && a.Host == h.Node.Address && a.Form == form {
-			return true
+func wantsEtcd(h *Host) bool { return h != nil && !h.Departed && h.Node.IsEtcd() }
+
+func (h *Host) runsEtcdAs(form string) bool {
+	return h.running(machine.Etcd) && h.Instances[machine.Etcd].Labels[machine.FormLabel] == form
+}
+
+// nameSeed meets data only where --rebuild-etcd allows it; any other has led to a refusal.
+func (p *planner) nameSeed() {
+	for _, h := range p.wantedEtcd() {
+		if h.hasWAL() {
+			p.etcdStep(SetAside, h, "--rebuild-etcd names it")
+			return
 		}
 	}
-	return false
+	p.save(amendSeed, "", "etcd has not been founded")
+}
+
+// seedIsStuck reports whether beginning again may help, which is tried once a run.
+func (p *planner) seedIsStuck(seed *Host) bool {
+	address := seed.Node.Address
+	if p.Run.Did(Save, "", amendAbandon) {
+		return false
+	}
+	lostItsLog := !seed.hasWAL() && p.Run.Did(AwaitComponent, address, machine.Etcd)
+	// Data that this run did not make may be what stops it.
+	hadOldData := seed.hasWAL() && !p.Run.startedAs(address, services.FormFounder) || p.Run.Did(SetAside, address, "")
+	return lostItsLog || hadOldData && p.Run.failedAt(AwaitComponent, address, machine.Etcd)
 }
 
 func (p *planner) finishSeed(seed *Host) {
@@ -94,7 +99,7 @@ func (p *planner) abandonSeed(seed *Host, reason string) {
 // old data is stopped first. Pods keep running.
 func (p *planner) restore() {
 	seed := p.Host(p.Record.Etcd.Seed)
-	if seed == nil || seed.Departed || !seed.Node.IsEtcd() || !seed.changeable() {
+	if !wantsEtcd(seed) || !seed.changeable() {
 		p.block("the restore of %s cannot go on, because the snapshot lies on %s, which is not a reachable etcd host. "+
 			"Bring it back, or run `rke etcd snapshot-restore` again", p.Record.Etcd.Restore.Name, p.Record.Etcd.Seed)
 		return

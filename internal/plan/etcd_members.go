@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"rke/internal/machine"
 	"rke/internal/record"
@@ -76,33 +75,6 @@ func (p *planner) stopAtAlarm() verdict {
 	return pass
 }
 
-func (p *planner) dropBadLearner() verdict {
-	m, ok := p.etcd.find(func(m Member) bool { return m.Learner })
-	if !ok {
-		return pass
-	}
-	h := m.Host
-	switch {
-	case m.Leaving != "":
-		return p.memberStep(RemoveMember, m, m.Leaving)
-	case !h.changeable():
-		return p.memberStep(RemoveMember, m, "it is a learner on a host that cannot be used")
-	case p.learnerFailed(m):
-		return p.memberStep(RemoveMember, m, "it failed to join")
-	case m.Name != "" && !h.hasWAL() && (!h.running(machine.Etcd) || p.Run.done[p.learnerWait(m)] > 0):
-		return p.memberStep(RemoveMember, m, "it lost its data while it was joining")
-	}
-	return pass
-}
-
-func (p *planner) learnerFailed(m Member) bool {
-	return slices.ContainsFunc(p.Run.failures, func(f Failure) bool { return f.Step.Member == m.ID && f.Step.Kind != RemoveMember })
-}
-
-func (p *planner) learnerWait(m Member) Action {
-	return Action{Kind: AwaitLearner, Host: m.address(), Member: m.ID, Version: m.Host.Instances[machine.Etcd].ID}
-}
-
 // dropDeadLeaver comes before any add, which etcd refuses while a voter is down.
 func (p *planner) dropDeadLeaver() verdict {
 	m, ok := p.etcd.find(func(m Member) bool {
@@ -124,23 +96,10 @@ func (p *planner) movedMember(m Member) bool {
 
 func (p *planner) setAsideStaleData() verdict {
 	for _, h := range p.Hosts {
-		wal, _, hasWAL := h.WAL()
-		m, isMember := p.etcd.on(h)
-		_, listed := p.etcd.find(func(m Member) bool { return m.ID == wal.MemberID })
-		reason := ""
-		switch {
-		case !h.changeable() || p.Run.failedAt(SetAside, h.Node.Address, ""):
-		case h.Departed && p.twinOf(h) != nil:
-		case hasWAL && slices.Contains(p.Record.Etcd.Retired, record.ID(wal.ClusterID)):
-			reason = "its data is from before a restore"
-		case p.holdsOurData(h) && !listed:
-			reason = "it is no longer a member"
-		case hasWAL && !p.holdsOurData(h) && !(isMember && !m.Learner) && p.Request.RebuildEtcd[h.Node.Address]:
-			reason = "--rebuild-etcd names it"
-		case !hasWAL && !isMember && h.Has(machine.Etcd):
-			reason = "it is not a member"
+		if !h.hasWAL() && !h.Has(machine.Etcd) || !h.changeable() || p.Run.failedAt(SetAside, h.Node.Address, "") {
+			continue
 		}
-		if reason != "" {
+		if reason := p.staleData(h); reason != "" {
 			p.etcdStep(SetAside, h, reason)
 			return acting
 		}
@@ -148,12 +107,34 @@ func (p *planner) setAsideStaleData() verdict {
 	return pass
 }
 
+// staleData says why a host's etcd may be stopped and its data set aside, or returns "".
+func (p *planner) staleData(h *Host) string {
+	wal, _, hasWAL := h.WAL()
+	m, isMember := p.etcd.on(h)
+	isVoter := isMember && !m.Learner
+	_, listed := p.etcd.find(func(m Member) bool { return m.ID == wal.MemberID })
+	switch {
+	case h.Departed && p.twinOf(h) != nil:
+	case !hasWAL && !isMember:
+		return "it is not a member"
+	case !hasWAL:
+	case slices.Contains(p.Record.Etcd.Retired, record.ID(wal.ClusterID)):
+		return "its data is from before a restore"
+	case p.holdsOurData(h) && !listed:
+		return "it is no longer a member"
+	case !p.holdsOurData(h) && !isVoter && p.Request.RebuildEtcd[h.Node.Address]:
+		return "--rebuild-etcd names it"
+	}
+	return ""
+}
+
 func (p *planner) stopAtStrangeData() verdict {
 	v := pass
 	for _, h := range p.wantedEtcd() {
 		wal, dir, ok := h.WAL()
 		m, isMember := p.etcd.on(h)
-		if !ok || !h.Usable() || p.holdsOurData(h) && isMember && m.ID == wal.MemberID || isMember && m.Leaving != "" {
+		accountedFor := isMember && (m.Leaving != "" || p.holdsOurData(h) && m.ID == wal.MemberID)
+		if !ok || !h.Usable() || accountedFor {
 			continue
 		}
 		v = holding
@@ -164,44 +145,14 @@ func (p *planner) stopAtStrangeData() verdict {
 	return v
 }
 
-// seatLearner takes a learner from its first start to its promotion.
-func (p *planner) seatLearner() verdict {
-	m, ok := p.etcd.find(func(m Member) bool { return m.Learner })
-	if !ok {
-		return pass
-	}
-	h := m.Host
-	form := h.Instances[machine.Etcd].Labels[machine.FormLabel]
-	startAs := func(form, reason string) {
-		a := Action{Kind: Start, Host: h.Node.Address, Name: machine.Etcd, Member: m.ID, Form: form}
-		if p.Run.done[a] > 0 {
-			p.add(PhaseEtcd, p.learnerWait(m), "it is not running")
-		} else if p.placed(h, machine.Etcd) {
-			p.add(PhaseEtcd, a, reason)
-		}
-	}
-	switch running := h.running(machine.Etcd); {
-	case !h.hasWAL() && !(running && form == services.FormJoiner):
-		startAs(services.FormJoiner, "it joins as a learner")
-	case running && (m.Name == "" || !h.hasWAL() || !h.Etcd.Answers) && (h.outdated(machine.Etcd) == "" || form == services.FormJoiner && !p.Run.Did(AwaitLearner, h.Node.Address, "") || !h.hasWAL()):
-		p.add(PhaseEtcd, p.learnerWait(m), "it has not yet announced itself")
-	case !running || h.outdated(machine.Etcd) != "":
-		startAs(services.FormSteady, "it has joined, and must survive a restart")
-	default:
-		p.memberStep(Promote, m, "it has the cluster's data")
-	}
-	return acting
-}
-
 // awaitVoters never evicts a listed host: it may only be rebooting.
 func (p *planner) awaitVoters() verdict {
 	v := pass
 	for _, m := range p.etcd.Members {
-		h := m.Host
 		switch {
 		case m.Healthy || m.Learner:
-		case h != nil && h.Usable() && m.Leaving == "" && h.Has(machine.Etcd) && !p.Run.failedAt(AwaitComponent, h.Node.Address, machine.Etcd):
-			p.await(PhaseEtcd, h, machine.Etcd)
+		case p.mayYetRecover(m):
+			p.await(PhaseEtcd, m.Host, machine.Etcd)
 			v = acting
 		default:
 			p.block("etcd on %s is not healthy, so no member was added, removed or restarted. Fix the host, "+
@@ -214,35 +165,8 @@ func (p *planner) awaitVoters() verdict {
 	return v
 }
 
-func (p *planner) missingMembers() []*Host {
-	return slices.DeleteFunc(p.wantedEtcd(), func(h *Host) bool {
-		_, isMember := p.etcd.on(h)
-		return isMember
-	})
-}
-
-func (p *planner) addMissingMember() verdict {
-	missing := p.missingMembers()
-	if len(missing) == 0 || p.etcd.voters() >= max(maxVoters, len(p.shared.etcdServers)) {
-		return pass
-	}
-	for _, h := range missing {
-		const tries = 2
-		if !h.changeable() || p.Run.done[Action{Kind: AddLearner, Host: h.Node.Address}] >= tries || p.Run.failedAt(AddLearner, h.Node.Address, "") {
-			continue
-		}
-		// Two voters are worse than one, so don't go there without a third in sight.
-		if p.etcd.voters() == 1 && slices.ContainsFunc(missing, func(h *Host) bool { return !h.changeable() }) &&
-			len(slices.DeleteFunc(slices.Clone(missing), func(h *Host) bool { return !h.changeable() })) < 2 {
-			break
-		}
-		if p.placed(h, machine.Etcd) {
-			p.etcdStep(AddLearner, h, "it has the etcd role and is not a member")
-		}
-		return acting
-	}
-	p.block("etcd could not grow to %s", strings.Join(labels(missing), ", "))
-	return holding
+func (p *planner) mayYetRecover(m Member) bool {
+	return m.Leaving == "" && m.Host.Usable() && m.Host.Has(machine.Etcd) && !p.Run.failedAt(AwaitComponent, m.address(), machine.Etcd)
 }
 
 func (p *planner) dropLeaver() verdict {
@@ -255,10 +179,7 @@ func (p *planner) dropLeaver() verdict {
 	case !hasHeir || !p.etcd.canLose(m):
 		p.block("etcd on %s has to leave (%s), but the others would have no quorum. Take a snapshot now with "+
 			"`rke etcd snapshot-save`, and restore it with `rke etcd snapshot-restore`", m.Label(), m.Leaving)
-	case slices.ContainsFunc(p.missingMembers(), func(h *Host) bool { return !h.changeable() }):
-	case m.Host != nil && m.Host.Frozen:
-	case m.Host != nil && m.Host.Departed && p.mustDrain(m.Host):
-	case p.apiServersNeed(m):
+	case p.mustStayForNow(m):
 	case !p.snapshotTaken("a member is about to leave"):
 		return acting
 	case m.Leads:
@@ -270,22 +191,23 @@ func (p *planner) dropLeaver() verdict {
 	return holding
 }
 
-// apiServersNeed reports whether an API server has yet to be pointed away from this member.
-func (p *planner) apiServersNeed(leaver Member) bool {
-	for _, h := range p.Hosts {
-		if !h.Usable() || !h.Has(machine.APIServer) {
-			continue
-		}
-		listed := strings.Split(h.Flag(machine.APIServer, "etcd-servers"), ",")
-		_, listsStayer := p.etcd.find(func(m Member) bool {
-			return stayingVoter(m) && slices.Contains(listed, services.ClientURL(m.Host.Node))
-		})
-		isRebuilt := leaver.Host != nil && leaver.Host.Wants(machine.Etcd)
-		if !listsStayer || !isRebuilt && h.changeable() && h.Wants(machine.APIServer) && !h.settled(machine.APIServer) && !p.Run.Halted() {
-			return true
-		}
+// mustStayForNow reports whether a healthy leaver's successor, pods or clients are not yet seen to.
+func (p *planner) mustStayForNow(m Member) bool {
+	if h := m.Host; h != nil && (h.Frozen || h.Departed && p.mustDrain(h)) {
+		return true
 	}
-	return false
+	return slices.ContainsFunc(p.missingMembers(), func(h *Host) bool { return !h.changeable() }) ||
+		slices.ContainsFunc(p.Hosts, func(h *Host) bool { return p.apiServerNeeds(h, m) })
+}
+
+// apiServerNeeds reports whether a host's API server has yet to be pointed away from a leaver.
+// A member that is to be rebuilt keeps its address, so that is no reason to wait for a roll.
+func (p *planner) apiServerNeeds(h *Host, leaver Member) bool {
+	if !h.Usable() || !h.Has(machine.APIServer) {
+		return false
+	}
+	rollIsDue := h.changeable() && !h.settled(machine.APIServer) && !p.Run.Halted()
+	return !p.etcd.listedBy(h, stayingVoter) || rollIsDue && !wantsEtcd(leaver.Host)
 }
 
 // snapshotTaken sees to it that the run has one snapshot from before its first risky step.
@@ -297,28 +219,56 @@ func (p *planner) snapshotTaken(reason string) bool {
 	return false
 }
 
+// updateMember restarts one member whose settings are out of date, while all others are healthy.
 func (p *planner) updateMember() verdict {
 	m, ok := p.etcd.followersFirst(func(m Member) bool {
-		return m.Healthy && m.Leaving == "" && m.Host.changeable() && m.Host.outdated(machine.Etcd) != ""
+		return stayingVoter(m) && m.Host.changeable() && m.Host.outdated(machine.Etcd) != ""
 	})
 	if !ok {
 		return p.nextEtcdVersion()
 	}
-	voters, reason := p.etcd.voters(), m.Host.outdated(machine.Etcd)
-	if voters <= 2 {
-		reason += fmt.Sprintf("; with %d member(s) this is a short outage", voters)
-	}
-	heir, hasHeir := p.etcd.find(func(other Member) bool { return stayingVoter(other) && other.ID != m.ID })
-	switch {
-	case p.etcd.healthyBesides(m) < voters-1 || p.Run.Halted():
+	othersAreHealthy := p.etcd.healthyBesides(m) == p.etcd.voters()-1
+	if !othersAreHealthy || p.Run.Halted() {
 		return holding
-	case p.pulling || !p.snapshotTaken("a member is about to restart"):
-	case m.Leads && hasHeir && p.placed(m.Host, machine.Etcd) && m.Host.outdated(machine.Etcd) != "" && !p.Run.Did(MoveLeader, heir.address(), ""):
-		p.add(PhaseEtcd, Action{Kind: MoveLeader, Host: heir.address(), Member: heir.ID}, "the leader is about to restart")
-	default:
-		p.start(PhaseEtcd, m.Host, machine.Etcd, "", reason)
+	}
+	if !p.pulling && p.snapshotTaken("a member is about to restart") && p.placed(m.Host, machine.Etcd) && p.handedOver(m) {
+		p.start(PhaseEtcd, m.Host, machine.Etcd, "", m.Host.outdated(machine.Etcd)+p.outageNotice(m))
 	}
 	return acting
+}
+
+// handedOver has a leader step down before its restart. If it is elected again, so be it.
+func (p *planner) handedOver(m Member) bool {
+	heir, hasHeir := p.etcd.find(func(other Member) bool { return stayingVoter(other) && other.ID != m.ID })
+	move := Action{Kind: MoveLeader, Host: heir.address(), Member: heir.ID, Version: m.Host.Want.Components[machine.Etcd].Digest}
+	if !m.Leads || !hasHeir || p.Run.done[move] > 0 {
+		return true
+	}
+	p.add(PhaseEtcd, move, "the leader is about to restart")
+	return false
+}
+
+func (p *planner) outageNotice(m Member) string {
+	if voters := p.etcd.voters(); voters <= 2 {
+		return fmt.Sprintf("; with %d member(s) this is a short outage", voters)
+	}
+	for _, h := range p.APIHosts() {
+		if !p.etcd.listedBy(h, func(other Member) bool { return other.Healthy && other.ID != m.ID }) {
+			return "; the API server on " + h.Name() + " knows no other member yet, so this is a short outage"
+		}
+	}
+	return ""
+}
+
+// only returns the hosts that pass the test.
+func only(hosts []*Host, test func(*Host) bool) []*Host {
+	var passed []*Host
+	for _, h := range hosts {
+		if test(h) {
+			passed = append(passed, h)
+		}
+	}
+	return passed
 }
 
 func labels(hosts []*Host) []string {

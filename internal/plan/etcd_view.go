@@ -87,7 +87,7 @@ func (w *World) leaving(m Member) string {
 		return "it no longer has the etcd role"
 	case m.Learner:
 		return ""
-	case w.Request.RebuildEtcd[h.Node.Address] && !w.Run.Did(AddLearner, h.Node.Address, ""):
+	case w.Request.RebuildEtcd[h.Node.Address] && !w.Run.Did(AddLearner, h.Node.Address, "") && !w.Run.Did(Promote, h.Node.Address, ""):
 		return "--rebuild-etcd names it"
 	case h.Usable() && !h.hasWAL():
 		return "its data is gone"
@@ -136,6 +136,16 @@ func (e Etcd) healthyBesides(m Member) int {
 func (e Etcd) canLose(m Member) bool { return e.healthyBesides(m) >= quorumOf(e.voters()-1) }
 
 func stayingVoter(m Member) bool { return m.Healthy && m.Leaving == "" }
+
+func isLearner(m Member) bool { return m.Learner }
+
+// listedBy reports whether a host's API server lists a member that passes the test.
+func (e Etcd) listedBy(h *Host, test func(Member) bool) bool {
+	listed := strings.Split(h.Flag(machine.APIServer, "etcd-servers"), ",")
+	return e.count(func(m Member) bool {
+		return test(m) && m.Host != nil && slices.Contains(listed, services.ClientURL(m.Host.Node))
+	}) > 0
+}
 
 // Via returns a healthy voter other than the given member, and one that stays if there is one.
 func (e Etcd) Via(except uint64) *Host {

@@ -16,6 +16,7 @@ import (
 // Next returns every step that can begin now.
 func Next(w *World) Decision {
 	p := &planner{World: w, etcd: w.Etcd(), due: map[*Host]map[string]string{}, lanes: map[Lane]bool{}}
+	p.apiHosts, p.lagging = w.APIHosts(), only(w.Hosts, w.apiServerLags)
 	p.decide()
 	if p.Refusal != nil {
 		return Decision{Refusal: p.Refusal}
@@ -48,7 +49,9 @@ func (p *planner) decide() {
 		p.prepareUpgrade()
 		return
 	}
-	p.etcdPlane()
+	if p.etcdPlane(); p.Record.Etcd.Stage == record.Restoring {
+		return
+	}
 	p.controlPlane()
 	p.apiProxies()
 	p.nodes()
@@ -62,6 +65,8 @@ type planner struct {
 	*World
 	Decision
 	etcd Etcd
+	// apiHosts have a ready API server, and lagging one of an older minor version.
+	apiHosts, lagging []*Host
 	// due has, by host, the components whose files must be written, each with the reason.
 	due   map[*Host]map[string]string
 	lanes map[Lane]bool
@@ -76,7 +81,7 @@ type planner struct {
 
 func (p *planner) add(phase Phase, a Action, reason string) {
 	lane := a.Lane()
-	if p.Run.isBusy(lane) || p.lanes[lane] || p.Run.failed[a] {
+	if p.Run.isBusy(lane) || p.lanes[lane] || p.Run.failed[a] || a.needsAPI() && !p.apiStaysUp() {
 		return
 	}
 	if p.stateLags && !a.Waits() && a.Kind != Pull && a.Kind != Prefetch && a.Kind != WriteFiles {

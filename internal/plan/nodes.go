@@ -20,9 +20,15 @@ func (h *Host) Registered(n machine.Node) bool {
 	return n.Name != "" && !n.Heartbeat.Before(h.Instances[machine.Kubelet].StartedAt.Truncate(time.Second))
 }
 
-// mustBeReady also holds a node to a network that the user installed.
+// mustBeReady also holds a node to a network that the user installed, if it had one before.
 func (w *World) mustBeReady(h *Host) bool {
-	return w.ExpectsReady() || w.API.WasReady[h.Name()] && w.Record.Etcd.Restore == nil && !w.Run.Did(KillOrphans, h.Node.Address, "") && !w.Run.Did(Prefetch, h.Node.Address, installing)
+	return w.ExpectsReady() || w.API.WasReady[h.Name()] && !w.lostItsPods(h)
+}
+
+// lostItsPods reports whether the pods that made a node Ready may be gone.
+func (w *World) lostItsPods(h *Host) bool {
+	address := h.Node.Address
+	return w.Record.Etcd.Restore != nil || w.Run.Did(KillOrphans, address, "") || w.Run.Did(Prefetch, address, installing)
 }
 
 func (w *World) nodeIsUp(h *Host) bool {
@@ -81,17 +87,19 @@ func (p *planner) nodeTurns() map[*Host]bool {
 	return p.turns(hosts, budget, inService, outdated)
 }
 
-// apiServersLag reports whether a kubelet of the wanted version would be a minor ahead of an API server.
+// apiServerLags reports whether a client of the wanted version would be a minor ahead of the host's API server.
+func (w *World) apiServerLags(h *Host) bool {
+	v, runs := h.Runs(machine.APIServer)
+	return runs && h.Usable() && !h.Departed && v.Minor < w.Config.Version().Minor
+}
+
+// apiServersLag holds back the roll of the kubelets, and says so if --limit is the cause.
 func (p *planner) apiServersLag() bool {
-	behind := slices.DeleteFunc(p.Wanted(AnyNode), func(h *Host) bool {
-		v, runs := h.Runs(machine.APIServer)
-		return !runs || !h.Usable() || v.Minor >= p.Config.Version().Minor
-	})
-	if slices.ContainsFunc(behind, func(h *Host) bool { return h.Frozen }) {
+	if slices.ContainsFunc(p.lagging, func(h *Host) bool { return h.Frozen }) {
 		p.block("no kubelet was upgraded, because the API servers go first. Run `rke up` without --limit, or with these in it: %s",
-			strings.Join(labels(behind), ", "))
+			strings.Join(labels(p.lagging), ", "))
 	}
-	return len(behind) > 0
+	return len(p.lagging) > 0
 }
 
 // installing names the Prefetch that gives a new runtime a head start.
@@ -147,10 +155,7 @@ func (p *planner) node(h *Host, turn bool) {
 
 // reachesAPI holds a kubelet back until it can register at once, with a server that is not older.
 func (p *planner) reachesAPI(h *Host) bool {
-	if oldest, _, ok := p.Versions(machine.APIServer); !h.Has(machine.Kubelet) && ok && oldest.Minor < p.Config.Version().Minor {
-		return false
-	}
-	return h.Healthy(machine.APIServer) || h.Healthy(machine.APIProxy)
+	return len(p.lagging) == 0 && (h.Healthy(machine.APIServer) || h.Healthy(machine.APIProxy))
 }
 
 func (p *planner) nodeStep(kind Kind, h *Host, reason string) {

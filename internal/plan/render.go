@@ -3,8 +3,11 @@ package plan
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -44,6 +47,9 @@ type shared struct {
 	clusterID   string
 	// unrecorded reports that the record lacks something of cluster.yml.
 	unrecorded bool
+	rendered   map[*Host]rendering
+	// checked has the verdicts on certificates under the present keys.
+	checked map[[sha256.Size]byte]string
 }
 
 // SetConfig makes a resolved file the wanted one, and lists its hosts with those that left it.
@@ -51,7 +57,7 @@ type shared struct {
 func (w *World) SetConfig(c *config.Cluster) {
 	w.Config = c
 	seen := w.shared.byAddress
-	w.shared = shared{byAddress: map[string]*Host{}, wantedNames: map[string]bool{}}
+	w.shared = shared{byAddress: map[string]*Host{}, wantedNames: map[string]bool{}, rendered: map[*Host]rendering{}}
 	w.Hosts = nil
 	for i, n := range slices.Concat(c.Nodes, w.Record.Known()) {
 		if w.Host(n.Address) != nil {
@@ -80,6 +86,9 @@ func (w *World) SetConfig(c *config.Cluster) {
 
 // SetRecord replaces the record and its file's content.
 func (w *World) SetRecord(r record.Record, file []byte) {
+	if !reflect.DeepEqual(r.Keys, w.Record.Keys) {
+		w.shared.checked = nil
+	}
 	w.Record, w.StateFile = r, file
 	if w.Config == nil {
 		return
@@ -140,18 +149,7 @@ func (w *World) Render(h *Host) {
 	if h.Want.Err != nil || !w.Record.Exists() {
 		return
 	}
-	in := w.Input(h)
-	// A member that is to leave may first have to be started, to give the others a quorum.
-	if h.hasWAL() && !h.Node.IsEtcd() && !w.Config.ExternalEtcd() {
-		in.Node.Role = append(slices.Clone(in.Node.Role), config.RoleEtcd)
-	}
-	components, err := services.Components(in)
-	if err == nil && len(in.Node.Role) != len(h.Node.Role) {
-		leaver := components[machine.Etcd]
-		if components, err = services.Components(w.Input(h)); err == nil {
-			components[machine.Etcd] = leaver
-		}
-	}
+	components, err := w.components(h)
 	if h.Want.Err = err; err != nil {
 		return
 	}
@@ -159,8 +157,56 @@ func (w *World) Render(h *Host) {
 	for name, c := range components {
 		h.Want.Components[name] = w.compare(h, c)
 	}
-	h.Want.Obsolete = services.Obsolete(in, slices.Sorted(maps.Keys(h.Disk.Files)))
+	if unread := h.unreadFiles(); len(unread) > 0 {
+		h.Want.Obsolete = services.Obsolete(w.Input(h), unread)
+	}
 	w.renderMarks(h)
+}
+
+// rendering is a host's components and what they were made from.
+type rendering struct {
+	input      services.Input
+	leaver     bool
+	components map[string]services.Component
+}
+
+// components renders a host's components again only if their input has changed.
+func (w *World) components(h *Host) (map[string]services.Component, error) {
+	in := w.Input(h)
+	// A member that is to leave may first have to be started, to give the others a quorum.
+	leaver := h.hasWAL() && !h.Node.IsEtcd() && !w.Config.ExternalEtcd()
+	if last := w.shared.rendered[h]; last.leaver == leaver && reflect.DeepEqual(last.input, in) {
+		return last.components, nil
+	}
+	components, err := services.Components(in)
+	if err == nil && leaver {
+		var asMember map[string]services.Component
+		member := in
+		member.Node.Role = []string{config.RoleEtcd}
+		asMember, err = services.Components(member)
+		components[machine.Etcd] = asMember[machine.Etcd]
+	}
+	if err == nil {
+		w.shared.rendered[h] = rendering{in, leaver, components}
+	}
+	return components, err
+}
+
+// unreadFiles are those on the host that are neither a mark nor read by a component.
+func (h *Host) unreadFiles() []string {
+	files := maps.Clone(h.Disk.Files)
+	delete(files, machine.OwnerFile)
+	delete(files, machine.StateCopyFile)
+	for _, c := range h.Want.Components {
+		for path := range c.Files {
+			delete(files, path)
+		}
+		for _, leaf := range c.Leaves {
+			delete(files, leaf.CertFile())
+			delete(files, leaf.KeyFile())
+		}
+	}
+	return slices.Sorted(maps.Keys(files))
 }
 
 func (w *World) renderMarks(h *Host) {
@@ -168,7 +214,7 @@ func (w *World) renderMarks(h *Host) {
 	marks := map[string][]byte{machine.OwnerFile: []byte(w.shared.clusterID + "\n")}
 	if Keeper(h.Node) {
 		marks[machine.StateCopyFile] = w.StateFile
-	} else if _, ok := h.Disk.Files[machine.StateCopyFile]; ok && !slices.Contains(h.Want.Obsolete, machine.StateCopyFile) {
+	} else if _, ok := h.Disk.Files[machine.StateCopyFile]; ok {
 		h.Want.Obsolete = append(h.Want.Obsolete, machine.StateCopyFile)
 	}
 	for path, content := range marks {
@@ -204,9 +250,23 @@ func sameFile(a, b machine.File) bool {
 
 func (w *World) unfit(h *Host, c services.Component, leaf pki.Leaf) string {
 	cert, key := h.Disk.Files[leaf.CertFile()], h.Disk.Files[leaf.KeyFile()]
-	reason := w.Record.Keys.Check(leaf, pki.Pair{Cert: string(cert.Content), Key: string(key.Content)}, w.Now)
+	reason := w.check(leaf, pki.Pair{Cert: string(cert.Content), Key: string(key.Content)})
 	if reason == "" && (key.UID != c.LeafOwner.UID || key.GID != c.LeafOwner.GID) {
 		return "its owner changed"
+	}
+	return reason
+}
+
+// check judges each certificate once: verifying its signature is most of the cost of a Render.
+func (w *World) check(leaf pki.Leaf, pair pki.Pair) string {
+	key := sha256.Sum256(fmt.Append(nil, leaf, pair.Cert, "\x00", pair.Key))
+	reason, ok := w.shared.checked[key]
+	if !ok {
+		if w.shared.checked == nil {
+			w.shared.checked = map[[sha256.Size]byte]string{}
+		}
+		reason = w.Record.Keys.Check(leaf, pair, w.Now)
+		w.shared.checked[key] = reason
 	}
 	return reason
 }

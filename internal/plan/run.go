@@ -95,6 +95,15 @@ func (r *Run) failedAt(kind Kind, host, name string) bool {
 	return false
 }
 
+func (r *Run) startedAs(host, form string) bool {
+	for a := range r.done {
+		if a.Kind == Start && a.Host == host && a.Form == form {
+			return true
+		}
+	}
+	return false
+}
+
 func (r *Run) isBusy(lane Lane) bool {
 	_, busy := r.busy[lane]
 	return busy

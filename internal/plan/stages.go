@@ -9,6 +9,7 @@ import (
 	"rke/internal/encryption"
 	"rke/internal/machine"
 	"rke/internal/record"
+	"rke/pki"
 )
 
 func (p *planner) save(amendment, host, reason string) {
@@ -53,6 +54,9 @@ func (p *planner) recordIntent() bool {
 
 // canRenewAdmin reports whether the admin's certificate is unfit, and a better one can be had.
 func (w *World) canRenewAdmin() bool {
+	if w.check(pki.AdminLeaf(), w.Record.Keys.Admin) == "" {
+		return false
+	}
 	_, renewed, _ := w.Record.Keys.WithAdmin(w.Now)
 	return renewed
 }

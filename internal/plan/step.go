@@ -101,6 +101,15 @@ func (a Action) Waits() bool {
 	return false
 }
 
+// needsAPI reports whether the step changes something through the Kubernetes API.
+func (a Action) needsAPI() bool {
+	switch a.Kind {
+	case SyncNode, Drain, Uncordon, DeleteNode, ApplyAddon, PruneAddon, RemoveLeftovers, Rewrite, RestartAddons, ForgetOldCA:
+		return true
+	}
+	return false
+}
+
 // Lane names what a step acts on. Steps in one lane run one after another.
 type Lane struct{ Host, Name string }
 
