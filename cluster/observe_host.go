@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -83,7 +84,7 @@ func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Hos
 	if err != nil {
 		return h, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.fleet.options.HostTimeout, observeTimeout))
 	defer cancel()
 	var images []string
 	var first, second errgroup.Group

@@ -40,6 +40,7 @@ type Options struct {
 	Concurrency int
 	LockTimeout time.Duration
 	WaitTimeout time.Duration // if set, replaces the deadline of each wait
+	HostTimeout time.Duration // if set, bounds reading a host once it is connected
 	Limit       []string      // names or addresses
 	UpdateOnly  bool
 	// OnlyKeepers leaves hosts uncontacted that are only workers.
@@ -91,6 +92,9 @@ func (s *Session) Close() {
 	s.access.close()
 	s.fleet.close()
 }
+
+// HasLock reports whether the run took the lock, which it does only to change something.
+func (s *Session) HasLock() bool { return s.lock != nil }
 
 // World is what is known of the cluster.
 func (s *Session) World() *plan.World { return s.world }

@@ -105,4 +105,3 @@ func (s *Session) judgeRKE1Addons(ctx context.Context, health *plan.Health) {
 		}
 	}
 }
-

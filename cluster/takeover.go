@@ -31,7 +31,7 @@ func (s *Session) learnFromRKE1() (bool, error) {
 	learnAPIServers(w, &r)
 	learnPrefix(w, &r)
 	r, err := completeRKE1Record(r)
-	if err != nil {
+	if err != nil && !s.Lenient { // a cluster too old to take over can still be looked at and removed
 		return false, err
 	}
 	w.SetRecord(r, w.StateFile)

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
+	"rke/internal/ui"
 )
 
 func (a *app) planCommand() *cli.Command {
@@ -55,11 +56,7 @@ func (a *app) plan(c *cli.Context) error {
 
 func printPlan(out io.Writer, p cluster.Plan) error {
 	var text strings.Builder
-	section := func(title string, lines []string) {
-		if len(lines) > 0 {
-			text.WriteString(title + ":\n  " + strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n  ") + "\n\n")
-		}
-	}
+	section := func(title string, lines []string) { text.WriteString(ui.List(out, title, lines)) }
 	byHost := map[string][]string{}
 	for _, change := range p.Changes {
 		if line := change.Description + ": " + change.Reason; !slices.Contains(byHost[change.Host], line) {

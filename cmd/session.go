@@ -69,7 +69,7 @@ func (a *app) prepare(c *cli.Context) (*config.Cluster, cluster.Options, error) 
 		Paths: config.PathsFor(c.String("config")), Log: a.log, Progress: a.progress, Version: version,
 		SSHWait: c.Duration("ssh-wait"), AcceptHostKeys: c.StringSlice("accept-host-key"),
 		Concurrency: c.Int("concurrency"), LockTimeout: c.Duration("lock-timeout"), WaitTimeout: c.Duration("wait-timeout"),
-		Limit: c.StringSlice("limit"), UpdateOnly: c.Bool("update-only"),
+		Limit: c.StringSlice("limit"), UpdateOnly: c.Bool("update-only"), HostTimeout: c.Duration("host-timeout"),
 	}
 	if interactive() {
 		o.Passphrase = a.askPassphrase

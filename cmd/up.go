@@ -58,7 +58,7 @@ func (a *app) upCommand() *cli.Command {
 			case c.Bool("dry-run"):
 				return a.plan(c)
 			case c.Bool("init"):
-				return a.withSession(c, needs{noObserve: true}, func(s *cluster.Session) error {
+				return a.withResult(c, needs{noObserve: true}, func(s *cluster.Session) error {
 					o, err := upOptions(c, s)
 					if err != nil {
 						return err
@@ -66,7 +66,7 @@ func (a *app) upCommand() *cli.Command {
 					return s.Init(o.Request)
 				})
 			}
-			return a.succeed(a.withSession(c, needs{}, func(s *cluster.Session) error { return a.up(c, s) }), upSuccess)
+			return a.succeed(a.withResult(c, needs{}, func(s *cluster.Session) error { return a.up(c, s) }), upSuccess)
 		},
 	}
 }
@@ -76,7 +76,7 @@ func (a *app) up(c *cli.Context, s *cluster.Session) error {
 	if err != nil {
 		return err
 	}
-	if interactive() {
+	if interactive() && !wantsJSON(c) {
 		o.Ask = confirm
 	}
 	return s.Up(c.Context, o)
