@@ -144,3 +144,18 @@ find /etc/kubernetes /var/lib/etcd* -type f 2>/dev/null || true`
 		t.Errorf("%s still holds:\n%s", h.Name(), left)
 	}
 }
+
+// NoPods is YAML for Config.Extra that leaves out every add-on. Nodes register, but are never Ready.
+const NoPods = NoExtras + "network: {plugin: none}\ndns: {provider: none}\n"
+
+// CheckRegistered fails the test unless the configured hosts, and no others, are the cluster's Nodes.
+func (c *Cluster) CheckRegistered(t testing.TB) {
+	t.Helper()
+	var want []string
+	for _, host := range slices.Sorted(slices.Values(c.Hosts(""))) {
+		want = append(want, c.Lab.Host(host).Name())
+	}
+	if got := strings.Fields(c.Kubectl(t, "get", "nodes", "-o=jsonpath={.items[*].metadata.name}")); !slices.Equal(got, want) {
+		t.Errorf("the Nodes are %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,63 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"rke/test/harness"
+)
+
+// membersStory is three hosts with all roles.
+type membersStory struct{ *harness.Cluster }
+
+func TestMembersFirstNode(t *testing.T) {
+	lab := harness.NewLab(t, 3)
+	s := membersStory{lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.NoExtras})}
+	s.Up(t)
+	ca := s.StateCA(t)
+	harness.PlayScenes(t,
+		harness.Scene{Name: "the first node is wiped", Play: s.wipeFirstNode},
+		harness.Scene{Name: "nodes are reordered", Play: s.reorder},
+		harness.Scene{Name: "no nodes are listed", Play: s.listNoNodes},
+	)
+	if s.StateCA(t) != ca {
+		t.Error("the CA changed")
+	}
+}
+
+func (s membersStory) wipeFirstNode(t *testing.T) {
+	old, others := s.Lab.CheckEtcd(t, 1, 2, 3), s.Lab.Containers(t, 2, 3)
+	writer := s.Via(2).StartWriter(t, 2, 3)
+	first := s.Lab.Host(1)
+	first.Wipe(t)
+	first.Rekey(t)
+
+	s.Via(2).AwaitKubectl(t, "node2", "get", "nodes")
+	harness.Eventually(t, "a kubeconfig for a live server", func() error { return s.Try(t, "util", "get-kubeconfig").Err() })
+	if server := s.Kubectl(t, "config", "view", "--minify", "-o=jsonpath={..server}"); strings.Contains(server, first.Address()) {
+		t.Errorf("the kubeconfig still points at %s", server)
+	}
+
+	s.UpAsPlanned(t, "--accept-host-key", first.Address())
+	writer.Check(t)
+	if now := s.Lab.CheckEtcd(t, 1, 2, 3); now.ID != old.ID || now.Members[1] == old.Members[1] {
+		t.Errorf("etcd was %x and is %x; want the same cluster with a new first member", old, now)
+	}
+	others.CheckKept(t, s.Lab.Containers(t, 2, 3), "etcd", "kube-apiserver", "kubelet", "containerd")
+	s.Via(1).AwaitNodes(t, 1, 2, 3)
+}
+
+func (s membersStory) reorder(t *testing.T) {
+	s.SetNodes(t, harness.Nodes(harness.AllRoles, 3, 1, 2))
+	s.CheckUntouched(t, []int{1, 2, 3}, func() {
+		s.RKE(t, "plan", "--detailed-exitcode").Says(t, "No changes")
+		s.Up(t)
+	})
+}
+
+func (s membersStory) listNoNodes(t *testing.T) {
+	s.SetNodes(t)
+	s.CheckUntouched(t, []int{1, 2, 3}, func() { s.Try(t, "up").MustFail(t, "no node is listed") })
+}
