@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -82,6 +83,9 @@ func (f *fleet) connect(ctx context.Context, node config.Node, wait time.Duratio
 	if err != nil {
 		return nil, err
 	}
+	// A Docker that hangs accepts the connection and says nothing.
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(f.options.HostTimeout, inspectTimeout))
+	defer cancel()
 	engine, err := docker.Connect(ctx, link.DialDocker, docker.Options{HelperImage: f.file.HelperImage(), Logins: logins(f.file)})
 	if err != nil {
 		_ = link.Close()

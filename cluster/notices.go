@@ -116,9 +116,6 @@ func (s *Session) expiryNotices() []string {
 func (s *Session) addonNotices() []string {
 	states := s.world.API.Addons
 	var notices []string
-	for _, addon := range s.addons {
-		notices = append(notices, addon.Warnings...)
-	}
 	for _, name := range slices.Sorted(maps.Keys(states)) {
 		if edited := states[name].Edited; len(edited) > 0 {
 			notices = append(notices, fmt.Sprintf("Edited by hand and left as they are: %s. Move the edits into cluster.yml, "+

@@ -23,9 +23,6 @@ func ingress(m *manifest, in Input) {
 	if settings.DefaultIngressClass == nil || *settings.DefaultIngressClass {
 		m.set(m.find("IngressClass", "nginx"), "true", "metadata", "annotations", "ingressclass.kubernetes.io/is-default-class")
 	}
-	if settings.DefaultBackend {
-		m.warn("ingress.default_backend has no effect: the controller itself answers 404 to unknown hosts")
-	}
 }
 
 // extras are the Kubernetes-typed lists of the ingress block.

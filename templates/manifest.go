@@ -16,18 +16,13 @@ var embedded embed.FS
 
 // manifest is an add-on being shaped. It keeps its first error, so that the steps read as a list.
 type manifest struct {
-	objects  []*object
-	warnings []string
-	err      error
+	objects []*object
+	err     error
 }
 
 func (m *manifest) check(err error) { m.err = cmp.Or(m.err, err) }
 
 func (m *manifest) fail(format string, args ...any) { m.check(fmt.Errorf(format, args...)) }
-
-func (m *manifest) warn(format string, args ...any) {
-	m.warnings = append(m.warnings, fmt.Sprintf(format, args...))
-}
 
 func (m *manifest) load(name string) {
 	text, err := embedded.ReadFile("manifests/" + name + ".yaml")

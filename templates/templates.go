@@ -27,11 +27,10 @@ const (
 
 // Addon is a set of objects that are applied together. One that is off has none.
 type Addon struct {
-	Name     string
-	Objects  []*unstructured.Unstructured
-	User     bool     // from `addons` and `addons_include`
-	Kept     bool     // RKE1's, to be left as it is
-	Warnings []string // settings that have no effect with this provider
+	Name    string
+	Objects []*unstructured.Unstructured
+	User    bool // from `addons` and `addons_include`
+	Kept    bool // RKE1's, to be left as it is
 }
 
 // Facts are what the add-ons depend on besides cluster.yml.
@@ -63,7 +62,7 @@ func Render(in Input) ([]Addon, error) {
 		if m.err != nil {
 			return nil, m.err
 		}
-		addons = append(addons, Addon{Name: each.name, Objects: m.objects, Kept: in.Keep[each.name], Warnings: m.warnings})
+		addons = append(addons, Addon{Name: each.name, Objects: m.objects, Kept: in.Keep[each.name]})
 	}
 	return addons, nil
 }

@@ -45,9 +45,6 @@ func TestGolden(t *testing.T) {
 	} {
 		var got strings.Builder
 		for _, addon := range must(Render(in)) {
-			for _, warning := range addon.Warnings {
-				got.WriteString("# " + warning + "\n")
-			}
 			for _, o := range addon.Objects {
 				got.WriteString("---\n" + string(must(yaml.Marshal(o.Object))))
 			}

@@ -81,6 +81,7 @@ func (m *manifest) publishAddresses(c *config.Cluster, options map[string]string
 }
 
 // translateOptions carries over those keys of ingress-nginx's ConfigMap that Traefik has a setting for.
+// Package config warns of the others.
 func (m *manifest) translateOptions(nginx, options map[string]string) {
 	trusted := literal(cmp.Or(nginx["proxy-real-ip-cidr"], "0.0.0.0/0,::/0"))
 	for _, key := range slices.Sorted(maps.Keys(nginx)) {
@@ -100,9 +101,6 @@ func (m *manifest) translateOptions(nginx, options map[string]string) {
 			if value == "true" {
 				forEntryPoints(options, "proxyprotocol.trustedips", trusted)
 			}
-		case "proxy-real-ip-cidr":
-		default:
-			m.warn("ingress.options.%s has no effect with Traefik: use its own flags in ingress.extra_args, or ingress.provider: nginx", key)
 		}
 	}
 }
@@ -131,8 +129,6 @@ func (m *manifest) traefikArgs(extra, options map[string]string) {
 			options[nginxProvider+"watchingresswithoutclass"] = extra[name]
 		case name == "default-backend-service":
 			options[nginxProvider+"defaultbackendservice"] = extra[name]
-		default:
-			m.warn("ingress.extra_args.%s is not a flag of Traefik and is left out: remove it, or set ingress.provider: nginx", name)
 		}
 	}
 }
