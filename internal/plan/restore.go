@@ -153,3 +153,50 @@ func (w *World) missingLeaf(h *Host) error {
 	}
 	return nil
 }
+
+// VersionForData chooses the Kubernetes version for a snapshot that came without its state, given the
+// version of its newest kubelet. The control plane may have been one minor ahead of that, so a record
+// that is just so far ahead stands, unless cluster.yml asks for the way back.
+func VersionForData(recorded, wanted string, nodes config.Version) string {
+	have, err := config.ParseVersion(recorded)
+	want, _ := config.ParseVersion(wanted)
+	if err == nil && (have.Minor == nodes.Minor || have.Minor == nodes.Minor+1 && want.Minor != nodes.Minor) {
+		return recorded
+	}
+	return nodes.String()
+}
+
+// RestoreWarnings say what an operator may not expect of the restore that the record describes.
+// before is the record that it replaces, and version is what cluster.yml asks for.
+func (w *World) RestoreWarnings(before, snapshot record.Record, version string) []string {
+	var warnings, others []string
+	if before.Exists() && before.ID() != snapshot.ID() {
+		warnings = append(warnings, "The snapshot is of another cluster than the state file, and its keys replace those")
+	}
+	for _, n := range snapshot.Nodes() {
+		if w.Host(n.Address) == nil {
+			others = append(others, n.Address)
+		}
+	}
+	if len(others) > 0 {
+		warnings = append(warnings, "These hosts of the snapshot's cluster are not contacted; if they still run, both clusters have the same keys: "+strings.Join(others, ", "))
+	}
+	if running := w.Config.KubernetesVersion; version != "" && !sameVersion(version, running) {
+		warnings = append(warnings, fmt.Sprintf("The cluster comes back on the snapshot's %s. The next `rke up` changes that, unless you set kubernetes_version to it", running))
+	}
+	if reason := w.encryptionChange(); reason != "" {
+		warnings = append(warnings, "The cluster comes back with the snapshot's encryption settings. The next `rke up` changes them, since "+reason)
+	}
+	return warnings
+}
+
+// Restored reports whether this run brought a restore to its end.
+func (w *World) Restored() bool { return w.Run.Did(Save, "", amendRestored) }
+
+// sameVersion reports whether a version in cluster.yml, which may be a bare minor or have a suffix, is this one.
+func sameVersion(asked, running string) bool {
+	if v, err := config.ParseVersion(asked); err == nil {
+		return v.String() == running
+	}
+	return strings.HasPrefix(running, "v"+strings.TrimLeft(asked, "vV")+".")
+}

@@ -34,6 +34,18 @@ func (s *Snapshot) Close() error {
 	return nil
 }
 
+// UnusableError is why a file could not be unpacked.
+type UnusableError struct {
+	Path string
+	Err  error
+}
+
+func (e *UnusableError) Error() string {
+	return fmt.Sprintf("cannot use snapshot %s: %v", e.Path, e.Err)
+}
+
+func (e *UnusableError) Unwrap() error { return e.Err }
+
 // Unpack verifies a snapshot zip or a bare database, and copies the database into tempDir.
 // It only reads path, and leaves nothing behind when it fails.
 func Unpack(path, tempDir string) (*Snapshot, error) {
@@ -48,7 +60,7 @@ func UnpackContext(ctx context.Context, path, tempDir string) (*Snapshot, error)
 		err = s.inspect(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot use snapshot %s: %w", path, err), s.Close())
+		return nil, errors.Join(&UnusableError{path, err}, s.Close())
 	}
 	return s, nil
 }

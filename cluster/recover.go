@@ -1,0 +1,184 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/plan"
+	"rke/internal/record"
+	"rke/internal/snapshot"
+)
+
+// RecoverOptions are what `recover` is asked besides cluster.yml.
+type RecoverOptions struct {
+	UpOptions
+	// From names the only survivors to consider.
+	From []string
+	// Confirm is shown what will be done. If it says no, nothing is.
+	Confirm func(intent string) (bool, error)
+}
+
+// Recover rebuilds etcd from the survivor with the newest data, by way of a snapshot. Observe comes first.
+func (s *Rescue) Recover(ctx context.Context, o RecoverOptions) error {
+	w := s.world
+	if err := s.recallRecord(ctx, ""); err != nil {
+		return err
+	}
+	if err := s.RequireCluster(); err != nil {
+		return err
+	}
+	if e := w.Record.Etcd; e.Restore != nil && (e.Stage == record.Restoring || w.Etcd().Quorum()) {
+		s.Log.Infof("[etcd] Resuming the restore of [%s]", e.Restore.Name)
+		return s.finish(ctx, o.UpOptions)
+	}
+	survivors, err := s.survivors(o)
+	if err != nil {
+		return err
+	}
+	if yes, err := o.Confirm(s.recoveryIntent(survivors)); !yes {
+		return err
+	}
+	if err := s.lockAsSeen(ctx); err != nil {
+		return err
+	}
+	if survivors, err = s.survivors(o); err != nil {
+		return err
+	}
+	if err := inTempDir(func(dir string) error { return s.beginRecovery(ctx, survivors, dir, o.UpOptions) }); err != nil {
+		return err
+	}
+	return s.finish(ctx, o.UpOptions)
+}
+
+func (s *Rescue) survivors(o RecoverOptions) ([]*plan.Host, error) {
+	w := s.world
+	if w.Etcd().Quorum() {
+		return nil, errors.New("etcd has a quorum, so there is nothing to recover and nothing was changed. `rke up` repairs or replaces single members")
+	}
+	if err := errors.Join(s.checkHosts(), s.checkAdoption(o.UpOptions)); err != nil {
+		return nil, err
+	}
+	from, err := s.Addresses("--from", o.From)
+	if err != nil {
+		return nil, err
+	}
+	survivors := slices.DeleteFunc(w.Survivors(), func(h *plan.Host) bool { return len(from) > 0 && !from[h.Node.Address] })
+	if len(survivors) == 0 {
+		return nil, errors.New("no survivor with etcd's data was found, so nothing was changed. Restore a snapshot: `rke etcd snapshot-list` shows them")
+	}
+	return survivors, nil
+}
+
+func (s *Rescue) recoveryIntent(survivors []*plan.Host) string {
+	w := s.world
+	names := func(hosts []*plan.Host) string {
+		var list []string
+		for _, h := range hosts {
+			list = append(list, h.Name())
+		}
+		return strings.Join(list, ", ")
+	}
+	lines := []string{"etcd has no quorum:"}
+	members := 0
+	for _, h := range w.Hosts {
+		if h.Node.IsEtcd() {
+			members++
+			lines = append(lines, "  "+h.Label()+": "+w.EtcdState(h))
+		}
+	}
+	lines = append(lines, "Recovering will:",
+		"  copy the data of "+names(survivors)+", and keep the newest as a snapshot",
+		"  stop Kubernetes and etcd on every host, and set etcd's data aside; pods keep running",
+		"  found a new etcd cluster from that snapshot on "+names(w.Wanted(config.Node.IsEtcd))+", and start Kubernetes",
+		"Writes that reached only the lost members are gone for good.")
+	if 2*len(w.Survivors()) > members {
+		lines = append(lines, "Most members still have their data, so `rke up` may bring the quorum back without this.")
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s *Rescue) beginRecovery(ctx context.Context, survivors []*plan.Host, dir string, o UpOptions) error {
+	ctx, cancel := s.whileLocked(ctx)
+	defer cancel()
+	db, err := s.newestData(ctx, survivors, dir)
+	if err != nil {
+		return err
+	}
+	f := fitted{db: db}
+	// The data is this cluster's by its ID, even if no API server ever wrote to it.
+	r := s.world.Record
+	if err := db.CheckKeys(r.Keys, r.Encryption.Config, s.etcdPrefix()); err != nil && !errors.Is(err, snapshot.ErrNoCA) {
+		return fmt.Errorf("the keys in %s do not fit the survivor's data: %w. Nothing was changed", s.Paths.State, err)
+	}
+	if f.record, err = runnable(r, db); err != nil {
+		return err
+	}
+	name := "rke_recover_" + time.Now().UTC().Format(time.RFC3339Nano)
+	if err := s.keepAsSnapshot(ctx, name, db); err != nil {
+		return err
+	}
+	return s.begin(ctx, name, f, o)
+}
+
+// newestData fails if any survivor does, since that one may be the newest.
+func (s *Rescue) newestData(ctx context.Context, survivors []*plan.Host, dir string) (newest *snapshot.Snapshot, err error) {
+	for _, h := range survivors {
+		task := s.Progress.Begin("etcd", h.Name(), "Copy the data of "+h.Name())
+		db, err := s.copySurvivor(ctx, h, dir)
+		if task.End(err); err != nil {
+			return nil, Problems{fmt.Sprintf("cannot copy the data of %s: %v", h.Label(), err), "Nothing was changed. To do without this host's data, name another survivor with --from"}
+		}
+		s.Log.Infof("[etcd] %s holds revision %d", h.Label(), db.Revision)
+		if newest == nil || db.Revision > newest.Revision {
+			newest, db = db, newest
+		}
+		if db != nil {
+			if err := db.Close(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return newest, nil
+}
+
+func (s *Rescue) copySurvivor(ctx context.Context, h *plan.Host, dir string) (*snapshot.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	local := filepath.Join(dir, "survivor")
+	defer func() { _ = os.Remove(local) }() // the directory goes in the end anyway
+	err := writePrivate(local, func(w io.Writer) error {
+		if !h.Etcd.Answers {
+			return s.replay(ctx, h, w)
+		}
+		client, err := s.etcdOn(h)
+		if err == nil {
+			_, err = client.Snapshot(ctx, w)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.UnpackContext(ctx, local, dir)
+}
+
+func (s *Rescue) keepAsSnapshot(ctx context.Context, name string, db *snapshot.Snapshot) error {
+	file, err := os.Open(db.DB)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	zip := filepath.Join(filepath.Dir(db.DB), "snapshot.zip")
+	if err := writePrivate(zip, func(w io.Writer) error { return snapshot.Pack(w, name, file, s.world.StateFile) }); err != nil {
+		return err
+	}
+	return s.newSaver(name, false).spread(ctx, zip)
+}

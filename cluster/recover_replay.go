@@ -1,0 +1,71 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"time"
+
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/retry"
+	"rke/services"
+)
+
+const etcdctl = "/usr/local/bin/etcdctl"
+
+// replay writes a snapshot of a member that serves none. Its db file alone would lack the writes that
+// are only in its log, so a copy of both is run for a moment. The member's own files are only read.
+func (s *Session) replay(ctx context.Context, h *plan.Host, w io.Writer) (err error) {
+	remote, in := s.fleet.get(h.Node.Address), s.world.Input(h)
+	_, wal, _ := h.WAL()
+	places := s.reader(h).etcdDirs(h.Prefix, h.Instances)
+	i := slices.IndexFunc(places, func(dirs machine.EtcdDirs) bool { return dirs.WAL == wal })
+	if i < 0 {
+		return errors.New("its etcd does not answer, and its log is not on the disk")
+	}
+	dirs, image := places[i], cmp.Or(h.Instances[machine.Etcd].Image, in.Cluster.EtcdImage(in.EtcdVersion))
+	server, scratch := services.EtcdReplay(in, image, dirs), path.Join(dirs.Data, services.ReplayDir)
+	tidy := within(stepTimeout, func(ctx context.Context) error {
+		return errors.Join(remote.Remove(ctx, server.Name), remote.Delete(ctx, scratch))
+	})
+	if err := tidy(ctx); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, tidy(context.WithoutCancel(ctx))) }()
+	if !h.HasImage(image) {
+		if err := remote.Pull(ctx, image, func(_, _ int64) {}); err != nil {
+			return err
+		}
+	}
+	if _, err := remote.Run(ctx, services.EtcdCopy(in, dirs)); err != nil {
+		return err
+	}
+	if err := remote.Replace(ctx, server); err != nil {
+		return err
+	}
+	if err := s.awaitReplay(ctx, remote, server.Name); err != nil {
+		return withLog(ctx, remote, server.Name, err)
+	}
+	if _, err := remote.Exec(ctx, server.Name, etcdctl, "snapshot", "save", "/data/snapshot.db"); err != nil {
+		return err
+	}
+	return remote.Download(ctx, path.Join(scratch, "snapshot.db"), w)
+}
+
+// awaitReplay waits for a linearizable read, which comes only after the whole log is applied.
+func (s *Session) awaitReplay(ctx context.Context, remote *remote, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, s.deadline(10*time.Minute))
+	defer cancel()
+	return retry.Until(ctx, pollHost, func() error {
+		if now, exists, err := remote.Inspect(ctx, name); err == nil && (!exists || !now.Running) {
+			return retry.Fatal(fmt.Errorf("etcd exits with code %d on a copy of its data", now.ExitCode))
+		}
+		_, err := remote.Exec(ctx, name, etcdctl, "get", "health")
+		return err
+	})
+}

@@ -1,0 +1,238 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/record"
+	"rke/internal/state"
+)
+
+// Rescue is a session for the commands that must work when little else does.
+type Rescue struct {
+	*Session
+	// gone are the hosts of cluster.yml that the operator says will stay off.
+	gone []config.Node
+	// local is the state file as it was found, readable or not.
+	local []byte
+}
+
+// OpenRescue is Open for a cluster whose state file may be missing or damaged, and whose cluster.yml
+// is yet to be judged by a snapshot. Hosts named as gone count as deleted from cluster.yml.
+func OpenRescue(file *config.Cluster, o Options, gone []string) (*Rescue, error) {
+	r, kept := &Rescue{}, *file
+	kept.Nodes = slices.Clone(file.Nodes)
+	for _, name := range gone {
+		isIt := func(n config.Node) bool { return n.Address == name || n.Name() == strings.ToLower(name) }
+		i := slices.IndexFunc(file.Nodes, isIt)
+		if i < 0 {
+			return nil, fmt.Errorf("--gone: %s has no node with the name or address %q", o.Paths.Config, name)
+		}
+		r.gone, kept.Nodes = append(r.gone, file.Nodes[i]), slices.DeleteFunc(kept.Nodes, isIt)
+	}
+	o.Lenient = true
+	r.Session = newSession(&kept, o)
+	current, content, err := state.Load(o.Paths.State)
+	if errors.Is(err, record.ErrNewerFormat) {
+		return nil, err
+	} else if err != nil {
+		o.Log.Warnf("[state] Going on without %s: %v", o.Paths.State, errors.Unwrap(err))
+	}
+	r.local = r.localState()
+	r.world.SetRecord(current, content)
+	return r, r.resolve()
+}
+
+func (s *Rescue) localState() []byte {
+	if info, err := os.Stat(s.Paths.State); err != nil || info.Size() > state.MaxSize {
+		return nil
+	}
+	content, _ := os.ReadFile(s.Paths.State) // setting it aside reports what cannot be read
+	return content
+}
+
+// Restore verifies a snapshot, and only then replaces the cluster's data by it. Observe comes first.
+func (s *Rescue) Restore(ctx context.Context, source Source, o UpOptions) error {
+	if err := s.checkHosts(); err != nil {
+		return err
+	}
+	err := inTempDir(func(dir string) error {
+		f, err := s.fetchAndFit(ctx, source, dir)
+		if err != nil {
+			return err
+		}
+		s.Log.Infof("[etcd] Verified %s: revision %d, and the keys in %s fit", f.Where, f.Revision, f.Keys)
+		if err := s.recallRecord(ctx, f.record.ID()); err != nil {
+			return err
+		}
+		return s.begin(ctx, source.Name, f, o)
+	})
+	if err != nil {
+		return err
+	}
+	return s.finish(ctx, o)
+}
+
+// Restored reports whether the cluster came to run on the snapshot, even if some host was left out.
+func (s *Rescue) Restored() bool { return s.world.Restored() }
+
+func (s *Rescue) checkHosts() error {
+	for _, n := range s.gone {
+		if h := s.world.Host(n.Address); h != nil && h.Seen() {
+			return fmt.Errorf("--gone names %s, which answers. Nothing was changed; leave it out of --gone", h.Label())
+		}
+	}
+	return s.world.MissingKeepers()
+}
+
+// recallRecord stands in for a lost state file with the hosts' copy, if that is of this cluster, or
+// of any if id is empty.
+func (s *Rescue) recallRecord(ctx context.Context, id string) error {
+	if s.world.Record.Exists() {
+		return nil
+	}
+	copies, err := s.stateCopies()
+	i := slices.IndexFunc(copies, func(c stateCopy) bool { return id == "" || c.ID() == id })
+	if i < 0 {
+		return err
+	}
+	s.Log.Infof("[state] There is no usable %s; going by the copy on %s", s.Paths.State, copies[i].host.Label())
+	s.world.SetRecord(copies[i].Record, copies[i].content)
+	s.refreshed = true
+	if err := s.resolve(); err != nil {
+		return err
+	}
+	if err := s.observe(ctx, noRetry); err != nil {
+		return err
+	}
+	return s.checkHosts()
+}
+
+func (s *Rescue) checkAdoption(o UpOptions) error {
+	w := s.world
+	if !o.Adopt && (w.Record.FromRKE1 || !w.Record.Exists()) && slices.ContainsFunc(w.Wanted(plan.AnyNode), func(h *plan.Host) bool {
+		return slices.ContainsFunc(machine.Components(), h.FromRKE1)
+	}) {
+		return errors.New("RKE1 runs these hosts, and this would take them over, with no way back. Nothing was changed; add --adopt to go ahead")
+	}
+	return nil
+}
+
+// begin does all that can fail without harm, and then saves the record that commits to the restore.
+func (s *Rescue) begin(ctx context.Context, name string, f fitted, o UpOptions) error {
+	if err := s.checkAdoption(o); err != nil {
+		return err
+	}
+	before := s.world.Record
+	if err := s.assume(ctx, name, f); err != nil {
+		return err
+	}
+	if err := s.lockAsSeen(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := s.whileLocked(ctx)
+	defer cancel()
+	if err := s.world.RestoreRefusal(); err != nil {
+		return err
+	}
+	if err := s.Preflight(ctx, o.Preflight); err != nil {
+		return err
+	}
+	if err := errors.Join(s.pullAll(ctx), context.Cause(ctx)); err != nil {
+		return Problems{err.Error(), "The cluster was not changed"}
+	}
+	if err := s.stage(ctx, f.db.DB, before.Etcd.Restore); err != nil {
+		return Problems{err.Error(), "The cluster was not changed"}
+	}
+	for _, warning := range s.world.RestoreWarnings(before, f.record, s.file.KubernetesVersion) {
+		s.Log.Warn("[etcd] " + warning)
+	}
+	if err := s.keepCopy(s.Paths.State, "before-restore"); err != nil {
+		return err
+	}
+	r := s.world.Retire(s.world.AsRestored(s.world.Record))
+	content, err := s.writeRecord(r)
+	s.world.SetRecord(r, content)
+	return err
+}
+
+// assume makes the restore's record the current one, in memory only, so that hosts are judged by it.
+func (s *Rescue) assume(ctx context.Context, name string, f fitted) (err error) {
+	w := s.world
+	highest, err := s.highestSerial()
+	if err != nil {
+		return err
+	}
+	r := w.RestoreRecord(f.record, plan.Database{Name: name, Digest: f.db.Digest, Revision: f.db.Revision, HasChecksum: f.db.HasChecksum}, highest)
+	if r.Config == nil && s.file.PrefixPath != "" && s.file.PrefixPath != "/" {
+		r.Pinned.PrefixPath = s.file.PrefixPath // new hosts may be laid out differently
+	}
+	if r.Keys, _, err = r.Keys.WithAdmin(w.Now); err != nil {
+		return err
+	}
+	s.Lenient = false
+	w.SetRecord(r, nil)
+	if err := s.resolve(); err != nil {
+		return Problems{err.Error(), s.Paths.Config + " does not fit the cluster in the snapshot. Nothing was changed"}
+	}
+	w.SetRecord(w.AsRestored(r), nil)
+	w.API = plan.API{}
+	if err := w.RestoreRefusal(); err != nil {
+		return err
+	}
+	return s.loadAddons(ctx)
+}
+
+func (s *Rescue) highestSerial() (uint64, error) {
+	copies, err := s.stateCopies()
+	if len(copies) == 0 {
+		return 0, err
+	}
+	return copies[0].Serial, nil
+}
+
+// lockAsSeen locks the hosts that answer and reads them again. What was decided stands only if no other
+// run has saved a state meanwhile.
+func (s *Rescue) lockAsSeen(ctx context.Context) error {
+	if s.lock != nil {
+		return nil
+	}
+	before, err := s.highestSerial()
+	if err != nil {
+		return err
+	}
+	task := s.Progress.Begin("state", "", "Locking the cluster")
+	if err = s.waitForLock(ctx, false); err == nil {
+		s.observeHosts(ctx, s.world.Hosts, noRetry)
+	}
+	task.End(err)
+	after, unreadable := s.highestSerial()
+	if err := errors.Join(err, unreadable, context.Cause(ctx)); err != nil {
+		return err
+	}
+	if after > before || !bytes.Equal(s.localState(), s.local) {
+		return errors.New("another run has just changed the cluster. Nothing was changed by this one; run it again")
+	}
+	return nil
+}
+
+// finish is what a plain `rke up` does for a restore that was cut short.
+func (s *Rescue) finish(ctx context.Context, o UpOptions) error {
+	s.Lenient = false
+	if err := s.resolve(); err != nil {
+		return err
+	}
+	err := s.Up(ctx, UpOptions{Preflight: o.Preflight})
+	if err != nil && s.world.Record.Etcd.Restore != nil {
+		return Problems{err.Error(), "The restore is not finished. Put this right, then run `rke up`"}
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/encryption"
+	"rke/internal/plan"
+	"rke/internal/record"
+	"rke/internal/snapshot"
+	"rke/pki"
+)
+
+// Verified describes a snapshot that can be restored.
+type Verified struct {
+	Where      string `json:"where"`
+	Digest     string `json:"sha256"`
+	Size       int64  `json:"databaseSize"`
+	Revision   int64  `json:"revision"`
+	Kubernetes string `json:"kubernetesVersion"`
+	Etcd       string `json:"etcdVersion"`
+	// Keys says where the keys that fit it are.
+	Keys string `json:"keys"`
+}
+
+// fitted is a verified database, with a record that can run it.
+type fitted struct {
+	Verified
+	db     *snapshot.Snapshot
+	record record.Record
+}
+
+// VerifySnapshot makes the checks that a restore makes of a snapshot. Observe comes first.
+func (s *Session) VerifySnapshot(ctx context.Context, source Source) (v Verified, err error) {
+	err = inTempDir(func(dir string) error {
+		f, err := s.fetchAndFit(ctx, source, dir)
+		v = f.Verified
+		return err
+	})
+	return v, err
+}
+
+func (s *Session) fetchAndFit(ctx context.Context, source Source, dir string) (fitted, error) {
+	db, where, err := s.findSnapshot(ctx, source, dir)
+	if err != nil {
+		return fitted{}, err
+	}
+	if !db.HasChecksum {
+		s.Log.Warnf("[etcd] %s has no checksum, so only its structure was checked. If it is a copy of a member's db file, it may lack the last writes", where)
+	}
+	f, err := s.fit(db, source)
+	if err != nil {
+		return f, fmt.Errorf("cannot use %s: %w. Nothing was changed", where, err)
+	}
+	f.Verified = Verified{where, db.Digest, db.Size, db.Revision, f.record.Pinned.KubernetesVersion, f.record.EtcdVersion, f.Keys}
+	return f, nil
+}
+
+func (s *Session) fit(db *snapshot.Snapshot, source Source) (f fitted, err error) {
+	f.db = db
+	if f.record, f.Keys, err = s.recordFor(db, source); err != nil {
+		return f, err
+	}
+	if keys := source.CustomKeys; keys != nil {
+		if keys.ID() != f.record.ID() {
+			return f, fmt.Errorf("the certificate directory has another service-account key than %s", f.Keys)
+		}
+		f.record.Keys = *keys
+	}
+	own := len(db.State) > 0 && !source.UseLocalState
+	err = db.CheckKeys(f.record.Keys, f.record.Encryption.Config, s.etcdPrefix())
+	if err != nil && own && !errors.Is(err, snapshot.ErrNoCA) {
+		return f, fmt.Errorf("the keys in %s do not fit: %w, with --use-local-state", f.Keys, err)
+	} else if err != nil {
+		return f, fmt.Errorf("the keys in %s do not fit: %w", f.Keys, err)
+	}
+	if err := checkAuthority(f.record.Keys); err != nil {
+		return f, err
+	}
+	if !own {
+		if err := s.fitKubernetes(&f.record, db); err != nil {
+			return f, err
+		}
+	}
+	f.record, err = runnable(f.record, db)
+	return f, err
+}
+
+// recordFor prefers the snapshot's own state, then the local one, then the hosts' copy.
+func (s *Session) recordFor(db *snapshot.Snapshot, source Source) (r record.Record, where string, err error) {
+	if len(db.State) > 0 && !source.UseLocalState {
+		if r, err = record.Decode(db.State); err != nil {
+			err = fmt.Errorf("the state file in it is unusable (%w); --use-local-state takes %s instead", err, s.Paths.State)
+		}
+		return r, "the snapshot's state file", err
+	}
+	if s.world.Record.Exists() {
+		return s.world.Record, s.Paths.State, nil
+	}
+	copies, err := s.stateCopies()
+	if len(copies) > 0 {
+		return copies[0].Record, "the state on " + copies[0].host.Name(), nil
+	}
+	if err != nil || source.CustomKeys == nil {
+		return r, "", errors.Join(err, fmt.Errorf("it needs the keys that it was written with, and there is no usable state file at %s", s.Paths.State))
+	}
+	r = record.Record{Keys: *source.CustomKeys, Issuer: record.DefaultIssuer, Audiences: record.DefaultAudiences}
+	if settings := s.file.Services.KubeAPI.SecretsEncryptionConfig; settings.Enabled && len(settings.CustomConfig) > 0 {
+		r.Encryption.Config, err = encryption.FromCustom(settings.CustomConfig)
+	}
+	return r, "the certificate directory", err
+}
+
+func checkAuthority(keys pki.Bundle) error {
+	for _, ca := range []pki.CA{pki.KubeCA, pki.EtcdCA} {
+		chain, err := pki.Describe(keys.Authority(ca).Signer.Cert)
+		if err != nil {
+			return err
+		}
+		if len(chain) > 0 && time.Now().After(chain[0].NotAfter) {
+			return fmt.Errorf("its CA %s expired on %s", chain[0].Subject, chain[0].NotAfter.Format(time.DateOnly))
+		}
+	}
+	return nil
+}
+
+// fitKubernetes gives a record from another time the version that wrote the data.
+func (s *Session) fitKubernetes(r *record.Record, db *snapshot.Snapshot) error {
+	nodes, found, err := db.KubeletVersion(s.etcdPrefix())
+	if err != nil || !found {
+		return err
+	}
+	if v := plan.VersionForData(r.Pinned.KubernetesVersion, s.world.Config.KubernetesVersion, nodes); v != r.Pinned.KubernetesVersion {
+		s.Log.Warnf("[etcd] The snapshot's nodes ran %s, so it needs that version and not the state file's", v)
+		r.Pinned.KubernetesVersion = v
+	}
+	return nil
+}
+
+// runnable completes a record of RKE1's, and has etcd be of the minor version that wrote the database.
+func runnable(r record.Record, db *snapshot.Snapshot) (record.Record, error) {
+	if written, err := config.ParseVersion(db.StorageVersion); err == nil {
+		if recorded, _ := config.ParseVersion(r.EtcdVersion); recorded.Minor != written.Minor {
+			versions := config.SupportedVersions()
+			i := slices.IndexFunc(versions, func(v config.Version) bool { return config.EtcdFor(v).Minor == written.Minor })
+			if i < 0 {
+				return r, fmt.Errorf("etcd %d.%d wrote it, which this rke does not run", written.Major, written.Minor)
+			}
+			r.EtcdVersion = config.EtcdFor(versions[i]).String()
+		}
+	}
+	if !r.FromRKE1 {
+		return r, nil
+	}
+	r.Etcd.Stage = record.Formed // whatever RKE1's file says: there is data
+	return completeRKE1Record(r)
+}

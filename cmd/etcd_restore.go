@@ -1,0 +1,85 @@
+package cmd
+
+import (
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"rke/cluster"
+)
+
+func rescueFlags(more ...cli.Flag) []cli.Flag {
+	return append(more,
+		&cli.StringSliceFlag{Name: "gone", Usage: "go on without `HOSTS` that cannot be reached, and that you will keep switched off"},
+		&cli.BoolFlag{Name: "adopt", Usage: "also take over hosts that RKE1 runs"},
+		&cli.BoolFlag{Name: "disable-port-check", Usage: "do not test the ports between hosts"},
+	)
+}
+
+func (a *app) snapshotRestoreCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "snapshot-restore",
+		Usage: "bring the cluster back to a snapshot",
+		Description: example("Verifies the snapshot first, and sets the old data aside. The hosts may be new, and the state file lost.",
+			"rke etcd snapshot-restore --name before-upgrade", "rke etcd snapshot-restore --name ./backups/nightly.zip"),
+		Flags: changeFlags(sourceFlags(rescueFlags()...)...),
+		Action: func(c *cli.Context) error {
+			return a.withRescue(c, false, func(s *cluster.Rescue) error {
+				o, err := upOptions(c, s.Session)
+				if err != nil {
+					return err
+				}
+				source, err := a.snapshotSource(c, s.Session, o)
+				if err != nil {
+					return err
+				}
+				return a.rescued(s, s.Restore(c.Context, source, o), "Finished restoring snapshot ["+source.Name+"] on all etcd hosts")
+			})
+		},
+	}
+}
+
+// rescued says that the data is back even if the run fails for a host that is down, as RKE1 did.
+func (a *app) rescued(s *cluster.Rescue, err error, success string) error {
+	if !s.Restored() {
+		return err
+	}
+	err = a.succeed(err, upSuccess)
+	a.log.Info(success)
+	return err
+}
+
+func (a *app) recoverCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "recover",
+		Usage: "rebuild etcd from a survivor, when it has lost its quorum for good",
+		Description: example("Copies the newest data that any survivor holds, and founds a new etcd cluster from it. It asks first.",
+			"rke etcd recover --gone node2,node3"),
+		Flags: changeFlags(rescueFlags(
+			&cli.BoolFlag{Name: "force", Usage: "do not ask"},
+			&cli.StringSliceFlag{Name: "from", Usage: "consider only the data of `HOST`"},
+		)...),
+		Action: func(c *cli.Context) error {
+			return a.withRescue(c, false, func(s *cluster.Rescue) error {
+				up, err := upOptions(c, s.Session)
+				if err != nil {
+					return err
+				}
+				o := cluster.RecoverOptions{UpOptions: up, From: c.StringSlice("from")}
+				o.Confirm = func(intent string) (bool, error) { return a.confirmRecovery(c, intent) }
+				return a.rescued(s, s.Recover(c.Context, o), "Finished recovering etcd")
+			})
+		},
+	}
+}
+
+func (a *app) confirmRecovery(c *cli.Context, intent string) (yes bool, err error) {
+	if c.Bool("force") {
+		for line := range strings.SplitSeq(intent, "\n") {
+			a.log.Info(line)
+		}
+		return true, nil
+	}
+	a.progress.Pause(func() { yes, err = confirm(c.Context, intent+"\nRecover etcd") })
+	return yes, err
+}

@@ -1,0 +1,197 @@
+package cmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"rke/cluster"
+	"rke/internal/machine"
+	"rke/internal/snapshot"
+	"rke/internal/ui"
+)
+
+const maxCASize = 1 << 20
+
+func s3Flags(more ...cli.Flag) []cli.Flag {
+	return append(more,
+		&cli.BoolFlag{Name: "s3", Usage: "use the bucket that these flags name, and not cluster.yml's"},
+		&cli.StringFlag{Name: "s3-endpoint", Value: "s3.amazonaws.com", Usage: "the S3 server's `HOST[:PORT]`"},
+		&cli.StringFlag{Name: "s3-endpoint-ca", TakesFile: true, Usage: "a `FILE` with the CA of the S3 server"},
+		&cli.StringFlag{Name: "access-key", Usage: "the S3 access `KEY`; without keys, an etcd host's instance role is used"},
+		&cli.StringFlag{Name: "secret-key", Usage: "the S3 secret `KEY`; RKE_S3_SECRET_KEY keeps it off the command line"},
+		&cli.StringFlag{Name: "bucket-name", Usage: "the S3 `BUCKET`"},
+		&cli.StringFlag{Name: "region", Usage: "the S3 `REGION`"},
+		&cli.StringFlag{Name: "folder", Usage: "the `FOLDER` in the bucket"},
+	)
+}
+
+// s3Place gives the bucket of the flags, else that of the file, else nil. As under RKE1, the flags count
+// only with --s3, and then replace all of the file's settings.
+func (a *app) s3Place(c *cli.Context, s *cluster.Session) (*machine.S3, error) {
+	inFile, given := s.World().Config.S3(), ""
+	for _, flag := range s3Flags()[1:] {
+		if name := flag.Names()[0]; c.IsSet(name) {
+			given = name
+		}
+	}
+	switch {
+	case !c.Bool("s3") && given != "":
+		a.log.Warnf("--%s counts only together with --s3", given)
+		return inFile, nil
+	case !c.Bool("s3"), given == "" && inFile != nil:
+		return inFile, nil
+	case c.String("bucket-name") == "" && !strings.HasPrefix(c.String("name"), "s3://"):
+		return nil, errors.New("--s3 needs --bucket-name")
+	}
+	place := &machine.S3{
+		Endpoint: c.String("s3-endpoint"), Bucket: c.String("bucket-name"), Folder: c.String("folder"), Region: c.String("region"),
+		AccessKey: c.String("access-key"), SecretKey: cmp.Or(c.String("secret-key"), os.Getenv("RKE_S3_SECRET_KEY")),
+	}
+	if path := c.String("s3-endpoint-ca"); path != "" {
+		var err error
+		if place.CustomCA, err = readCA(path); err != nil {
+			return nil, fmt.Errorf("--s3-endpoint-ca: %w", err)
+		}
+	}
+	return place, nil
+}
+
+func readCA(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, maxCASize+1))
+	if len(text) > maxCASize {
+		return "", fmt.Errorf("%s is larger than %d MiB", path, maxCASize>>20)
+	}
+	return string(text), err
+}
+
+func (a *app) snapshotSaveCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "snapshot-save",
+		Usage: "take a snapshot now",
+		Description: example("Verifies it, and puts it with the state file on every etcd host within reach, and in S3 if a bucket is set.",
+			"rke etcd snapshot-save --name before-upgrade"),
+		Flags: hostFlags(0, s3Flags(
+			&cli.StringFlag{Name: "name", DefaultText: "rke_etcd_snapshot_<time>", Usage: "the snapshot's `NAME`"},
+			&cli.BoolFlag{Name: "overwrite", Usage: "replace a snapshot of that name"},
+		)...),
+		Action: a.snapshotSave,
+	}
+}
+
+func (a *app) snapshotSave(c *cli.Context) error {
+	name := c.String("name")
+	if name == "" {
+		name = snapshot.ManualName(time.Now())
+		a.log.Warnf("Name of the snapshot is not specified, using [%s]", name)
+	}
+	o := cluster.SaveOptions{Name: strings.TrimSuffix(name, snapshot.Extension), Overwrite: c.Bool("overwrite")}
+	if err := snapshot.CheckName(o.Name); err != nil {
+		return err
+	}
+	err := a.withEtcd(c, func(s *cluster.Session) (err error) {
+		if o.S3, err = a.s3Place(c, s); err != nil {
+			return err
+		}
+		return s.SaveSnapshot(c.Context, o)
+	})
+	return a.succeed(err, "Finished saving/uploading snapshot [%s] on all etcd hosts", name)
+}
+
+func (a *app) snapshotListCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "snapshot-list",
+		Usage:       "list the snapshots on the hosts and in S3",
+		Description: example("Shows each one's time and size, and where its copies are. It needs no state file.", "rke etcd snapshot-list --output json"),
+		Flags:       hostFlags(0, s3Flags(outputFlag())...),
+		Action: func(c *cli.Context) error {
+			out := a.dataOutput()
+			return a.withRescue(c, true, func(s *cluster.Rescue) error {
+				place, err := a.s3Place(c, s.Session)
+				if err != nil {
+					return err
+				}
+				list, err := s.ListSnapshots(c.Context, place)
+				if a.endProgress(); wantsJSON(c) {
+					return errors.Join(printJSON(out, list), err)
+				}
+				return errors.Join(printSnapshots(out, list), err)
+			})
+		},
+	}
+}
+
+func printSnapshots(out io.Writer, list []cluster.Snapshot) error {
+	var rows [][]string
+	for _, s := range list {
+		var places []string
+		for _, c := range s.Copies {
+			places = append(places, c.Where)
+		}
+		rows = append(rows, []string{s.Name, s.Time.Format(time.RFC3339), mebibytes(s.Size), strings.Join(places, ", ")})
+	}
+	return ui.Table(out, []string{"NAME", "TIME", "SIZE", "COPIES"}, rows)
+}
+
+// sourceFlags are those that name a snapshot to read, and its keys.
+func sourceFlags(more ...cli.Flag) []cli.Flag {
+	return s3Flags(append(append([]cli.Flag{
+		&cli.StringFlag{Name: "name", Required: true, Usage: "the snapshot: a `NAME`, with or without .zip, a local path or s3://bucket/key"},
+		&cli.BoolFlag{Name: "use-local-state", Usage: "take the keys from the local state file, and not from the snapshot"},
+	}, customCertFlags()...), more...)...)
+}
+
+func (a *app) snapshotSource(c *cli.Context, s *cluster.Session, o cluster.UpOptions) (cluster.Source, error) {
+	place, err := a.s3Place(c, s)
+	return cluster.Source{
+		Name: c.String("name"), S3: place, PreferS3: c.Bool("s3"), UseLocalState: c.Bool("use-local-state"), CustomKeys: o.CustomKeys,
+	}, err
+}
+
+func (a *app) snapshotVerifyCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "snapshot-verify",
+		Usage: "check that a snapshot can be restored",
+		Description: example("Checks the checksum and structure of one copy, and that the keys fit its data. It changes nothing.",
+			"rke etcd snapshot-verify --name before-upgrade"),
+		Flags: hostFlags(0, sourceFlags(outputFlag())...),
+		Action: func(c *cli.Context) error {
+			out := a.dataOutput()
+			return a.withRescue(c, true, func(s *cluster.Rescue) error { return a.snapshotVerify(c, s.Session, out) })
+		},
+	}
+}
+
+func (a *app) snapshotVerify(c *cli.Context, s *cluster.Session, out io.Writer) error {
+	o, err := upOptions(c, s)
+	if err != nil {
+		return err
+	}
+	source, err := a.snapshotSource(c, s, o)
+	if err != nil {
+		return err
+	}
+	v, err := s.VerifySnapshot(c.Context, source)
+	if err != nil {
+		return err
+	}
+	if a.endProgress(); wantsJSON(c) {
+		return printJSON(out, v)
+	}
+	return a.succeed(ui.Table(out, nil, [][]string{
+		{"Copy:", v.Where}, {"SHA-256:", v.Digest}, {"Database:", mebibytes(v.Size)}, {"Revision:", strconv.FormatInt(v.Revision, 10)},
+		{"Kubernetes:", v.Kubernetes}, {"etcd:", v.Etcd}, {"Keys:", v.Keys},
+	}), "Snapshot [%s] can be restored", source.Name)
+}
