@@ -89,6 +89,9 @@ func (s *Session) prepareHost(step plan.Step, meter func(done, total int64)) job
 		j.do = func(ctx context.Context) error { return remote.RemoveDockerPods(ctx, prefix) }
 		j.looks = []look{s.lookAtContainer(h, machine.Sidekick)}
 	case plan.Clean:
+		if s.world.Record.Etcd.Restore != nil {
+			cleanup.Etcd = nil // a restore deletes no etcd data, not even on a host that leaves
+		}
 		j.do = func(ctx context.Context) error { return remote.Clean(ctx, cleanup) }
 		j.looks = []look{s.lookAtContainers(h), s.lookAtDisk(h, func(disk machine.Disk) { h.Disk = disk })}
 	default:

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ func (s *Rescue) Recover(ctx context.Context, o RecoverOptions) error {
 	}
 	if e := w.Record.Etcd; e.Restore != nil && (e.Stage == record.Restoring || w.Etcd().Quorum()) {
 		s.Log.Infof("[etcd] Resuming the restore of [%s]", e.Restore.Name)
-		return s.finish(ctx, o.UpOptions)
+		return s.resume(ctx, o.UpOptions)
 	}
 	survivors, err := s.survivors(o)
 	if err != nil {
@@ -56,6 +57,21 @@ func (s *Rescue) Recover(ctx context.Context, o RecoverOptions) error {
 		return err
 	}
 	return s.finish(ctx, o.UpOptions)
+}
+
+func (s *Rescue) resume(ctx context.Context, o UpOptions) error {
+	if err := s.lockAsSeen(ctx); err != nil {
+		return err
+	}
+	if !bytes.Equal(s.local, s.world.StateFile) {
+		if err := s.keepCopy(s.Paths.State, "before-restore"); err != nil {
+			return err
+		}
+		if err := s.writeState(s.world.StateFile); err != nil {
+			return err
+		}
+	}
+	return s.finish(ctx, o)
 }
 
 func (s *Rescue) survivors(o RecoverOptions) ([]*plan.Host, error) {

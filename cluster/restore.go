@@ -106,7 +106,6 @@ func (s *Rescue) recallRecord(ctx context.Context, id string) error {
 	}
 	s.Log.Infof("[state] There is no usable %s; going by the copy on %s", s.Paths.State, copies[i].host.Label())
 	s.world.SetRecord(copies[i].Record, copies[i].content)
-	s.refreshed = true
 	if err := s.resolve(); err != nil {
 		return err
 	}
@@ -183,7 +182,6 @@ func (s *Rescue) assume(ctx context.Context, name string, f fitted) (err error) 
 	if err := s.resolve(); err != nil {
 		return Problems{err.Error(), s.Paths.Config + " does not fit the cluster in the snapshot. Nothing was changed"}
 	}
-	w.SetRecord(w.AsRestored(r), nil)
 	w.API = plan.API{}
 	if err := w.RestoreRefusal(); err != nil {
 		return err

@@ -42,7 +42,12 @@ func (s *Session) Up(ctx context.Context, o UpOptions) error {
 		for _, warning := range s.upgradeWarnings(ctx) {
 			s.Log.Warn(warning)
 		}
-		return s.converge(ctx, func(ctx context.Context) error { return s.Preflight(ctx, o.Preflight) })
+		return s.converge(ctx, func(ctx context.Context) error {
+			if err := s.Preflight(ctx, o.Preflight); err != nil {
+				return err
+			}
+			return s.checkBucket(ctx)
+		})
 	})
 	// Also after a failure: the operator will want to look at the cluster.
 	if local := s.writeLocalFiles(); local != nil {

@@ -53,7 +53,7 @@ erase_etcd() {
   while [ $# -gt 0 ]; do
     erase_in "$2" '*.wal' '*.wal.broken' '[01].tmp' restored.tmp 'set-aside-*'
     erase "$at".set-aside-*
-    erase_in "$1" member restore.tmp 'set-aside-*'
+    erase_in "$1" member restore.tmp recover.tmp 'set-aside-*'
     shift 2
   done
 }

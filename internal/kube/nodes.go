@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"rke/internal/machine"
 	"rke/internal/retry"
@@ -133,6 +134,22 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 func (c *Client) DeleteNode(ctx context.Context, name string) error {
 	if err := c.api.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("deleting node %s: %w", name, err)
+	}
+	return c.deletePodsOn(ctx, name)
+}
+
+// deletePodsOn does at once what the pod collector would do a minute after their node is gone.
+func (c *Client) deletePodsOn(ctx context.Context, node string) error {
+	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()}
+	pods, err := c.api.CoreV1().Pods(metav1.NamespaceAll).List(ctx, onNode)
+	if err != nil {
+		return fmt.Errorf("listing the pods of node %s: %w", node, err)
+	}
+	for _, pod := range pods.Items {
+		now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
+		if err := c.api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, now); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return fmt.Errorf("deleting pod %s/%s of node %s: %w", pod.Namespace, pod.Name, node, err)
+		}
 	}
 	return nil
 }

@@ -52,6 +52,10 @@ func (w *World) Saved(s Step, r record.Record, file []byte) {
 	if s.Name == amendConverted || s.Name == amendVersion || s.Name == amendSignWithNext || s.Name == amendCustomKeys {
 		w.API.Known = false
 	}
+	// Anything read so far was of the data that the snapshot replaced.
+	if s.Name == amendFormed && r.Etcd.Restore != nil {
+		w.API = API{}
+	}
 	if s.Name == amendFormed {
 		// What was read before a restore is of the old data.
 		w.API = API{}

@@ -13,10 +13,6 @@ func (p *planner) etcdPlane() {
 		return
 	}
 	p.etcdBusy = true
-	if p.Record.Etcd.Stage == record.Restoring {
-		p.restore()
-		return
-	}
 	if p.Run.phaseBusy(PhaseEtcd) {
 		return
 	}
@@ -106,7 +102,8 @@ func (p *planner) restore() {
 	}
 	const reason = "a snapshot is being restored"
 	stopped := true
-	for _, h := range p.Hosts {
+	hosts := slices.DeleteFunc(slices.Clone(p.Hosts), func(h *Host) bool { return h.Departed && p.twinOf(h) != nil })
+	for _, h := range hosts {
 		for _, name := range []string{machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet, machine.KubeProxy, machine.Snapshots} {
 			if h.Usable() && h.Has(name) {
 				stopped = false
@@ -117,7 +114,7 @@ func (p *planner) restore() {
 	if !stopped || p.Run.phaseBusy(PhaseEtcd) {
 		return
 	}
-	for _, h := range p.Hosts {
+	for _, h := range hosts {
 		if h.Usable() && (h.hasWAL() || h.Has(machine.Etcd)) && !(h == seed && p.restored(seed)) {
 			stopped = false
 			p.etcdStep(SetAside, h, reason)

@@ -45,6 +45,10 @@ func (p *planner) decide() {
 	}
 	p.pullImages()
 	p.spreadState()
+	if p.Record.Etcd.Stage == record.Restoring {
+		p.restore()
+		return
+	}
 	if p.upgradeAhead() {
 		p.prepareUpgrade()
 		return
