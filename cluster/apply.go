@@ -67,11 +67,13 @@ func (s *Session) prepareHost(step plan.Step, meter func(done, total int64)) job
 		timeout = pullTimeout
 		j = s.preparePrefetch(h)
 	case plan.WriteFiles:
-		write, remove, err := s.world.Files(step)
-		if err != nil {
-			return failed(err)
+		write, remove, issue := s.world.FilesToIssue(step)
+		j.do = func(ctx context.Context) error {
+			if err := issue(); err != nil {
+				return err
+			}
+			return remote.WriteFiles(ctx, prefix, write, remove)
 		}
-		j.do = func(ctx context.Context) error { return remote.WriteFiles(ctx, prefix, write, remove) }
 		j.done = func() { s.world.Wrote(h, write, remove) }
 		j.onFailure = s.lookAtDisk(h, func(disk machine.Disk) { h.Disk.Files = disk.Files })
 	case plan.Start:

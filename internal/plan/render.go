@@ -273,8 +273,15 @@ func (w *World) check(leaf pki.Leaf, pair pki.Pair) string {
 
 // Files returns what a WriteFiles step writes and removes. It issues certificates, so call it once.
 func (w *World) Files(s Step) (write map[string]machine.File, remove []string, err error) {
+	write, remove, issue := w.FilesToIssue(s)
+	return write, remove, issue()
+}
+
+// FilesToIssue is Files in two parts. Making keys is slow, so issue, which adds the certificates to write, may run on any goroutine.
+func (w *World) FilesToIssue(s Step) (write map[string]machine.File, remove []string, issue func() error) {
 	h := w.Host(s.Host)
 	write = maps.Clone(h.Want.Marks)
+	leaves, owners := map[string]pki.Leaf{}, map[string]services.Owner{}
 	for name := range strings.SplitSeq(s.Name, ",") {
 		if name == obsoleteFiles {
 			remove = h.Want.Obsolete
@@ -286,19 +293,24 @@ func (w *World) Files(s Step) (write map[string]machine.File, remove []string, e
 			}
 		}
 		for _, leaf := range c.Leaves {
-			if _, issued := write[leaf.CertFile()]; issued || w.unfit(h, c.Component, leaf) == "" {
-				continue
-			}
-			pair, err := w.Record.Keys.Issue(leaf, w.Now)
-			if err != nil {
-				return nil, nil, err
-			}
-			for path, text := range map[string]string{leaf.CertFile(): pair.Cert, leaf.KeyFile(): pair.Key} {
-				write[path] = machine.File{Content: []byte(text), Mode: 0o600, UID: c.LeafOwner.UID, GID: c.LeafOwner.GID}
+			if w.unfit(h, c.Component, leaf) != "" {
+				leaves[leaf.Name], owners[leaf.Name] = leaf, c.LeafOwner
 			}
 		}
 	}
-	return write, remove, nil
+	keys, now := w.Record.Keys, w.Now
+	return write, remove, func() error {
+		for name, leaf := range leaves {
+			pair, err := keys.Issue(leaf, now)
+			if err != nil {
+				return err
+			}
+			for path, text := range map[string]string{leaf.CertFile(): pair.Cert, leaf.KeyFile(): pair.Key} {
+				write[path] = machine.File{Content: []byte(text), Mode: 0o600, UID: owners[name].UID, GID: owners[name].GID}
+			}
+		}
+		return nil
+	}
 }
 
 // Wrote notes that Files' result is on the host.

@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+	"rke/pki"
+	"rke/services"
+)
+
+const rotatedNode = "nodes:\n- {address: 192.0.2.1, internal_address: 10.0.0.1, hostname_override: one, user: u, role: [etcd, controlplane, worker]}\n"
+
+func setRotatedConfig(t *testing.T, w *World, text string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "cluster.yml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	file, report, err := config.Load(path)
+	if err == nil {
+		err = report.Err(path)
+	}
+	if err == nil {
+		file, err = file.Resolve(w.Record.Pinned)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.SetConfig(file)
+}
+
+// worldToRotate is a recorded cluster of one host, whose API server answers.
+func worldToRotate(t *testing.T) *World {
+	t.Helper()
+	w := &World{Now: time.Now()}
+	setRotatedConfig(t, w, rotatedNode+"kubernetes_version: v1.36.3")
+	r, err := w.Amend(NewCluster())
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Etcd.Stage = record.Formed
+	w.Hosts[0].Unreachable = ""
+	w.Hosts[0].Instances = map[string]machine.Instance{machine.APIServer: {Running: true}}
+	w.SetRecord(r, nil)
+	return w
+}
+
+func TestRotationStartsNothingBigger(t *testing.T) {
+	const worker = "- {address: 192.0.2.2, user: u, role: [worker]}\n"
+	for name, c := range map[string]struct {
+		more   string
+		change func(*World)
+		want   string
+	}{
+		"nothing changed":     {},
+		"a small setting":     {more: "authentication: {sans: [api.test]}"},
+		"an upgrade":          {more: "kubernetes_version: v1.37.2", want: "asks for Kubernetes v1.37.2"},
+		"a new node":          {more: worker, want: "nodes or their roles"},
+		"a new node, no API":  {more: worker, change: func(w *World) { w.Hosts[0].Instances = nil }},
+		"encryption":          {more: "services: {kube-api: {secrets_encryption_config: {enabled: true}}}", want: "switched on"},
+		"RKE1's cluster":      {change: func(w *World) { w.Record.FromRKE1 = true }, want: "--adopt"},
+		"half a takeover":     {change: func(w *World) { w.Record.Takeover.Converting = true }, want: "takeover"},
+		"half a restore":      {change: func(w *World) { w.Record.Etcd.Restore = &record.Restore{} }, want: "restore"},
+		"only --init was run": {change: func(w *World) { w.Record.Etcd.Stage = record.Founding }, want: "not been built"},
+		"half an upgrade": {want: "upgrade to v1.36.3 is unfinished", change: func(w *World) {
+			w.Hosts[0].Instances[machine.Kubelet] = machine.Instance{Container: machine.Container{Image: "kubelet:v1.35.6"}}
+		}},
+	} {
+		w := worldToRotate(t)
+		setRotatedConfig(t, w, rotatedNode+c.more)
+		if c.change != nil {
+			c.change(w)
+		}
+		if err := w.OnlyRotates(); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
+	}
+}
+
+func TestSuppliedCertificatesMustCoverTheFile(t *testing.T) {
+	w := worldToRotate(t)
+	supplied := map[string]pki.Pair{}
+	for _, leaf := range services.CustomLeaves(w.Config) {
+		// Nothing asks for a host by these names.
+		leaf.SANs = slices.DeleteFunc(leaf.SANs, func(name string) bool { return name == "one" || name == "localhost" })
+		pair, err := w.Record.Keys.Issue(leaf, w.Now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		supplied[leaf.Name] = pair
+	}
+	w.Record.Keys.Supplied = supplied
+	if err := w.unfitKeys(); err != nil {
+		t.Fatal(err)
+	}
+	setRotatedConfig(t, w, rotatedNode+"- {address: 192.0.2.2, user: u, role: [etcd, controlplane]}\napi_endpoint: lb.test")
+	refusal := Next(w).Refusal
+	for _, want := range []string{"kube-apiserver.pem is not valid for 192.0.2.2, lb.test", "kube-etcd-192-0-2-2.pem is missing"} {
+		if refusal == nil || !strings.Contains(refusal.Error(), want) {
+			t.Errorf("got %v, want %q", refusal, want)
+		}
+	}
+}
