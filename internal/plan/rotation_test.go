@@ -63,7 +63,7 @@ func TestRotationStartsNothingBigger(t *testing.T) {
 		"a small setting":     {more: "authentication: {sans: [api.test]}"},
 		"an upgrade":          {more: "kubernetes_version: v1.37.2", want: "asks for Kubernetes v1.37.2"},
 		"a new node":          {more: worker, want: "nodes or their roles"},
-		"a new node, no API":  {more: worker, change: func(w *World) { w.Hosts[0].Instances = nil }},
+		"a new node, no API":  {more: worker, change: func(w *World) { w.Host("192.0.2.1").Instances = nil }},
 		"encryption":          {more: "services: {kube-api: {secrets_encryption_config: {enabled: true}}}", want: "switched on"},
 		"RKE1's cluster":      {change: func(w *World) { w.Record.FromRKE1 = true }, want: "--adopt"},
 		"half a takeover":     {change: func(w *World) { w.Record.Takeover.Converting = true }, want: "takeover"},
