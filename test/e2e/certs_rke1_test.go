@@ -1,0 +1,55 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"rke/internal/shareddir"
+	"rke/test/harness"
+)
+
+// Only one of the cluster's three hosts is there, and it has RKE1's files but runs nothing.
+func TestCertCommandsLeaveRKE1Alone(t *testing.T) {
+	fixture := shareddir.Path(t, "rke1-fixture")
+	lab := harness.NewLab(t, 1)
+	lab.Publish(t, harness.Busybox)
+	c := lab.Workspace(t)
+	for _, path := range []string{filepath.Join(fixture, "cluster.yml"), filepath.Join(fixture, "cluster.rkestate"), lab.SSHKey()} {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.WriteFile(t, filepath.Base(path), string(content))
+	}
+	archives, _ := filepath.Glob(filepath.Join(fixture, "node1", "*.tar.gz"))
+	for _, path := range archives {
+		archive, err := os.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		unpack := lab.Host(1).Command("tar", "xz", "-C", "/")
+		unpack.Stdin = archive
+		harness.Run(t, unpack).Must(t)
+		_ = archive.Close()
+	}
+	state := c.ReadFile(t, "cluster.rkestate")
+
+	table := c.Try(t, "cert", "list").MustFail(t, "node2 (10.77.0.12) was not read").Stdout
+	for _, row := range []string{`\(state\) +kube-ca`, `\(state\) +kube-admin`, "node1 +kube-apiserver", "node1 +kube-etcd-10-77-0-11", "node1 +kube-node"} {
+		if !regexp.MustCompile(`(?m)^` + row + ` +20\d\d-`).MatchString(table) {
+			t.Errorf("no row like %q", row)
+		}
+	}
+	if strings.Contains(table, "service-account") {
+		t.Error("the service accounts' certificate is listed, whose dates mean nothing")
+	}
+	c.Try(t, "cert", "rotate", "--ssh-wait=0s").MustFail(t, "--adopt")
+	if c.ReadFile(t, "cluster.rkestate") != state || len(lab.Containers(t, 1)) > 0 {
+		t.Error("the state file or the host was changed")
+	}
+}
