@@ -27,6 +27,7 @@ func (s *Session) loadAddons(ctx context.Context) error {
 	facts := addons.Facts{
 		SharedNodeIdentity:  w.Record.Takeover.Converting || w.Record.Keys.Custom() && w.Record.Exists() || w.Request.CustomKeys != nil,
 		KubeletServingCerts: !w.Record.Exists() && w.Request.CustomKeys == nil || services.KubeletServingCerts(w.Input(&plan.Host{})),
+		WorkerCores:         workerCores(w.Config, w.API.Nodes),
 		Keep:                map[string]bool{},
 	}
 	for name, fingerprint := range w.Record.Takeover.Kept {
@@ -35,6 +36,16 @@ func (s *Session) loadAddons(ctx context.Context) error {
 	var err error
 	s.addons, err = addons.Load(ctx, w.Config, facts)
 	return err
+}
+
+// workerCores counts by the Nodes, which outlast a host that is down.
+func workerCores(c *config.Cluster, nodes map[string]machine.Node) (cores int) {
+	for _, n := range c.Nodes {
+		if n.IsWorker() {
+			cores += nodes[n.Name()].Cores
+		}
+	}
+	return cores
 }
 
 // keptAddons fingerprints the add-ons of an RKE1 cluster that go on running as they are.
@@ -57,7 +68,7 @@ func (s *Session) addon(name string) templates.Addon {
 func (s *Session) readAPI() func(context.Context) (update, error) {
 	a, w := s.access, s.world
 	loadErr := s.loadAddons(context.Background())
-	wanted := s.addons
+	wanted, file := s.addons, w.Config
 	return func(ctx context.Context) (update, error) {
 		if loadErr != nil {
 			return func() {}, loadErr
@@ -67,14 +78,23 @@ func (s *Session) readAPI() func(context.Context) (update, error) {
 		var nodes map[string]machine.Node
 		var states map[string]machine.Addon
 		var leftovers []string
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() (err error) { nodes, err = a.kube.Nodes(ctx); return err })
-		group.Go(func() (err error) { states, err = a.addons.Observe(ctx, wanted); return err })
-		group.Go(func() (err error) { leftovers, err = a.addons.RKE1Leftovers(ctx); return err })
+		group, together := errgroup.WithContext(ctx)
+		group.Go(func() (err error) { nodes, err = a.kube.Nodes(together); return err })
+		group.Go(func() (err error) { states, err = a.addons.Observe(together, wanted); return err })
+		group.Go(func() (err error) { leftovers, err = a.addons.RKE1Leftovers(together); return err })
 		if err := group.Wait(); err != nil {
 			return func() {}, err
 		}
+		// How many replicas of DNS are wanted is known only now.
+		cores := workerCores(file, nodes)
+		if scaled, changed := templates.ScaleDNS(wanted, file, cores); changed {
+			var err error
+			if states, err = a.addons.Observe(ctx, scaled); err != nil {
+				return func() {}, err
+			}
+		}
 		return func() {
+			s.addons, _ = templates.ScaleDNS(s.addons, file, cores)
 			w.API = plan.API{Known: true, Addons: states, Leftovers: leftovers, WasReady: w.API.WasReady}
 			for n := range maps.Values(nodes) {
 				w.API.SetNode(n)

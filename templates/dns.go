@@ -38,6 +38,26 @@ func dns(m *manifest, in Input) {
 	})
 }
 
+// ScaleDNS returns the add-ons with as many replicas of CoreDNS as workers with these cores need, and whether that is news.
+func ScaleDNS(addons []Addon, c *config.Cluster, cores int) ([]Addon, bool) {
+	want := int64(dnsReplicas(c.DNS.LinearAutoscalerParams, len(workersOf(c)), cores))
+	for i, addon := range addons {
+		j := slices.IndexFunc(addon.Objects, func(o *object) bool { return o.GetKind() == "Deployment" })
+		if addon.Name != DNS || j < 0 {
+			continue
+		}
+		deployment := addon.Objects[j].DeepCopy()
+		if spec, ok := deployment.Object["spec"].(map[string]any); ok && spec["replicas"] != want {
+			spec["replicas"] = want
+			addons = slices.Clone(addons) // running steps may hold the old ones
+			addons[i].Objects = slices.Clone(addon.Objects)
+			addons[i].Objects[j] = deployment
+			return addons, true
+		}
+	}
+	return addons, false
+}
+
 func clusterDNS(c *config.Cluster) string {
 	first, _, _ := strings.Cut(c.Services.Kubelet.ClusterDNSServer, ",")
 	return strings.TrimSpace(first)

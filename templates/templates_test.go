@@ -132,3 +132,18 @@ func TestDNSReplicas(t *testing.T) {
 		}
 	}
 }
+
+func TestScaleDNSMatchesRenderingAndLeavesItsInputAlone(t *testing.T) {
+	c := resolved(t, "dns: {linear_autoscaler_params: {cores_per_replica: 4, min: 1}}")
+	before, want := must(Render(Input{Cluster: c})), must(Render(Input{Cluster: c, Facts: Facts{WorkerCores: 18}}))
+	got, changed := ScaleDNS(before, c, 18)
+	if diff := cmp.Diff(want, got); diff != "" || !changed {
+		t.Errorf("changed is %t, and the difference from rendering is:\n%s", changed, diff)
+	}
+	if !cmp.Equal(before, must(Render(Input{Cluster: c}))) {
+		t.Error("the input was altered")
+	}
+	if _, changed := ScaleDNS(got, c, 20); changed {
+		t.Error("20 cores need no more replicas than 18")
+	}
+}
