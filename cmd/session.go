@@ -13,7 +13,6 @@ import (
 	"golang.org/x/term"
 
 	"rke/cluster"
-	"rke/hosts"
 	"rke/internal/config"
 	"rke/internal/ui"
 )
@@ -21,12 +20,16 @@ import (
 // loadFile reads cluster.yml and logs its warnings.
 func (a *app) loadFile(c *cli.Context) (*config.Cluster, error) {
 	path := c.String("config")
+	where, err := placementOf(c)
+	if err != nil {
+		return nil, err
+	}
 	load := config.Load
-	if c.Bool("local") {
+	if where == local {
 		load = config.LoadLocal
 	}
 	file, report, err := load(path)
-	if c.Bool("local") && errors.Is(err, fs.ErrNotExist) {
+	if where == local && errors.Is(err, fs.ErrNotExist) {
 		return config.Local(nil), nil
 	}
 	if err != nil {
@@ -48,8 +51,17 @@ func unreadable(err error) error {
 	return err
 }
 
-// prepare reads cluster.yml with its secrets, and the flags that say how to reach its hosts.
+// prepare gives the cluster's file and the way to its hosts.
 func (a *app) prepare(c *cli.Context) (*config.Cluster, cluster.Options, error) {
+	file, o, err := a.readOptions(c)
+	if err != nil {
+		return nil, o, err
+	}
+	return place(c, file, o)
+}
+
+// readOptions reads cluster.yml with its secrets, and the flags that say how to reach its hosts.
+func (a *app) readOptions(c *cli.Context) (*config.Cluster, cluster.Options, error) {
 	a.log.Infof("Running RKE version: %s", version)
 	file, err := a.loadFile(c)
 	if err == nil {
@@ -73,11 +85,6 @@ func (a *app) prepare(c *cli.Context) (*config.Cluster, cluster.Options, error) 
 	}
 	if interactive() {
 		o.Passphrase = a.askPassphrase
-	}
-	if c.Bool("local") {
-		o.Connect = func(_ context.Context, node config.Node) (cluster.Link, error) {
-			return hosts.Local(node.DockerSocket), nil
-		}
 	}
 	return file, o, nil
 }

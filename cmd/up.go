@@ -40,7 +40,7 @@ func upFlags(more ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Name: "local", Usage: "make a one-node cluster on this machine's Docker"},
 		&cli.BoolFlag{Name: "detailed-exitcode", Usage: "for a plan: exit 2 if there are changes"},
 		outputFlag(),
-	), customCertFlags()...), more...)
+	), append(customCertFlags(), dindFlags()...)...), more...)
 }
 
 func (a *app) upCommand() *cli.Command {
