@@ -110,7 +110,7 @@ func lockGrace(err error) (grace time.Duration, isLocked bool) {
 // keepers returns the hosts that can hold the lock, and how many of them make a majority.
 // A departed host that is gone does not count, or it could never be replaced.
 func (s *Session) keepers() (reachable []*plan.Host, majority int) {
-	var absent int
+	var absent []*plan.Host
 	for _, h := range s.world.Hosts {
 		switch {
 		case !plan.Keeper(h.Node) && !h.Has(machine.Etcd) && !h.Has(machine.APIServer):
@@ -120,10 +120,23 @@ func (s *Session) keepers() (reachable []*plan.Host, majority int) {
 				reachable = append(reachable, h)
 			}
 		case !h.Departed:
-			absent++
+			absent = append(absent, h)
 		}
 	}
-	return reachable, (len(reachable)+absent)/2 + 1
+	// Only one half can have most of etcd, so that breaks a tie.
+	if len(reachable) == len(absent) && countEtcd(reachable) > countEtcd(absent) {
+		return reachable, len(reachable)
+	}
+	return reachable, (len(reachable)+len(absent))/2 + 1
+}
+
+func countEtcd(hosts []*plan.Host) (n int) {
+	for _, h := range hosts {
+		if h.Node.IsEtcd() {
+			n++
+		}
+	}
+	return n
 }
 
 func (s *Session) tryLock(ctx context.Context, needMajority bool) (err error) {
@@ -132,7 +145,8 @@ func (s *Session) tryLock(ctx context.Context, needMajority bool) (err error) {
 		majority = 0
 	}
 	if len(hosts) < majority {
-		return fmt.Errorf("only %d etcd and control plane host(s) can be reached, and the lock needs %d, so nothing was changed:\n%s",
+		return fmt.Errorf("only %d etcd and control plane host(s) can be reached, and the lock needs %d, so nothing was changed:\n%s\n"+
+			"Bring them back. If they are gone for good, delete them from cluster.yml, and run `rke etcd recover` if etcd has lost its quorum",
 			len(hosts), majority, s.unreachableList())
 	}
 	l := &lock{}

@@ -122,7 +122,7 @@ func (p *planner) retireControlPlanes() {
 			leaving = append(leaving, h)
 		}
 	}
-	if len(leaving) == 0 || !p.hasStayingAPI() || slices.ContainsFunc(p.Hosts, func(h *Host) bool {
+	if len(leaving) == 0 || !p.hasStayingAPI() || p.drainNeedsOldServers() || slices.ContainsFunc(p.Hosts, func(h *Host) bool {
 		return h.changeable() && h.Has(machine.APIProxy) && !h.settled(machine.APIProxy)
 	}) {
 		return

@@ -45,6 +45,13 @@ func (p *planner) mustDrain(h *Host) bool {
 	return registered && !successorRuns
 }
 
+// drainNeedsOldServers reports whether a host that has yet to be drained reaches the API through a
+// proxy, which lists the control plane as it was. An upgrade cannot wait, since drains wait for it.
+func (p *planner) drainNeedsOldServers() bool {
+	return slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Has(machine.APIProxy) && p.mustDrain(h) }) &&
+		!p.changesVersion(machine.APIServer)
+}
+
 func (p *planner) departures() {
 	if !p.API.Known || len(p.APIHosts()) == 0 {
 		return
