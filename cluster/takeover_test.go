@@ -1,0 +1,131 @@
+package cluster
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/shareddir"
+	"rke/pki"
+)
+
+func fromFixture[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// openRKE1Fixture is a session that has seen the fixture's hosts and has yet to learn from them.
+func openRKE1Fixture(t *testing.T) *Session {
+	t.Helper()
+	path := shareddir.Path(t, "rke1-fixture", "cluster.yml")
+	file, _, err := config.Load(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file.KubernetesVersion = ""
+	log := logrus.New()
+	log.SetOutput(io.Discard)
+	s := fromFixture(Open(file, Options{Paths: config.PathsFor(path), Log: log}))
+	t.Cleanup(s.Close)
+	for _, h := range s.world.Hosts {
+		h.Unreachable, h.Prefix, h.Instances, h.Disk.Files = "", "/", fixtureInstances(t, h), fixtureFiles(t, h)
+		s.world.Render(h)
+	}
+	return s
+}
+
+func fixtureInstances(t *testing.T, h *plan.Host) map[string]machine.Instance {
+	var containers []struct {
+		Name   string
+		Config struct {
+			Image           string
+			Entrypoint, Cmd []string
+		}
+		HostConfig struct{ Binds []string }
+	}
+	if err := json.Unmarshal(fromFixture(os.ReadFile(shareddir.Path(t, "rke1-fixture", h.Name(), "containers.json"))), &containers); err != nil {
+		t.Fatal(err)
+	}
+	instances := map[string]machine.Instance{}
+	for _, c := range containers {
+		if name := c.Name[1:]; slices.Contains(machine.Components(), name) {
+			instances[name] = machine.Instance{Running: true, Container: machine.Container{
+				Name: name, Image: c.Config.Image, Entrypoint: c.Config.Entrypoint, Args: c.Config.Cmd, Binds: c.HostConfig.Binds,
+			}}
+		}
+	}
+	return instances
+}
+
+func fixtureFiles(t *testing.T, h *plan.Host) map[string]machine.File {
+	packed := fromFixture(os.ReadFile(shareddir.Path(t, "rke1-fixture", h.Name(), "etc-kubernetes.tar.gz")))
+	archive, files := tar.NewReader(fromFixture(gzip.NewReader(bytes.NewReader(packed)))), map[string]machine.File{}
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return files
+		}
+		_, name, _ := strings.Cut(fromFixture(header, err).Name, "etc/kubernetes/")
+		files[name] = machine.File{Content: fromFixture(io.ReadAll(archive))}
+	}
+}
+
+func TestTheHostsWinOverRKE1sState(t *testing.T) {
+	s := openRKE1Fixture(t)
+	w := s.world
+	truth, stale := w.Record, w.Record
+	stale.Issuer, stale.Audiences, stale.Encryption.Config = "other", "other", ""
+	stale.Pinned.KubernetesVersion, stale.Pinned.PrefixPath, stale.EtcdVersion = "v1.30.1", "/opt/other", "v3.4.1"
+	stale.Keys.Kube = fromFixture(pki.New(true, w.Now)).Kube
+	w.SetRecord(stale, w.StateFile)
+
+	if !fromFixture(s.learnFromRKE1()) {
+		t.Error("the hosts' keys were not taken")
+	}
+	got := w.Record
+	if got.Issuer != "rke" || got.Audiences != "unknown" || w.Config.KubernetesVersion != "v1.31.4" || w.Config.PrefixPath != "/" || w.EtcdVersion().Minor != 5 {
+		t.Errorf("got issuer %s, audience %s, %+v, etcd %s", got.Issuer, got.Audiences, got.Pinned, got.EtcdVersion)
+	}
+	if strings.TrimSpace(got.Encryption.Config) != strings.TrimSpace(truth.Encryption.Config) || !got.Keys.Trusts(truth.Keys.Kube.Signer.Cert) || got.ID() != truth.ID() {
+		t.Error("the keys are not those on the hosts")
+	}
+	if problems := disagreements(w); len(problems) > 0 {
+		t.Errorf("got %q", problems)
+	}
+}
+
+func TestAPIServersThatDifferStopATakeover(t *testing.T) {
+	for file, want := range map[string]string{"ssl/encryption.yaml": "secrets encryption", "ssl/kube-service-account-token-key.pem": "service-account keys"} {
+		w := openRKE1Fixture(t).world
+		w.Hosts[2].Disk.Files[file] = machine.File{Content: []byte("another")}
+		if got := disagreements(w); len(got) != 1 || !strings.Contains(got[0], want) || !strings.Contains(got[0], "node3") {
+			t.Errorf("with another %s: got %q", file, got)
+		}
+	}
+}
+
+func TestAClusterOlderThanOursIsRefusedWithRKE1sSteps(t *testing.T) {
+	s := openRKE1Fixture(t)
+	for _, h := range s.world.Hosts {
+		server := h.Instances[machine.APIServer]
+		server.Image = "rancher/hyperkube:v1.25.16-rancher2"
+		h.Instances[machine.APIServer] = server
+	}
+	if _, err := s.learnFromRKE1(); err == nil || !strings.Contains(err.Error(), "1.26 (RKE v1.4), 1.27 (RKE v1.5), 1.28 (RKE v1.5)") {
+		t.Errorf("got %v", err)
+	}
+}
