@@ -172,7 +172,7 @@ func (s *Rescue) copySurvivor(ctx context.Context, h *plan.Host, dir string) (*s
 	defer func() { _ = os.Remove(local) }() // the directory goes in the end anyway
 	err := writePrivate(local, func(w io.Writer) error {
 		if !h.Etcd.Answers {
-			return s.replay(ctx, h, w)
+			return s.replay(ctx, h, dir, w)
 		}
 		client, err := s.etcdOn(h)
 		if err == nil {

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"path/filepath"
 	"slices"
 	"time"
 
+	"rke/docker"
+	"rke/internal/etcd"
 	"rke/internal/machine"
 	"rke/internal/plan"
 	"rke/internal/retry"
@@ -20,7 +23,7 @@ const etcdctl = "/usr/local/bin/etcdctl"
 
 // replay writes a snapshot of a member that serves none. Its db file alone would lack the writes that
 // are only in its log, so a copy of both is run for a moment. The member's own files are only read.
-func (s *Session) replay(ctx context.Context, h *plan.Host, w io.Writer) (err error) {
+func (s *Session) replay(ctx context.Context, h *plan.Host, dir string, w io.Writer) (err error) {
 	remote, in := s.fleet.get(h.Node.Address), s.world.Input(h)
 	_, wal, _ := h.WAL()
 	places := s.reader(h).etcdDirs(h.Prefix, h.Instances)
@@ -45,6 +48,9 @@ func (s *Session) replay(ctx context.Context, h *plan.Host, w io.Writer) (err er
 	if _, err := remote.Run(ctx, services.EtcdCopy(in, dirs)); err != nil {
 		return err
 	}
+	if err := commitLog(ctx, remote, path.Join(scratch, "member/wal"), dir); err != nil {
+		return err
+	}
 	if err := remote.Replace(ctx, server); err != nil {
 		return err
 	}
@@ -55,6 +61,27 @@ func (s *Session) replay(ctx context.Context, h *plan.Host, w io.Writer) (err er
 		return err
 	}
 	return remote.Download(ctx, path.Join(scratch, "snapshot.db"), w)
+}
+
+// commitLog has the copied log count its last entries too. dir is a local one to work in.
+func commitLog(ctx context.Context, remote *remote, wal, dir string) error {
+	entries, err := remote.List(ctx, wal)
+	if err != nil || len(entries) == 0 {
+		return cmp.Or(err, errors.New("the copy has no log"))
+	}
+	last := path.Join(wal, slices.MaxFunc(entries, func(a, b docker.Entry) int { return cmp.Compare(a.Name, b.Name) }).Name)
+	segment, sending := io.Pipe()
+	defer func() { _ = segment.Close() }() // its unused end need not be fetched
+	go func() { _ = sending.CloseWithError(remote.Download(ctx, last, sending)) }()
+	local, changed := filepath.Join(dir, "log"), false
+	err = writePrivate(local, func(w io.Writer) (err error) {
+		changed, err = etcd.CommitLog(segment, w)
+		return err
+	})
+	if err != nil || !changed {
+		return err
+	}
+	return uploadFile(ctx, remote, local, last, 0o600, true)
 }
 
 // awaitReplay waits for a linearizable read, which comes only after the whole log is applied.

@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/record"
+)
+
+// worldToRestore is a formed cluster of etcd cluster 7, all of whose hosts were seen to hold it.
+func worldToRestore(t *testing.T, addresses ...string) *World {
+	t.Helper()
+	text := "nodes:\n"
+	for _, address := range addresses {
+		text += "- {address: " + address + ", user: u, role: [etcd, controlplane, worker]}\n"
+	}
+	file, report := config.Parse([]byte(text))
+	if err := report.Err("cluster.yml"); err != nil {
+		t.Fatal(err)
+	}
+	file, err := file.Resolve(config.Pinned{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := &World{Now: time.Now()}
+	w.SetConfig(file)
+	r, err := w.Amend(NewCluster())
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Etcd = record.Etcd{Stage: record.Formed, ClusterID: 7}
+	for _, h := range w.Hosts {
+		h.Unreachable, h.Prefix = "", "/"
+		h.Disk.Files = map[string]machine.File{machine.OwnerFile: {Content: []byte(r.ID())}}
+		h.Disk.WALs = map[string]machine.WAL{"/var/lib/etcd/member/wal": {ClusterID: 7, MemberID: 1}}
+	}
+	w.SetRecord(r, nil)
+	return w
+}
+
+func assumeRestore(w *World, snapshot record.Record) record.Record {
+	w.SetRecord(w.RestoreRecord(snapshot, Database{Name: "n", Digest: "d", Revision: 100, HasChecksum: true}, 40), nil)
+	w.SetConfig(w.Config)
+	return w.Retire(w.AsRestored(w.Record))
+}
+
+func TestARestoreOutranksAllThatCameBefore(t *testing.T) {
+	w := worldToRestore(t, "192.0.2.1", "192.0.2.2")
+	snapshot := w.Record
+	w.Record.Etcd.LastRevision, w.Hosts[1].Etcd.Revision = 2*revisionGap, 2*revisionGap+500
+	w.Hosts[1].Disk.WALs["/var/lib/etcd/member/wal"] = machine.WAL{ClusterID: 9}
+
+	r := assumeRestore(w, snapshot)
+
+	if start := 100 + r.Etcd.Restore.Bump; start != 3*revisionGap+500 || r.Etcd.LastRevision != start {
+		t.Errorf("it starts at revision %d and records %d", start, r.Etcd.LastRevision)
+	}
+	if r.Serial <= 40 || !slices.Equal(r.Etcd.Retired, []record.ID{7, 9}) || len(r.FormerIDs) > 0 {
+		t.Errorf("serial %d, retired %v, former IDs %v", r.Serial, r.Etcd.Retired, r.FormerIDs)
+	}
+}
+
+func TestARestoreNeverClaimsTheSnapshotsHosts(t *testing.T) {
+	snapshot := worldToRestore(t, "192.0.2.9").Record
+	w := worldToRestore(t, "192.0.2.1")
+	former := w.Record.ID()
+
+	r := assumeRestore(w, snapshot)
+
+	if w.Host("192.0.2.9") != nil || len(r.Departed) > 0 {
+		t.Errorf("the snapshot's host would be cleaned: departed %v", r.Departed)
+	}
+	if err := w.RestoreRefusal(); err != nil || r.ID() != snapshot.ID() || !slices.Equal(r.FormerIDs, []string{former}) {
+		t.Errorf("refusal %v, ID %s, former IDs %v", err, r.ID(), r.FormerIDs)
+	}
+}
+
+func TestARestoreRefuses(t *testing.T) {
+	for want, change := range map[string]func(*World){
+		"--gone 192.0.2.2":                   func(w *World) { w.Hosts[1].Unreachable = "timed out" },
+		"neither the snapshot nor the state": func(w *World) { w.Hosts[1].Disk.Files[machine.OwnerFile] = machine.File{Content: []byte("other")} },
+	} {
+		w := worldToRestore(t, "192.0.2.1", "192.0.2.2")
+		change(w)
+		assumeRestore(w, w.Record)
+		if err := w.RestoreRefusal(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want a refusal with %q, got %v", want, err)
+		}
+	}
+}
+
+func TestVersionForData(t *testing.T) {
+	nodes := config.Version{Major: 1, Minor: 33, Patch: 4}
+	for _, c := range []struct{ recorded, wanted, want string }{
+		{"v1.33.9", "v1.33.9", "v1.33.9"},
+		{"v1.34.3", "v1.34.3", "v1.34.3"},
+		{"v1.34.3", "v1.33.4", "v1.33.4"},
+		{"v1.36.3", "v1.36.3", "v1.33.4"},
+		{"v1.32.3", "v1.32.3", "v1.33.4"},
+		{"", "v1.37.2", "v1.33.4"},
+	} {
+		if got := VersionForData(c.recorded, c.wanted, nodes); got != c.want {
+			t.Errorf("recorded %q, wanted %q: got %s, want %s", c.recorded, c.wanted, got, c.want)
+		}
+	}
+}
