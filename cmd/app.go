@@ -65,7 +65,7 @@ func Main(args []string) int {
 }
 
 func (a *app) cli() *cli.App {
-	cli.VersionPrinter = func(c *cli.Context) { _, _ = fmt.Fprintln(c.App.Writer, "rke version", version) }
+	styleHelp()
 	return &cli.App{
 		Name:        "rke",
 		HelpName:    "rke",

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -75,7 +76,7 @@ func (a *app) equip(commands []*cli.Command) []*cli.Command {
 		switch action := command.Action; {
 		case len(command.Subcommands) > 0:
 			a.equip(command.Subcommands)
-			command.Action = unknownCommand
+			command.Action, command.Description = unknownCommand, cmp.Or(command.Description, groupExample(command))
 		case command.ArgsUsage == "":
 			command.Action = func(c *cli.Context) error {
 				if c.Args().Present() {

@@ -67,8 +67,3 @@ func positive(flag string) func(*cli.Context, int) error {
 		return nil
 	}
 }
-
-// example is a command's longer help.
-func example(text string, lines ...string) string {
-	return text + "\n\nExample:\n  " + strings.Join(lines, "\n  ")
-}
