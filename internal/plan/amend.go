@@ -56,10 +56,6 @@ func (w *World) Saved(s Step, r record.Record, file []byte) {
 	if s.Name == amendFormed && r.Etcd.Restore != nil {
 		w.API = API{}
 	}
-	if s.Name == amendFormed {
-		// What was read before a restore is of the old data.
-		w.API = API{}
-	}
 	w.SetRecord(r, file)
 }
 

@@ -26,6 +26,10 @@ func (p *planner) controlPlane() {
 			}
 			continue
 		}
+		if p.onlyLackedEtcd(h) {
+			p.await(PhaseControlPlane, h, machine.APIServer)
+			continue
+		}
 		p.bringUp(PhaseControlPlane, h, machine.APIServer, turns[h])
 		// Controllers must never be newer than their API server.
 		if p.serving(h, machine.APIServer) && !p.apiServerLags(h) {
@@ -35,6 +39,15 @@ func (p *planner) controlPlane() {
 		}
 	}
 	p.retireControlPlanes()
+}
+
+// onlyLackedEtcd reports whether an API server should recover now that the quorum is back. Taken
+// for broken, all of them would be restarted at once, with settings that none has tried.
+func (p *planner) onlyLackedEtcd(h *Host) bool {
+	const name = machine.APIServer
+	untouched := !p.Run.Did(Start, h.Node.Address, name) && !p.Run.failedAt(AwaitComponent, h.Node.Address, name)
+	return p.Run.Did(AwaitQuorum, "", "") && untouched && h.running(name) && !h.Healthy(name) &&
+		len(h.Want.Components[name].Stale) == 0 && p.etcd.listedBy(h, stayingVoter)
 }
 
 // controlPlaneTurns picks the hosts whose healthy servers may be restarted now.
