@@ -30,6 +30,9 @@ func (p *planner) controlPlane() {
 			p.await(PhaseControlPlane, h, machine.APIServer)
 			continue
 		}
+		if !h.Has(machine.APIServer) && p.etcdGrows() {
+			continue
+		}
 		p.bringUp(PhaseControlPlane, h, machine.APIServer, turns[h])
 		// Controllers must never be newer than their API server.
 		if p.serving(h, machine.APIServer) && !p.apiServerLags(h) {
@@ -48,6 +51,13 @@ func (p *planner) onlyLackedEtcd(h *Host) bool {
 	untouched := !p.Run.Did(Start, h.Node.Address, name) && !p.Run.failedAt(AwaitComponent, h.Node.Address, name)
 	return p.Run.Did(AwaitQuorum, "", "") && untouched && h.running(name) && !h.Healthy(name) &&
 		len(h.Want.Components[name].Stale) == 0 && p.etcd.listedBy(h, stayingVoter)
+}
+
+// etcdGrows reports whether a learner is being seated, or is about to be. An API server that
+// meets one while it starts exits with "rpc not supported for learner".
+func (p *planner) etcdGrows() bool {
+	_, hasLearner := p.etcd.find(func(m Member) bool { return m.Learner })
+	return p.etcdBusy && (hasLearner || len(p.missingMembers()) > 0)
 }
 
 // controlPlaneTurns picks the hosts whose healthy servers may be restarted now.
