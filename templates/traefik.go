@@ -21,6 +21,7 @@ func traefik(m *manifest, c *config.Cluster) {
 		"global.checknewversion":      "false",
 		"global.sendanonymoususage":   "false",
 		"log.level":                   "INFO",
+		"log.nocolor":                 "true",
 		"ping":                        "true",
 		"entrypoints.traefik.address": ":10254",
 
@@ -62,11 +63,6 @@ func forEntryPoints(options map[string]string, name, value string) {
 // publishAddresses puts the workers' addresses into the status of every Ingress, which deployment tools wait for.
 func (m *manifest) publishAddresses(c *config.Cluster, options map[string]string) {
 	const most = 100
-	service := m.find("Service", "traefik-addresses")
-	if strings.Contains(c.Services.KubeAPI.ExtraArgs["enable-admission-plugins"], "DenyServiceExternalIPs") {
-		m.remove(service)
-		return
-	}
 	addresses := []string{}
 	for _, n := range workersOf(c) {
 		selected := maps.Equal(merged(n.Labels, c.Ingress.NodeSelector), n.Labels) || len(c.Ingress.NodeSelector) == 0
@@ -75,9 +71,18 @@ func (m *manifest) publishAddresses(c *config.Cluster, options map[string]string
 		}
 	}
 	slices.Sort(addresses)
-	m.set(service, addresses[:min(most, len(addresses))], "spec", "externalIPs")
-	options[nginxProvider+"publishservice"] = "kube-system/traefik-addresses"
-	options["providers.kubernetesingress.ingressendpoint.publishedservice"] = "kube-system/traefik-addresses"
+	denied := strings.Contains(c.Services.KubeAPI.ExtraArgs["enable-admission-plugins"], "DenyServiceExternalIPs")
+	for name, flag := range map[string]string{
+		"traefik-addresses":       "providers.kubernetesingress.ingressendpoint.publishedservice",
+		"traefik-nginx-addresses": nginxProvider + "publishservice",
+	} {
+		if service := m.find("Service", name); denied {
+			m.remove(service)
+		} else {
+			m.set(service, addresses[:min(most, len(addresses))], "spec", "externalIPs")
+			options[flag] = "kube-system/" + name
+		}
+	}
 }
 
 // translateOptions carries over those keys of ingress-nginx's ConfigMap that Traefik has a setting for.

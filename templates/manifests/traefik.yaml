@@ -33,6 +33,17 @@ kind: Service
 metadata: {name: traefik-addresses, namespace: kube-system}
 spec: {clusterIP: None}
 ---
+# The same list for class nginx, whose provider reads it only from this type. The class and the label keep
+# load balancer controllers and kube-proxy away from it.
+apiVersion: v1
+kind: Service
+metadata: {name: traefik-nginx-addresses, namespace: kube-system, labels: {service.kubernetes.io/service-proxy-name: none}}
+spec:
+  type: LoadBalancer
+  loadBalancerClass: rke.io/none
+  allocateLoadBalancerNodePorts: false
+  ports: [{name: unused, port: 9, protocol: TCP}]
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: traefik, namespace: kube-system, labels: {k8s-app: traefik}}
