@@ -1,0 +1,55 @@
+//go:build soak
+
+package soak
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"rke/test/harness"
+)
+
+// settingsWithoutPods makes a cluster that is up as soon as its node registers.
+const settingsWithoutPods = harness.NoExtras + "network: {plugin: none}\ndns: {provider: none}\n"
+
+func TestExternalEtcd(t *testing.T) {
+	const url = "https://" + harness.Workstation + ":2379"
+	lab := harness.NewLab(t, 1)
+	programs, _ := filepath.Glob(filepath.Join(filepath.Dir(harness.Tool(".")), "etcd", "v3.6.*"))
+	if len(programs) == 0 {
+		t.Fatal("the lab's cache has no etcd 3.6")
+	}
+	tls := lab.NewCertificate(t, "IP:"+harness.Workstation)
+	harness.Start(t, lab.Command(filepath.Join(programs[0], "etcd"), "--data-dir", filepath.Join(lab.Dir, "external-etcd"),
+		"--listen-client-urls", url, "--advertise-client-urls", url, "--listen-peer-urls", "http://127.0.0.1:2380",
+		"--cert-file", tls.CertFile, "--key-file", tls.KeyFile, "--trusted-ca-file", tls.CAFile, "--client-cert-auth"))
+	c := lab.Cluster(t, harness.Config{
+		Nodes: harness.Nodes("controlplane, worker", 1),
+		Extra: settingsWithoutPods + fmt.Sprintf("services: {etcd: {external_urls: [%q], path: /tenant, ca_cert: %q, cert: %q, key: %q}}",
+			url, tls.CA, mustReadText(t, tls.CertFile), mustReadText(t, tls.KeyFile)),
+	})
+	c.Up(t)
+	harness.Run(t, lab.Command(filepath.Join(programs[0], "etcdctl"), "--endpoints", url, "--cacert", tls.CAFile,
+		"--cert", tls.CertFile, "--key", tls.KeyFile, "get", "--keys-only", "/tenant/minions/node1")).Must(t, "node1")
+	before := c.Containers(t)
+	if _, ok := before["node1/etcd"]; ok {
+		t.Error("the host runs an etcd of its own")
+	}
+	c.RKE(t, "plan", "--detailed-exitcode")
+	c.RKE(t, "cert", "rotate", "--service", "kube-proxy")
+	if changed := before.Changed(c.Containers(t)); !slices.Contains(changed, "node1/kube-proxy") || slices.Contains(changed, "node1/kube-apiserver") {
+		t.Errorf("--service kube-proxy restarted %q", changed)
+	}
+}
+
+func mustReadText(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
