@@ -138,6 +138,9 @@ func parseRecord(k, v []byte) (r record, ok bool) {
 		return r, false
 	}
 	r = record{revision: int64(binary.BigEndian.Uint64(k)), deleted: len(k) > revisionKeySize}
+	if len(v) == 0 { // what a restore files under the revision that it bumps to
+		return r, true
+	}
 	for len(v) > 0 {
 		number, _, size := protowire.ConsumeField(v)
 		if size < 0 {

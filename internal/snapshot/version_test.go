@@ -1,12 +1,16 @@
 package snapshot
 
 import (
+	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"rke/internal/etcd/etcdtest"
 )
 
 func TestKubeletVersion(t *testing.T) {
@@ -40,4 +44,22 @@ func TestOnlyTheClustersOwnSafetySnapshotsArePruned(t *testing.T) {
 			t.Errorf("IsSafety(%q) is not %v", name, want)
 		}
 	}
+}
+
+func TestTheDatabaseOfARestoredClusterIsSound(t *testing.T) {
+	etcdtest.EachVersion(t, func(t *testing.T, program string) {
+		etcdutl, dir := filepath.Join(filepath.Dir(program), "etcdutl"), t.TempDir()
+		if _, err := os.Stat(etcdutl); err != nil {
+			t.Skip("skipped: this etcd comes without etcdutl")
+		}
+		db, data := filepath.Join(dir, "db"), filepath.Join(dir, "data")
+		appendWrites(t, db, []write{{"/registry/a", "1"}})
+		restore := exec.Command(etcdutl, "snapshot", "restore", db, "--data-dir", data, "--skip-hash-check", "--bump-revision=1000", "--mark-compacted")
+		if out, err := restore.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		if s := unpacked(t, filepath.Join(data, "member/snap/db")); s.Revision != 1002 {
+			t.Errorf("its revision is %d, want 1002", s.Revision)
+		}
+	})
 }
