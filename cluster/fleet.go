@@ -39,6 +39,7 @@ type fleet struct {
 }
 
 func newFleet(file *config.Cluster, o Options) *fleet {
+	o.Passphrase = hosts.AskOnce(o.Passphrase) // new pins make a new dialer
 	return &fleet{file: file, options: o, remotes: map[string]*remote{}}
 }
 

@@ -132,7 +132,7 @@ func (s *Session) askRegistries(ctx context.Context, pulls []preflight.Pull) (fa
 		if e, ok := errors.AsType[*docker.PullError](err); ok {
 			failures = append(failures, preflight.FailedPull{Pull: pulls[i], Cause: e.Cause, Remedy: e.Remedy, Answer: daemonSays(e.Err)})
 		} else if err != nil {
-			failures = append(failures, preflight.FailedPull{Pull: pulls[i], Cause: "the request failed",
+			failures = append(failures, preflight.FailedPull{Pull: pulls[i], Cause: "it could not be looked up", Unsure: true,
 				Remedy: "try `docker pull` on the host", Answer: daemonSays(err)})
 		}
 	}

@@ -78,7 +78,7 @@ func (e *Engine) TestPorts(ctx context.Context, listen []machine.Port) (*PortTes
 // Close frees the ports. It may be called more than once.
 func (t *PortTester) Close() { t.close() }
 
-// Reach says of each target whether this host reaches it, taking about 2 s for each 256 at most.
+// Reach says of each target whether this host reaches it, taking at most about 2 s for each 256 over TCP and each one over UDP.
 //
 // A UDP port counts as reached when its host answers that nothing listens there. So ask only about
 // UDP ports that are not in use, and take a blocked one as a hint: a network may drop just the answer.

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	diagnosisTimeout = 2 * time.Second
+	diagnosisTimeout = 5 * time.Second
 	startDocker      = "install and start Docker, or correct `docker_socket`"
 )
 

@@ -75,7 +75,7 @@ func NewDialer(o Options) *Dialer {
 	return &Dialer{
 		router: router{home: home, localUser: localUser, bastion: o.Bastion,
 			config: readSSHConfig(home, filepath.Join(home, ".ssh", "config"), block{}, 0)},
-		keys: &keyring{home: home, prompt: o.Passphrase, life: lifetime{ctx},
+		keys: &keyring{home: home, prompt: AskOnce(o.Passphrase), life: lifetime{ctx},
 			keys: map[source]parsed[*privateKey]{}, public: map[source]parsed[ssh.PublicKey]{}},
 		hostKeys: &hostKeys{checking: o.HostKeyChecking, pinned: maps.Clone(o.Pinned), accept: o.AcceptHostKeys,
 			files: map[string]*knownHostsFile{}, learnt: map[string]string{}},
@@ -107,10 +107,15 @@ func (d *Dialer) Connect(ctx context.Context, node config.Node, wait time.Durati
 		return nil, err
 	}
 	l := d.newLink(r, d.jumpLink(r.via))
+	h := &Host{link: l, socket: cmp.Or(node.DockerSocket, defaultDockerSocket)}
 	deadline := time.Now().Add(wait)
 	var reason Cause
 	err = retry.Until(ctx, retryPause, func() error {
 		_, err := l.session(ctx)
+		// A machine that was seen booting starts Docker after sshd.
+		if err == nil && reason != "" && time.Now().Before(deadline) && !d.hurried.Load() {
+			err = h.lacksDocker(ctx)
+		}
 		if err == nil {
 			return nil
 		}
@@ -118,7 +123,7 @@ func (d *Dialer) Connect(ctx context.Context, node config.Node, wait time.Durati
 		if !ok && ctx.Err() != nil {
 			return err
 		}
-		if !ok || !failure.Cause.Passing() || !time.Now().Before(deadline) || d.hurried.Load() {
+		if !ok || !failure.Cause.Passing() && failure.Cause != DockerAbsent || !time.Now().Before(deadline) || d.hurried.Load() {
 			return retry.Fatal(err)
 		}
 		if d.onWait != nil && reason != failure.Cause {
@@ -131,7 +136,7 @@ func (d *Dialer) Connect(ctx context.Context, node config.Node, wait time.Durati
 		l.close()
 		return nil, err
 	}
-	return &Host{link: l, socket: cmp.Or(node.DockerSocket, defaultDockerSocket)}, nil
+	return h, nil
 }
 
 // jumpLink returns the one link to a jump host that all hosts behind it share.

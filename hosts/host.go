@@ -48,6 +48,18 @@ func (h *Host) DialDocker(ctx context.Context) (net.Conn, error) {
 	return conn, err
 }
 
+// lacksDocker returns only the failure that a Docker which is yet to start would cause.
+func (h *Host) lacksDocker(ctx context.Context) error {
+	conn, err := h.DialDocker(ctx)
+	if err == nil {
+		_ = conn.Close()
+	}
+	if CauseOf(err) == DockerAbsent {
+		return err
+	}
+	return nil
+}
+
 // Close ends the host's SSH connection, and with it every connection made through it.
 func (h *Host) Close() error {
 	if h.link != nil {

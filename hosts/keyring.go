@@ -19,6 +19,19 @@ const (
 	agentTimeout = 3 * time.Second
 )
 
+// AskOnce lets several Dialers share one answer to a prompt, which may be nil.
+func AskOnce(prompt func(keyPath string) ([]byte, error)) func(keyPath string) ([]byte, error) {
+	if prompt == nil {
+		return nil
+	}
+	var once sync.Once
+	var answer parsed[[]byte]
+	return func(keyPath string) ([]byte, error) {
+		once.Do(func() { answer.value, answer.err = prompt(keyPath) })
+		return answer.value, answer.err
+	}
+}
+
 // source is a key or certificate, inline or in a file. Inline text wins.
 type source struct{ path, text string }
 
@@ -59,14 +72,13 @@ type privateKey struct {
 
 // keyring reads each key and certificate once, and asks for at most one passphrase. Its methods need mu held.
 type keyring struct {
-	mu         sync.Mutex
-	home       string
-	prompt     func(keyPath string) ([]byte, error)
-	passphrase *parsed[[]byte]
-	keys       map[source]parsed[*privateKey]
-	public     map[source]parsed[ssh.PublicKey]
-	agentKeys  *parsed[[]ssh.Signer]
-	life       lifetime
+	mu        sync.Mutex
+	home      string
+	prompt    func(keyPath string) ([]byte, error)
+	keys      map[source]parsed[*privateKey]
+	public    map[source]parsed[ssh.PublicKey]
+	agentKeys *parsed[[]ssh.Signer]
+	life      lifetime
 }
 
 func (k *keyring) key(s source) (*privateKey, error) {
@@ -123,13 +135,10 @@ func (k *keyring) unlock(key *privateKey) error {
 	if k.prompt == nil {
 		return fmt.Errorf("%s needs a passphrase, the SSH agent does not hold it, and there is no terminal to ask on", key.source)
 	}
-	if k.passphrase == nil {
-		k.passphrase = &parsed[[]byte]{}
-		k.passphrase.value, k.passphrase.err = k.prompt(key.source.String())
-	}
-	signer, err := ssh.Signer(nil), k.passphrase.err
+	var signer ssh.Signer
+	passphrase, err := k.prompt(key.source.String())
 	if err == nil {
-		signer, err = ssh.ParsePrivateKeyWithPassphrase(key.pem, k.passphrase.value)
+		signer, err = ssh.ParsePrivateKeyWithPassphrase(key.pem, passphrase)
 	}
 	if err != nil {
 		key.err = fmt.Errorf("the passphrase, asked once a run, does not open %s (%w)", key.source, err)

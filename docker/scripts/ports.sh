@@ -23,12 +23,16 @@ for port; do
 done
 say ready
 
+try() { if "try_$protocol" "$address" "$port" </dev/null >/dev/null 2>&1; then say reached "$index"; fi; }
+
 while read -r index protocol address port; do
   if [ "$index" = wait ]; then
     wait
     say ready
+  elif [ "$protocol" = udp ]; then
+    try # one at a time: a traceroute takes the answer to another's probe for its own
   else
-    { if "try_$protocol" "$address" "$port" </dev/null >/dev/null 2>&1; then say reached "$index"; fi; } &
+    try &
     [ $((index % 256)) -ne 255 ] || wait
   fi
 done

@@ -56,13 +56,23 @@ func (c *Checker) checkRanges(r *Report, h *plan.Host) {
 		}
 		for text := range strings.SplitSeq(setting.ranges, ",") {
 			network, _ := netip.ParsePrefix(text) // the reader has checked it, and an invalid one overlaps nothing
-			for _, a := range ownAddresses(h) {
-				if network.Overlaps(a.Prefix) {
-					dockers := strings.HasPrefix(a.Interface, "docker") || strings.HasPrefix(a.Interface, "br-")
-					r.Add(h, network.Contains(a.Prefix.Addr()) && !dockers && !h.Has(machine.Kubelet), setting.what+" range overlaps the host's network",
-						fmt.Sprintf("%s overlaps %s on %s", network, a.Prefix, a.Interface), remedy)
-				}
+			if a, fatal := worstOverlap(network, ownAddresses(h)); a.Prefix.IsValid() {
+				r.Add(h, fatal && !h.Has(machine.Kubelet), setting.what+" range overlaps the host's network",
+					fmt.Sprintf("%s overlaps %s on %s", network, a.Prefix, a.Interface), remedy)
 			}
 		}
 	}
+}
+
+func worstOverlap(network netip.Prefix, addresses []machine.Address) (worst machine.Address, fatal bool) {
+	for _, a := range addresses {
+		dockers := strings.HasPrefix(a.Interface, "docker") || strings.HasPrefix(a.Interface, "br-")
+		if network.Contains(a.Prefix.Addr()) && !dockers {
+			return a, true
+		}
+		if network.Overlaps(a.Prefix) {
+			worst = a
+		}
+	}
+	return worst, false
 }

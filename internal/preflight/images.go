@@ -10,6 +10,9 @@ import (
 	"rke/internal/plan"
 )
 
+// namedImages keeps the finding about a whole registry short.
+const namedImages = 3
+
 // Pull is an image to ask a registry about, from a host that will need it.
 type Pull struct {
 	Host  *plan.Host
@@ -76,6 +79,8 @@ type FailedPull struct {
 	Pull
 	Cause, Remedy string
 	Answer        string
+	// Unsure is set if the answer does not show that a pull would fail.
+	Unsure bool
 }
 
 // AddFailedPulls makes one finding of the images that fail on one host for one cause.
@@ -89,7 +94,8 @@ func (r *Report) AddFailedPulls(failures []FailedPull) {
 	groups := map[kind][]FailedPull{}
 	for _, f := range failures {
 		// Not every Docker asks all of its mirrors for a manifest, as it would in a pull.
-		k := kind{f.Host, f.Cause, len(f.Host.Engine.Mirrors) == 0 || !strings.HasPrefix(f.Image, "docker.io/")}
+		mirrored := len(f.Host.Engine.Mirrors) > 0 && strings.HasPrefix(f.Image, "docker.io/")
+		k := kind{f.Host, f.Cause, !f.Unsure && !mirrored}
 		if groups[k] == nil {
 			kinds = append(kinds, k)
 		}
@@ -99,6 +105,9 @@ func (r *Report) AddFailedPulls(failures []FailedPull) {
 		var images []string
 		for _, f := range groups[k] {
 			images = append(images, f.Image)
+		}
+		if len(images) > namedImages+1 {
+			images = append(images[:namedImages], fmt.Sprintf("and %d more", len(images)-namedImages))
 		}
 		example := groups[k][0]
 		r.Add(k.host, k.refuse, "image cannot be pulled", fmt.Sprintf("%s: %s (%s)", strings.Join(images, ", "), k.cause, example.Answer), example.Remedy)

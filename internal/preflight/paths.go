@@ -68,7 +68,8 @@ func (c *Checker) paths(s service, peers []*plan.Host) (paths []Path) {
 		}
 	}
 	for i, h := range clients {
-		if c.gains(h, s.clients) {
+		// Only new hosts can be asked over UDP, and the next loop covers them.
+		if c.gains(h, s.clients) && !s.port.UDP {
 			for _, server := range pick(servers, h, i) {
 				add(Path{h, server, s.port})
 			}
