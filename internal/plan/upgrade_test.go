@@ -1,0 +1,219 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+)
+
+// rollout plays runs in which each step has its predicted effect, on three all-role hosts n1 to n3 and the workers n4 and n5.
+type rollout struct {
+	*World
+	t *testing.T
+}
+
+func newRollout(t *testing.T, version string) rollout {
+	r := rollout{&World{Now: time.Now()}, t}
+	r.want(version)
+	for _, h := range r.Hosts {
+		h.Unreachable, h.Prefix, h.Instances, h.Problems = "", "/", map[string]machine.Instance{}, map[string]string{}
+		h.Disk.System.ContainerdPath = "/usr/bin/containerd"
+	}
+	r.API.Addons = map[string]machine.Addon{}
+	r.SetConfig(r.Config)
+	r.mustPlay()
+	return r
+}
+
+func (r rollout) want(version string) {
+	text := "kubernetes_version: " + version + "\nnodes:\n"
+	for i, roles := range append(slices.Repeat([]string{"etcd, controlplane, worker"}, 3), "worker", "worker") {
+		text += fmt.Sprintf("- {address: 192.0.2.%d, hostname_override: n%[1]d, user: u, role: [%s]}\n", i+1, roles)
+	}
+	file, report := config.Parse([]byte(text))
+	resolved, err := file.Resolve(r.Record.Pinned)
+	if err := errors.Join(report.Err("cluster.yml"), err); err != nil {
+		r.t.Fatal(err)
+	}
+	r.SetConfig(resolved)
+}
+
+// play returns the changes of one run, and why it stopped short. The step described as failing fails.
+func (r rollout) play(failing string) (changes []string, problem string) {
+	r.Run.Forget()
+	for {
+		decision := Next(r.World)
+		if decision.Refusal != nil {
+			return changes, decision.Refusal.Error()
+		} else if len(decision.Steps) == 0 {
+			return changes, strings.Join(decision.Blocked, "\n")
+		}
+		if i := slices.IndexFunc(decision.Steps, func(s Step) bool { return s.Kind == Save }); i >= 0 {
+			decision.Steps = decision.Steps[i : i+1]
+		}
+		for _, step := range decision.Steps {
+			if err := r.Begin(step); err != nil {
+				r.t.Fatal(err)
+			}
+			description, err := r.Describe(step), errors.New("it failed")
+			if description != failing {
+				err = r.Predict(step)
+			}
+			if r.End(step, err); !step.Waits() {
+				changes = append(changes, description+": "+step.Reason)
+			}
+		}
+	}
+}
+
+func (r rollout) mustPlay() []string {
+	r.t.Helper()
+	changes, problem := r.play("")
+	if problem != "" {
+		r.t.Fatalf("%s\nafter\n%s", problem, strings.Join(changes, "\n"))
+	}
+	return changes
+}
+
+func (r rollout) limit(names ...string) {
+	for _, h := range r.Hosts {
+		h.Frozen = len(names) > 0 && !slices.Contains(names, h.Name())
+	}
+}
+
+// madeByRKE1 turns the cluster into one that RKE1 made.
+func (r rollout) madeByRKE1() rollout {
+	for _, h := range r.Hosts {
+		delete(h.Instances, machine.Containerd)
+		for name, instance := range h.Instances {
+			instance.Labels = nil
+			h.Instances[name] = instance
+		}
+		h.Instances[machine.Sidekick] = machine.Instance{}
+	}
+	record := r.Record
+	record.FromRKE1, record.Takeover.Converting, r.Request.Adopt = true, true, true
+	r.SetRecord(record, r.StateFile)
+	return r
+}
+
+// inStages wants each stage to occur, and to end before the next begins.
+func (r rollout) inStages(changes []string, stages ...string) {
+	r.t.Helper()
+	log, end := strings.Join(changes, "\n"), -1
+	for _, stage := range stages {
+		if strings.Index(log, stage) <= end {
+			r.t.Fatalf("%q is missing or early in\n%s", stage, log)
+		}
+		end = strings.LastIndex(log, stage)
+	}
+}
+
+func (r rollout) never(changes []string, texts ...string) {
+	r.t.Helper()
+	for _, text := range texts {
+		if log := strings.Join(changes, "\n"); strings.Contains(log, text) {
+			r.t.Errorf("%q is in\n%s", text, log)
+		}
+	}
+}
+
+func TestAnUpgradeKeepsItsOrderFromMinorToMinor(t *testing.T) {
+	r := newRollout(t, "v1.32.3")
+	for _, step := range []struct{ version, etcd string }{{"v1.33.4", ""}, {"v1.34.3", "v3.6.14"}, {"v1.35.4", ""}, {"v1.36.3", ""}, {"v1.37.2", "v3.7.1"}} {
+		r.want(step.version)
+		changes := r.mustPlay()
+		r.inStages(changes, "Pull ", "Take a snapshot", "Restart kube-apiserver", "Restart kubelet on n3", "Restart kubelet on n4")
+		if r.never(changes, "Drain"); step.etcd == "" {
+			r.never(changes, "Restart etcd on")
+		} else {
+			r.inStages(changes, "Take a snapshot", ", not "+step.etcd, "Restart kube-apiserver")
+		}
+	}
+}
+
+func TestAnUpgradeIsRefused(t *testing.T) {
+	r := newRollout(t, "v1.33.4")
+	for version, want := range map[string]string{"v1.32.3": "cannot go back", "v1.36.3": "v1.34.9, then v1.35.6, then v1.36.3"} {
+		r.want(version)
+		if changes, problem := r.play(""); len(changes) > 0 || !strings.Contains(problem, want) {
+			t.Errorf("%s: got %q after %q", version, problem, changes)
+		}
+	}
+	r.madeByRKE1().want("v1.34.3")
+	if changes, problem := r.play(""); len(changes) > 0 || !strings.Contains(problem, "a takeover keeps the minor") {
+		t.Errorf("got %q after %q", problem, changes)
+	}
+}
+
+func TestAFailureStopsAnUpgradeAndARerunResumes(t *testing.T) {
+	for failing, spared := range map[string]string{
+		"Restart etcd on n1":           "Restart kube-apiserver",
+		"Restart kube-apiserver on n1": "Restart kube-apiserver on n2",
+		"Restart kubelet on n4":        "Restart kubelet on n5",
+	} {
+		r := newRollout(t, "v1.33.4")
+		r.want("v1.34.3")
+		changes, problem := r.play(failing)
+		if r.never(changes, spared); problem == "" {
+			t.Errorf("%q failed unnoticed", failing)
+		}
+		r.inStages(r.mustPlay(), failing, spared)
+	}
+}
+
+func TestLimitNeverPutsAKubeletAheadOfAnAPIServer(t *testing.T) {
+	r := newRollout(t, "v1.32.3")
+	r.want("v1.33.4")
+	r.limit("n1", "n4")
+	changes, problem := r.play("")
+	if r.never(changes, "Restart kubelet"); !strings.Contains(problem, "the API servers go first") {
+		t.Errorf("got %q", problem)
+	}
+	r.limit("n1", "n2", "n3", "n4")
+	r.never(r.mustPlay(), "on n5")
+}
+
+func TestATakeoverGoesOneHostAtATime(t *testing.T) {
+	r := newRollout(t, "v1.31.4").madeByRKE1()
+	// A node that is not Ready may still run its pods.
+	for _, name := range []string{"n4", "n5"} {
+		n := r.API.Nodes[name]
+		n.Ready = false
+		r.API.SetNode(n)
+	}
+	stages := []string{"Take a snapshot", "(takeover)", "Restart etcd on", "Restart kube-scheduler"}
+	for _, name := range []string{"n4", "n5", "n1", "n2", "n3"} {
+		stages = append(stages, "Drain node "+name, "Remove kubelet from "+name, "Remove Docker's pods from "+name, "Start kubelet on "+name, "Uncordon node "+name)
+	}
+	r.inStages(r.mustPlay(), append(stages, "(takeover-finished)")...)
+}
+
+func TestACanaryLeavesTheRestToRKE1(t *testing.T) {
+	for _, canary := range []string{"n2", "n4"} {
+		r := newRollout(t, "v1.31.4").madeByRKE1()
+		r.limit(canary)
+		changes := r.mustPlay()
+		r.inStages(changes, "Drain node "+canary, "Uncordon node "+canary)
+		r.never(changes, "etcd on n1", "node n1", "node n5", "(takeover-finished)")
+		r.limit()
+		changes = r.mustPlay()
+		r.never(changes, "Drain node "+canary)
+		r.inStages(changes, "Drain node n5", "(takeover-finished)")
+	}
+}
+
+func TestAFailureStopsATakeover(t *testing.T) {
+	for failing, spared := range map[string]string{"Restart etcd on n1": "kube-apiserver on", "Drain node n1": "Remove kubelet", "Uncordon node n1": "node n2"} {
+		r := newRollout(t, "v1.31.4").madeByRKE1()
+		changes, _ := r.play(failing)
+		r.never(changes, spared)
+		r.inStages(r.mustPlay(), failing, "(takeover-finished)")
+	}
+}
