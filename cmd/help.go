@@ -13,7 +13,7 @@ import (
 const (
 	exampleHeading = "\n\nExample:\n  "
 	helpWidth      = 80
-	flagColumn     = 28
+	flagColumn     = 29
 )
 
 // example is a command's longer help.

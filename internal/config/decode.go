@@ -69,6 +69,9 @@ func (d *decoder) expect(at place, want kind, what string) bool {
 	}
 	if at.written() {
 		found := map[kind]string{scalar: "a single value", list: "a list", mapping: "a block of keys"}
+		if strings.Contains(at.value.text, "\u00A0") {
+			found[scalar] += "; replace the no-break spaces here with plain ones"
+		}
 		d.reject(at, "expected %s, but found %s", what, found[at.value.kind])
 	}
 	return false

@@ -75,7 +75,7 @@ func (b *board) idle() bool {
 func (b *board) summary() (rows [][]string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.phases) == 0 {
+	if len(b.phases) < 2 { // a run that only looked has nothing to sum up
 		return nil
 	}
 	for _, p := range b.phases {

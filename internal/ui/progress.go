@@ -83,6 +83,7 @@ func (p *Progress) Close() {
 		p.log.SetOutput(p.logOut)
 		if rows := p.board.summary(); rows != nil {
 			_, _ = fmt.Fprintln(p.screen.out)
+			defer func() { _, _ = fmt.Fprintln(p.screen.out) }()
 			if err := Table(p.screen.out, []string{"PHASE", "TIME", "STEPS"}, rows); err != nil {
 				p.log.Warnf("Cannot print the summary: %v", err)
 			}
