@@ -50,7 +50,7 @@ func (s *Session) until(step plan.Step, timeout, pause time.Duration, try func(c
 			err := try(ctx)
 			if err != nil && ctx.Err() == nil && time.Since(began) > next {
 				next *= 2
-				s.Log.Infof("[%s] %s: %v", step.Phase, what, err)
+				s.Progress.Explain(string(step.Phase), what, err.Error())
 			}
 			return err
 		})

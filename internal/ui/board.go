@@ -50,6 +50,17 @@ func (b *board) advance(t *Task, done, total int64) {
 	t.done, t.total = done, total
 }
 
+func (b *board) explain(what, why string) (found bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, t := range b.running {
+		if t.what == what {
+			t.why, found = why, true
+		}
+	}
+	return found
+}
+
 func (b *board) end(t *Task, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -75,7 +86,7 @@ func (b *board) idle() bool {
 func (b *board) summary() (rows [][]string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.phases) < 2 { // a run that only looked has nothing to sum up
+	if len(b.phases) == 0 {
 		return nil
 	}
 	for _, p := range b.phases {

@@ -30,8 +30,12 @@ func (b *board) frame(width, height int) []string {
 		hostWidth = max(hostWidth, min(runewidth.StringWidth(t.host), width/3))
 	}
 	lines := []string{b.heading(now)}
+	spare := height - 2 - len(shown)
 	for _, t := range shown {
 		lines = append(lines, t.line(width, hostWidth, now))
+		if indent := strings.Repeat(" ", hostWidth+6); t.why != "" && spare > 0 {
+			lines, spare = append(lines, indent+fit(t.why, width-len(indent))), spare-1
+		}
 	}
 	if hidden := len(b.running) - len(shown); hidden > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more", hidden))
@@ -58,7 +62,7 @@ func (t *Task) line(width, hostWidth int, now time.Time) string {
 	if t.total > 0 {
 		right = fmt.Sprintf(" %s %4d MiB", bar(t.done, t.total), (t.total+1<<19)>>20) + right
 	}
-	what, _, _ := strings.Cut(t.what, ": ") // the reason would crowd out what is being done
+	what, _, _ := strings.Cut(t.what, ": ")                                // the reason would crowd out what is being done
 	for _, form := range []string{" on host [%s]", " on [%s]", " on %s"} { // the host has its own column
 		what = strings.TrimSuffix(what, fmt.Sprintf(form, t.host))
 	}

@@ -4,6 +4,7 @@ package ui
 import (
 	"io"
 	"os"
+	"strings"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/term"
@@ -24,6 +25,8 @@ func NewLogger(out io.Writer, o Options) *logrus.Logger {
 	log.SetFormatter(&logrus.TextFormatter{ForceColors: coloured, DisableColors: !coloured})
 	if o.Format == "json" {
 		log.SetFormatter(&logrus.JSONFormatter{DisableHTMLEscape: true})
+	} else if coloured {
+		log.AddHook(folder{out})
 	}
 	switch {
 	case o.Quiet:
@@ -32,6 +35,25 @@ func NewLogger(out io.Writer, o Options) *logrus.Logger {
 		log.SetLevel(logrus.DebugLevel)
 	}
 	return log
+}
+
+// folder breaks warnings and errors between words. Other lines stay whole: scripts look for them, even on a terminal.
+type folder struct{ terminal io.Writer }
+
+func (folder) Levels() []logrus.Level {
+	return []logrus.Level{logrus.WarnLevel, logrus.ErrorLevel, logrus.FatalLevel}
+}
+
+func (f folder) Fire(entry *logrus.Entry) error {
+	indent := strings.Repeat(" ", len("WARN[0000] "))
+	var lines []string
+	for line := range strings.SplitSeq(entry.Message, "\n") {
+		lines = append(lines, wrap(indent+line, indent, widthOf(f.terminal)-1)...)
+	}
+	if !strings.HasPrefix(entry.Message, "Provisioning incomplete") { // scripts look for this one too
+		entry.Message = strings.TrimPrefix(strings.Join(lines, "\n"), indent)
+	}
+	return nil
 }
 
 func isTerminal(w io.Writer) bool {

@@ -24,6 +24,7 @@ type Task struct {
 	progress    *Progress
 	phase       *phase
 	host, what  string
+	why         string
 	began       time.Time
 	done, total int64
 }
@@ -50,6 +51,13 @@ func (p *Progress) Begin(phase, host, what string) *Task {
 	p.board.begin(t, phase)
 	p.screen.update()
 	return t
+}
+
+// Explain says why the task that began with this text is not done yet.
+func (p *Progress) Explain(phase, what, why string) {
+	if p.screen == nil || !p.board.explain(what, why) {
+		p.log.Infof("[%s] %s: %s", phase, what, why)
+	}
 }
 
 // Bytes says how far a transfer has come.
@@ -81,7 +89,8 @@ func (p *Progress) Close() {
 	p.closing.Do(func() {
 		p.screen.close()
 		p.log.SetOutput(p.logOut)
-		if rows := p.board.summary(); rows != nil {
+		// A run of one phase, and so two rows, only looked.
+		if rows := p.board.summary(); len(rows) > 2 {
 			_, _ = fmt.Fprintln(p.screen.out)
 			defer func() { _, _ = fmt.Fprintln(p.screen.out) }()
 			if err := Table(p.screen.out, []string{"PHASE", "TIME", "STEPS"}, rows); err != nil {
