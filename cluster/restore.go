@@ -229,6 +229,9 @@ func (s *Rescue) finish(ctx context.Context, o UpOptions) error {
 		return err
 	}
 	err := s.Up(ctx, UpOptions{Preflight: o.Preflight})
+	for _, n := range s.gone {
+		s.Log.Warnf("%s is still in %s: delete it there, or reinstall the host before the next `rke up`", n.Name(), s.Paths.Config)
+	}
 	if err != nil && s.world.Record.Etcd.Restore != nil {
 		return Problems{err.Error(), "The restore is not finished. Put this right, then run `rke up`"}
 	}

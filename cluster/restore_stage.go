@@ -47,7 +47,8 @@ func (s *Session) stage(ctx context.Context, db string, pending *record.Restore)
 	if err != nil && (pending == nil || pending.HostPath != e.Restore.HostPath) {
 		litter = append(litter, e.Restore.HostPath)
 	}
-	if err = errors.Join(err, within(stepTimeout, func(ctx context.Context) error { return remote.Delete(ctx, litter...) })(ctx)); err != nil {
+	tidy := within(inspectTimeout, func(ctx context.Context) error { return remote.Delete(ctx, litter...) })
+	if err = errors.Join(err, tidy(context.WithoutCancel(ctx))); err != nil {
 		return fmt.Errorf("the trial restore on %s failed: %w", seed.Label(), err)
 	}
 	return nil
