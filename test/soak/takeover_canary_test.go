@@ -1,0 +1,182 @@
+//go:build soak
+
+package soak
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"rke/test/harness"
+)
+
+// The pod is never scheduled, since only its description matters.
+const tiedToDocker = `
+apiVersion: v1
+kind: Pod
+metadata: {name: shipper}
+spec:
+  schedulerName: none
+  containers: [{name: main, image: "home-made:1", imagePullPolicy: Never}]
+  volumes:
+    - {name: socket, hostPath: {path: /var/run/docker.sock}}
+    - {name: logs, hostPath: {path: /var/lib/docker/containers}}
+    - {name: san, iscsi: {targetPortal: 127.0.0.1, iqn: "iqn.2001-04.com.example:a", lun: 0}}
+`
+
+func TestTakeover(t *testing.T) {
+	c := harness.NewRKE1(t, false)
+	c.PublishImages(t)
+	old, rke1State := c.RKE1Kube(t), c.ReadFile(t, "cluster.rkestate")
+	identities := func() string {
+		return old.Kubectl(t, "get", "nodes,services", "-A", "-o=jsonpath={range .items[*]}{.metadata.uid} {.spec.podCIDR}{.spec.clusterIP} {end}")
+	}
+	identitiesBefore, etcdBefore := identities(), c.Lab.CheckEtcd(t, 1, 2, 3)
+	before := rke1Components(t, c, 1, 2, 3)
+
+	t.Run("commands that change no component work at once", func(t *testing.T) {
+		c.Try(t, "cert", "list").Must(t, "kube-ca", "kube-apiserver")
+		c.Try(t, "etcd", "snapshot-save", "--name", "under-rke1").Must(t)
+		c.Lab.Host(2).Run(t, "test", "-s", "/opt/rke/etcd-snapshots/under-rke1.zip")
+		c.Try(t, "util", "get-kubeconfig").Must(t)
+		c.AwaitNodes(t, 1, 2, 3)
+		c.Try(t, "status").Must(t, "node1", "node2", "node3")
+	})
+
+	t.Run("plan names what is tied to Docker, and a volume stops the takeover", func(t *testing.T) {
+		c.Apply(t, "fixture", tiedToDocker)
+		defer c.Kubectl(t, "-n", "fixture", "delete", "pod", "shipper")
+		const volume = "volume san of pod fixture/shipper (iscsi)"
+		c.Try(t, "plan").MustFail(t, volume, "home-made:1 (pod fixture/shipper)", "no longer see pods: fixture/shipper", "CRI format: fixture/shipper")
+		c.Try(t, "up", "--adopt").MustFail(t, volume)
+	})
+
+	t.Run("nothing changes without consent", func(t *testing.T) {
+		c.Try(t, "plan").Must(t, "Pods restart once", "default runtime is runc", "room for the images twice", "Drain node node3")
+		c.Try(t, "up").MustFail(t, "rke up --adopt")
+		answeringTakeover(t, c, "n", "up").MustFail(t, "Take it over?", "nothing was changed")
+		before.CheckChanged(t, rke1Components(t, c, 1, 2, 3))
+		if c.ReadFile(t, "cluster.rkestate") != rke1State {
+			t.Error("the state file changed")
+		}
+	})
+
+	caller, writer := old.StartCaller(t, 1, 2, 3), old.StartWriter(t, 1, 2, 3)
+	canary := t.Run("a canary leaves a healthy half-converted cluster", func(t *testing.T) {
+		others := rke1Components(t, c, 2, 3)
+		answeringTakeover(t, c, "y", "up", "--limit", "node1").Must(t, "Take a snapshot", "Drain node node1", "The takeover is not finished")
+		others.CheckChanged(t, rke1Components(t, c, 2, 3))
+		c.AwaitRuntimes(t, "containerd", "docker", "docker")
+		old.Kubectl(t, "auth", "can-i", "update", "nodes/node2", "--subresource=status", "--as=system:node", "--as-group=system:nodes")
+		old.CheckPodNetwork(t, 1, 2)
+		kept, _ := filepath.Glob(c.Path("cluster.rkestate.rke1-*"))
+		if len(kept) != 1 || c.ReadFile(t, filepath.Base(kept[0])) != rke1State {
+			t.Errorf("RKE1's state file is not kept: %q", kept)
+		}
+	})
+	if !canary {
+		return
+	}
+
+	t.Run("the rest follows, and resumes after a kill", func(t *testing.T) {
+		finishTakeover(t, c)
+		writer.Check(t)
+		caller.Check(t, time.Minute)
+		if now := identities(); !strings.HasPrefix(now, identitiesBefore) {
+			t.Errorf("nodes and Services are %s, and were %s", now, identitiesBefore)
+		}
+		if now := c.Lab.CheckEtcd(t, 1, 2, 3); fmt.Sprint(now) != fmt.Sprint(etcdBefore) {
+			t.Errorf("etcd is %v, and was %v", now, etcdBefore)
+		}
+	})
+}
+
+func finishTakeover(t *testing.T, c *harness.Cluster) {
+	t.Helper()
+	corefile := func() string {
+		return c.Kubectl(t, "-n", "kube-system", "get", "configmap", "coredns", "-o=jsonpath={.data.Corefile}")
+	}
+	edited := corefile() + "\n# edited by hand"
+	c.Kubectl(t, "-n", "kube-system", "patch", "configmap", "coredns", "-p", fmt.Sprintf(`{"data":{"Corefile":%q}}`, edited))
+	if shown := c.RKE(t, "plan").Stdout; !strings.Contains(shown, "Edited by hand") {
+		t.Error("plan does not show the edited Corefile")
+	}
+
+	killed := c.Start(t, "up")
+	killed.AwaitOutput(t, "Remove Docker's pods from node2")
+	t.Log(killed.Kill().Output)
+	c.Up(t)
+
+	c.AwaitRuntimes(t, "containerd", "containerd", "containerd")
+	c.CheckVersions(t, "v1.31.4", "3.5")
+	c.CheckRKE1Data(t, c.RKE1Kube(t))
+	c.RKE1Kube(t).CheckPodNetwork(t, 2, 3)
+	checkNothingOfRKE1IsLeft(t, c)
+	if now := corefile(); now != edited {
+		t.Errorf("the edited Corefile is now\n%s", now)
+	}
+	c.RKE(t, "plan", "--detailed-exitcode")
+}
+
+// rke1Components leaves out the pods' containers, which come and go by themselves.
+func rke1Components(t *testing.T, c *harness.Cluster, hosts ...int) harness.Containers {
+	t.Helper()
+	containers := c.Lab.Containers(t, hosts...)
+	for name := range containers {
+		if strings.Contains(name, "/k8s_") || strings.Contains(name, "/rke-") {
+			delete(containers, name)
+		}
+	}
+	return containers
+}
+
+func checkNothingOfRKE1IsLeft(t *testing.T, c *harness.Cluster) {
+	t.Helper()
+	for _, query := range [][]string{
+		{"-n", "kube-system", "jobs", "-o=name"},
+		{"-n", "kube-system", "clusterrolebinding/job-deployer", "serviceaccount/rke-job-deployer", "secret/full-cluster-state", "--ignore-not-found", "-o=name"},
+		{"clusterrolebinding", "system:node", "-o=jsonpath={.subjects}"},
+		{"nodes", "--field-selector=spec.unschedulable=true", "-o=name"},
+	} {
+		if left := c.Kubectl(t, append([]string{"get"}, query...)...); left != "" {
+			t.Errorf("%q finds %s", query, left)
+		}
+	}
+	for name := range c.Containers(t) {
+		if strings.Contains(name, "/k8s_") || strings.Contains(name, "sidekick") {
+			t.Errorf("Docker still has %s", name)
+		}
+	}
+}
+
+// answeringTakeover runs rke with a terminal as its input, on which the answer is already typed.
+func answeringTakeover(t *testing.T, c *harness.Cluster, answer string, args ...string) harness.Result {
+	t.Helper()
+	must := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	must(err)
+	defer func() { _ = keyboard.Close() }()
+	must(unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
+	must(err)
+	terminal, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
+	must(err)
+	defer func() { _ = terminal.Close() }()
+	_, err = keyboard.WriteString(answer + "\n")
+	must(err)
+	cmd := c.Command(args...)
+	cmd.Stdin = terminal
+	result := harness.Run(t, cmd)
+	t.Logf("rke %s, answered with %s:\n%s", strings.Join(args, " "), answer, result.Output)
+	return result
+}

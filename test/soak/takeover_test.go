@@ -1,0 +1,115 @@
+//go:build soak
+
+package soak
+
+import (
+	"encoding/json"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"rke/test/harness"
+)
+
+func TestRKE1StateAndRemove(t *testing.T) {
+	c := harness.NewRKE1(t, true)
+	c.PublishImages(t)
+
+	t.Run("get-state-file reads RKE1's Secret", func(t *testing.T) {
+		tokenKey := func() string {
+			var state struct {
+				CurrentState struct {
+					CertificatesBundle map[string]struct{ KeyPEM string }
+				}
+			}
+			if err := json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state); err != nil {
+				t.Fatal(err)
+			}
+			return state.CurrentState.CertificatesBundle["kube-service-account-token"].KeyPEM
+		}
+		want := tokenKey()
+		if err := os.Remove(c.Path("cluster.rkestate")); err != nil {
+			t.Fatal(err)
+		}
+		c.Try(t, "up", "--adopt").MustFail(t, "rke util get-state-file")
+		c.RKE(t, "util", "get-state-file")
+		if got := tokenKey(); got == "" || got != want {
+			t.Error("the state file has another service-account key than RKE1's")
+		}
+		c.RKE(t, "plan").Says(t, "Taking over from RKE1", "Drain node node4")
+	})
+
+	t.Run("remove cleans RKE1's hosts", func(t *testing.T) {
+		c.RKE(t, "remove", "--force")
+		if left := c.Containers(t); len(left) > 0 {
+			t.Errorf("containers are left: %v", left)
+		}
+		for _, number := range c.Hosts("") {
+			const traces = "ls -d /etc/kubernetes/ssl/* /var/lib/etcd/member /var/lib/kubelet/pods/* /sys/class/net/flannel.1 2>/dev/null || true"
+			if left := c.Lab.Host(number).Shell(t, traces); left != "" {
+				t.Errorf("host %d still has %s", number, left)
+			}
+		}
+	})
+}
+
+func TestFromRKE1ToCurrent(t *testing.T) {
+	c := harness.NewRKE1(t, true)
+	c.PublishImages(t)
+	old, etcd := c.RKE1Kube(t), c.Lab.CheckEtcd(t, 1, 2, 3)
+	caller, writer := old.StartCaller(t, 1, 2, 3, 4), old.StartWriter(t, 1, 2, 3)
+
+	for _, stage := range []struct {
+		version, etcd string
+		flags         []string
+		killAt        []string
+	}{
+		{"v1.31.4", "3.5", []string{"--adopt"}, []string{"Restart etcd on", "Restart kube-apiserver on", "Remove kubelet from node1", "Drain node node4"}},
+		{"v1.32.3", "3.5", nil, []string{"Take a snapshot", "Restart kubelet on node2"}},
+		{"v1.33.4", "3.5", nil, []string{"Restart kube-controller-manager on node2"}},
+		{"v1.34.3", "3.6", nil, []string{"Restart etcd on", "Wait for etcd on"}},
+		{"v1.35.4", "3.6", nil, []string{"Restart kube-apiserver on node2"}},
+		{"v1.37.2", "3.7", []string{"--step-through"}, []string{"Restart kubelet on node2", "Bringing the cluster to v1.37.2", "Restart etcd on"}},
+	} {
+		reached := t.Run(stage.version, func(t *testing.T) {
+			file := regexp.MustCompile(`(?m)^kubernetes_version:.*`).ReplaceAllString(c.ReadFile(t, "cluster.yml"), "kubernetes_version: "+stage.version)
+			c.WriteFile(t, "cluster.yml", file)
+			c.PublishImages(t)
+			for _, line := range stage.killAt {
+				run := c.Start(t, append([]string{"up"}, stage.flags...)...)
+				run.AwaitOutput(t, line)
+				t.Logf("killed at %q:\n%s", line, run.Kill().Output)
+			}
+			c.Up(t, stage.flags...)
+			c.CheckVersions(t, stage.version, stage.etcd)
+			c.AwaitRuntimes(t, "containerd", "containerd", "containerd", "containerd")
+			c.CheckRKE1Data(t, old)
+			old.CheckPodNetwork(t, 4, 1)
+			c.RKE(t, "plan", "--detailed-exitcode")
+		})
+		if !reached {
+			return
+		}
+	}
+	writer.Check(t)
+	caller.Check(t, time.Minute)
+
+	t.Run("a new CA gives etcd its own", func(t *testing.T) {
+		c.RKE(t, "cert", "rotate", "--rotate-ca")
+		c.CheckRKE1Data(t, c.Kube)
+		c.CheckPodNetwork(t, 4, 1)
+		host := c.Lab.Host(1)
+		signer := func(file string) string {
+			first, _, _ := strings.Cut(host.ReadFile(t, "/etc/kubernetes/ssl/"+file), "-----END")
+			return first
+		}
+		if signer("kube-etcd-ca.pem") == signer("kube-ca.pem") {
+			t.Error("etcd still shares the cluster's CA")
+		}
+	})
+	if now := c.Lab.CheckEtcd(t, 1, 2, 3); now.ID != etcd.ID {
+		t.Errorf("etcd is cluster %x, and was %x", now.ID, etcd.ID)
+	}
+}

@@ -1,0 +1,80 @@
+//go:build soak
+
+package soak
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"rke/test/harness"
+)
+
+func TestUpgrade(t *testing.T) {
+	const from, to = "v1.33.4", "v1.34.3"
+	at := func(version string) harness.Config {
+		return harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Version: version, Extra: harness.NoExtras}
+	}
+	lab := harness.NewLab(t, 3)
+	c := lab.Cluster(t, at(from))
+	c.Up(t)
+
+	t.Run("a blank version keeps what runs", func(t *testing.T) {
+		c.WriteConfig(t, at(""))
+		c.RKE(t, "plan", "--detailed-exitcode")
+	})
+
+	t.Run("a downgrade and a jump are refused", func(t *testing.T) {
+		before := c.Containers(t)
+		c.WriteConfig(t, at("v1.32.3"))
+		c.Try(t, "up").MustFail(t, "cannot go back a minor version")
+		c.WriteConfig(t, at("v1.36.3"))
+		c.Try(t, "up").MustFail(t, "v1.34.9, then v1.35.6, then v1.36.3", "--step-through")
+		c.RKE(t, "images").Says(t, "kube-apiserver:v1.34.9", "kube-apiserver:v1.35.6", "kube-apiserver:v1.36.3")
+		before.CheckChanged(t, c.Containers(t))
+	})
+
+	c.Configure(t, at(to))
+	t.Run("plan warns of a chart that excludes the new version", func(t *testing.T) {
+		c.WriteFile(t, "chart/Chart.yaml", "apiVersion: v2\nname: picky\nversion: 1.0.0\nkubeVersion: '< 1.34.0-0'\n")
+		c.Helm(t, "install", "picky", c.Path("chart"))
+		c.RKE(t, "plan").Says(t, "default/picky", "< 1.34.0-0", "Take a snapshot")
+	})
+
+	t.Run("one minor, while clients write and call", func(t *testing.T) {
+		caller := c.StartCaller(t, 1, 2, 3)
+		pods := func() string {
+			return c.Kubectl(t, "-n", caller.Namespace, "get", "pods", "-o=jsonpath={.items[*].status.containerStatuses[*].containerID}")
+		}
+		c.Kubectl(t, "cordon", "node2")
+		etcd, running := lab.CheckEtcd(t, 1, 2, 3), pods()
+		writer := c.StartWriter(t, 1, 2, 3)
+
+		checkUpgradeOrder(t, c.Up(t).Output)
+
+		writer.Check(t)
+		caller.Check(t, time.Minute)
+		c.CheckVersions(t, to, "3.6")
+		if now := lab.CheckEtcd(t, 1, 2, 3); now.ID != etcd.ID {
+			t.Errorf("etcd is cluster %x, and was %x", now.ID, etcd.ID)
+		}
+		if now := pods(); now != running {
+			t.Errorf("the pods' containers are %s, and were %s", now, running)
+		}
+		if cordoned := c.Kubectl(t, "get", "nodes", "--field-selector=spec.unschedulable=true", "-o=name"); cordoned != "node/node2" {
+			t.Errorf("the cordoned nodes are %q, want the operator's node2", cordoned)
+		}
+		c.RKE(t, "plan", "--detailed-exitcode")
+	})
+}
+
+// checkUpgradeOrder wants the last step of each stage before the first of the next.
+func checkUpgradeOrder(t *testing.T, log string) {
+	t.Helper()
+	stages := []string{"Pull ", "Take a snapshot", "Restart etcd on", "Restart kube-apiserver on", "Restart kubelet on"}
+	for i, stage := range stages[1:] {
+		if last := strings.LastIndex(log, stages[i]); last < 0 || last > strings.Index(log, stage) {
+			t.Errorf("%q did not end before %q began", stages[i], stage)
+		}
+	}
+}
