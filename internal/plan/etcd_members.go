@@ -170,11 +170,11 @@ func (p *planner) mayYetRecover(m Member) bool {
 }
 
 func (p *planner) dropLeaver() verdict {
-	m, ok := p.etcd.followersFirst(func(m Member) bool { return m.Leaving != "" })
+	m, ok := p.etcd.nextLeaver()
 	if !ok {
 		return pass
 	}
-	heir, hasHeir := p.etcd.find(stayingVoter)
+	heir, hasHeir := p.etcd.find(p.etcd.heirsOf(m))
 	switch {
 	case !hasHeir || !p.etcd.canLose(m):
 		p.block("etcd on %s has to leave (%s), but the others would have no quorum. Take a snapshot now with "+
@@ -207,7 +207,7 @@ func (p *planner) apiServerNeeds(h *Host, leaver Member) bool {
 		return false
 	}
 	rollIsDue := h.changeable() && !h.settled(machine.APIServer) && !p.Run.Halted()
-	return !p.etcd.listedBy(h, stayingVoter) || rollIsDue && !wantsEtcd(leaver.Host)
+	return !p.etcd.listedBy(h, p.etcd.heirsOf(leaver)) || rollIsDue && !toBeRebuilt(leaver)
 }
 
 // snapshotTaken sees to it that the run has one snapshot from before its first risky step.

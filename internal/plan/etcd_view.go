@@ -137,6 +137,25 @@ func (e Etcd) canLose(m Member) bool { return e.healthyBesides(m) >= quorumOf(e.
 
 func stayingVoter(m Member) bool { return m.Healthy && m.Leaving == "" }
 
+func toBeRebuilt(m Member) bool { return m.Leaving != "" && wantsEtcd(m.Host) }
+
+// nextLeaver puts first those that come back, since the others may have to hand over to them.
+func (e Etcd) nextLeaver() (Member, bool) {
+	if m, ok := e.followersFirst(toBeRebuilt); ok {
+		return m, true
+	}
+	return e.followersFirst(func(m Member) bool { return m.Leaving != "" })
+}
+
+// heirsOf tells the voters that can carry on without a leaver. If none stays, one that has
+// its data and leaves later will do while a member is rebuilt.
+func (e Etcd) heirsOf(leaver Member) func(Member) bool {
+	if e.count(stayingVoter) > 0 || !toBeRebuilt(leaver) {
+		return stayingVoter
+	}
+	return func(m Member) bool { return m.Healthy && !toBeRebuilt(m) && m.Host != nil && m.Host.hasWAL() }
+}
+
 func isLearner(m Member) bool { return m.Learner }
 
 // listedBy reports whether a host's API server lists a member that passes the test.

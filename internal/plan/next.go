@@ -169,6 +169,9 @@ func (p *planner) pull(h *Host, name string) bool {
 // spreadState puts the record on every keeper that can take it.
 func (p *planner) spreadState() {
 	for _, h := range p.Wanted(Keeper) {
+		if p.upgradeAhead() && h.Blank() {
+			continue // the record may not list it yet, and then nothing would ever clean it
+		}
 		if _, lags := h.Want.Marks[machine.StateCopyFile]; lags && h.Usable() && !p.writeFailed(h) {
 			p.stateLags = true
 			p.needFiles(h, stateCopy, "its copy of the state is not the newest")
