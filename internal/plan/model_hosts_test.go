@@ -1,0 +1,233 @@
+package plan_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"rke/internal/machine"
+)
+
+// site is the truth that a run observes and changes: hosts, etcd and the API. It shares no code
+// with the planner, and learns what a container does from its flags and files.
+type site struct {
+	servers  []*server
+	clusters []*raft
+	api      objects
+	// state is the operator's .rkestate.
+	state  []byte
+	clock  time.Time
+	lastID uint64
+}
+
+type server struct {
+	name, address string
+	down          bool
+	containers    map[string]*container
+	files         map[string]machine.File
+	images        map[string]bool
+	wal           *identity
+	logLinks      []string
+	orphanPods    bool
+}
+
+type lifecycle int
+
+const (
+	starting lifecycle = iota // Docker says that it runs, and it does not serve yet
+	running
+	exited
+)
+
+type container struct {
+	machine.Container
+	id        string
+	life      lifecycle
+	startedAt time.Time
+	// What a process read as it started stays with it, whatever happens to the disk.
+	files      map[string]machine.File
+	member     *identity
+	registered bool
+}
+
+const (
+	serverCount = 8
+	walDir      = "/var/lib/etcd/member/wal"
+	// brokenFlag makes any program exit.
+	brokenFlag = "no-such-flag"
+)
+
+func newSite() *site {
+	s := &site{clock: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), api: newObjects()}
+	for i := 1; i <= serverCount; i++ {
+		h := &server{name: fmt.Sprintf("n%d", i), address: fmt.Sprintf("192.0.2.%d", i)}
+		h.wipe()
+		s.servers = append(s.servers, h)
+	}
+	return s
+}
+
+func (s *site) clone() *site {
+	c := *s
+	c.servers, c.clusters, c.api = nil, nil, s.api.clone()
+	for _, h := range s.servers {
+		twin := *h
+		twin.images, twin.containers = maps.Clone(h.images), map[string]*container{}
+		for name, original := range h.containers {
+			twin.containers[name] = new(*original)
+		}
+		c.servers = append(c.servers, &twin)
+	}
+	for _, r := range s.clusters {
+		c.clusters = append(c.clusters, &raft{id: r.id, leader: r.leader, members: slices.Clone(r.members)})
+	}
+	return &c
+}
+
+// server finds a host by its name, its address or a URL on it.
+func (s *site) server(key string) *server {
+	for _, h := range s.servers {
+		if h.name == key || h.address == key || strings.HasPrefix(key, "https://"+h.address+":") {
+			return h
+		}
+	}
+	return nil
+}
+
+func (s *site) newID() uint64 {
+	s.lastID++
+	return s.lastID
+}
+
+// wipe gives the host a fresh disk.
+func (h *server) wipe() {
+	*h = server{name: h.name, address: h.address, down: h.down, containers: map[string]*container{}, images: map[string]bool{}}
+}
+
+// wipeByScript deletes containers and directories, and leaves the pods running.
+func (h *server) wipeByScript() {
+	hadPods := h.orphanPods || h.containers[machine.Kubelet] != nil
+	h.clean()
+	h.orphanPods = hadPods
+}
+
+// wipeDirectories deletes them under the running processes.
+func (h *server) wipeDirectories() { h.files, h.wal = nil, nil }
+
+func (h *server) clean() {
+	images := h.images
+	h.wipe()
+	h.images = images
+}
+
+func (s *site) powerOn(h *server) {
+	h.down, h.orphanPods = false, false
+	for _, c := range h.containers {
+		c.life, c.member, c.registered, c.startedAt = starting, nil, false, s.tick()
+		if c.RunOnce {
+			c.life = exited
+		}
+	}
+}
+
+func (s *site) tick() time.Time {
+	s.clock = s.clock.Add(2 * time.Second)
+	return s.clock
+}
+
+func (s *site) start(h *server, spec machine.Container) {
+	h.containers[spec.Name] = &container{Container: spec, id: fmt.Sprint(s.newID()), startedAt: s.tick()}
+}
+
+func (c *container) flag(name string) string {
+	for _, arg := range c.Args {
+		if value, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// process returns the program if it is up.
+func (h *server) process(name string) *container {
+	if c := h.containers[name]; c != nil && c.life == running && !h.down {
+		return c
+	}
+	return nil
+}
+
+// boot lets a container that is starting, or that Docker restarts, come up or exit.
+func (s *site) boot(h *server, name string) {
+	c := h.containers[name]
+	if h.down || c == nil || c.life == running || c.life == exited && c.RunOnce {
+		return
+	}
+	c.life, c.files = exited, h.files
+	if c.flag(brokenFlag) == "" && !c.lacksFiles() && !h.portIsTaken(name) && (name != machine.Etcd || s.bootEtcd(h, c)) {
+		c.life = running
+	}
+}
+
+func (c *container) lacksFiles() bool {
+	return slices.ContainsFunc(c.Args, func(arg string) bool {
+		_, path, named := strings.Cut(arg, "="+machine.ConfigDir+"/")
+		_, exists := c.files[path]
+		return named && !exists
+	})
+}
+
+func (h *server) portIsTaken(name string) bool {
+	return name == machine.APIServer && h.process(machine.APIProxy) != nil || name == machine.APIProxy && h.process(machine.APIServer) != nil
+}
+
+// wait lets everything happen that needs only time.
+func (s *site) wait() {
+	for _, name := range machine.Components() {
+		for _, h := range s.servers {
+			s.boot(h, name)
+		}
+	}
+	s.react()
+}
+
+// react lets running programs notice what has changed.
+func (s *site) react() {
+	s.reactInEtcd()
+	s.reactInAPI()
+}
+
+func (s *site) healthy(h *server, name string) bool {
+	c := h.process(name)
+	switch {
+	case c == nil:
+		return false
+	case name == machine.Etcd:
+		return s.etcdStatus(h).Healthy
+	case name == machine.APIServer:
+		return s.listsHealthyVoter(c)
+	case name == machine.APIProxy:
+		return slices.ContainsFunc(s.servers, func(other *server) bool {
+			return s.healthy(other, machine.APIServer) && c.mentions(other.address+":6443")
+		})
+	}
+	return true
+}
+
+func (c *container) mentions(text string) bool {
+	for name, file := range c.files {
+		if strings.Contains(name, "nginx") && strings.Contains(string(file.Content), text) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *site) listsHealthyVoter(apiServer *container) bool {
+	return slices.ContainsFunc(strings.Split(apiServer.flag("etcd-servers"), ","), func(url string) bool { return s.healthy(s.server(url), machine.Etcd) })
+}
+
+func (s *site) serving(name string) []*server {
+	return slices.DeleteFunc(slices.Clone(s.servers), func(h *server) bool { return !s.healthy(h, name) })
+}

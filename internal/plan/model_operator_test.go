@@ -1,0 +1,179 @@
+package plan_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"rke/internal/config"
+	"rke/internal/plan"
+	"rke/internal/record"
+	"rke/pki"
+)
+
+// clusterFile is a cluster.yml. A node is written "n1:ecw", for etcd, controlplane and worker.
+type clusterFile struct {
+	nodes   []string
+	version string
+	// args has one extra argument for a service, as "flag: value".
+	args     map[string]string
+	encrypt  bool
+	strategy string
+}
+
+func (f clusterFile) has(name string, role rune) bool {
+	return slices.ContainsFunc(f.nodes, func(n string) bool {
+		return n[:2] == name && (role == 0 || strings.ContainsRune(n[3:], role))
+	})
+}
+
+func (f clusterFile) with(role rune) []string {
+	return slices.DeleteFunc(slices.Clone(f.nodes), func(n string) bool { return !strings.ContainsRune(n[3:], role) })
+}
+
+func (f clusterFile) text() string {
+	text := fmt.Sprintf("kubernetes_version: %s\nupgrade_strategy: {%s}\nnodes:\n", f.version, f.strategy)
+	for _, n := range f.nodes {
+		roles := strings.NewReplacer("e", "etcd,", "c", "controlplane,", "w", "worker,").Replace(n[3:])
+		text += fmt.Sprintf("- {address: 192.0.2.%s, hostname_override: %s, user: u, role: [%s]}\n", n[1:2], n[:2], roles)
+	}
+	text += fmt.Sprintf("services:\n  kube-api: {extra_args: {%s}, secrets_encryption_config: {enabled: %t}}\n", f.args["kube-api"], f.encrypt)
+	for _, service := range []string{"etcd", "scheduler", "kubelet"} {
+		text += fmt.Sprintf("  %s: {extra_args: {%s}}\n", service, f.args[service])
+	}
+	return text
+}
+
+// operator has a site and its files, and runs commands.
+type operator struct {
+	*site
+	t       interface{ Fatalf(string, ...any) }
+	file    clusterFile
+	request plan.Request
+	limit   []string
+	keys    *pki.Bundle
+	// snapshot is the site as it was when the operator last saved one.
+	snapshot *site
+	// returned are hosts that were deleted from the file while down, and so missed changes.
+	returned  map[string]bool
+	afterStep func()
+	story     []string
+}
+
+const firstVersion = "v1.33.13"
+
+var clusterKeys = sync.OnceValues(func() (pki.Bundle, error) { return pki.New(false, newSite().clock) })
+
+func newOperator(t interface{ Fatalf(string, ...any) }, nodes string) *operator {
+	keys, err := clusterKeys()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	file := clusterFile{nodes: strings.Fields(nodes), version: firstVersion, args: map[string]string{}}
+	return &operator{site: newSite(), t: t, keys: &keys, file: file, afterStep: func() {}, returned: map[string]bool{}}
+}
+
+var builtSites sync.Map
+
+// withCluster begins with a cluster that has been built, and a snapshot of it.
+func withCluster(t interface{ Fatalf(string, ...any) }, nodes string) *operator {
+	o := newOperator(t, nodes)
+	built, ok := builtSites.Load(nodes)
+	if !ok {
+		o.mustFinish(luck{})
+		built, o.story = o.site, nil
+		builtSites.Store(nodes, built)
+	}
+	o.site, o.snapshot = built.(*site).clone(), built.(*site)
+	o.note("a cluster of %s", nodes)
+	return o
+}
+
+func (o *operator) clone() *operator {
+	c := *o
+	c.site, c.story, c.returned = o.site.clone(), slices.Clone(o.story), maps.Clone(o.returned)
+	c.file.nodes, c.file.args = slices.Clone(o.file.nodes), maps.Clone(o.file.args)
+	return &c
+}
+
+func (o *operator) note(format string, args ...any) {
+	o.story = append(o.story, fmt.Sprintf(format, args...))
+}
+
+func (o *operator) fail(format string, args ...any) {
+	o.t.Fatalf("%s\n\nFAILED: %s", strings.Join(o.story, "\n"), fmt.Sprintf(format, args...))
+}
+
+// name is a step in short, such as "start n1 etcd joiner".
+func (o *operator) name(s plan.Step) string {
+	host := ""
+	if h := o.server(s.Host); h != nil && h.name != s.Name {
+		host = h.name
+	}
+	return strings.Join(strings.Fields(fmt.Sprint(s.Kind, " ", host, " ", s.Name, " ", s.Form)), " ")
+}
+
+func (o *operator) record() record.Record {
+	if o.state == nil {
+		return record.Record{}
+	}
+	saved, err := record.Decode(o.state)
+	if err != nil {
+		o.fail("%v", err)
+	}
+	return saved
+}
+
+func (o *operator) resolve(saved record.Record) *config.Cluster {
+	file, report := config.Parse([]byte(o.file.text()))
+	if saved.Etcd.Restore != nil {
+		file.KubernetesVersion = saved.Pinned.KubernetesVersion
+	}
+	resolved, err := file.Resolve(saved.Pinned)
+	if err != nil || report.Err("cluster.yml") != nil {
+		o.fail("%v %v", err, report.Err("cluster.yml"))
+	}
+	return resolved
+}
+
+// up runs `rke up`, with the flags in request for this once.
+func (o *operator) up(l luck) result {
+	o.note("\n$ rke up  # %v %s %+v", o.file.nodes, o.file.version, l)
+	o.react()
+	outcome := o.open(l).converge()
+	if o.request = (plan.Request{}); outcome.done() && len(o.limit) == 0 && l.DownAt == 0 {
+		o.checkDone()
+	}
+	return outcome
+}
+
+func (o *operator) mustFinish(l luck) result {
+	outcome := o.up(l)
+	if !outcome.done() {
+		o.fail("the run should have finished")
+	}
+	return outcome
+}
+
+func (o *operator) dryRun() result {
+	o.react()
+	return o.open(luck{}).predict()
+}
+
+// beginRestore saves the record as `rke etcd snapshot-restore` does before it hands over to the planner.
+func (o *operator) beginRestore() {
+	o.note("\n$ rke etcd snapshot-restore")
+	old, err := record.Decode(o.snapshot.state)
+	if err != nil {
+		o.fail("%v", err)
+	}
+	o.file.version = old.Pinned.KubernetesVersion
+	w := o.open(luck{}).world
+	w.SetRecord(w.RestoreRecord(old, plan.Database{Name: "saved", Digest: "saved"}, 0), nil)
+	w.SetConfig(o.resolve(w.Record))
+	if o.state, err = record.Encode(w.Retire(w.AsRestored(w.Record))); err != nil {
+		o.fail("%v", err)
+	}
+}

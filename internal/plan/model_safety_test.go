@@ -1,0 +1,201 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/record"
+)
+
+// guarded lets a step take effect, and fails the test if that did harm.
+func (r *run) guarded(j *job, effect func()) {
+	checks := []func(){r.watchVoterData(j)}
+	if r.world.Record.Etcd.Stage == record.Formed && !j.blind {
+		checks = append(checks, r.watchQuorum(j), r.watchStorage(j))
+	}
+	if r.DownAt == 0 && r.world.Record.Etcd.Restore == nil {
+		checks = append(checks, r.watchLastAPIServer(j), func() { r.checkSkew(j) })
+	}
+	effect()
+	r.react()
+	for _, check := range checks {
+		check()
+	}
+	r.checkFounding(j)
+	r.checkSecrets()
+	r.afterStep()
+}
+
+// announcedOutage is a restart that the plan warns of.
+func (r *run) announcedOutage(j *job) bool {
+	return j.Kind == plan.Start && j.Name == machine.Etcd && strings.Contains(j.Reason, "outage")
+}
+
+func (r *run) watchQuorum(j *job) func() {
+	cluster := r.recordedCluster()
+	had := r.hasQuorum(cluster)
+	return func() {
+		if had && !r.hasQuorum(cluster) && (!r.announcedOutage(j) || len(cluster.voters()) > 2) {
+			r.fail("%s took etcd's quorum", r.name(j.Step))
+		}
+		if j.Kind == plan.AddLearner && j.err != nil {
+			r.fail("etcd refused %s: %v", r.name(j.Step), j.err)
+		}
+		if len(cluster.voters()) > max(7, len(r.file.with('e'))) && j.Kind == plan.Promote {
+			r.fail("etcd has %d voters", len(cluster.voters()))
+		}
+	}
+}
+
+func (r *run) watchVoterData(j *job) func() {
+	h := r.server(j.Host)
+	if h == nil || h.wal == nil || r.world.Record.Etcd.Stage != record.Formed {
+		return func() {}
+	}
+	wal, cluster := *h.wal, r.recordedCluster()
+	return func() {
+		if m := cluster.member(wal.member); h.wal == nil && wal.cluster == cluster.id && m != nil && !m.Learner {
+			r.fail("%s took a voter's data", r.name(j.Step))
+		}
+	}
+}
+
+func (r *run) watchStorage(j *job) func() {
+	before := r.serving(machine.APIServer)
+	return func() {
+		for _, h := range before {
+			c := h.process(machine.APIServer)
+			if c != nil && !r.listsHealthyVoter(c) && !r.announcedOutage(j) && r.world.Host(h.address) != nil {
+				r.fail("after %s the API server on %s lists no healthy voter", r.name(j.Step), h.name)
+			}
+		}
+	}
+}
+
+// watchLastAPIServer allows an outage only where no other host could have served.
+func (r *run) watchLastAPIServer(j *job) func() {
+	had := r.apiAnswers() && len(r.world.APIHosts()) > 0
+	return func() {
+		if !had || r.apiAnswers() || j.Name != machine.APIServer {
+			return
+		}
+		if j.Kind == plan.RemoveContainer || len(r.file.with('c')) > 1 {
+			r.fail("%s stopped the last API server", r.name(j.Step))
+		}
+	}
+}
+
+// checkSkew holds that no client is of a newer minor version than an API server that it may talk to.
+func (r *run) checkSkew(j *job) {
+	if j.Kind != plan.Start || !slices.Contains([]string{machine.Kubelet, machine.KubeProxy, machine.ControllerManager, machine.Scheduler}, j.Name) {
+		return
+	}
+	h := r.server(j.Host)
+	client := h.containers[j.Name]
+	for _, other := range r.serving(machine.APIServer) {
+		talks := other == h || h.containers[machine.APIServer] == nil && r.file.has(other.name, 'c')
+		if client != nil && talks && minor(client) > minor(other.containers[machine.APIServer]) {
+			r.fail("%s is newer than the API server on %s", r.name(j.Step), other.name)
+		}
+	}
+}
+
+func minor(c *container) int {
+	v, _ := config.TagVersion(c.Image)
+	return v.Minor
+}
+
+func (r *run) checkFounding(j *job) {
+	if j.Kind != plan.Start || r.server(j.Host).containers[j.Name] == nil {
+		return
+	}
+	c, stage := r.server(j.Host).containers[j.Name], r.world.Record.Etcd.Stage
+	if c.flag("initial-cluster-state") == "new" && (stage != record.Founding || !c.RunOnce) {
+		r.fail("%s can found a second cluster", r.name(j.Step))
+	}
+	if j.Name == machine.APIServer && stage != record.Formed {
+		r.fail("%s could write to an etcd that may yet be abandoned", r.name(j.Step))
+	}
+}
+
+func (r *run) checkSave(before, after record.Record) {
+	if before.Exists() && before.Keys.ServiceAccount != after.Keys.ServiceAccount {
+		r.fail("the cluster got new keys")
+	}
+	if !before.Exists() && slices.ContainsFunc(r.world.Hosts, func(h *plan.Host) bool { return len(r.server(h.Node.Address).files) > 0 && h.Seen() }) {
+		r.fail("a second CA was made for a live cluster")
+	}
+	if before.Etcd.Stage == record.Formed && (after.Etcd.Stage != record.Formed || after.Etcd.ClusterID != before.Etcd.ClusterID) {
+		r.fail("the record went from formed to %q", after.Etcd.Stage)
+	}
+	if after.Etcd.Stage == record.Formed && r.cluster(uint64(after.Etcd.ClusterID)) == nil {
+		r.fail("the record names an etcd cluster that never existed")
+	}
+	for _, h := range r.servers {
+		known := slices.ContainsFunc(after.Known(), func(n config.Node) bool { return n.Address == h.address })
+		if !known && len(h.files)+len(h.containers) > 0 {
+			r.fail("%s was forgotten, and not cleaned", h.name)
+		}
+	}
+}
+
+// checkSecrets takes it that every API server stores a Secret at every moment.
+func (r *run) checkSecrets() {
+	servers := slices.DeleteFunc(r.serving(machine.APIServer), func(h *server) bool { return !r.file.has(h.name, 'c') || r.returned[h.name] })
+	for _, h := range servers {
+		r.api.secretKeys[h.containers[machine.APIServer].encryptionKeys()[0]] = true
+	}
+	for _, h := range servers {
+		keys := h.containers[machine.APIServer].encryptionKeys()
+		for key := range r.api.secretKeys {
+			if !slices.Contains(keys, key) {
+				r.fail("the API server on %s cannot read every Secret", h.name)
+			}
+		}
+	}
+}
+
+// checkDone compares the site with the file after a run that exited 0.
+func (o *operator) checkDone() {
+	saved := o.record()
+	cluster := o.cluster(uint64(saved.Etcd.ClusterID))
+	if want := o.file.with('e'); len(cluster.members) != len(want) || len(o.liveVoters(cluster)) != len(want) {
+		o.fail("done, but etcd has %d live voters among %v, and should be on %v", len(o.liveVoters(cluster)), cluster.members, want)
+	}
+	for _, h := range o.servers {
+		_, hasNode := o.api.nodes[h.name]
+		switch {
+		case o.file.has(h.name, 0):
+			o.checkHostDone(h, saved)
+		case hasNode:
+			o.fail("done, but the Node %s is still there", h.name)
+		case !h.down && (len(h.containers)+len(h.files) > 0 || h.wal != nil):
+			o.fail("done, but %s was not cleaned", h.name)
+		}
+	}
+}
+
+func (o *operator) checkHostDone(h *server, saved record.Record) {
+	isEtcd, isControlPlane := o.file.has(h.name, 'e'), o.file.has(h.name, 'c')
+	for name, wanted := range map[string]bool{
+		machine.Etcd: isEtcd, machine.APIServer: isControlPlane, machine.ControllerManager: isControlPlane, machine.Scheduler: isControlPlane,
+		machine.APIProxy: !isControlPlane, machine.Containerd: true, machine.Kubelet: true, machine.KubeProxy: true,
+	} {
+		c := h.containers[name]
+		if wanted && (!o.healthy(h, name) || c.RunOnce) || !wanted && c != nil {
+			o.fail("done, but %s on %s is %+v", name, h.name, c)
+		}
+	}
+	if v, _ := config.TagVersion(h.containers[machine.Kubelet].Image); v.String() != saved.Pinned.KubernetesVersion {
+		o.fail("done, but the kubelet on %s is %s", h.name, v)
+	}
+	if n := o.api.nodes[h.name]; !n.Ready || n.CordonedByUs || h.orphanPods || (h.wal != nil) != isEtcd {
+		o.fail("done, but %s has orphans (%t), the log %v and the Node %+v", h.name, h.orphanPods, h.wal, n)
+	}
+	if hasState := string(h.files[machine.StateCopyFile].Content) == string(o.state); hasState != (isEtcd || isControlPlane) {
+		o.fail("done, but the state on %s is wrong", h.name)
+	}
+}
