@@ -105,23 +105,34 @@ func (s *Session) awaitComponent(step plan.Step, h *plan.Host) job {
 			looks = append(looks, s.lookAtWAL(h))
 		}
 	}
+	// The planner starts a container afresh that this run has not started yet.
+	replaceable := name != machine.Etcd && !s.world.Run.Did(plan.Start, step.Host, name)
+	var contact contact
 	wait := s.until(step, s.patience(h), pollHost, func(ctx context.Context) error {
 		problem := healthy(ctx)
 		now, exists, err := remote.Inspect(ctx, name)
+		if err := contact.judge(ctx, err, problem); err != nil {
+			return err
+		}
 		switch {
-		case err != nil:
-			return cmp.Or(problem, err)
+		case !now.Running && replaceable:
+			return nil
 		case !exists:
 			return retry.Fatal(errors.New("its container is gone"))
-		// One exit can be a lost lease; two in a row are not chance.
-		case !now.Running && (!now.Restarting || now.Restarts > instance.Restarts+1 || now.Restarts > 3):
+		case keepsExiting(instance, now):
 			return retry.Fatal(fmt.Errorf("it exits with code %d", now.ExitCode))
 		case !now.Running:
 			return errors.New("it is restarting")
 		}
 		return problem
 	})
-	return job{looks: looks, do: func(ctx context.Context) error { return withLog(ctx, remote, name, wait(ctx)) }}
+	return job{looks: looks, do: func(ctx context.Context) error {
+		err := wait(ctx)
+		if contact.lost() {
+			return err
+		}
+		return withLog(ctx, remote, name, err)
+	}}
 }
 
 func (s *Session) etcdCondition(step plan.Step, h *plan.Host) (func(context.Context) error, error) {
@@ -154,6 +165,7 @@ func etcdProblem(status machine.EtcdStatus) error {
 func (s *Session) awaitQuorum(step plan.Step) job {
 	var clients []*etcd.Client
 	var looks []look
+	var started []startedEtcd
 	timeout := graceTimeout
 	for _, h := range s.world.Hosts {
 		if client, err := s.etcdOn(h); err == nil && (h.Has(machine.Etcd) || h.Etcd.Answers) {
@@ -162,6 +174,7 @@ func (s *Session) awaitQuorum(step plan.Step) job {
 		if h.Seen() && s.world.Run.Did(plan.Start, h.Node.Address, machine.Etcd) {
 			timeout = 2 * graceTimeout
 			looks = append(looks, s.lookAtContainer(h, machine.Etcd))
+			started = append(started, startedEtcd{h.Name(), s.fleet.get(h.Node.Address), h.Instances[machine.Etcd]})
 		}
 	}
 	id := uint64(s.world.Record.Etcd.ClusterID)
@@ -170,7 +183,14 @@ func (s *Session) awaitQuorum(step plan.Step) job {
 		if slices.ContainsFunc(statuses, func(s machine.EtcdStatus) bool { return s.Healthy && len(s.Members) > 0 && s.ClusterID == id }) {
 			return nil
 		}
-		return errors.New("no member serves reads")
+		crashes := etcdCrashes(ctx, started)
+		switch len(crashes) {
+		case 0:
+			return errors.New("no member serves reads")
+		case len(clients):
+			return retry.Fatal(crashes)
+		}
+		return crashes
 	})}
 }
 

@@ -242,7 +242,7 @@ func (r *runner) stopPointlessWaits() {
 func (r *runner) report(blocked []string) error {
 	var lines []string
 	for _, f := range r.world.Run.Failures() {
-		if f.Step.Kind != plan.AwaitQuorum && !f.Step.Optional() {
+		if _, crashed := errors.AsType[etcdCrashed](f.Err); crashed || f.Step.Kind != plan.AwaitQuorum && !f.Step.Optional() {
 			lines = append(lines, fmt.Sprintf("%s: %v", r.world.Describe(f.Step), f.Err))
 		}
 	}

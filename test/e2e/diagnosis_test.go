@@ -1,0 +1,87 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"rke/test/harness"
+)
+
+// awaitDiagnosis repeats an impatient `up` until it fails with all of the texts: on a busy machine
+// an earlier wait may run out first.
+func awaitDiagnosis(t *testing.T, c *harness.Cluster, texts ...string) {
+	t.Helper()
+	harness.Eventually(t, "up to name the cause", func() error {
+		result := c.Try(t, "up", "--wait-timeout", "6s")
+		if result.Code == 0 {
+			t.Fatal("up succeeded")
+		}
+		for _, text := range texts {
+			if !strings.Contains(result.Output, text) {
+				return fmt.Errorf("it does not say %q", text)
+			}
+		}
+		return nil
+	})
+}
+
+// Throughout, the host admits nothing from the workstation but SSH.
+func TestDiagnosis(t *testing.T) {
+	lab := harness.NewLab(t, 1)
+	host := lab.Host(1)
+	configure := func(extra string) harness.Config {
+		return harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoExtras + extra}
+	}
+	c := lab.Cluster(t, configure("services: {kube-api: {extra_args: {no-such-flag: 'true'}}}"))
+	host.Run(t, "iptables", "-I", "INPUT", "-s", harness.Workstation, "-p", "tcp", "--syn", "!", "--dport", "22", "-j", "DROP")
+
+	t.Run("a crash is reported at once, with its line", func(t *testing.T) {
+		c.Try(t, "up", "--wait-timeout", "1h").MustFail(t, "kube-apiserver on node1", "it exits with code 1", "unknown flag: --no-such-flag")
+	})
+
+	t.Run("a node that does not register", func(t *testing.T) {
+		c.WriteConfig(t, configure("services: {kubelet: {extra_args: {hostname-override: impostor}}}"))
+		awaitDiagnosis(t, c, `expected a Node named \"node1\", and the cluster has []`, "From the log of kubelet", "impostor")
+	})
+
+	healed := t.Run("the next up heals, in spite of a dead proxy", func(t *testing.T) {
+		c.WriteConfig(t, configure(""))
+		dead := "http://" + harness.Workstation + ":9"
+		cmd := lab.Command("env", "HOME="+c.Path("home"), "HTTPS_PROXY="+dead, "HTTP_PROXY="+dead, harness.Binary(), "up")
+		cmd.Dir = c.Dir
+		harness.Run(t, cmd).Must(t)
+	})
+	if !healed {
+		return
+	}
+
+	t.Run("a broken tunnel is named, and made anew", func(t *testing.T) {
+		host.Run(t, "docker", "pause", "kube-proxy")
+		up := c.Start(t, "up", "--wait-timeout", "5m")
+		up.AwaitOutput(t, "Wait for kube-proxy")
+		const reset = "INPUT -p tcp --dport 22 -j REJECT --reject-with tcp-reset"
+		host.Shell(t, "iptables -I "+reset)
+		named := up.Prints("the way to the host is broken")
+		host.Shell(t, "iptables -D "+reset+"; docker unpause kube-proxy")
+		if result := up.Wait(t).Must(t); !named {
+			t.Errorf("the tunnel was not blamed:\n%s", result.Output)
+		}
+	})
+
+	t.Run("a repair passes in a registry outage, once a changed host key is accepted", func(t *testing.T) {
+		lab.Offline(t)
+		host.Rekey(t)
+		host.Run(t, "docker", "rm", "-f", "kube-proxy")
+		c.Try(t, "up").MustFail(t, "host key changed", "was pinned", "--accept-host-key 10.77.0.11")
+		c.Up(t, "--accept-host-key", "node1")
+		c.RKE(t, "preflight").Says(t, "0 problem(s)")
+	})
+
+	t.Run("an add-on that fails", func(t *testing.T) {
+		c.WriteConfig(t, configure("dns: {upstreamnameservers: [127.0.0.1]}"))
+		awaitDiagnosis(t, c, "pod kube-system/coredns-", "last warning: ", "its log ends", "plugin/loop")
+	})
+}
