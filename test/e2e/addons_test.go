@@ -1,0 +1,230 @@
+//go:build linux && e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"rke/test/harness"
+)
+
+// addonsCluster has the default add-ons, and no registry but one that asks for a password.
+type addonsCluster struct {
+	*harness.Cluster
+	registry harness.Registry
+	settings string // what every version of its cluster.yml holds
+	widgets  string // the URL of a CustomResourceDefinition
+	pair     harness.PodPair
+}
+
+const addonsWidgetCRD = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.test}
+spec:
+  group: example.test
+  scope: Namespaced
+  names: {plural: widgets, kind: Widget}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+`
+
+// Each object comes before what it needs.
+const addonsOwn = `
+addons: |
+  apiVersion: example.test/v1
+  kind: Widget
+  metadata: {name: first, namespace: shop}
+addons_include: [shop.yaml, %q]
+`
+
+const addonsShop = `
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: prices, namespace: shop}
+data: {tea: "3"}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
+`
+
+func TestDefaultAddonsFromAPrivateRegistry(t *testing.T) {
+	c := startAddonsCluster(t)
+	t.Run("a second run has nothing to do", c.checkSettled)
+	t.Run("a pod is pulled with the login, which is never shown", c.checkLogin)
+	t.Run("a NetworkPolicy blocks and then admits", c.checkNetworkPolicy)
+	t.Run("upstream servers and stub domains resolve", c.checkDNS)
+	t.Run("kubectl top prints figures", c.checkMetrics)
+	t.Run("Helm installs a chart whose Ingresses and webhook serve", c.checkChart)
+	t.Run("the user's add-ons", c.checkOwnAddons)
+	t.Run("a hand edit stays until it is overwritten", c.checkHandEdit)
+	t.Run("another plugin or range is refused", c.checkRefusals)
+}
+
+func startAddonsCluster(t *testing.T) *addonsCluster {
+	lab := harness.NewLab(t, 2)
+	c := &addonsCluster{Cluster: lab.Workspace(t), registry: lab.StartRegistry(t)}
+	c.widgets = "http://" + addonsServe(t, lab, 8081, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte(addonsWidgetCRD))
+	})) + "/widgets.yaml"
+	c.settings = c.registry.YAML() + fmt.Sprintf("dns: {upstreamnameservers: [%q], stubdomains: {corp.test: [%q]}}\n",
+		c.startNameServer(t, 5301, "192.0.2.1 www.outside.test wiki.corp.test"), c.startNameServer(t, 5302, "192.0.2.2 wiki.corp.test"))
+	c.Config.Nodes = append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...)
+	c.WriteFile(t, "shop.yaml", addonsShop)
+	c.set(t, c.own())
+	c.PublishImages(t)
+	lab.Offline(t)
+	if result := c.RKE(t, "--debug", "up"); strings.Contains(result.Output, c.registry.Password) {
+		t.Error("the log holds the registry's password")
+	}
+	c.pair = c.StartPodPair(t, c.registry.URL+"/library/"+harness.Busybox, 1, 2)
+	return c
+}
+
+func (c *addonsCluster) own() string { return fmt.Sprintf(addonsOwn, c.widgets) }
+
+func (c *addonsCluster) set(t *testing.T, extra string) {
+	c.WriteConfig(t, harness.Config{Nodes: c.Config.Nodes, Extra: c.settings + extra})
+}
+
+func (c *addonsCluster) startNameServer(t *testing.T, port int, hosts string) string {
+	file := fmt.Sprintf("Corefile.%d", port)
+	c.WriteFile(t, file, fmt.Sprintf(".:%d {\n bind %s\n hosts /dev/null {\n  %s\n }\n}\n", port, harness.Workstation, hosts))
+	harness.Start(t, c.Lab.Command(harness.Tool("coredns"), "-conf", c.Path(file)))
+	return fmt.Sprintf("%s:%d", harness.Workstation, port)
+}
+
+func addonsServe(t *testing.T, lab *harness.Lab, port int, handler http.Handler) string {
+	address := fmt.Sprintf("%s:%d", harness.Workstation, port)
+	listener, err := lab.Listen(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := &http.Server{Handler: handler}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return address
+}
+
+func (c *addonsCluster) checkSettled(t *testing.T) {
+	versions := func() string {
+		return c.Kubectl(t, "-n", "kube-system", "get", "daemonsets,deployments", "-o=jsonpath={.items[*].metadata.generation}") +
+			c.Kubectl(t, "get", "-A", "configmaps,widgets", "--field-selector=metadata.namespace!="+c.pair.Namespace,
+				"-o=jsonpath={.items[*].metadata.resourceVersion}") + c.ReadFile(t, "cluster.rkestate")
+	}
+	containers, before := c.Containers(t), versions()
+	c.RKE(t, "plan", "--detailed-exitcode").Says(t, "No changes")
+	c.Up(t)
+	containers.CheckChanged(t, c.Containers(t))
+	if versions() != before {
+		t.Error("an add-on or the state file was written again")
+	}
+}
+
+func (c *addonsCluster) checkLogin(t *testing.T) {
+	c.pair.Check(t)
+	for _, number := range c.Hosts("") {
+		if strings.Contains(c.Lab.Host(number).Shell(t, "docker inspect containerd kubelet kube-proxy"), c.registry.Password) {
+			t.Errorf("docker inspect shows the password on host %d", number)
+		}
+	}
+	if strings.Contains(c.ReadFile(t, "cluster.rkestate"), c.registry.Password) {
+		t.Error("the state file holds the password")
+	}
+}
+
+func (c *addonsCluster) checkNetworkPolicy(t *testing.T) {
+	const policy = `
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: web}
+spec:
+  podSelector: {matchLabels: {app: web}}
+  ingress: [{from: [{podSelector: {matchLabels: {app: %s}}}]}]
+`
+	c.pair.Check(t)
+	address := c.Kubectl(t, "-n", c.pair.Namespace, "get", "pod", "web", "-o=jsonpath={.status.podIP}")
+	c.Apply(t, c.pair.Namespace, fmt.Sprintf(policy, "someone-else"))
+	// By address and with a word from inside the pod, so that a failure of DNS or of exec does not pass for a block.
+	c.AwaitKubectl(t, "blocked", "-n", c.pair.Namespace, "exec", "client", "--",
+		"sh", "-c", "timeout 5 wget -qO- http://"+address+":8080 || echo blocked")
+	c.Apply(t, c.pair.Namespace, fmt.Sprintf(policy, "client"))
+	c.pair.Check(t)
+	c.Kubectl(t, "-n", c.pair.Namespace, "delete", "networkpolicy", "web")
+}
+
+func (c *addonsCluster) checkDNS(t *testing.T) {
+	for name, address := range map[string]string{"www.outside.test.": "192.0.2.1", "wiki.corp.test.": "192.0.2.2"} {
+		c.AwaitKubectl(t, address, "-n", c.pair.Namespace, "exec", "client", "--", "nslookup", "-type=a", name)
+	}
+	if ready := c.Kubectl(t, "-n", "kube-system", "get", "deployment", "coredns", "-o=jsonpath={.status.readyReplicas}"); ready != "2" {
+		t.Errorf("two workers have %q replicas of CoreDNS", ready)
+	}
+}
+
+func (c *addonsCluster) checkMetrics(t *testing.T) {
+	figures := regexp.MustCompile(`(?m)^node[12] +\d+m +\d+% +\d+Mi`)
+	harness.Eventually(t, "figures for both nodes", func() error {
+		out, err := c.TryKubectl("top", "nodes")
+		if err == nil && len(figures.FindAllString(out, -1)) != 2 {
+			return fmt.Errorf("it prints %q", out)
+		}
+		return err
+	})
+	c.AwaitKubectl(t, "coredns", "-n", "kube-system", "top", "pods")
+}
+
+func (c *addonsCluster) checkOwnAddons(t *testing.T) {
+	c.Kubectl(t, "-n", "shop", "get", "widget/first", "configmap/prices")
+
+	c.set(t, "addons: '{apiVersion: v1, kind: Service, metadata: {name: portless, namespace: shop}, spec: {type: Wrong}}'\n")
+	c.Try(t, "up").MustFail(t, "Service shop/portless", "spec.type")
+	c.set(t, "addons_include: [absent.yaml]\n")
+	c.Try(t, "up").MustFail(t, "absent.yaml")
+
+	c.set(t, "")
+	c.Up(t).Says(t, "Widget shop/first", "ConfigMap shop/prices", "--prune")
+	c.Kubectl(t, "-n", "shop", "get", "widget/first", "configmap/prices")
+
+	c.Up(t, "--prune")
+	if left := c.Kubectl(t, "-n", "shop", "get", "widget/first", "configmap/prices", "--ignore-not-found", "-o=name"); left != "" {
+		t.Errorf("--prune left %s", left)
+	}
+	kept := c.Kubectl(t, "get", "namespace/shop", "crd/widgets.example.test", "-o=jsonpath={.items[*].metadata.deletionTimestamp}")
+	if kept != "" {
+		t.Errorf("the Namespace or the CRD is being deleted, since %s", kept)
+	}
+}
+
+func (c *addonsCluster) checkHandEdit(t *testing.T) {
+	corefile := func() string {
+		return c.Kubectl(t, "-n", "kube-system", "get", "configmap", "coredns", "-o=jsonpath={.data.Corefile}")
+	}
+	ours := corefile()
+	edited := strings.Replace(ours, "cache 30", "cache 45", 1)
+	c.Kubectl(t, "-n", "kube-system", "patch", "configmap", "coredns", "-p", fmt.Sprintf(`{"data": {"Corefile": %q}}`, edited))
+	c.RKE(t, "plan").Says(t, "Edited by hand", "ConfigMap kube-system/coredns")
+	if c.Up(t); corefile() != edited {
+		t.Errorf("the edit is lost:\n%s", corefile())
+	}
+	if c.Up(t, "--overwrite-addons"); corefile() != ours {
+		t.Errorf("the edit is still there:\n%s", corefile())
+	}
+}
+
+func (c *addonsCluster) checkRefusals(t *testing.T) {
+	before := c.Containers(t)
+	for key, setting := range map[string]string{
+		"network.plugin":           "network: {plugin: calico}\n",
+		"cluster_cidr":             "services: {kube-controller: {cluster_cidr: 10.52.0.0/16}}\n",
+		"service_cluster_ip_range": "services: {kube-api: {service_cluster_ip_range: 10.43.0.0/17}, kube-controller: {service_cluster_ip_range: 10.43.0.0/17}}\n",
+	} {
+		c.set(t, setting)
+		c.Try(t, "up").MustFail(t, key)
+	}
+	before.CheckChanged(t, c.Containers(t))
+}
