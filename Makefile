@@ -3,7 +3,7 @@ SHELL := bash
 .NOTPARALLEL:
 .PHONY: build install dist lint test unit e2e soak bench demo demo-down lab clean
 
-VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v2.0.0-dev)
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v2.0.0-dev$$(git log -1 --format=.g%h 2>/dev/null))
 PREFIX ?= /usr/local
 PLATFORMS := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X rke/cmd.version=$(VERSION)'

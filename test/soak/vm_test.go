@@ -1,0 +1,67 @@
+//go:build soak
+
+package soak
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"rke/test/harness"
+)
+
+// TestVirtualMachineWorker joins a host like most users have: systemd, cgroup v2, AppArmor and systemd-resolved.
+func TestVirtualMachineWorker(t *testing.T) {
+	const slow = 15 * time.Minute // it is emulated
+	lab := harness.NewLab(t, 1)
+	vm := lab.Host(2)
+	vm.StartVM(t)
+	c := lab.Cluster(t, harness.Config{
+		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...),
+		Extra: "network: {plugin: flannel}\ndns: {linear_autoscaler_params: {min: 1, max: 1}, node_selector: {kubernetes.io/hostname: node1}}\n" + harness.NoExtras,
+	})
+	c.Up(t, "--wait-timeout", slow.String())
+	pair := c.StartPodPair(t, harness.Busybox, 1, 2)
+	harness.Within(t, slow, "the pod on the virtual machine to answer", pair.Fetch)
+
+	pid := vm.Run(t, "pgrep", "-x", "httpd", "-o")
+	if profile := vm.Run(t, "cat", "/proc/"+pid+"/attr/current"); !strings.Contains(profile, "enforce") {
+		t.Errorf("the pod's AppArmor profile is %q", profile)
+	}
+	if group := vm.Run(t, "cat", "/proc/"+pid+"/cgroup"); !strings.HasPrefix(group, "0::/kubepods.slice/") {
+		t.Errorf("the pod's cgroup is %q", group)
+	}
+
+	vm.Run(t, "systemctl", "restart", "docker")
+	harness.Within(t, slow, "the kubelet to serve logs again", func() error {
+		_, err := c.TryKubectl("-n", pair.Namespace, "logs", "web")
+		return err
+	})
+	if now := vm.Run(t, "pgrep", "-x", "httpd", "-o"); now != pid {
+		t.Errorf("the pod's process was %s before Docker restarted, and is %s", pid, now)
+	}
+
+	boot := func() (string, error) { return vm.Try("cat", "/proc/sys/kernel/random/boot_id") }
+	before, _ := boot()
+	vm.Shell(t, "mkdir -p /var/log/journal && journalctl --flush && systemd-run --on-active=1 systemctl reboot")
+	harness.Within(t, slow, "the reboot", func() error {
+		now, err := boot()
+		if err == nil && now == before {
+			return errors.New("it has not gone down")
+		}
+		return err
+	})
+	for _, log := range []string{vm.Run(t, "journalctl", "-b", "-1", "--no-pager", "-t", "systemd", "-t", "systemd-shutdown"), vm.Console(t)} {
+		for line := range strings.Lines(log) {
+			if strings.Contains(line, "Waiting for process") || strings.Contains(line, "timed out. Killing") {
+				t.Errorf("the shutdown waited: %s", line)
+			}
+		}
+	}
+	harness.Within(t, slow, "the pod to answer after the reboot", pair.Fetch)
+	c.RKE(t, "remove", "--force")
+	if left := vm.Shell(t, `pgrep -af 'namespace k8s[.]io' || true; grep -E ' /(var/lib/kubelet|run/rke)' /proc/mounts || true`); left != "" {
+		t.Errorf("remove left:\n%s", left)
+	}
+}
