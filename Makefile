@@ -6,14 +6,19 @@ SHELL := bash
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v2.0.0-dev$$(git log -1 --format=.g%h 2>/dev/null))
 PREFIX ?= /usr/local
 PLATFORMS := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
-GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X rke/cmd.version=$(VERSION)'
+# One set of flags for builds, linters and tests, so that each library is compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false
+GO_BUILD = go build -ldflags '-s -w -X rke/cmd.version=$(VERSION)'
 
 # RUN picks end-to-end tests by name; IMAGES=public runs them on the real images, not stand-ins.
+# LABS is how many tests, each with a lab of its own, run side by side.
 RUN ?= .
+LABS ?= 2
 export IMAGES
 export LAB_CACHE ?= /var/cache/rke-lab
 PREPARE := test/lab/prepare
-LAB_TEST = go test -count=1 -p 1 -run '$(RUN)'
+LAB_TEST = go test -count=1 -p 1 -parallel $(LABS) -run '$(RUN)'
 
 build:
 	$(GO_BUILD) -o bin/rke .

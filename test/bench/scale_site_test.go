@@ -26,7 +26,7 @@ const (
 	// scaleKeepers is the number of control plane hosts. The first also runs etcd.
 	scaleKeepers = 3
 	// Scheduled snapshots are off, since their container depends on the binary's version.
-	scaleSettings = harness.NoExtras + "network: {plugin: flannel}\nssh_key_path: key\nservices: {etcd: {backup_config: {enabled: false}}}\n"
+	scaleSettings = harness.PlainFlannel + "ssh_key_path: key\nservices: {etcd: {backup_config: {enabled: false}}}\n"
 )
 
 // simulatedSite is a finished cluster. What its hosts hold comes from the planner's dry run.

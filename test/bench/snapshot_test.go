@@ -18,7 +18,7 @@ func BenchmarkSnapshotGiB(b *testing.B) {
 	s3 := lab.StartS3(b)
 	c := lab.Cluster(b, harness.Config{
 		Nodes: harness.Nodes(harness.AllRoles, 1),
-		Extra: harness.NoExtras + "network: {plugin: none}\ndns: {provider: none}\n" +
+		Extra: harness.NoPods +
 			"services: {etcd: {snapshot: false, extra_args: {quota-backend-bytes: 4294967296, max-request-bytes: 2000000}}}\n",
 	})
 	c.Up(b)

@@ -15,8 +15,6 @@ import (
 	"rke/test/harness"
 )
 
-const speedSettings = "network: {plugin: flannel}\n" + harness.NoExtras
-
 // timings holds each operation's runs, in the order in which operations first ran.
 type timings struct {
 	names []string
@@ -75,8 +73,8 @@ func timeFloor(b *testing.B) time.Duration {
 
 func timeOperations(b *testing.B, times *timings) {
 	lab := harness.NewLab(b, 4)
-	three := harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: speedSettings}
-	four := harness.Config{Nodes: append(harness.Nodes(harness.AllRoles, 1, 2, 3), harness.Nodes(harness.Worker, 4)...), Extra: speedSettings}
+	three := harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.PlainFlannel}
+	four := harness.Config{Nodes: append(harness.Nodes(harness.AllRoles, 1, 2, 3), harness.Nodes(harness.Worker, 4)...), Extra: harness.PlainFlannel}
 	c := lab.Cluster(b, three)
 	run := func(name string, args ...string) {
 		result := harness.Run(b, c.Command(args...)).Must(b)

@@ -53,6 +53,7 @@ metadata: {name: shop}
 `
 
 func TestDefaultAddonsFromAPrivateRegistry(t *testing.T) {
+	t.Parallel()
 	c := startAddonsCluster(t)
 	t.Run("a second run has nothing to do", c.checkSettled)
 	t.Run("a pod is pulled with the login, which is never shown", c.checkLogin)

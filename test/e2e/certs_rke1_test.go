@@ -15,6 +15,7 @@ import (
 
 // Only one of the cluster's three hosts is there, and it has RKE1's files but runs nothing.
 func TestCertCommandsLeaveRKE1Alone(t *testing.T) {
+	t.Parallel()
 	fixture := shareddir.Path(t, "rke1-fixture")
 	lab := harness.NewLab(t, 1)
 	lab.Publish(t, harness.Busybox)

@@ -30,6 +30,7 @@ func awaitDiagnosis(t *testing.T, c *harness.Cluster, texts ...string) {
 
 // Throughout, the host admits nothing from the workstation but SSH.
 func TestDiagnosis(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 1)
 	host := lab.Host(1)
 	configure := func(extra string) harness.Config {

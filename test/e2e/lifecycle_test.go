@@ -12,37 +12,22 @@ import (
 	"rke/test/harness"
 )
 
-const plainFlannel = "network: {plugin: flannel}\n" + harness.NoExtras
-
-// inOrder runs scenarios that share a cluster, and stops at the first that fails.
-func inOrder(t *testing.T, scenarios ...scenario) {
-	for _, s := range scenarios {
-		if !t.Run(s.name, s.run) {
-			t.FailNow()
-		}
-	}
-}
-
-type scenario struct {
-	name string
-	run  func(*testing.T)
-}
-
 // TestLifecycle builds three clusters on the same hosts, one after another and with no reboot between.
 func TestLifecycle(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 3)
-	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: plainFlannel})
+	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.PlainFlannel})
 	on := func(run func(*testing.T, *harness.Cluster)) func(*testing.T) { return func(t *testing.T) { run(t, c) } }
-	inOrder(t,
-		scenario{"three all-role hosts", on(buildsThreeHosts)},
-		scenario{"a second up changes nothing", on(secondUpChangesNothing)},
-		scenario{"what is missing comes back", on(missingThingsComeBack)},
-		scenario{"volumes outlast changed settings", on(volumesOutlastChangedSettings)},
-		scenario{"a power cut", on(hostSurvivesPowerCut)},
-		scenario{"remove", on(removeCleansHosts)},
-		scenario{"split roles", on(buildsSplitRoles)},
-		scenario{"a worker's keys open little", on(workerKeysOpenLittle)},
-		scenario{"one all-role host", on(buildsOneHost)},
+	harness.PlayScenes(t,
+		harness.Scene{Name: "three all-role hosts", Play: on(buildsThreeHosts)},
+		harness.Scene{Name: "a second up changes nothing", Play: on(secondUpChangesNothing)},
+		harness.Scene{Name: "what is missing comes back", Play: on(missingThingsComeBack)},
+		harness.Scene{Name: "volumes outlast changed settings", Play: on(volumesOutlastChangedSettings)},
+		harness.Scene{Name: "a power cut", Play: on(hostSurvivesPowerCut)},
+		harness.Scene{Name: "remove", Play: on(removeCleansHosts)},
+		harness.Scene{Name: "split roles", Play: on(buildsSplitRoles)},
+		harness.Scene{Name: "a worker's keys open little", Play: on(workerKeysOpenLittle)},
+		harness.Scene{Name: "one all-role host", Play: on(buildsOneHost)},
 	)
 }
 
@@ -235,7 +220,7 @@ func buildsSplitRoles(t *testing.T, c *harness.Cluster) {
 			{Host: 2, Roles: harness.ControlPlane, Address: c.Lab.Host(2).Address()},
 			{Host: 3, Roles: harness.Worker, Extra: "labels: {disk: ssd}\ntaints: [{key: team, value: a, effect: PreferNoSchedule}]"},
 		},
-		Extra: plainFlannel + `authentication: {sans: [api.example.test]}
+		Extra: harness.PlainFlannel + `authentication: {sans: [api.example.test]}
 services:
   kube-api: {service_cluster_ip_range: 10.96.0.0/16}
   kube-controller: {cluster_cidr: 10.200.0.0/16}
@@ -281,7 +266,7 @@ func buildsOneHost(t *testing.T, c *harness.Cluster) {
 	c.Up(t).Says(t, "Not waited for", "node node3")
 
 	c.RKE(t, "remove", "--force")
-	c.Configure(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 3), Extra: plainFlannel})
+	c.Configure(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 3), Extra: harness.PlainFlannel})
 	c.Up(t)
 	c.Lab.CheckEtcd(t, 3)
 	c.CheckPodNetwork(t, 3, 3)

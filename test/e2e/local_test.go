@@ -60,6 +60,7 @@ func (m localMachine) checkEmpty(t *testing.T) {
 }
 
 func TestLocalCluster(t *testing.T) {
+	t.Parallel()
 	m := newLocalMachine(t)
 	m.WriteFile(t, "/root/cluster.yml", harness.NoExtras)
 	m.try(t, "rke up --local").Must(t, "Finished building Kubernetes cluster successfully")
@@ -76,6 +77,7 @@ func TestLocalCluster(t *testing.T) {
 }
 
 func TestDindCluster(t *testing.T) {
+	t.Parallel()
 	m := newLocalMachine(t, "docker:28.5.2-dind")
 	m.WriteFile(t, "/root/cluster.yml", "nodes: [{address: one, user: me, role: [controlplane, etcd, worker]}]\n"+harness.NoExtras)
 	m.try(t, "rke plan --dind").MustFail(t, "rke-dind-one does not run")

@@ -16,6 +16,7 @@ type membersEtcdStory struct {
 }
 
 func TestMembersComeAndGo(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 4)
 	s := membersEtcdStory{Cluster: lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 2), Extra: harness.NoPods})}
 	s.Up(t)

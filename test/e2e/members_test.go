@@ -13,6 +13,7 @@ import (
 type membersStory struct{ *harness.Cluster }
 
 func TestMembersFirstNode(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	s := membersStory{lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.NoExtras})}
 	s.Up(t)

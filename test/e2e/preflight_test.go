@@ -68,6 +68,7 @@ func preflightConfig(extra string, hosts ...int) harness.Config {
 }
 
 func TestPreflight(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	c := lab.Cluster(t, preflightConfig("", 1, 2, 3))
 	for _, scenario := range []struct {

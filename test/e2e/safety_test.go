@@ -27,6 +27,7 @@ type safetyStory struct {
 }
 
 func TestSafety(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 2)
 	s := safetyStory{lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: safetySettings}), lab.Workspace(t)}
 	s.other.WriteConfig(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 2), Extra: safetySettings})

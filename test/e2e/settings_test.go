@@ -15,10 +15,7 @@ import (
 
 const settingsPrefix = "/opt/cluster"
 
-// settingsWithoutPods makes a cluster that is up as soon as its node registers.
-const settingsWithoutPods = harness.NoExtras + "network: {plugin: none}\ndns: {provider: none}\n"
-
-const manySettings = settingsWithoutPods + `prefix_path: ` + settingsPrefix + `
+const manySettings = harness.NoPods + `prefix_path: ` + settingsPrefix + `
 cloud_provider: {name: external, customCloudProvider: "[Global]\nzone = $(lab)\n"}
 authentication:
   strategy: x509|webhook
@@ -41,6 +38,7 @@ services:
 `
 
 func TestManySettings(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 1)
 	identity := startIdentityProvider(t, lab)
 	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: manySettings})

@@ -16,10 +16,11 @@ import (
 type recoveryStory struct{ *harness.Cluster }
 
 func TestEtcdRecovery(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	s := recoveryStory{lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Etcd, 2, 3)...),
-		Extra: snapshotBareCluster + "services: {etcd: {snapshot: false, extra_args: {quota-backend-bytes: 16777216}}}\n",
+		Extra: harness.NoPods + "services: {etcd: {snapshot: false, extra_args: {quota-backend-bytes: 16777216}}}\n",
 	})}
 	s.Up(t)
 	t.Run("defrag clears a space alarm", s.clearsAlarm)
@@ -37,7 +38,9 @@ func (s recoveryStory) clearsAlarm(t *testing.T) {
 		return nil
 	})
 	s.Try(t, "etcd", "defrag").Must(t, "Cleared the space alarm")
-	var status struct{ Members []struct{ Leader, Healthy bool } }
+	var status struct {
+		Members []struct{ Leader, Healthy bool }
+	}
 	if err := json.Unmarshal([]byte(s.RKE(t, "etcd", "status", "-o", "json").Stdout), &status); err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,7 @@ import (
 )
 
 func TestSnapshotOfRKE1RestoresOntoAFreshHost(t *testing.T) {
+	t.Parallel()
 	fixture := shareddir.Path(t, "rke1-fixture")
 	read := func(name string) string {
 		content, err := os.ReadFile(filepath.Join(fixture, name))
@@ -27,7 +28,7 @@ func TestSnapshotOfRKE1RestoresOntoAFreshHost(t *testing.T) {
 	lab.Host(4).Start(t) // a name and address that the snapshot does not know
 	config := harness.Config{
 		Nodes: []harness.Node{{Host: 4, Roles: harness.AllRoles}}, Version: "v1.31.4",
-		Extra: harness.NoExtras + "network: {plugin: flannel}\nservices: {kube-api: {secrets_encryption_config: {enabled: true}}}\n",
+		Extra: harness.PlainFlannel + "services: {kube-api: {secrets_encryption_config: {enabled: true}}}\n",
 	}
 	c := lab.Cluster(t, config)
 	var state struct {

@@ -20,8 +20,6 @@ import (
 
 const (
 	snapshotShelf = "/opt/rke/etcd-snapshots/"
-	// snapshotBareCluster runs no pods, for scenarios that are about the data alone.
-	snapshotBareCluster = harness.NoExtras + "network: {plugin: none}\ndns: {provider: none}\n"
 	// snapshotOddName must stay text in every script.
 	snapshotOddName = "it's $(one) *"
 )
@@ -41,6 +39,7 @@ type snapshotStory struct {
 }
 
 func TestSnapshots(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 2)
 	s := snapshotStory{s3: lab.StartS3(t)}
 	s.Cluster = lab.Cluster(t, s.config(1, s.s3.YAML("daily")))

@@ -79,6 +79,7 @@ func (o sshOperator) startAgent(t *testing.T, key, passphrase string) string {
 }
 
 func TestSSH(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoExtras})
 	for _, scenario := range []struct {

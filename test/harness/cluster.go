@@ -20,8 +20,15 @@ const (
 	AllRoles     = "controlplane, etcd, worker"
 )
 
-// NoExtras is YAML for Config.Extra that leaves out the add-ons that most tests do not need.
-const NoExtras = "ingress: {provider: none}\nmonitoring: {provider: none}\n"
+// YAML for Config.Extra.
+const (
+	// NoExtras leaves out the add-ons that most tests do not need.
+	NoExtras = "ingress: {provider: none}\nmonitoring: {provider: none}\n"
+	// PlainFlannel also leaves out NetworkPolicy.
+	PlainFlannel = NoExtras + "network: {plugin: flannel}\n"
+	// NoPods leaves out every add-on. Nodes register, but are never Ready.
+	NoPods = NoExtras + "network: {plugin: none}\ndns: {provider: none}\n"
+)
 
 // Node is one entry of cluster.yml's nodes.
 type Node struct {

@@ -145,9 +145,6 @@ find /etc/kubernetes /var/lib/etcd* -type f 2>/dev/null || true`
 	}
 }
 
-// NoPods is YAML for Config.Extra that leaves out every add-on. Nodes register, but are never Ready.
-const NoPods = NoExtras + "network: {plugin: none}\ndns: {provider: none}\n"
-
 // CheckRegistered fails the test unless the configured hosts, and no others, are the cluster's Nodes.
 func (c *Cluster) CheckRegistered(t testing.TB) {
 	t.Helper()

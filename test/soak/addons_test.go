@@ -15,6 +15,7 @@ func addonsTwoNodes() []harness.Node {
 }
 
 func TestHostGatewayAndReplicasByCores(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 2)
 	cores := len(strings.Fields(lab.Host(1).Shell(t, "grep -o ^processor /proc/cpuinfo")))
 	c := lab.Cluster(t, harness.Config{Nodes: addonsTwoNodes(), Extra: harness.NoExtras +
@@ -41,6 +42,7 @@ func TestHostGatewayAndReplicasByCores(t *testing.T) {
 }
 
 func TestDualStack(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 2)
 	for _, number := range []int{1, 2} {
 		lab.Host(number).Shell(t, fmt.Sprintf(`ip address add fd77::1%d/64 dev eth0 nodad

@@ -25,8 +25,9 @@ for request in $1-csr.pem; do
 done`
 
 func TestCustomCertificates(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 1)
-	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: settingsWithoutPods})
+	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoPods})
 	sign := func(pattern string) {
 		cmd := exec.Command("sh", "-ec", signRequests, "sh", pattern)
 		cmd.Dir = c.Dir
@@ -40,7 +41,7 @@ func TestCustomCertificates(t *testing.T) {
 	c.Try(t, "cert", "rotate").MustFail(t, "does not hold their CA's key")
 
 	before := c.Containers(t)
-	c.WriteConfig(t, harness.Config{Nodes: c.Config.Nodes, Extra: settingsWithoutPods + "authentication: {sans: [api.example.test]}"})
+	c.WriteConfig(t, harness.Config{Nodes: c.Config.Nodes, Extra: harness.NoPods + "authentication: {sans: [api.example.test]}"})
 	c.Try(t, "up").MustFail(t, "kube-apiserver.pem is not valid for api.example.test")
 	before.CheckChanged(t, c.Containers(t))
 

@@ -19,10 +19,11 @@ import (
 const rotationGap = 15 * time.Second
 
 func TestRotationsKeepTheAPIUp(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1, 2), harness.Node{Host: 3, Roles: harness.Etcd}),
-		Extra: harness.NoExtras + "network: {plugin: flannel}\nservices: {kube-api: {secrets_encryption_config: {enabled: true}}}",
+		Extra: harness.PlainFlannel + "services: {kube-api: {secrets_encryption_config: {enabled: true}}}",
 	})
 	c.Up(t)
 	for _, scenario := range []struct {

@@ -13,6 +13,7 @@ import (
 
 // An API server that runs but is not healthy can fail in three ways, and each has its own message.
 func TestDiagnosisOfProbes(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 1)
 	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoExtras})
 	certificate := lab.NewCertificate(t, "IP:127.0.0.1")

@@ -16,6 +16,7 @@ var (
 
 // TestKillUpAtEachStep shares one cluster between an install, a repair and a move of etcd.
 func TestKillUpAtEachStep(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Etcd, 2, 3)...), Extra: harness.NoExtras,

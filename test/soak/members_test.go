@@ -27,6 +27,7 @@ awk '$2 ~ "^/var/lib/kubelet/" {print $2}' /proc/mounts | sort -r | xargs -r umo
 rm -rf /etc/kubernetes /etc/cni /opt/cni /var/lib/etcd /var/lib/cni /var/lib/kubelet /var/lib/rancher`
 
 func TestMembersResize(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoExtras})
 	c.UpAsPlanned(t)
@@ -79,6 +80,7 @@ func membersAddBesideDeadWorker(t *testing.T, c *harness.Cluster) {
 
 // TestMembersRoles adds and drops each role from each set of roles: 18 changes, three in a run.
 func TestMembersRoles(t *testing.T) {
+	t.Parallel()
 	walks := map[int][]string{
 		2: {"e", "ec", "c", "cw", "w", "ew", "e"},
 		3: {"w", "cw", "c", "ec", "e", "ew", "w"},

@@ -12,10 +12,8 @@ import (
 	"rke/test/harness"
 )
 
-// settingsWithoutPods makes a cluster that is up as soon as its node registers.
-const settingsWithoutPods = harness.NoExtras + "network: {plugin: none}\ndns: {provider: none}\n"
-
 func TestExternalEtcd(t *testing.T) {
+	t.Parallel()
 	const url = "https://" + harness.Workstation + ":2379"
 	lab := harness.NewLab(t, 1)
 	programs, _ := filepath.Glob(filepath.Join(filepath.Dir(harness.Tool(".")), "etcd", "v3.6.*"))
@@ -28,7 +26,7 @@ func TestExternalEtcd(t *testing.T) {
 		"--cert-file", tls.CertFile, "--key-file", tls.KeyFile, "--trusted-ca-file", tls.CAFile, "--client-cert-auth"))
 	c := lab.Cluster(t, harness.Config{
 		Nodes: harness.Nodes("controlplane, worker", 1),
-		Extra: settingsWithoutPods + fmt.Sprintf("services: {etcd: {external_urls: [%q], path: /tenant, ca_cert: %q, cert: %q, key: %q}}",
+		Extra: harness.NoPods + fmt.Sprintf("services: {etcd: {external_urls: [%q], path: /tenant, ca_cert: %q, cert: %q, key: %q}}",
 			url, tls.CA, mustReadText(t, tls.CertFile), mustReadText(t, tls.KeyFile)),
 	})
 	c.Up(t)

@@ -11,10 +11,11 @@ import (
 
 // TestRestoreSurvivesAKillAtEachStep finishes by turns with the same command and with `rke up`.
 func TestRestoreSurvivesAKillAtEachStep(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Etcd, 2, 3)...),
-		Extra: harness.NoExtras + "network: {plugin: none}\ndns: {provider: none}\n" +
+		Extra: harness.NoPods +
 			"services: {kube-api: {secrets_encryption_config: {enabled: true}}}\n",
 	})
 	c.Up(t)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestSnapshotOfAClusterThatRKE1Runs(t *testing.T) {
+	t.Parallel()
 	c := harness.NewRKE1(t, false)
 	c.PublishImages(t)
 	state := c.ReadFile(t, "cluster.rkestate")

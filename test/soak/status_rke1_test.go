@@ -9,6 +9,7 @@ import (
 )
 
 func TestStatusOfRKE1(t *testing.T) {
+	t.Parallel()
 	c := harness.NewRKE1(t, false)
 	c.PublishImages(t)
 	before := c.ReadFile(t, "cluster.rkestate")

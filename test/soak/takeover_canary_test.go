@@ -31,6 +31,7 @@ spec:
 `
 
 func TestTakeover(t *testing.T) {
+	t.Parallel()
 	c := harness.NewRKE1(t, false)
 	c.PublishImages(t)
 	old, rke1State := c.RKE1Kube(t), c.ReadFile(t, "cluster.rkestate")

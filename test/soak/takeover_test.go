@@ -14,6 +14,7 @@ import (
 )
 
 func TestRKE1StateAndRemove(t *testing.T) {
+	t.Parallel()
 	c := harness.NewRKE1(t, true)
 	c.PublishImages(t)
 
@@ -56,6 +57,7 @@ func TestRKE1StateAndRemove(t *testing.T) {
 }
 
 func TestFromRKE1ToCurrent(t *testing.T) {
+	t.Parallel()
 	c := harness.NewRKE1(t, true)
 	c.PublishImages(t)
 	old, etcd := c.RKE1Kube(t), c.Lab.CheckEtcd(t, 1, 2, 3)

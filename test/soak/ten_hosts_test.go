@@ -9,10 +9,11 @@ import (
 )
 
 func TestTenHosts(t *testing.T) {
+	t.Parallel()
 	lab := harness.NewLab(t, 10)
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1, 2, 3), harness.Nodes(harness.Worker, 4, 5, 6, 7, 8, 9, 10)...),
-		Extra: "network: {plugin: flannel}\n" + harness.NoExtras,
+		Extra: harness.PlainFlannel,
 	})
 	c.Up(t)
 	c.AwaitNodes(t, c.Hosts("")...)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestUpgrade(t *testing.T) {
+	t.Parallel()
 	const from, to = "v1.33.4", "v1.34.3"
 	at := func(version string) harness.Config {
 		return harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Version: version, Extra: harness.NoExtras}

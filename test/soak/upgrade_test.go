@@ -31,6 +31,7 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: db}}}
 const kubeletTuning = "{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, maxPods: 50}"
 
 func TestUpgradeStopsAndResumes(t *testing.T) {
+	t.Parallel()
 	const from, to = "v1.33.4", "v1.34.3"
 	at := func(version string) harness.Config {
 		return harness.Config{

@@ -13,6 +13,7 @@ import (
 
 // TestVirtualMachineWorker joins a host like most users have: systemd, cgroup v2, AppArmor and systemd-resolved.
 func TestVirtualMachineWorker(t *testing.T) {
+	t.Parallel()
 	const slow = 15 * time.Minute // it is emulated
 	lab := harness.NewLab(t, 1)
 	vm := lab.Host(2)
