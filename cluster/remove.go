@@ -16,16 +16,12 @@ import (
 // clean, so that a rerun can finish. Observe comes first.
 func (s *Session) Remove(ctx context.Context) error {
 	w := s.world
-	// With no state file, as under RKE1, cluster.yml and the operator's yes are all there is to go by.
-	isOurs := func(h *plan.Host) bool { return h.Seen() && (h.Foreign == "" || !w.Record.Exists()) }
-	if slices.ContainsFunc(w.Hosts, func(h *plan.Host) bool { return h.Seen() && !isOurs(h) && !h.Departed }) &&
-		!slices.ContainsFunc(w.Hosts, func(h *plan.Host) bool { return isOurs(h) && !h.Blank() }) {
-		return fmt.Errorf("the hosts hold another cluster than %s describes, so nothing was removed. "+
-			"To remove that cluster, get its state with `rke util get-state-file` first", s.Paths.State)
+	if err := s.wrongStateToRemove(); err != nil {
+		return err
 	}
 	w.Request.CleanHosts = map[string]bool{}
 	for _, h := range w.Hosts {
-		w.Request.CleanHosts[h.Node.Address] = isOurs(h)
+		w.Request.CleanHosts[h.Node.Address] = s.mayRemove(h)
 	}
 	if err := s.Lock(ctx, false); err != nil {
 		return err
@@ -38,7 +34,7 @@ func (s *Session) Remove(ctx context.Context) error {
 			s.Log.Warnf("[remove] %s left the cluster earlier and still cannot be reached; its keys and data stay on it", h.Label())
 		case !h.Seen():
 			problems = append(problems, fmt.Sprintf("%s was not cleaned: %s", h.Label(), h.Unreachable))
-		case !isOurs(h):
+		case !s.mayRemove(h):
 			s.Log.Warnf("[remove] %s holds %s and was left alone", h.Label(), h.Foreign)
 		case !slices.ContainsFunc(hosts, func(other *plan.Host) bool { return plan.Keeper(h.Node) && plan.SameMachine(h, other) }):
 			hosts = append(hosts, h)
@@ -56,6 +52,36 @@ func (s *Session) Remove(ctx context.Context) error {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+	}
+	return nil
+}
+
+// mayRemove goes by cluster.yml and the operator's yes if there is no state file, as RKE1 does.
+func (s *Session) mayRemove(h *plan.Host) bool {
+	return h.Seen() && (h.Foreign == "" || !s.world.Record.Exists())
+}
+
+// wrongStateToRemove refuses a state file that is not about the hosts of cluster.yml. Another
+// cluster's state lists that cluster's hosts, which would all pass for departed ones.
+func (s *Session) wrongStateToRemove() error {
+	w := s.world
+	listed := w.Wanted(plan.AnyNode)
+	holdsOurs := func(h *plan.Host) bool { return s.mayRemove(h) && !h.Blank() }
+	holdsAnother := func(h *plan.Host) bool { return h.Seen() && !s.mayRemove(h) }
+	// An earlier run may have cleaned these.
+	wasOurs := func(h *plan.Host) bool {
+		return !holdsAnother(h) && slices.ContainsFunc(w.Record.Nodes(), sameAddress(h))
+	}
+	inUse := slices.IndexFunc(w.Hosts, holdsOurs)
+	switch {
+	case slices.ContainsFunc(listed, holdsOurs), inUse >= 0 && slices.ContainsFunc(listed, wasOurs):
+		return nil
+	case slices.ContainsFunc(listed, holdsAnother):
+		return fmt.Errorf("the hosts hold another cluster than %s describes, so nothing was removed. "+
+			"To remove that cluster, get its state with `rke util get-state-file` first", s.Paths.State)
+	case inUse >= 0:
+		return fmt.Errorf("%s describes a cluster on %s, and %s lists none of its hosts, so nothing was removed. "+
+			"To remove that cluster, list its hosts", s.Paths.State, w.Hosts[inUse].Label(), s.Paths.Config)
 	}
 	return nil
 }
