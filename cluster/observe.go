@@ -125,7 +125,11 @@ func (s *Session) applyLimit() error {
 // thawNewNodes returns the hosts that --update-only is for: those whose Node is not as wanted.
 func (s *Session) thawNewNodes() []*plan.Host {
 	var thawed []*plan.Host
+	limit, _ := s.Addresses("--limit", s.Limit) // applyLimit has checked them
 	for _, h := range s.world.Wanted(plan.AnyNode) {
+		if len(limit) > 0 && !limit[h.Node.Address] {
+			continue
+		}
 		if n, ok := s.world.API.Nodes[h.Name()]; !ok || !n.Ready || !n.Matches(h.Want.Meta) {
 			h.Frozen, h.Skipped = false, false
 			thawed = append(thawed, h)

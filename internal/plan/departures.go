@@ -20,7 +20,7 @@ func (w *World) twinOf(departed *Host) *Host {
 
 // isLeaving reports whether a departed host still has to be cleaned, and can be.
 func (w *World) isLeaving(h *Host) bool {
-	return h.Departed && h.changeable() && !h.Blank() && w.twinOf(h) == nil
+	return h.Departed && h.Usable() && !h.Frozen && !h.Blank() && w.twinOf(h) == nil
 }
 
 // nameIsTaken reports whether the kubelet of a departed host still acts under this host's name.
@@ -59,7 +59,7 @@ func (p *planner) departures() {
 	p.deleteStrayNodes()
 	draining := false
 	for _, h := range p.Hosts {
-		if !h.Departed || !p.stillRecorded(h) {
+		if !h.Departed || h.Frozen || !p.stillRecorded(h) {
 			continue
 		}
 		_, isMember := p.etcd.on(h)

@@ -78,13 +78,16 @@ func (p *planner) stopAtAlarm() verdict {
 // dropDeadLeaver comes before any add, which etcd refuses while a voter is down.
 func (p *planner) dropDeadLeaver() verdict {
 	m, ok := p.etcd.find(func(m Member) bool {
-		return !m.Learner && !m.Healthy && m.Leaving != "" && p.etcd.canLose(m) && !p.movedMember(m)
+		return !m.Learner && !m.Healthy && !notAsked(m) && m.Leaving != "" && p.etcd.canLose(m) && !p.movedMember(m)
 	})
 	if !ok {
 		return pass
 	}
 	return p.memberStep(RemoveMember, m, "it is down, and "+m.Leaving)
 }
+
+// notAsked reports whether the member's health is unknown, because the run left its host out.
+func notAsked(m Member) bool { return m.Host != nil && m.Host.Skipped }
 
 // movedMember reports whether a wanted host holds this member's data under another address.
 func (p *planner) movedMember(m Member) bool {
@@ -154,6 +157,11 @@ func (p *planner) awaitVoters() verdict {
 		case p.mayYetRecover(m):
 			p.await(PhaseEtcd, m.Host, machine.Etcd)
 			v = acting
+		case notAsked(m):
+			p.block("etcd on %s has yet to leave, and this run leaves that host out. Run `rke up` without --limit and --update-only", m.Label())
+			if v == pass {
+				v = holding
+			}
 		default:
 			p.block("etcd on %s is not healthy, so no member was added, removed or restarted. Fix the host, "+
 				"delete it from cluster.yml, or give it a new identity with `rke up --rebuild-etcd HOST`", m.Label())

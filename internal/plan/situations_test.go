@@ -45,6 +45,14 @@ func TestMembershipSituations(t *testing.T) {
 			watch: restarts + "|delete-node", want: "drain n5, clean n5, delete-node n5",
 		},
 		{
+			name: "a deleted host outside --limit is left for later", cluster: "n1:ecw n2:c n3:w", nodes: "n1:ecw",
+			setUp: func(o *operator) { o.limit = []string{"n1"} }, watch: "n[23]",
+			then: func(o *operator) {
+				o.limit = nil
+				o.expect(o.mustFinish(luck{}), "(drain|clean|delete-node) n2", "drain n2, clean n2, delete-node n2")
+			},
+		},
+		{
 			name: "the first node is wiped", cluster: three, setUp: func(o *operator) { o.server("n1").wipe() },
 			watch: membership + "|" + restarts + " n[23]", want: "remove-member n1, add-learner n1, promote n1",
 		},

@@ -1,0 +1,22 @@
+package plan
+
+import (
+	"strings"
+	"testing"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+)
+
+func TestAMemberThatWasNotAskedIsNotTakenForDead(t *testing.T) {
+	r := newRollout(t, "v1.33.4")
+	r.Config.Nodes[2].Role = []string{config.RoleWorker}
+	r.SetConfig(r.Config)
+	r.limit("n1")
+	skipped := r.Host("192.0.2.3")
+	skipped.Skipped, skipped.Etcd = true, machine.EtcdStatus{}
+	changes, problem := r.play("")
+	if r.never(changes, "Remove n3 from etcd"); !strings.Contains(problem, "without --limit") {
+		t.Errorf("got %q", problem)
+	}
+}
