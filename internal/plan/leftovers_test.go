@@ -20,3 +20,16 @@ func TestAMemberThatWasNotAskedIsNotTakenForDead(t *testing.T) {
 		t.Errorf("got %q", problem)
 	}
 }
+
+func TestAFailedChangeThatIsStillNeededFailsTheRun(t *testing.T) {
+	for _, failing := range []string{"Delete node n5", "Copy the state to n2"} {
+		r := newRollout(t, "v1.33.4")
+		file := *r.Config
+		file.Nodes = file.Nodes[:4]
+		r.SetConfig(&file)
+		if _, problem := r.play(failing); problem == "" {
+			t.Errorf("%q failed unnoticed", failing)
+		}
+		r.inStages(r.mustPlay(), failing)
+	}
+}

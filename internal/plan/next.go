@@ -22,7 +22,9 @@ func Next(w *World) Decision {
 		return Decision{Refusal: p.Refusal}
 	}
 	if len(p.Steps) == 0 && w.Run.Running() == 0 && len(p.Blocked) == 0 {
-		p.Blocked = w.Differences()
+		if p.Blocked = w.Differences(); len(p.Blocked) == 0 && p.leftUndone {
+			p.block("the cluster works, but what failed is still to be done: mend it and run the command again")
+		}
 	}
 	return p.Decision
 }
@@ -81,10 +83,13 @@ type planner struct {
 	pulling bool
 	// etcdBusy holds back the control plane's roll; etcdDone is its end.
 	etcdBusy bool
+	// leftUndone is set if a change that failed in this run is still needed.
+	leftUndone bool
 }
 
 func (p *planner) add(phase Phase, a Action, reason string) {
 	lane := a.Lane()
+	p.leftUndone = p.leftUndone || p.Run.failed[a] && !a.Waits() && !a.Optional()
 	if p.Run.isBusy(lane) || p.lanes[lane] || p.Run.failed[a] || a.needsAPI() && !p.apiStaysUp() {
 		return
 	}
@@ -172,10 +177,15 @@ func (p *planner) spreadState() {
 		if p.upgradeAhead() && h.Blank() {
 			continue // the record may not list it yet, and then nothing would ever clean it
 		}
-		if _, lags := h.Want.Marks[machine.StateCopyFile]; lags && h.Usable() && !p.writeFailed(h) {
-			p.stateLags = true
-			p.needFiles(h, stateCopy, "its copy of the state is not the newest")
+		if _, lags := h.Want.Marks[machine.StateCopyFile]; !lags || !h.Usable() {
+			continue
 		}
+		if p.writeFailed(h) {
+			p.leftUndone = true
+			continue
+		}
+		p.stateLags = true
+		p.needFiles(h, stateCopy, "its copy of the state is not the newest")
 	}
 }
 
@@ -201,7 +211,11 @@ func (p *planner) needFiles(h *Host, name, reason string) {
 func (p *planner) writeDueFiles() {
 	for _, h := range p.Hosts {
 		due := p.due[h]
-		if len(due) == 0 || p.writeFailed(h) {
+		if len(due) == 0 {
+			continue
+		}
+		if p.writeFailed(h) {
+			p.leftUndone = true
 			continue
 		}
 		reason := strings.Join(slices.Compact(slices.Sorted(maps.Values(due))), "; ")
