@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -95,6 +96,7 @@ func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Hos
 		_ = second.Wait()
 		return h, err
 	}
+	h.Strangers = dropStrangers(h.Instances)
 	h.Prefix = r.prefix(h)
 	var status machine.EtcdStatus
 	second.Go(func() (err error) {
@@ -111,6 +113,20 @@ func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Hos
 		h.AddImage(image)
 	}
 	return h, nil
+}
+
+// dropStrangers takes out, and names, the containers that neither rke nor RKE1 made. Names such as
+// etcd and nginx-proxy are common.
+func dropStrangers(instances map[string]machine.Instance) (names []string) {
+	for _, name := range machine.Components() {
+		c, exists := instances[name]
+		readsKeys := slices.ContainsFunc(c.Binds, func(bind string) bool { return strings.Contains(bind+":", ":"+machine.ConfigDir+":") })
+		if exists && !readsKeys && c.Labels[machine.NameLabel] == "" && c.Labels[machine.SpecLabel] == "" {
+			names = append(names, name)
+			delete(instances, name)
+		}
+	}
+	return names
 }
 
 func (r hostReader) etcdStatus(ctx context.Context, instances map[string]machine.Instance) machine.EtcdStatus {
@@ -218,6 +234,7 @@ func (s *Session) lookAtContainers(h *plan.Host) look {
 		if err != nil {
 			return s.unreachable(h, err)
 		}
+		dropStrangers(instances)
 		problems := r.probeAll(ctx, instances)
 		return func() {
 			h.Instances, h.Problems = instances, problems

@@ -29,6 +29,8 @@ type Host struct {
 	Disk      machine.Disk
 	images    map[string]bool
 	Instances map[string]machine.Instance
+	// Strangers are someone else's containers that have a component's name.
+	Strangers []string
 	// Problems says why a running component failed its probe.
 	Problems map[string]string
 	Etcd     machine.EtcdStatus

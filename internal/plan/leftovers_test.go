@@ -33,3 +33,15 @@ func TestAFailedChangeThatIsStillNeededFailsTheRun(t *testing.T) {
 		r.inStages(r.mustPlay(), failing)
 	}
 }
+
+func TestSomeoneElsesContainerIsNotReplaced(t *testing.T) {
+	r := newRollout(t, "v1.33.4")
+	taken, unaffected := r.Host("192.0.2.4"), r.Host("192.0.2.5")
+	delete(taken.Instances, machine.APIProxy)
+	taken.Strangers, unaffected.Strangers = []string{machine.APIProxy}, []string{machine.Etcd}
+	r.SetConfig(r.Config)
+	changes, problem := r.play("")
+	if len(changes) > 0 || !strings.Contains(problem, "container nginx-proxy is not rke's") || strings.Contains(problem, "n5") {
+		t.Errorf("got %q after %q", problem, changes)
+	}
+}

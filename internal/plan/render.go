@@ -153,6 +153,12 @@ func (w *World) Render(h *Host) {
 	if h.Want.Err = err; err != nil {
 		return
 	}
+	for _, name := range h.Strangers {
+		if _, needed := components[name]; needed && !h.Departed {
+			h.Want.Err = fmt.Errorf("its container %s is not rke's, so the host was left alone. Free the name with `docker rename`, and run again", name)
+			return
+		}
+	}
 	h.Want.Components = make(map[string]Wanted, len(components))
 	for name, c := range components {
 		h.Want.Components[name] = w.compare(h, c)
