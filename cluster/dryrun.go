@@ -130,6 +130,8 @@ func (s *Session) predictAddons(ctx context.Context, isNew, apiIsReal bool) (err
 		return err
 	}
 	if apiIsReal {
+		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+		defer cancel()
 		w.API.Addons, err = s.access.addons.Observe(ctx, s.addons)
 		return err
 	}

@@ -149,6 +149,9 @@ func (s *Session) tryLock(ctx context.Context, needMajority bool) (err error) {
 			"Bring them back. If they are gone for good, delete them from cluster.yml, and run `rke etcd recover` if etcd has lost its quorum",
 			len(hosts), majority, s.unreachableList())
 	}
+	// A Docker that hangs accepts a request and says nothing.
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
 	l := &lock{}
 	l.held, l.release = context.WithCancelCause(context.Background())
 	defer func() {
@@ -259,6 +262,8 @@ func (s *Session) Unlock(ctx context.Context) error {
 			return nil
 		}
 		reached.Store(true)
+		ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+		defer cancel()
 		holder, err := remote.Unlock(ctx)
 		if err != nil {
 			return fmt.Errorf("cannot unlock %s: %w", h.Label(), err)
