@@ -108,6 +108,10 @@ const installing = "new"
 func (p *planner) node(h *Host, turn bool) {
 	address := h.Node.Address
 	n := p.API.Nodes[h.Name()]
+	if p.mayHaveDockerPods(h) {
+		p.add(PhaseWorker, Action{Kind: RemoveDockerPods, Host: address}, converting)
+		return
+	}
 	if h.Disk.System.OrphanPods && !p.Run.Did(KillOrphans, address, "") {
 		p.remove(PhaseWorker, h, machine.Kubelet, "its pods' files are gone")
 		p.remove(PhaseWorker, h, machine.Containerd, "its pods' files are gone")

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"rke/internal/machine"
 )
@@ -40,20 +41,29 @@ func (p *planner) conversionBegun(h *Host) bool {
 		p.Run.isBusy(nodeLane(h.Name())) || p.Run.Did(Drain, h.Node.Address, h.Name())
 }
 
+const converting = "its pods move from cri-dockerd to containerd"
+
 // convert takes RKE1's kubelet and its pods off a host. What follows is an ordinary repair.
 func (p *planner) convert(h *Host) {
-	const reason = "its pods move from cri-dockerd to containerd"
-	if h.FromRKE1(machine.Kubelet) && !p.drained(h, reason) {
+	if h.FromRKE1(machine.Kubelet) && !p.drained(h, converting) {
 		return
 	}
 	gone := true
 	for _, name := range []string{machine.Kubelet, machine.KubeProxy} {
 		if h.FromRKE1(name) {
 			gone = false
-			p.remove(PhaseWorker, h, name, reason)
+			p.remove(PhaseWorker, h, name, converting)
 		}
 	}
 	if gone {
-		p.add(PhaseWorker, Action{Kind: RemoveDockerPods, Host: h.Node.Address}, reason)
+		p.add(PhaseWorker, Action{Kind: RemoveDockerPods, Host: h.Node.Address}, converting)
 	}
+}
+
+// mayHaveDockerPods finds a host between its two kubelets. RKE1's sidekick does not always show that:
+// `docker container prune` deletes it, and so can a removal of the pods that was cut short.
+func (p *planner) mayHaveDockerPods(h *Host) bool {
+	return p.Record.Takeover.Converting && !h.Has(machine.Kubelet) && !h.Has(machine.Containerd) &&
+		!p.Run.Did(RemoveDockerPods, h.Node.Address, "") &&
+		(!p.API.Known || strings.HasPrefix(p.API.Nodes[h.Name()].Runtime, "docker:"))
 }

@@ -217,3 +217,20 @@ func TestAFailureStopsATakeover(t *testing.T) {
 		r.inStages(r.mustPlay(), failing, "(takeover-finished)")
 	}
 }
+
+func TestDockersPodsGoEvenWithoutTheSidekick(t *testing.T) {
+	r := newRollout(t, "v1.31.4").madeByRKE1()
+	for _, h := range r.Hosts {
+		delete(h.Instances, machine.Sidekick)
+		n := r.API.Nodes[h.Name()]
+		n.Runtime = "docker://27.0.0"
+		r.API.SetNode(n)
+	}
+	const removal = "Remove Docker's pods from n1"
+	changes, problem := r.play(removal)
+	r.inStages(changes, "Drain node n1", "Remove kubelet from n1", removal)
+	if r.never(changes, "Start containerd", "node n2"); problem == "" {
+		t.Error("the failure went unnoticed")
+	}
+	r.inStages(r.mustPlay(), removal, "Start containerd on n1", "Remove Docker's pods from n2", "(takeover-finished)")
+}
