@@ -2,6 +2,8 @@ package plan
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"rke/internal/machine"
 	"rke/internal/record"
@@ -18,6 +20,14 @@ func (w *World) Differences() []string {
 	}
 	if w.upgradeAhead() {
 		note("the cluster is not yet on %s", w.Config.KubernetesVersion)
+	}
+	if restore := w.Record.Etcd.Restore; restore != nil {
+		note("the restore of %s is unfinished", restore.Name)
+	} else if w.etcdHopIsDue() {
+		note("etcd is not yet on %s", w.Config.EtcdVersion())
+	}
+	if len(w.API.Leftovers) > 0 && !w.Record.Takeover.Converting {
+		note("RKE1 left %s", strings.Join(w.API.Leftovers, ", "))
 	}
 	if w.Record.Keys.Stage() == pki.Trusting {
 		note("the CA rotation is unfinished")
@@ -37,6 +47,12 @@ func (w *World) Differences() []string {
 		}
 	}
 	return append(list, w.addonDifferences()...)
+}
+
+// etcdHopIsDue is false under --limit, which may leave etcd for later.
+func (w *World) etcdHopIsDue() bool {
+	return !w.Config.ExternalEtcd() && w.EtcdVersion().Compare(w.Config.EtcdVersion()) < 0 &&
+		!slices.ContainsFunc(w.Hosts, func(h *Host) bool { return h.Frozen })
 }
 
 func (w *World) hostDifferences(h *Host, etcd Etcd) []string {

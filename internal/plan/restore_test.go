@@ -93,6 +93,29 @@ func TestARestoreRefuses(t *testing.T) {
 	}
 }
 
+func TestALastStepThatFailsIsNoSuccess(t *testing.T) {
+	for failing, arrange := range map[string]func(rollout){
+		"Delete node old": func(r rollout) {
+			r.Record.Etcd.Restore = &record.Restore{Name: "n"}
+			r.API.SetNode(machine.Node{Name: "old"})
+		},
+		"Delete RKE1's Jobs and their rights": func(r rollout) { r.API.Leftovers = []string{"ClusterRoleBinding job-deployer"} },
+		"Check n1 for etcd v2 data": func(r rollout) {
+			pinned := *r.Config
+			pinned.SystemImages.Etcd = "example.com/etcd:v3.6.14"
+			r.SetConfig(&pinned)
+		},
+	} {
+		r := newRollout(t, "v1.33.4")
+		arrange(r)
+		changes, problem := r.play(failing)
+		if r.inStages(changes, failing); problem == "" {
+			t.Errorf("%q failed unnoticed", failing)
+		}
+		r.inStages(r.mustPlay(), failing)
+	}
+}
+
 func TestVersionForData(t *testing.T) {
 	nodes := config.Version{Major: 1, Minor: 33, Patch: 4}
 	for _, c := range []struct{ recorded, wanted, want string }{
