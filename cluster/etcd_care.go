@@ -115,7 +115,7 @@ func (s *Session) Defragment(ctx context.Context) error {
 	// The API servers compact the history, but not while etcd takes no writes.
 	if len(full) > 0 {
 		s.Log.Info("[etcd] Compacting the history, since etcd is out of space")
-		if err := leader.Compact(ctx, order[len(order)-1].Etcd.Revision); err != nil {
+		if err := s.compact(ctx, order, order[len(order)-1].Etcd.Revision); err != nil {
 			return err
 		}
 	}
@@ -138,6 +138,20 @@ func (s *Session) Defragment(ctx context.Context) error {
 			return err
 		}
 		s.Log.Infof("[etcd] Cleared the space alarm of member %x", alarm.MemberID)
+	}
+	return nil
+}
+
+// compact asks each member, since each frees its pages at its own pace and a call waits only for its own.
+func (s *Session) compact(ctx context.Context, members []*plan.Host, revision int64) error {
+	for _, h := range members {
+		client, err := s.etcdOn(h)
+		if err == nil {
+			err = client.Compact(ctx, revision)
+		}
+		if err != nil {
+			return fmt.Errorf("on %s: %w", h.Label(), err)
+		}
 	}
 	return nil
 }
