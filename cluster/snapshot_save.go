@@ -14,6 +14,7 @@ import (
 	"rke/internal/etcd"
 	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/record"
 	"rke/internal/snapshot"
 )
 
@@ -143,7 +144,7 @@ type saver struct {
 }
 
 func (s *Session) newSaver(name string, overwrite bool) saver {
-	w, r, prefix := s.world, s.world.Record, s.etcdPrefix()
+	w, r, prefix := s.world, s.recordInFile(), s.etcdPrefix()
 	v := saver{
 		Options: s.Options, fleet: s.fleet, name: name, overwrite: overwrite, state: w.StateFile, timeout: w.Config.SnapshotTimeout(),
 		noSource:  errors.New("no etcd member answers, so no snapshot was taken. `rke etcd status` shows why"),
@@ -164,6 +165,16 @@ func (s *Session) newSaver(name string, overwrite bool) saver {
 		}
 	}
 	return v
+}
+
+// recordInFile is what a restore will read from the zip. RKE1's file lacks what was learnt from the hosts.
+func (s *Session) recordInFile() record.Record {
+	if s.world.Record.FromRKE1 {
+		if r, err := record.Decode(s.world.StateFile); err == nil {
+			return r
+		}
+	}
+	return s.world.Record
 }
 
 // take returns a zip in dir that was read back as a restore would read it.

@@ -129,3 +129,12 @@ func TestAClusterOlderThanOursIsRefusedWithRKE1sSteps(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestASnapshotIsCheckedAgainstTheStateThatItHolds(t *testing.T) {
+	s := openRKE1Fixture(t)
+	inFile := s.world.Record.Encryption.Config
+	s.world.Record.Encryption.Config = "learnt from the hosts"
+	if s.recordInFile().Encryption.Config != inFile {
+		t.Error("the keys that are checked are not those in the zip")
+	}
+}
