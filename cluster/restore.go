@@ -122,6 +122,34 @@ func (s *Rescue) checkAdoption(o UpOptions) error {
 	}) {
 		return errors.New("RKE1 runs these hosts, and this would take them over, with no way back. Nothing was changed; add --adopt to go ahead")
 	}
+	if names := s.onDockerRuntime(); len(names) > 0 && !o.Adopt {
+		return fmt.Errorf("the takeover has yet to reach %s, and this would restart their pods without a drain. "+
+			"Nothing was changed; add --adopt to go ahead", strings.Join(names, ", "))
+	}
+	return nil
+}
+
+func (s *Rescue) onDockerRuntime() (names []string) {
+	for _, h := range s.world.Wanted(plan.AnyNode) {
+		if h.FromRKE1(machine.Kubelet) {
+			names = append(names, h.Name())
+		}
+	}
+	return names
+}
+
+// checkVolumes stops a restore for what stops a takeover. An API that cannot tell does not: it may be the reason to restore.
+func (s *Rescue) checkVolumes(ctx context.Context) error {
+	var report takeoverReport
+	if w := s.world; !w.Record.FromRKE1 || !w.API.Known {
+		return nil
+	}
+	if err := s.reportWorkloads(ctx, &report, nil); err != nil {
+		s.Log.Warnf("[takeover] Cannot tell whether the new kubelet can mount every volume: %v", err)
+	}
+	if len(report.blockers) > 0 {
+		return append(Problems(report.blockers), "Nothing was changed")
+	}
 	return nil
 }
 
@@ -130,7 +158,10 @@ func (s *Rescue) begin(ctx context.Context, name string, f fitted, o UpOptions) 
 	if err := s.checkAdoption(o); err != nil {
 		return err
 	}
-	before := s.world.Record
+	if err := s.checkVolumes(ctx); err != nil {
+		return err
+	}
+	before, stateBefore := s.world.Record, s.world.StateFile
 	if err := s.assume(ctx, name, f); err != nil {
 		return err
 	}
@@ -154,13 +185,27 @@ func (s *Rescue) begin(ctx context.Context, name string, f fitted, o UpOptions) 
 	for _, warning := range s.world.RestoreWarnings(before, f.record, s.file.KubernetesVersion) {
 		s.Log.Warn("[etcd] " + warning)
 	}
-	if err := s.keepCopy(s.Paths.State, "before-restore"); err != nil {
+	if names := s.onDockerRuntime(); len(names) > 0 {
+		s.Log.Warn("[takeover] Pods restart without a drain, as these nodes move from cri-dockerd to containerd: " + strings.Join(names, ", "))
+	}
+	if err := s.keepOldState(stateBefore); err != nil {
 		return err
 	}
 	r := s.world.Retire(s.world.AsRestored(s.world.Record))
 	content, err := s.writeRecord(r)
 	s.world.SetRecord(r, content)
 	return err
+}
+
+// keepOldState also keeps the hosts' state if that was the one in use: only its keys may open the data that is set aside.
+func (s *Rescue) keepOldState(inUse []byte) error {
+	if err := s.keepCopy(s.Paths.State, "before-restore"); err != nil || len(inUse) == 0 || bytes.Equal(inUse, s.local) {
+		return err
+	}
+	if err := state.Write(s.Paths.State, inUse); err != nil {
+		return err
+	}
+	return s.keepCopy(s.Paths.State, "hosts-before-restore")
 }
 
 // assume makes the restore's record the current one, in memory only, so that hosts are judged by it.

@@ -19,7 +19,8 @@ type takeoverReport struct{ consequences, blockers []string }
 // agreeToTakeover shows the consequences, and goes on only with --adopt or the operator's yes.
 func (s *Session) agreeToTakeover(ctx context.Context, ask func(context.Context, string) (bool, error)) error {
 	w := s.world
-	if !w.Record.Takeover.Converting && !w.Record.FromRKE1 {
+	// A restore made its checks before it was committed, and must be able to finish.
+	if !w.Record.Takeover.Converting && !w.Record.FromRKE1 || w.Record.Etcd.Stage == record.Restoring {
 		return nil
 	}
 	// Nobody is asked to agree to what would then be refused.
