@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
@@ -41,6 +42,8 @@ type app struct {
 	options ui.Options
 	// lenient lets through a file whose errors do not concern the hosts.
 	lenient bool
+	// asking is held while a prompt has the terminal's echo off.
+	asking sync.Mutex
 }
 
 // Main runs a command line and returns its exit code.
@@ -57,6 +60,9 @@ func Main(args []string) int {
 	a.logTo(os.Stdout)
 	commandLine := a.cli()
 	err := commandLine.RunContext(ctx, flagsFirst(commandLine, args))
+	if ctx.Err() != nil {
+		a.asking.Lock() // for good: an interrupted prompt restores the terminal first, and no other begins
+	}
 	a.endProgress()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -84,7 +84,7 @@ func (a *app) readOptions(c *cli.Context) (*config.Cluster, cluster.Options, err
 		Limit: c.StringSlice("limit"), UpdateOnly: c.Bool("update-only"), HostTimeout: c.Duration("host-timeout"),
 	}
 	if interactive() {
-		o.Passphrase = a.askPassphrase
+		o.Passphrase = func(keyPath string) ([]byte, error) { return a.askPassphrase(c.Context, keyPath) }
 	}
 	return file, o, nil
 }
@@ -134,10 +134,18 @@ func (a *app) succeed(err error, format string, args ...any) error {
 
 func interactive() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
-func (a *app) askPassphrase(keyPath string) (passphrase []byte, err error) {
+func (a *app) askPassphrase(ctx context.Context, keyPath string) (passphrase []byte, err error) {
+	a.asking.Lock()
+	defer a.asking.Unlock()
+	keyboard := int(os.Stdin.Fd())
+	before, err := term.GetState(keyboard)
+	if err != nil {
+		return nil, err
+	}
 	a.progress.Pause(func() {
 		_, _ = fmt.Fprintf(os.Stderr, "Passphrase for %s: ", keyPath)
-		passphrase, err = term.ReadPassword(int(os.Stdin.Fd()))
+		passphrase, err = interruptible(ctx, func() ([]byte, error) { return term.ReadPassword(keyboard) })
+		_ = term.Restore(keyboard, before) // an interrupted read leaves echo off
 		_, _ = fmt.Fprintln(os.Stderr)
 	})
 	return passphrase, err
