@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"rke/internal/machine"
@@ -52,7 +51,7 @@ func (s *Session) Status(ctx context.Context) Status {
 		}
 	}
 	if !w.Record.FromRKE1 {
-		status.Warnings = slices.Concat(status.Warnings, s.hostNotices())
+		status.Warnings = append(status.Warnings, s.hostNotices()...)
 	}
 	status.Warnings = append(status.Warnings, s.keyNotices()...)
 	return status
