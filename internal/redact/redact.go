@@ -21,6 +21,7 @@ const secretWord = `(?:password|passwd|secret|token|credentials?|(?:secret|acces
 
 var (
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\z)`)
+	encodedPEM = regexp.MustCompile(`LS0tLS1CRUdJTi[A-Za-z0-9+/=]*`) // as in a kubeconfig
 	webToken   = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)
 	// The first group of these is kept.
 	assignment = regexp.MustCompile(`(?i)(` + secretWord + `\\?["']?(?:=|: ?)\\?["']?)[^\s"'\\{\[][^\s"'\\]*`)
@@ -28,10 +29,16 @@ var (
 	urlLogin   = regexp.MustCompile(`(://)[^/\s"']+@`)
 	urlQuery   = regexp.MustCompile(`(?i)([?&](?:[\w-]*signature|sig|key)=)[^\s"'\\&]+`)
 	secretFlag = regexp.MustCompile(`(?i)^-.*` + secretWord + `$`)
+	// signpost is a word by which the patterns above find a secret.
+	signpost = regexp.MustCompile(`(?i)^([\w.-]*` + secretWord + `|-+BEGIN)$`)
 )
 
 // Filter removes the secrets that it was told of, and what looks like one.
-type Filter struct{ known *strings.Replacer }
+type Filter struct {
+	known *strings.Replacer
+	// signposts are known too, as in `key: password`, but go last: the patterns need them.
+	signposts *strings.Replacer
+}
 
 // New also finds the secrets where they are quoted, escaped or in base64.
 func New(secrets []string) Filter {
@@ -46,22 +53,26 @@ func New(secrets []string) Filter {
 	}
 	// Longest first, or a secret that begins with another would keep its end.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	var pairs []string
+	var first, last []string
 	for _, form := range slices.Compact(forms) {
-		pairs = append(pairs, form, Mark)
+		if signpost.MatchString(form) {
+			last = append(last, form, Mark)
+		} else {
+			first = append(first, form, Mark)
+		}
 	}
-	return Filter{strings.NewReplacer(pairs...)}
+	return Filter{strings.NewReplacer(first...), strings.NewReplacer(last...)}
 }
 
 // Text gives the text without secrets.
 func (f Filter) Text(text string) string {
 	text = privateKey.ReplaceAllString(f.known.Replace(text), Mark)
-	text = webToken.ReplaceAllString(text, Mark)
+	text = webToken.ReplaceAllString(encodedPEM.ReplaceAllString(text, Mark), Mark)
 	text = urlLogin.ReplaceAllString(text, "${1}"+Mark+"@")
 	for _, pattern := range []*regexp.Regexp{bearer, urlQuery, assignment} {
 		text = pattern.ReplaceAllString(text, "${1}"+Mark)
 	}
-	return text
+	return f.signposts.Replace(text)
 }
 
 // JSON gives a value as indented JSON, with every string filtered and every environment variable emptied.

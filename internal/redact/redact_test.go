@@ -12,12 +12,25 @@ func TestText(t *testing.T) {
 		"hunter2-longer aHVudGVyMg== on":                                          "* * on",
 		"a\n-----BEGIN EC PRIVATE KEY-----\nMHc\n-----END EC PRIVATE KEY-----\nb": "a\n*\nb",
 		"cut -----BEGIN PRIVATE KEY-----\nMHc":                                    "cut *",
+		"client-key-data: LS0tLS1CRUdJTiBFQyBQUklW+Q== end":                       "client-key-data: * end",
 		"Authorization: Bearer abcdefghijklmnop":                                  "Authorization: Bearer *",
 		"jwt eyJhbGciOiJSUzI1.eyJpc3MiOiJya2U.c2ln end":                           "jwt * end",
 		"HTTPS_PROXY=http://me:p@ss@proxy:3128/x":                                 "HTTPS_PROXY=http://*@proxy:3128/x",
 		"GET /a?X-Amz-Signature=abc&b=c":                                          "GET /a?X-Amz-Signature=*&b=c",
 		`--oidc-client-secret=abc {"password":"abc"} token: abc`:                  `--oidc-client-secret=* {"password":"*"} token: *`,
 		"--tls-private-key-file=/ssl/a.pem --token-auth-file=/t":                  "--tls-private-key-file=/ssl/a.pem --token-auth-file=/t",
+	} {
+		if got := strings.ReplaceAll(filter.Text(text), Mark, "*"); got != want {
+			t.Errorf("%q gives %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestAKnownWordHidesNoOtherSecret(t *testing.T) {
+	filter := New([]string{"password", "db-token", "-----BEGIN"})
+	for text, want := range map[string]string{
+		"password=abc db-token: abc":                                        "*=* *: *",
+		"-----BEGIN EC PRIVATE KEY-----\nMHc\n-----END EC PRIVATE KEY-----": "*",
 	} {
 		if got := strings.ReplaceAll(filter.Text(text), Mark, "*"); got != want {
 			t.Errorf("%q gives %q, want %q", text, got, want)
