@@ -75,6 +75,7 @@ func errorCases() []problemCase {
 		{"services: {kubelet: {extra_args: {a=hunter2: }}}", 2, "name: value"},
 		{"services: {kubelet: {extra_args: {network-plugin: cni}}}", 2, "gone since before Kubernetes 1.28"},
 		{"kubernetes_version: 1.35\nservices: {kubelet: {extra_args: {pod-infra-container-image: a}}}", 3, "gone since Kubernetes 1.35"},
+		{"kubernetes_version: 1.31\nservices: {kube-api: {extra_args: {disable-admission-plugins: PersistentVolumeLabel}}}", 3, "gone since Kubernetes 1.31"},
 		{"kubernetes_version: 1.34\nservices: {etcd: {extra_args: {enable-v2: false}}}", 3, "gone since etcd 3.6"},
 		{"services: {etcd: {extra_args: {snapshot-count: 1}, extra_env: [ETCD_SNAPSHOT_COUNT=1]}}", 2, "repeats the flag"},
 		{"services: {etcd: {extra_args: {initial-cluster-state: new}}}", 2, "manages etcd's members"},

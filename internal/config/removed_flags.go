@@ -16,7 +16,7 @@ type removal struct {
 
 func removals() []removal {
 	const gates, plugins = "feature-gates", "enable-admission-plugins"
-	return []removal{
+	list := []removal{
 		{0, "", "", "logtostderr"},
 		{0, "", gates, "CSIMigration EphemeralContainers IPv6DualStack MountPropagation TTLAfterFinished VolumeSnapshotDataSource"},
 		{0, "kube-api", "", "insecure-port kubelet-https service-account-api-audiences enable-swagger-ui"},
@@ -41,6 +41,14 @@ func removals() []removal {
 		{6, "etcd", "", "enable-v2 experimental-enable-v2v3 proxy proxy-*"},
 		{7, "etcd", "", "discovery discovery-proxy experimental-*"},
 	}
+	// The API server also refuses to turn off a plugin that it does not know.
+	for _, rm := range list {
+		if rm.within == plugins {
+			rm.within = "disable-admission-plugins"
+			list = append(list, rm)
+		}
+	}
+	return list
 }
 
 // values gives all that extra_args and extra_args_array set a flag to.
