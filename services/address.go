@@ -28,6 +28,26 @@ func (n node) ownIP() (netip.Addr, bool) {
 	return ip, ok && (len(known) == 0 || slices.ContainsFunc(known, func(a machine.Address) bool { return a.Prefix.Addr() == ip }))
 }
 
+// otherFamilyIP is the second address of a dual-stack node, without which kube-router does not start. It is the oldest
+// on the interface of own, since temporary and virtual ones come later. A cloud controller chooses addresses itself.
+func (n node) otherFamilyIP(own netip.Addr) (netip.Addr, bool) {
+	known := slices.Clone(n.System.Addresses)
+	at := slices.IndexFunc(known, func(a machine.Address) bool { return a.Prefix.Addr() == own })
+	if at < 0 || !strings.Contains(n.Cluster.Services.KubeController.ClusterCIDR, ",") || n.Cluster.CloudProvider.Name != "" {
+		return netip.Addr{}, false
+	}
+	device := known[at].Interface
+	if own.Is4() {
+		slices.Reverse(known) // Linux lists the newest IPv6 address first
+	}
+	for _, a := range known {
+		if ip := a.Prefix.Addr(); a.Interface == device && ip.Is4() != own.Is4() && ip.IsGlobalUnicast() {
+			return ip, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
 // primaryIPs lists what a kubelet that is told no address may choose: the first of each real interface.
 // Addresses that come and go with pods, Services or a virtual IP would keep reissuing its certificate.
 func (n node) primaryIPs() []string {

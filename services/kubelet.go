@@ -105,6 +105,9 @@ func (n node) kubeletFlags() flags {
 func (n node) addKubeletHost(f flags) {
 	if ip, ok := n.ownIP(); ok {
 		f["node-ip"] = ip.String()
+		if other, ok := n.otherFamilyIP(ip); ok {
+			f["node-ip"] += "," + other.String()
+		}
 	}
 	f["resolv-conf"] = "/etc/resolv.conf"
 	if n.System.SystemdResolved { // whose stub, on a loopback address, pods cannot reach
