@@ -123,7 +123,7 @@ func logins(c *config.Cluster) []docker.Login {
 	var list []docker.Login
 	for _, r := range c.PrivateRegistries {
 		if r.User != "" || r.Password != "" {
-			list = append(list, docker.Login{Registry: r.Host(), User: r.User, Password: r.Password})
+			list = append(list, docker.Login{Registry: r.URL, User: r.User, Password: r.Password})
 		}
 	}
 	return list

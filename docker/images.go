@@ -30,7 +30,7 @@ func Normalize(ref string) string {
 	return named.String()
 }
 
-// LoginFor picks the login of the image's registry, preferring the longest path that fits.
+// LoginFor picks the login of the image's registry, preferring the longest path that fits, then none, then the last.
 func LoginFor(logins []Login, ref string) (user, password string) {
 	name, best := Normalize(ref), -1
 	for _, login := range logins {
@@ -40,10 +40,10 @@ func LoginFor(logins []Login, ref string) (user, password string) {
 			continue
 		}
 		fit := 0
-		if strings.HasPrefix(rest, path+"/") {
-			fit = len(path)
+		if path == "" || strings.HasPrefix(rest, path+"/") {
+			fit = 1 + len(path)
 		}
-		if fit > best {
+		if fit >= best {
 			user, password, best = login.User, login.Password, fit
 		}
 	}

@@ -8,7 +8,8 @@ import (
 )
 
 func TestLoginGoesOnlyToItsRegistry(t *testing.T) {
-	logins := []Login{{User: "hub"}, {Registry: "https://r.example/", User: "plain"}, {Registry: "r.example/team", User: "team"}}
+	logins := []Login{{User: "hub"}, {Registry: "r.example/other", User: "other"},
+		{Registry: "https://r.example/", User: "plain"}, {Registry: "r.example/team", User: "team"}}
 	for ref, want := range map[string]string{
 		"busybox:1":               "hub",
 		"r.example/a:1":           "plain",

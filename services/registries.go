@@ -31,20 +31,33 @@ func canonicalRegistry(host string) string {
 
 // loginFor finds the login for an image, and the host that containerd will present it to.
 func loginFor(c *config.Cluster, image string) (string, config.PrivateRegistry, bool) {
-	host, _, nested := strings.Cut(image, "/")
+	host, name, nested := strings.Cut(image, "/")
 	if !nested || !strings.ContainsAny(host, ".:") && host != "localhost" {
-		host = dockerHub
+		host, name = dockerHub, image
 	}
-	host = canonicalRegistry(host)
-	for _, registry := range slices.Backward(c.PrivateRegistries) {
-		if registry.User != "" && canonicalRegistry(registry.Host()) == host {
-			if host == dockerHub {
-				host = dockerHubServer
-			}
-			return host, registry, true
+	login, ok := bestLogin(c, host, name)
+	if host = canonicalRegistry(host); host == dockerHub {
+		host = dockerHubServer
+	}
+	return host, login, ok
+}
+
+// bestLogin chooses among a host's logins as package docker does: the longest path that fits, then none, then the last.
+func bestLogin(c *config.Cluster, host, name string) (login config.PrivateRegistry, found bool) {
+	best := 0
+	for _, registry := range c.PrivateRegistries {
+		if registry.User == "" || canonicalRegistry(registry.Host()) != canonicalRegistry(host) {
+			continue
+		}
+		fit := 0
+		if folder := strings.TrimPrefix(registry.URL, registry.Host()) + "/"; strings.HasPrefix("/"+name, folder) {
+			fit = len(folder)
+		}
+		if fit >= best {
+			login, found, best = registry, true, fit
 		}
 	}
-	return "", config.PrivateRegistry{}, false
+	return login, found
 }
 
 // podLogins is the kubelet's config.json, or empty if no registry has a login.
@@ -54,11 +67,14 @@ func podLogins(c *config.Cluster) (string, error) {
 		if registry.User == "" {
 			continue
 		}
-		host := canonicalRegistry(registry.Host())
-		if host == dockerHub {
-			host = "https://index.docker.io/v1/"
+		key := canonicalRegistry(registry.Host())
+		// One login serves the whole host, and any other only its own path.
+		if general, _ := bestLogin(c, key, ""); general.URL != registry.URL && registry.URL != registry.Host() {
+			key += strings.TrimPrefix(registry.URL, registry.Host())
+		} else if key == dockerHub {
+			key = "https://index.docker.io/v1/"
 		}
-		auths[host] = object{"auth": base64.StdEncoding.EncodeToString([]byte(registry.User + ":" + registry.Password))}
+		auths[key] = object{"auth": base64.StdEncoding.EncodeToString([]byte(registry.User + ":" + registry.Password))}
 	}
 	if len(auths) == 0 {
 		return "", nil

@@ -1,0 +1,22 @@
+package services
+
+import (
+	"encoding/json"
+	"testing"
+)
+
+func TestEachPathOfARegistryHasItsLogin(t *testing.T) {
+	c := resolved(t, threeRoles+`private_registries:
+- {url: r.example/k8s, user: a, password: a, is_default: true}
+- {url: r.example/apps, user: b, password: b}
+`)
+	_, pause, _ := loginFor(c, c.Images().Pause)
+	expect(t, "the pause image's login", pause.User, "a")
+
+	text, err := podLogins(c)
+	var file map[string]map[string]map[string]string
+	if err != nil || json.Unmarshal([]byte(text), &file) != nil {
+		t.Fatalf("got %q, %v", text, err)
+	}
+	expect(t, "pods' logins", file["auths"], map[string]map[string]string{"r.example/k8s": {"auth": "YTph"}, "r.example": {"auth": "Yjpi"}})
+}
