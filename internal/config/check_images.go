@@ -83,6 +83,11 @@ func (r *reader) checkRegistries(at place, registries []PrivateRegistry) {
 		if (registry.User == "") != (registry.Password == "") {
 			r.warn(here, "has only one of user and password, so the login will fail")
 		}
+		// Under RKE1 this changed nothing, since all its images were there.
+		if registry.IsDefault && slices.Contains([]string{"docker.io", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com"}, registry.URL) {
+			r.warn(here.key("is_default"), "has no effect: Docker Hub does not hold Kubernetes' images, so each comes from its own registry; the login is still used")
+			registry.IsDefault = false
+		}
 		if registry.IsDefault && haveDefault {
 			r.warn(here.key("is_default"), "has no effect: an earlier registry is the default")
 		}
