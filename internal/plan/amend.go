@@ -33,6 +33,7 @@ const (
 	amendFinishRotation  = "old-ca-dropped"
 	amendBeginEncryption = "encryption-change"
 	amendNextEncryption  = "encryption-stage"
+	amendUndoEncryption  = "encryption-undone"
 )
 
 // Amend returns the record after a Save step. It makes keys and tokens, so call it once.
@@ -96,6 +97,8 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 		return w.beginEncryption(r)
 	case amendNextEncryption:
 		r.Encryption = nextStage(r.Encryption.Config, r.Encryption.Pending)
+	case amendUndoEncryption:
+		r.Encryption = record.Encryption{Config: *r.Encryption.Undo}
 	default:
 		return fmt.Errorf("unknown change to the state: %q", s.Name)
 	}
@@ -186,7 +189,11 @@ func (w *World) beginEncryption(r *record.Record) error {
 	if err != nil {
 		return err
 	}
+	before := r.Encryption.Config
 	r.Encryption = nextStage(target, stages)
+	if len(stages) > 1 && len(stages[0].Rewrite) == 0 { // that stage only adds readers
+		r.Encryption.Undo = &before
+	}
 	return nil
 }
 

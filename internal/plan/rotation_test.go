@@ -108,3 +108,37 @@ func TestSuppliedCertificatesMustCoverTheFile(t *testing.T) {
 		}
 	}
 }
+
+func TestEncryptionChangeIsUndoneOnlyBeforeItsKeyWrites(t *testing.T) {
+	const kms = "services: {kube-api: {secrets_encryption_config: {enabled: true, custom_config: " +
+		"{resources: [{resources: [secrets], providers: [{kms: {apiVersion: v2, name: vault, endpoint: 'unix:///absent'}}]}]}}}}"
+	for _, writes := range []bool{false, true} {
+		w := worldToRotate(t)
+		save := func(name string) {
+			r, err := w.Amend(Step{Action: Action{Kind: Save, Name: name}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			w.SetRecord(r, nil)
+		}
+		undoes := func() bool {
+			return slices.ContainsFunc(Next(w).Steps, func(s Step) bool { return s.Name == amendUndoEncryption })
+		}
+		w.Hosts[0].SetEtcd(machine.EtcdStatus{Answers: true, Healthy: true, Members: []machine.EtcdMember{{ID: 1}}})
+		setRotatedConfig(t, w, rotatedNode+kms)
+		if save(amendBeginEncryption); writes {
+			save(amendNextEncryption)
+		}
+		if undoes() {
+			t.Error("a change that cluster.yml asks for is undone")
+		}
+		if setRotatedConfig(t, w, rotatedNode); undoes() == writes {
+			t.Fatalf("the key writes: %t, and the decision is %+v", writes, Next(w))
+		}
+		if !writes {
+			if save(amendUndoEncryption); w.Record.Encryption.Config != "" || w.Record.Encryption.Changing() {
+				t.Errorf("got %+v", w.Record.Encryption)
+			}
+		}
+	}
+}

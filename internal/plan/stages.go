@@ -42,6 +42,8 @@ func (p *planner) recordIntent() bool {
 		}
 	case !serves:
 		return false
+	case p.regretsEncryption():
+		p.save(amendUndoEncryption, "", "cluster.yml no longer asks for the new key, and nothing was written with it")
 	case p.shared.unrecorded && !p.upgradeAhead():
 		p.save(amendConfig, "", "cluster.yml changed")
 	case p.canRenewAdmin():
@@ -116,8 +118,19 @@ func (w *World) encryptionChange() string {
 	return reason
 }
 
+// regretsEncryption is the way out when API servers cannot start with a new provider, such as a KMS plugin that is not there.
+func (w *World) regretsEncryption() bool {
+	e := w.Record.Encryption
+	return e.Undo != nil && len(e.Pending) > 0 && w.Record.Etcd.Restore == nil && w.encryptionDiffers(e.Pending[len(e.Pending)-1].Config) != ""
+}
+
 func (w *World) encryptionSettingsChange() string {
-	current, wanted := w.Record.Encryption.Config, w.Config.Services.KubeAPI.SecretsEncryptionConfig
+	return w.encryptionDiffers(w.Record.Encryption.Config)
+}
+
+// encryptionDiffers says why cluster.yml is not content with a config, or returns "".
+func (w *World) encryptionDiffers(current string) string {
+	wanted := w.Config.Services.KubeAPI.SecretsEncryptionConfig
 	enabled := wanted.Enabled
 	switch {
 	case !enabled && current != "":

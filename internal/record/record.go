@@ -42,6 +42,8 @@ type Encryption struct {
 	Config  string             `json:"config,omitempty"`
 	Rewrite []string           `json:"rewrite,omitempty"` // resources to rewrite once all servers have Config
 	Pending []encryption.Stage `json:"pending,omitempty"`
+	// Undo is the config before the change, for as long as nothing is written with a new key.
+	Undo *string `json:"undo,omitempty"`
 }
 
 // Changing reports whether a change is under way.
