@@ -132,6 +132,7 @@ func (s safetyStory) loseState(t *testing.T) {
 		s.WriteFile(t, safetyState, bad)
 		refused()
 	}
+	s.CheckUntouched(t, []int{1, 2}, func() { s.Try(t, "remove", "--force").MustFail(t, "nothing was removed") })
 	s.RKE(t, "util", "get-state-file")
 	if s.ReadFile(t, safetyState) != good {
 		t.Fatal("get-state-file did not bring back the state")

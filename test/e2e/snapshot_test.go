@@ -118,12 +118,7 @@ func (s snapshotStory) refusesBadSnapshots(t *testing.T) {
 	stranger.Try(t, "etcd", "snapshot-restore", "--name", s.Path("bare.db")).MustFail(t, "do not fit", "Nothing was changed")
 	s.Try(t, "etcd", "snapshot-verify", "--name", "bare.db").Must(t, "can be restored")
 
-	harness.Eventually(t, "the helper containers to go", func() error {
-		if changed := before.Changed(s.Containers(t)); len(changed) > 0 {
-			return fmt.Errorf("changed containers: %q", changed)
-		}
-		return nil
-	})
+	before.CheckChanged(t, s.Containers(t))
 	if s.ReadFile(t, "cluster.rkestate") != state {
 		t.Fatal("the state file changed")
 	}

@@ -98,10 +98,12 @@ func (h Host) do(t testing.TB, verb string) {
 // Containers maps "node1/etcd" to that Docker container's ID, state and start time.
 type Containers map[string]string
 
-// Containers lists the Docker containers of these hosts, stopped ones included.
+// Containers lists the Docker containers of these hosts, stopped ones included. It leaves out
+// helpers, which remove themselves a moment after the run that made them.
 func (l *Lab) Containers(t testing.TB, hosts ...int) Containers {
 	t.Helper()
-	const list = `docker ps -aq | xargs -r docker inspect -f '{{.Name}} {{slice .Id 0 12}} {{.State.Status}} {{.State.StartedAt}}'`
+	const list = `docker ps -aq | xargs -r docker inspect -f '{{if not (index .Config.Labels "io.rke.helper")}}` +
+		`{{.Name}} {{slice .Id 0 12}} {{.State.Status}} {{.State.StartedAt}}{{end}}'`
 	found := Containers{}
 	for _, number := range hosts {
 		host, out := l.Host(number), ""
@@ -111,8 +113,9 @@ func (l *Lab) Containers(t testing.TB, hosts ...int) Containers {
 			return err
 		})
 		for line := range strings.Lines(out) {
-			name, identity, _ := strings.Cut(strings.TrimSpace(line), " ")
-			found[host.Name()+name] = identity
+			if name, identity, ok := strings.Cut(strings.TrimSpace(line), " "); ok {
+				found[host.Name()+name] = identity
+			}
 		}
 	}
 	return found

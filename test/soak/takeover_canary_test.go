@@ -109,6 +109,7 @@ func finishTakeover(t *testing.T, c *harness.Cluster) {
 		t.Error("plan does not show the edited Corefile")
 	}
 
+	c.Lab.Host(3).Run(t, "docker", "rm", "service-sidekick") // as `docker container prune` does
 	killed := c.Start(t, "up")
 	killed.AwaitOutput(t, "Remove Docker's pods from node2")
 	t.Log(killed.Kill().Output)

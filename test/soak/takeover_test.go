@@ -71,7 +71,7 @@ func TestFromRKE1ToCurrent(t *testing.T) {
 		{"v1.31.4", "3.5", []string{"--adopt"}, []string{"Restart etcd on", "Restart kube-apiserver on", "Remove kubelet from node1", "Drain node node4"}},
 		{"v1.32.3", "3.5", nil, []string{"Take a snapshot", "Restart kubelet on node2"}},
 		{"v1.33.4", "3.5", nil, []string{"Restart kube-controller-manager on node2"}},
-		{"v1.34.3", "3.6", nil, []string{"Restart etcd on", "Wait for etcd on"}},
+		{"v1.34.3", "3.6", nil, []string{"Restart etcd on", "Restart kube-apiserver on"}},
 		{"v1.35.4", "3.6", nil, []string{"Restart kube-apiserver on node2"}},
 		{"v1.37.2", "3.7", []string{"--step-through"}, []string{"Restart kubelet on node2", "Bringing the cluster to v1.37.2", "Restart etcd on"}},
 	} {
