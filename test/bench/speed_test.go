@@ -77,7 +77,7 @@ func timeOperations(b *testing.B, times *timings) {
 	four := harness.Config{Nodes: append(harness.Nodes(harness.AllRoles, 1, 2, 3), harness.Nodes(harness.Worker, 4)...), Extra: harness.PlainFlannel}
 	c := lab.Cluster(b, three)
 	run := func(name string, args ...string) {
-		result := harness.Run(b, c.Command(args...)).Must(b)
+		result := harness.Run(b, c.Command(append([]string{"--debug"}, args...)...)).Must(b)
 		if times.add(name, result.Took); os.Getenv("SHOW_LOGS") != "" {
 			fmt.Printf("%s: %s\n%s", name, result.Took, result.Output)
 		}
