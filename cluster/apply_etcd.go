@@ -109,12 +109,16 @@ func (s *Session) prepareRestoreTool(h *plan.Host) func(context.Context) error {
 
 func restoreScratch(h *plan.Host) string { return path.Join(h.Want.EtcdDirs.Data, "restore.tmp") }
 
-func (s *Session) prepareV2Check(h *plan.Host) job {
-	remote := s.fleet.get(h.Node.Address)
-	command := []string{"/usr/local/bin/etcdutl", "check", "v2store", "--data-dir=" + h.Flag(machine.Etcd, "data-dir")}
-	if wal := h.Flag(machine.Etcd, "wal-dir"); wal != "" {
+func v2CheckCommand(member machine.Container) []string {
+	command := []string{"/usr/local/bin/etcdutl", "check", "v2store", "--data-dir=" + services.EtcdSettingOf(member, "data-dir")}
+	if wal := services.EtcdSettingOf(member, "wal-dir"); wal != "" {
 		command = append(command, "--wal-dir="+wal)
 	}
+	return command
+}
+
+func (s *Session) prepareV2Check(h *plan.Host) job {
+	remote, command := s.fleet.get(h.Node.Address), v2CheckCommand(h.Instances[machine.Etcd].Container)
 	return job{do: within(stepTimeout, func(ctx context.Context) error {
 		if _, err := remote.Exec(ctx, machine.Etcd, command...); err != nil {
 			return fmt.Errorf("%w. etcd stays on 3.5; delete what was stored through its v2 API, then run `rke up` again", err)

@@ -16,15 +16,17 @@ func EtcdDirsFor(c *config.Cluster, prefix string) (machine.EtcdDirs, error) {
 	return EtcdDirsOf(etcdContainer(c.Services.Etcd.Service, prefix, flags{}))
 }
 
+// EtcdSettingOf gives what an etcd container sets a flag to, directly or through its variable.
+func EtcdSettingOf(c machine.Container, flag string) string {
+	if value, ok := flagValue(slices.Concat(c.Entrypoint, c.Args), flag); ok {
+		return value
+	}
+	return envValue(c.Env, etcdVariable(flag))
+}
+
 // EtcdDirsOf gives the host directories in which an etcd container, rke's or RKE1's, keeps its data.
 func EtcdDirsOf(c machine.Container) (machine.EtcdDirs, error) {
-	setting := func(flag string) string {
-		if value, ok := flagValue(slices.Concat(c.Entrypoint, c.Args), flag); ok {
-			return value
-		}
-		return envValue(c.Env, etcdVariable(flag))
-	}
-	data, wal := setting("data-dir"), setting("wal-dir")
+	data, wal := EtcdSettingOf(c, "data-dir"), EtcdSettingOf(c, "wal-dir")
 	if data == "" {
 		return machine.EtcdDirs{}, errors.New("etcd has no data-dir: give it one in services.etcd.extra_args, or remove that key")
 	}
