@@ -45,13 +45,16 @@ func (s *Session) DryRun(ctx context.Context, o UpOptions) (Plan, error) {
 		if err := s.loadAddons(ctx); err != nil {
 			return err
 		}
-		if problems := problemsOf(s.checkSeen(o.Preflight)); len(problems) > 0 && len(result.Changes) == 0 && !s.meetsOtherCluster() {
-			return problems
+		var faults Problems
+		if len(result.Changes) == 0 {
+			if faults = problemsOf(s.checkSeen(o.Preflight)); s.missesNewHost() {
+				return faults
+			}
 		}
 		if err := s.lookAhead(ctx, &result); err != nil {
 			return err
 		}
-		return s.predictRun(ctx, &result, apiIsReal)
+		return s.predictRun(ctx, &result, apiIsReal, faults)
 	})
 	var problems Problems
 	if errors.As(err, &problems) {
@@ -71,7 +74,8 @@ func (p *Plan) addLocal(path, reason string) {
 	p.Changes = append(p.Changes, Change{Phase: string(plan.PhaseState), Action: "write-local", Target: path, Description: "Write " + path, Reason: reason})
 }
 
-func (s *Session) predictRun(ctx context.Context, result *Plan, apiIsReal bool) error {
+// predictRun stops at preflight's faults only where Up does: before the first change.
+func (s *Session) predictRun(ctx context.Context, result *Plan, apiIsReal bool, faults Problems) error {
 	w := s.world
 	w.Run.Forget()
 	isNew := w.Record.Etcd.Stage != record.Formed && w.Record.Etcd.Restore == nil
@@ -84,6 +88,8 @@ func (s *Session) predictRun(ctx context.Context, result *Plan, apiIsReal bool) 
 			return Problems(decision.Blocked)
 		case len(decision.Steps) == 0:
 			return nil
+		case len(faults) > 0 && slices.ContainsFunc(decision.Steps, func(s plan.Step) bool { return !s.Waits() }):
+			return faults
 		}
 		if i := slices.IndexFunc(decision.Steps, func(s plan.Step) bool { return s.Kind == plan.Save }); i >= 0 {
 			decision.Steps = decision.Steps[i : i+1]

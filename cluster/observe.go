@@ -11,6 +11,7 @@ import (
 	"rke/internal/config"
 	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/preflight"
 )
 
 // A look reads something off the main goroutine. The update that it returns puts that into the world.
@@ -122,20 +123,43 @@ func (s *Session) applyLimit() error {
 	return nil
 }
 
-// thawNewNodes returns the hosts that --update-only is for: those whose Node is not as wanted.
+// thawNewNodes returns the hosts that --update-only is for: workers that are new, or whose Node is not
+// as wanted. As in RKE1, etcd and control plane hosts get their labels and no change of a container.
 func (s *Session) thawNewNodes() []*plan.Host {
+	w := s.world
 	var thawed []*plan.Host
 	limit, _ := s.Addresses("--limit", s.Limit) // applyLimit has checked them
-	for _, h := range s.world.Wanted(plan.AnyNode) {
+	all := s.coreIsUnfinished()
+	for _, h := range w.Wanted(plan.AnyNode) {
 		if len(limit) > 0 && !limit[h.Node.Address] {
 			continue
 		}
-		if n, ok := s.world.API.Nodes[h.Name()]; !ok || !n.Ready || !n.Matches(h.Want.Meta) {
+		n := w.API.Nodes[h.Name()]
+		var due bool
+		switch {
+		case plan.Keeper(h.Node):
+			due = w.API.Known && n.Ready && !n.Matches(h.Want.Meta) && h.UpToDate()
+		case w.API.Known:
+			due = !n.Ready || !n.Matches(h.Want.Meta)
+		default:
+			due = !slices.ContainsFunc(w.Record.Nodes(), sameAddress(h))
+		}
+		if all || due {
 			h.Frozen, h.Skipped = false, false
 			thawed = append(thawed, h)
 		}
 	}
 	return thawed
+}
+
+// coreIsUnfinished reports whether an earlier run recorded a new cluster, a new keeper or a restore,
+// and stopped short. --update-only means nothing for those.
+func (s *Session) coreIsUnfinished() bool {
+	w := s.world
+	return !preflight.Live(w.Record) || w.Record.Etcd.Restore != nil || slices.ContainsFunc(w.Wanted(plan.Keeper), func(h *plan.Host) bool {
+		_, registered := w.API.Nodes[h.Name()]
+		return h.Usable() && !h.Has(machine.Kubelet) && !registered
+	})
 }
 
 // lookAtEtcd asks every member. Looks can overtake each other, so the one begun last wins.

@@ -23,6 +23,8 @@ type Host struct {
 	Contacted bool
 	// Unreachable says why nothing below is known, apart from Etcd.
 	Unreachable string
+	// MayBeAlive is set if it could not be read for a reason that a dead machine does not give.
+	MayBeAlive bool
 
 	Engine    machine.Engine
 	Prefix    string
@@ -146,6 +148,11 @@ func (h *Host) settled(names ...string) bool {
 		}
 	}
 	return true
+}
+
+// UpToDate reports whether the host runs all that it should, as wanted and healthy, and nothing else.
+func (h *Host) UpToDate() bool {
+	return h.Usable() && h.settled(machine.Components()...) && len(h.unwanted()) == 0
 }
 
 // WAL returns the log in etcd's directory, or else one in a directory that it used before.
