@@ -55,7 +55,7 @@ func within(timeout time.Duration, do func(context.Context) error) func(context.
 
 func (s *Session) prepareHost(step plan.Step, meter func(done, total int64)) job {
 	h, remote := s.world.Host(step.Host), s.fleet.get(step.Host)
-	prefix, cleanup := h.Prefix, s.reader(h).cleanup(h)
+	prefix, cleanup := h.Prefix, s.cleanup(h)
 	var j job
 	timeout := stepTimeout
 	switch step.Kind {

@@ -13,11 +13,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rke/docker"
+	"rke/hosts"
 	"rke/internal/config"
 	"rke/internal/cri"
 	"rke/internal/machine"
 	"rke/internal/plan"
 	"rke/internal/probe"
+	"rke/internal/record"
 	"rke/services"
 )
 
@@ -68,13 +70,24 @@ func (s *Session) lookAtHost(h *plan.Host, sshWait time.Duration) look {
 		seen, err := r.read(ctx, max(sshWait, 0))
 		if err != nil {
 			onFailure(err)
-			seen = plan.Host{Unreachable: err.Error()}
+			seen = plan.Host{Unreachable: err.Error(), MayBeAlive: r.mayBeAlive(err)}
 		}
 		return func() {
 			seen.Node, seen.Departed, seen.Frozen, seen.Contacted = h.Node, h.Departed, h.Frozen, true
 			*h = seen
 		}
 	}
+}
+
+// mayBeAlive is false for the ways in which reading a dead machine fails.
+func (r hostReader) mayBeAlive(err error) bool {
+	switch hosts.CauseOf(err) {
+	case hosts.TimedOut, hosts.NameNotFound, hosts.TunnelBroken:
+		return false
+	case "":
+		return r.fleet.options.Connect == nil // SSH worked, if it was used
+	}
+	return true
 }
 
 // noRetry as the time to wait for SSH leaves hosts alone that were already found unreachable.
@@ -186,11 +199,27 @@ func (r hostReader) survey(engine machine.Engine, prefix string, instances map[s
 	return survey
 }
 
-func (r hostReader) cleanup(h *plan.Host) docker.Cleanup {
+func (s *Session) cleanup(h *plan.Host) docker.Cleanup {
+	c, places := s.world.Config, s.reader(h).etcdDirs(h.Prefix, h.Instances)
+	erased := slices.DeleteFunc(slices.Clone(places), func(dirs machine.EtcdDirs) bool {
+		// Several logs can go with one data directory, which is erased as a whole.
+		return slices.ContainsFunc(places, func(other machine.EtcdDirs) bool { return other.Data == dirs.Data && s.isStrangersLog(h, other.WAL) })
+	})
 	return docker.Cleanup{
-		Prefix: h.Prefix, RuntimeRoot: services.RuntimeRoot(r.cluster, h.Engine),
-		KubeletRoot: services.KubeletRoot(r.cluster, h.Prefix), Etcd: r.etcdDirs(h.Prefix, h.Instances),
+		Prefix: h.Prefix, RuntimeRoot: services.RuntimeRoot(c, h.Engine), KubeletRoot: services.KubeletRoot(c, h.Prefix), Etcd: erased,
 	}
+}
+
+// isStrangersLog reports whether dir holds the log of an etcd that merely shares the host. A foreign
+// host, or one with no record to judge by, is cleaned only when the operator asks for all to go.
+func (s *Session) isStrangersLog(h *plan.Host, dir string) bool {
+	r := s.world.Record
+	wal, exists := h.Disk.WALs[dir]
+	id := record.ID(wal.ClusterID)
+	known := id != 0 && (id == r.Etcd.ClusterID || slices.Contains(r.Etcd.Retired, id))
+	ranEtcd := h.Node.IsEtcd() || h.Has(machine.Etcd) ||
+		slices.ContainsFunc(r.Known(), func(n config.Node) bool { return n.IsEtcd() && n.Address == h.Node.Address })
+	return exists && !known && !ranEtcd && r.Exists() && h.Foreign == ""
 }
 
 func (r hostReader) probeAll(ctx context.Context, instances map[string]machine.Instance) map[string]string {

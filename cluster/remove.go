@@ -26,6 +26,8 @@ func (s *Session) Remove(ctx context.Context) error {
 	if err := s.Lock(ctx, false); err != nil {
 		return err
 	}
+	ctx, cancel := s.whileLocked(ctx) // cleaning spares the lock's container
+	defer cancel()
 	var problems Problems
 	var hosts []*plan.Host
 	for _, h := range w.Hosts {
@@ -44,6 +46,9 @@ func (s *Session) Remove(ctx context.Context) error {
 		if err != nil {
 			problems = append(problems, err.Error())
 		}
+	}
+	if err := context.Cause(s.lock.held); err != nil {
+		problems = append(problems, err.Error())
 	}
 	if len(problems) > 0 {
 		return append(problems, "The state file is kept. Run `rke remove` again to finish")
@@ -93,7 +98,7 @@ func sameAddress(h *plan.Host) func(config.Node) bool {
 func (s *Session) clean(ctx context.Context, h *plan.Host) error {
 	task := s.Progress.Begin("remove", h.Name(), "Clean "+h.Name())
 	err := within(stepTimeout, func(ctx context.Context) error {
-		return s.fleet.get(h.Node.Address).Clean(ctx, s.reader(h).cleanup(h))
+		return s.fleet.get(h.Node.Address).Clean(ctx, s.cleanup(h))
 	})(ctx)
 	task.End(err)
 	if err != nil {

@@ -1,6 +1,9 @@
 package cluster
 
 import (
+	"context"
+	"errors"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -46,5 +49,19 @@ func TestRemoveRefusesAnotherClustersState(t *testing.T) {
 		if (err == nil) != (says == "") || err != nil && !strings.Contains(err.Error(), says) {
 			t.Errorf("%q: got %v, want %q", hosts, err, says)
 		}
+	}
+}
+
+func TestRemoveKeepsTheStateOnceTheLockIsLost(t *testing.T) {
+	s := predictedCluster(t)
+	s.world.Hosts, s.lock = nil, &lock{}
+	s.lock.held, s.lock.release = context.WithCancelCause(t.Context())
+	if err := os.WriteFile(s.Paths.State, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.lock.release(errors.New("the lock was lost"))
+	err := s.Remove(t.Context())
+	if _, missing := os.Stat(s.Paths.State); err == nil || !strings.Contains(err.Error(), "the lock was lost") || missing != nil {
+		t.Errorf("got %v, and for the state file %v", err, missing)
 	}
 }

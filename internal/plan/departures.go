@@ -33,7 +33,13 @@ func (p *planner) nameIsTaken(h *Host) bool {
 
 // mustDrain reports whether a departed host may still run pods that can be moved in good order.
 func (p *planner) mustDrain(h *Host) bool {
-	if !p.isLeaving(h) || !h.running(machine.Kubelet) || p.Run.Did(Drain, h.Node.Address, h.Name()) {
+	if p.Run.Did(Drain, h.Node.Address, h.Name()) {
+		return false
+	}
+	if p.servesUnseen(h) {
+		return true
+	}
+	if !p.isLeaving(h) || !h.running(machine.Kubelet) {
 		return false
 	}
 	if !p.API.Known {
@@ -43,6 +49,13 @@ func (p *planner) mustDrain(h *Host) bool {
 	_, registered := p.API.Nodes[h.Name()]
 	successorRuns := slices.ContainsFunc(p.Wanted(AnyNode), func(other *Host) bool { return other.Name() == h.Name() && other.Has(machine.Kubelet) })
 	return registered && !successorRuns
+}
+
+// servesUnseen reports whether a departed host that shuts us out still works as a node. A Node
+// outlives its machine as Ready for most of a minute, so that alone would slow the removal of a dead one.
+func (w *World) servesUnseen(h *Host) bool {
+	return h.Departed && !h.Seen() && h.MayBeAlive && !h.Frozen && w.Record.Etcd.Restore == nil &&
+		w.API.Known && w.API.Nodes[h.Name()].Ready && !w.shared.wantedNames[h.Name()]
 }
 
 // drainNeedsOldServers reports whether a host that has yet to be drained reaches the API through a

@@ -59,7 +59,7 @@ func (w *World) hostDifferences(h *Host, etcd Etcd) []string {
 	switch {
 	case h.Frozen:
 		return nil
-	case h.Departed && w.isLeaving(h):
+	case w.isLeaving(h), w.servesUnseen(h):
 		return []string{"it has not been removed"}
 	case h.Departed:
 		return nil
