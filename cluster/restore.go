@@ -73,6 +73,9 @@ func (s *Rescue) Restore(ctx context.Context, source Source, o UpOptions) error 
 		if err := s.recallRecord(ctx, f.record.ID()); err != nil {
 			return err
 		}
+		if err := s.world.EndsLiveCluster(f.record); err != nil {
+			return err
+		}
 		return s.begin(ctx, source.Name, f, o)
 	})
 	if err != nil {

@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"rke/internal/config"
 	"rke/internal/machine"
 	"rke/internal/record"
 )
@@ -34,7 +36,32 @@ func (w *World) foreign(h *Host) string {
 	return ""
 }
 
-func (p *planner) lostState() error { return p.LostState() }
+func (p *planner) lostState() error { return cmp.Or(p.LostState(), p.copiedState()) }
+
+// sharesHost reports whether cluster.yml lists a host of the recorded cluster, under whatever address.
+func (w *World) sharesHost() bool {
+	return slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool {
+		_, owned := h.Disk.Files[machine.OwnerFile]
+		_, hasCA := h.Disk.Files[caFile]
+		return h.Usable() && (owned || hasCA) ||
+			slices.ContainsFunc(w.Record.Nodes(), func(n config.Node) bool { return n.Address == h.Node.Address })
+	})
+}
+
+// copiedState refuses what looks like a new cluster's file beside a live cluster's state. New hosts
+// alone do not: that is how a cluster is moved.
+func (w *World) copiedState() error {
+	if w.Record.Etcd.Stage != record.Formed || w.Record.Config == nil {
+		return nil
+	}
+	was, now := w.Record.Config.ClusterName, w.Config.ClusterName
+	if was == "" || was == now || w.sharesHost() {
+		return nil
+	}
+	return fmt.Errorf("the state file is that of cluster %q, but cluster.yml names %q and lists none of that cluster's hosts. Nothing was changed. "+
+		"To build a new cluster, use a directory without this state file. To move %[1]q to these hosts and clean its present ones, "+
+		"set cluster_name back, run `rke up`, and rename it afterwards", was, now)
+}
 
 // LostState refuses a state file that does not belong to the hosts of cluster.yml. The hosts that
 // only the file itself lists prove nothing: another cluster's state lists that cluster's.

@@ -90,6 +90,22 @@ func (w *World) replacesCurrent(r record.Record) bool {
 		slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool { return h.Usable() && !h.Blank() }))
 }
 
+// EndsLiveCluster refuses to restore a snapshot with this record on new hosts only, while the hosts that
+// would be stopped and cleaned for it still serve. Ask it under the record that the restore would replace.
+func (w *World) EndsLiveCluster(snapshot record.Record) error {
+	etcd := w.Etcd()
+	if !w.replacesCurrent(snapshot) || w.sharesHost() || !etcd.Quorum() {
+		return nil
+	}
+	var members []string
+	for _, m := range etcd.Members {
+		members = append(members, m.Label())
+	}
+	return fmt.Errorf("cluster.yml lists none of the state file's hosts, and the restore would stop and clean them, although etcd has a quorum on %s. "+
+		"Nothing was changed. To rehearse a restore, use a directory without this state file. To move the cluster to the new hosts, run `rke up`",
+		strings.Join(members, ", "))
+}
+
 // Retire adds every etcd cluster seen on our hosts to the retired ones, so that the only other data
 // there can be is the restored.
 func (w *World) Retire(r record.Record) record.Record {
