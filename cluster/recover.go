@@ -166,21 +166,53 @@ func (s *Rescue) newestData(ctx context.Context, survivors []*plan.Host, dir str
 }
 
 func (s *Rescue) copySurvivor(ctx context.Context, h *plan.Host, dir string) (*snapshot.Snapshot, error) {
+	replay := func() (*snapshot.Snapshot, error) {
+		return receive(ctx, dir, func(ctx context.Context, w io.Writer) error { return s.replay(ctx, h, dir, w) })
+	}
+	if !h.Etcd.Answers {
+		return replay()
+	}
+	client, err := s.etcdOn(h)
+	if err != nil {
+		return nil, err
+	}
+	applied, err := receive(ctx, dir, func(ctx context.Context, w io.Writer) error {
+		_, err := client.Snapshot(ctx, w)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.withUnapplied(ctx, h, applied, replay)
+}
+
+// withUnapplied returns the newer of what a running member has applied and a replay of its log. A write
+// is acknowledged once it is in the log, and a member without a leader never learns to apply it.
+func (s *Rescue) withUnapplied(ctx context.Context, h *plan.Host, applied *snapshot.Snapshot, replay func() (*snapshot.Snapshot, error)) (*snapshot.Snapshot, error) {
+	var replayed *snapshot.Snapshot
+	err := errors.New("its log is not on the disk")
+	if wal, _, ok := h.WAL(); ok && wal.ClusterID == h.Etcd.ClusterID {
+		replayed, err = replay()
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		s.Log.Warnf("[etcd] Cannot replay the log of %s, so going on with what it has applied, which may lack the last writes: %v", h.Label(), err)
+		return applied, nil
+	case replayed.Revision > applied.Revision:
+		return replayed, applied.Close()
+	}
+	return applied, replayed.Close()
+}
+
+// receive verifies the database that send writes, and keeps it in dir.
+func receive(ctx context.Context, dir string, send func(context.Context, io.Writer) error) (*snapshot.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	local := filepath.Join(dir, "survivor")
 	defer func() { _ = os.Remove(local) }() // the directory goes in the end anyway
-	err := writePrivate(local, func(w io.Writer) error {
-		if !h.Etcd.Answers {
-			return s.replay(ctx, h, dir, w)
-		}
-		client, err := s.etcdOn(h)
-		if err == nil {
-			_, err = client.Snapshot(ctx, w)
-		}
-		return err
-	})
-	if err != nil {
+	if err := writePrivate(local, func(w io.Writer) error { return send(ctx, w) }); err != nil {
 		return nil, err
 	}
 	return snapshot.UnpackContext(ctx, local, dir)

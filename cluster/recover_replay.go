@@ -21,8 +21,8 @@ import (
 
 const etcdctl = "/usr/local/bin/etcdctl"
 
-// replay writes a snapshot of a member that serves none. Its db file alone would lack the writes that
-// are only in its log, so a copy of both is run for a moment. The member's own files are only read.
+// replay writes a snapshot of all that a member holds, running or not. Its db file alone would lack the
+// writes that are only in its log, so a copy of both is run for a moment. The member's own files are only read.
 func (s *Session) replay(ctx context.Context, h *plan.Host, dir string, w io.Writer) (err error) {
 	remote, in := s.fleet.get(h.Node.Address), s.world.Input(h)
 	_, wal, _ := h.WAL()

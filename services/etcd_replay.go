@@ -7,7 +7,7 @@ import (
 	"rke/internal/machine"
 )
 
-// ReplayDir is where a copy of a stopped member's data is replayed, under its data directory.
+// ReplayDir is where a copy of a member's data is replayed, under its data directory.
 const ReplayDir = "recover.tmp"
 
 // EtcdCopy is the one-shot container that copies a member's data to ReplayDir, which must not exist yet.

@@ -1,0 +1,41 @@
+package cluster
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/snapshot"
+)
+
+func TestARunningSurvivorGivesTheNewerOfSnapshotAndLog(t *testing.T) {
+	for name, c := range map[string]struct {
+		logOf          uint64
+		replayed, want int64
+		warns          bool
+	}{
+		"the log is ahead":      {7, 12, 12, false},
+		"the log is behind":     {7, 9, 10, false},
+		"the replay fails":      {7, 0, 10, true},
+		"another cluster's log": {8, 12, 10, true},
+	} {
+		var said strings.Builder
+		s := &Rescue{Session: &Session{Options: Options{Log: logrus.New()}}}
+		s.Log.SetOutput(&said)
+		h := &plan.Host{Etcd: machine.EtcdStatus{ClusterID: 7}}
+		h.Disk.WALs = map[string]machine.WAL{"/wal": {ClusterID: c.logOf}}
+		db, err := s.withUnapplied(t.Context(), h, &snapshot.Snapshot{Revision: 10}, func() (*snapshot.Snapshot, error) {
+			if c.replayed == 0 {
+				return nil, errors.New("no space left on device")
+			}
+			return &snapshot.Snapshot{Revision: c.replayed}, nil
+		})
+		if err != nil || db.Revision != c.want || (said.Len() > 0) != c.warns {
+			t.Errorf("%s: got %+v, %v, and said %q", name, db, err, said.String())
+		}
+	}
+}
