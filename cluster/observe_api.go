@@ -25,7 +25,7 @@ func (s *Session) loadAddons(ctx context.Context) error {
 	}
 	w := s.world
 	facts := addons.Facts{
-		SharedNodeIdentity:  w.Record.Takeover.Converting || w.Record.Keys.Custom() && w.Record.Exists() || w.Request.CustomKeys != nil,
+		SharedNodeIdentity:  w.Record.Takeover.Converting || w.Record.Keys.CustomInUse() && w.Record.Exists() || w.Request.CustomKeys != nil,
 		KubeletServingCerts: !w.Record.Exists() && w.Request.CustomKeys == nil || services.KubeletServingCerts(w.Input(&plan.Host{})),
 		WorkerCores:         workerCores(w.Config, w.API.Nodes),
 		Keep:                map[string]bool{},

@@ -83,6 +83,8 @@ type Bundle struct {
 	Admin          Pair                 `json:"admin"`
 	Supplied       map[string]Pair      `json:"supplied,omitempty"` // custom certificates by name
 	Reissue        map[string]time.Time `json:"reissue,omitempty"`  // the last rotation, by service
+	// Outgoing names the custom certificates that a CA rotation is replacing. Hosts may run them until the new CA signs.
+	Outgoing []string `json:"outgoing,omitempty"`
 }
 
 // New makes the keys of a new cluster.
@@ -128,6 +130,9 @@ func (b Bundle) Authority(ca CA) Authority { return *b.slot(ca) }
 
 // Custom reports whether the user supplies the leaves.
 func (b Bundle) Custom() bool { return len(b.Supplied) > 0 }
+
+// CustomInUse reports whether a host may run custom certificates, and so share its kubelet's login.
+func (b Bundle) CustomInUse() bool { return b.Custom() || len(b.Outgoing) > 0 }
 
 // Stage is the stage that all the authorities are in.
 func (b Bundle) Stage() Stage { return b.Kube.Stage }

@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -120,7 +121,7 @@ func (b Bundle) StartCARotation(singleCA bool, now time.Time) (Bundle, error) {
 		}
 		a.Stage = Trusting
 	}
-	b.Supplied = nil
+	b.Outgoing, b.Supplied = slices.Sorted(maps.Keys(b.Supplied)), nil
 	return b.refreshed(now)
 }
 
@@ -146,6 +147,7 @@ func (b Bundle) SignWithNext(now time.Time) (Bundle, error) {
 		}
 		*b.slot(ca) = next
 	}
+	b.Outgoing = nil
 	return b.refreshed(now)
 }
 

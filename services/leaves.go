@@ -114,7 +114,11 @@ func KubeletServingCerts(in Input) bool {
 	if in.UnverifiedKubelets || ownServingCerts(in.Cluster) {
 		return false
 	}
-	return !in.Keys.Custom() || !slices.ContainsFunc(in.Cluster.Nodes, func(n config.Node) bool { return !hasServingLeaf(in.Keys, n) })
+	return !in.Keys.CustomInUse() || !slices.ContainsFunc(in.Cluster.Nodes, func(n config.Node) bool {
+		name := kubeletLeafPrefix + addressSlug(n)
+		_, supplied := in.Keys.Supplied[name]
+		return !supplied && !slices.Contains(in.Keys.Outgoing, name)
+	})
 }
 
 // ownServingCerts reports whether the user has arranged the kubelets' serving certificates.

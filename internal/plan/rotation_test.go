@@ -109,6 +109,32 @@ func TestSuppliedCertificatesMustCoverTheFile(t *testing.T) {
 	}
 }
 
+func TestCustomCertificatesCountUntilTheNewCASigns(t *testing.T) {
+	for _, serving := range []bool{false, true} {
+		w := worldToRotate(t)
+		w.Config.Services.Kubelet.GenerateServingCertificate = serving
+		w.Record.Keys.Supplied = map[string]pki.Pair{}
+		for _, leaf := range services.CustomLeaves(w.Config) {
+			w.Record.Keys.Supplied[leaf.Name] = w.Record.Keys.Admin
+		}
+		w.Request.Rotation = &Rotation{CA: true}
+		for _, stage := range []struct {
+			save             string
+			shared, verified bool
+		}{{amendRotate, true, serving}, {amendSignWithNext, false, true}} {
+			r, err := w.Amend(Step{Action: Action{Kind: Save, Name: stage.save}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			w.SetRecord(r, nil)
+			shared, verified := r.Keys.CustomInUse(), services.KubeletServingCerts(w.Input(w.Hosts[0]))
+			if r.Keys.Custom() || shared != stage.shared || verified != stage.verified {
+				t.Errorf("serving certificates %v, after %s: custom %v, shared login %v, verified %v", serving, stage.save, r.Keys.Custom(), shared, verified)
+			}
+		}
+	}
+}
+
 func TestEncryptionChangeIsUndoneOnlyBeforeItsKeyWrites(t *testing.T) {
 	const kms = "services: {kube-api: {secrets_encryption_config: {enabled: true, custom_config: " +
 		"{resources: [{resources: [secrets], providers: [{kms: {apiVersion: v2, name: vault, endpoint: 'unix:///absent'}}]}]}}}}"
