@@ -168,7 +168,7 @@ func isReverseZone(text string) bool {
 // nodeLocal caches, and sends every miss to the cluster's DNS, so that stub domains and dns.hosts hold for it too.
 func nodeLocal(m *manifest, in Input) {
 	c, local := in.Cluster, in.Cluster.DNS.NodeLocal
-	if c.DNS.Provider == config.ProviderNone || local.IPAddress == "" {
+	if !c.DNS.RunsCache() {
 		return
 	}
 	m.load("nodelocal")

@@ -157,6 +157,8 @@ func (r *reader) checkDNS(at place, d *DNS) {
 	at, cache := at.key("nodelocal"), &d.NodeLocal
 	if cache.IPAddress != "" && !isIP(cache.IPAddress) {
 		r.fail(at.key("ip_address"), "%s is not an IP address such as 169.254.20.10", quote(cache.IPAddress))
+	} else if cache.IPAddress != "" && !d.RunsCache() {
+		r.warn(at.key("ip_address"), "pods will ask %s for names, but with dns.provider none rke installs no cache there; run your own, or remove the key", cache.IPAddress)
 	}
 	r.checkObjectName(at.key("node_local_dns_priority_class_name"), cache.PriorityClassName)
 	r.checkPlacement(at, cache.NodeSelector, nil, &cache.UpdateStrategy, "OnDelete")

@@ -64,6 +64,20 @@ func (r *reader) checkRanges(root place, c *Cluster) {
 	r.checkDNSAddress(root.at("services.kubelet.cluster_dns_server"), c, services)
 }
 
+// checkFlannelInterface takes a resolved cluster. In dual stack, flannel finds an interface only by its name or IPv4 address.
+func (r *reader) checkFlannelInterface(root place, c *Cluster) {
+	if !isFlannel(c.Network.Plugin) || c.Network.Options["flannel_iface"] != "" || len(parseRanges(c.Services.KubeController.ClusterCIDR)) != 2 {
+		return
+	}
+	for _, n := range c.Nodes {
+		if ip, err := netip.ParseAddr(n.InternalAddress); err == nil && ip.Is6() {
+			r.fail(root.at("network.options.flannel_iface"), "is needed, since in dual stack flannel cannot find an interface by an IPv6 address such as %s; "+
+				"name the interface, or give each node an IPv4 internal_address", ip)
+			return
+		}
+	}
+}
+
 func writtenOrZero(at place) place {
 	if at.written() {
 		return at

@@ -172,7 +172,7 @@ func (c *Cluster) AddonImages() []string {
 	if c.DNS.Provider == DNSCoreDNS {
 		list = append(list, i.CoreDNS)
 	}
-	if c.DNS.Provider != ProviderNone && c.DNS.NodeLocal.IPAddress != "" {
+	if c.DNS.RunsCache() {
 		list = append(list, i.NodeLocalDNS)
 	}
 	if c.Monitoring.Provider == MonitoringMetricsServer {

@@ -15,7 +15,7 @@ func keyNotes() map[string]string {
 		"ssh_host_key_checking": "Default `accept-new`.",
 		"addons":                "Manifests, as text.",
 		"addons_include":        "Manifests, as files or URLs.",
-		"addon_job_timeout":     "Seconds to wait for an add-on.",
+		"addon_job_timeout":     "Seconds to wait for an add-on, if more than 300.",
 		"rotate_encryption_key": "Makes `up` rotate the encryption key.",
 		"rotate_certificates":   "Makes `up` rotate certificates.",
 
@@ -65,6 +65,7 @@ func keyNotes() map[string]string {
 		"services.kubelet.cluster_dns_server":               "Default: the tenth address of the service range. Cannot change.",
 		"services.kubelet.infra_container_image":            "Beats `system_images.pod_infra_container`.",
 		"services.kubelet.volume_tools":                     "Uses the larger kubelet image, which has the tools for CIFS, Ceph and making file systems.",
+		"services.kubelet.generate_serving_certificate":     "With custom certificates, adds a request for each kubelet. Otherwise kubelets always have one.",
 		"services.containerd.root":                          "Where the pods' images and containers are stored.",
 		"services.containerd.extra_env":                     "`NAME=value`, such as a proxy for pulls.",
 
@@ -82,7 +83,7 @@ func keyNotes() map[string]string {
 		"dns.hosts":                    "Names and the IP addresses that pods get for them.",
 		"dns.options":                  "`coredns_priority_class_name`.",
 		"dns.linear_autoscaler_params": "Sizes CoreDNS on each `rke up`; no autoscaler runs.",
-		"dns.nodelocal.ip_address":     "Turns on a DNS cache on each node.",
+		"dns.nodelocal.ip_address":     "Turns on a DNS cache on each node. With provider `none`, pods ask this address and the cache is yours to run.",
 		"ingress.provider":             "Default `traefik`." + kept + " `nginx` is retired upstream.",
 		"ingress.manifest":             "A local copy of the ingress-nginx manifest, in place of the download.",
 		"ingress.network_mode":         "Default `hostPort`.",

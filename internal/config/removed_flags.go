@@ -11,14 +11,13 @@ type removal struct {
 	minor   int    // 0: before any supported release
 	service string // "": every Kubernetes component
 	within  string // the flag whose value holds the names, or "" if they are flags
-	names   string // separated by spaces; a final * matches any ending
+	names   string // separated by white space; a final * matches any ending
 }
 
 func removals() []removal {
-	const gates, plugins = "feature-gates", "enable-admission-plugins"
+	const plugins = "enable-admission-plugins"
 	list := []removal{
 		{0, "", "", "logtostderr"},
-		{0, "", gates, "CSIMigration EphemeralContainers IPv6DualStack MountPropagation TTLAfterFinished VolumeSnapshotDataSource"},
 		{0, "kube-api", "", "insecure-port kubelet-https service-account-api-audiences enable-swagger-ui"},
 		{0, "kube-api", plugins, "PodSecurityPolicy PodPreset Initializers"},
 		{0, "kube-controller", "", "pod-eviction-timeout experimental-cluster-signing-duration"},
@@ -48,7 +47,7 @@ func removals() []removal {
 			list = append(list, rm)
 		}
 	}
-	return list
+	return append(list, removedGates()...)
 }
 
 // values gives all that extra_args and extra_args_array set a flag to.

@@ -53,6 +53,7 @@ func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 
 	r.checkUnchanged(root, p, running)
 	r.checkFlags(root.key("services"), &resolved)
+	r.checkFlannelInterface(root, &resolved)
 	return &resolved
 }
 

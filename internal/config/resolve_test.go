@@ -136,3 +136,35 @@ func TestPathsFor(t *testing.T) {
 		same(t, PathsFor(want.Config), want)
 	}
 }
+
+func TestDualStackFlannelNeedsAnInterfaceForIPv6Nodes(t *testing.T) {
+	const dual = "10.42.0.0/16,fd00:42::/56"
+	for _, test := range []struct {
+		address, more string
+		running       Pinned
+		refused       bool
+	}{
+		{"2001:db8::1", "services: {kube-controller: {cluster_cidr: '" + dual + "'}}", Pinned{}, true},
+		{"2001:db8::1", "", Pinned{ClusterCIDR: dual}, true},
+		{"2001:db8::1", "network: {options: {flannel_iface: eth0}}", Pinned{ClusterCIDR: dual}, false},
+		{"2001:db8::1", "network: {flannel_network_provider: {iface: eth0}}", Pinned{ClusterCIDR: dual}, false},
+		{"2001:db8::1", "", Pinned{ClusterCIDR: dual, NetworkPlugin: PluginCalico}, false},
+		{"2001:db8::1", "", Pinned{ClusterCIDR: "fd00:42::/56"}, false},
+		{"192.0.2.1", "", Pinned{ClusterCIDR: dual}, false},
+	} {
+		text := "nodes: [{address: a, user: u, role: [etcd, controlplane, worker], internal_address: '" + test.address + "'}]\n" + test.more
+		_, report := parse([]byte(text), false, &test.running)
+		if err := report.Err("f.yml"); (err != nil) != test.refused || err != nil && !strings.Contains(err.Error(), "network.options.flannel_iface") {
+			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}
+
+func TestARemovedGateStopsOnlyTheUpgradeThatLacksIt(t *testing.T) {
+	for version, refused := range map[string]bool{"1.36": false, "1.37": true} {
+		text := oneNode + "kubernetes_version: " + version + "\nservices: {scheduler: {extra_args: {feature-gates: SidecarContainers=true}}}"
+		if _, report := parse([]byte(text), false, &Pinned{KubernetesVersion: "v1.36.3"}); (len(report.Errors) > 0) != refused {
+			t.Errorf("%s: got %v", version, report)
+		}
+	}
+}

@@ -94,7 +94,10 @@ type LinearAutoscalerParams struct {
 	PreventSinglePointFailure bool    `yaml:"prevent_single_point_failure" json:"preventSinglePointFailure,omitempty"`
 }
 
-// NodeLocal is the DNS cache on each node, in use when IPAddress is set.
+// RunsCache reports whether rke installs the node-local cache.
+func (d DNS) RunsCache() bool { return d.Provider != ProviderNone && d.NodeLocal.IPAddress != "" }
+
+// NodeLocal is the DNS cache on each node, which pods ask when IPAddress is set.
 type NodeLocal struct {
 	IPAddress         string            `yaml:"ip_address" json:"ipAddress,omitempty"`
 	NodeSelector      map[string]string `yaml:"node_selector" json:"nodeSelector,omitempty"`

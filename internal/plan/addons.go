@@ -19,7 +19,7 @@ func addonOrder() []string {
 func (w *World) runsPods(name string) bool {
 	c := w.Config
 	provider := map[string]string{"network": c.Network.Plugin, "dns": c.DNS.Provider, "metrics": c.Monitoring.Provider, "ingress": c.Ingress.Provider}[name]
-	return provider != "" && provider != config.ProviderNone || name == "nodelocal" && c.DNS.NodeLocal.IPAddress != ""
+	return provider != "" && provider != config.ProviderNone || name == "nodelocal" && c.DNS.RunsCache()
 }
 
 // addonDifference says why an add-on must be applied, or returns "".

@@ -203,15 +203,10 @@ func (w *World) judgeEtcd(r *Health) {
 }
 
 func (w *World) judgeAddons(r *Health) {
-	c := w.Config
-	providers := map[string]string{
-		"network": c.Network.Plugin, "dns": c.DNS.Provider, "metrics": c.Monitoring.Provider, "ingress": c.Ingress.Provider,
-		"nodelocal": cmp.Or(c.DNS.NodeLocal.IPAddress, config.ProviderNone),
-	}
 	for _, name := range addonOrder() {
 		state, known := w.API.Addons[name]
 		// RKE1's own workloads are judged by their pods, which the caller reads.
-		if provider := providers[name]; !known || provider == "" || provider == config.ProviderNone || state.Kept || w.Record.FromRKE1 {
+		if !known || !w.runsPods(name) || state.Kept || w.Record.FromRKE1 {
 			continue
 		}
 		r.AddAddon(name, state.NotReady)
