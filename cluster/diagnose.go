@@ -13,6 +13,7 @@ import (
 
 	"rke/hosts"
 	"rke/internal/machine"
+	"rke/internal/redact"
 	"rke/internal/retry"
 )
 
@@ -106,9 +107,10 @@ var (
 	stamps = regexp.MustCompile(`^[EFWI]\d{4} [\d:.]+ +\d+ |"ts":"[^"]*",|time="[^"]*" |,"stacktrace":".*"`)
 )
 
-// tellingLines picks a log's last fatal lines, else its last errors, else its end.
+// tellingLines picks a log's last fatal lines, else its last errors, else its end, without what looks like a secret.
 func tellingLines(log string) []string {
 	const most, width = 4, 400
+	log = redact.New(nil).Text(log) // first, since a key spans lines and a cut could hide a pattern
 	all := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return line == "" || noise.MatchString(line) })
 	for _, wanted := range []*regexp.Regexp{fatalLine, errorLine, nil} {
 		var lines []string
