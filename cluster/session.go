@@ -110,7 +110,10 @@ func (s *Session) resolve() error {
 	resolved, err := file.Resolve(beforeLearning(w.Record, s.file))
 	if err != nil && s.Lenient {
 		s.Log.Warnf("%s does not fit the cluster, and `rke up` will refuse it: %v", s.Paths.Config, err)
-		file.PrefixPath, file.KubernetesVersion = cmp.Or(w.Record.Pinned.PrefixPath, file.PrefixPath, "/"), w.Record.Pinned.KubernetesVersion
+		running := w.Record.Pinned
+		file.PrefixPath, file.KubernetesVersion = cmp.Or(running.PrefixPath, file.PrefixPath, "/"), running.KubernetesVersion
+		file.DNS.Provider = cmp.Or(running.DNSProvider, file.DNS.Provider)
+		file.Services.Kubelet.ClusterDomain = cmp.Or(running.ClusterDomain, file.Services.Kubelet.ClusterDomain)
 		resolved, err = &file, nil
 	}
 	if err != nil {
