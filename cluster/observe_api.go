@@ -31,7 +31,7 @@ func (s *Session) loadAddons(ctx context.Context) error {
 		Keep:                map[string]bool{},
 	}
 	for name, fingerprint := range w.Record.Takeover.Kept {
-		facts.Keep[name] = addons.Fingerprint(w.Config, name) == fingerprint
+		facts.Keep[name] = templates.Fingerprint(w.Config, name) == fingerprint
 	}
 	var err error
 	s.addons, err = addons.Load(ctx, w.Config, facts)
@@ -50,12 +50,12 @@ func workerCores(c *config.Cluster, nodes map[string]machine.Node) (cores int) {
 
 // keptAddons fingerprints the add-ons of an RKE1 cluster that go on running as they are.
 func keptAddons(c *config.Cluster) map[string]string {
-	kept := map[string]string{"network": addons.Fingerprint(c, "network")}
+	kept := map[string]string{"network": templates.Fingerprint(c, "network")}
 	if c.Ingress.Provider == config.IngressNginx {
-		kept["ingress"] = addons.Fingerprint(c, "ingress")
+		kept["ingress"] = templates.Fingerprint(c, "ingress")
 	}
 	if c.DNS.Provider == config.DNSKubeDNS {
-		kept["dns"] = addons.Fingerprint(c, "dns")
+		kept["dns"] = templates.Fingerprint(c, "dns")
 	}
 	return kept
 }

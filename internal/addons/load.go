@@ -30,10 +30,6 @@ var errTooLarge = fmt.Errorf("it is larger than %d MiB", maxManifest>>20)
 // Facts are what the add-ons depend on besides cluster.yml.
 type Facts = templates.Facts
 
-// Fingerprint digests the settings of the "network", "dns" or "ingress" add-on of a resolved Cluster.
-// While it equals that of RKE1's state, RKE1's add-on can be kept.
-func Fingerprint(c *config.Cluster, name string) string { return templates.Fingerprint(c, name) }
-
 // Load returns all seven add-ons of a resolved Cluster, in order. It reads files and URLs, but contacts no cluster.
 func Load(ctx context.Context, c *config.Cluster, facts Facts) ([]templates.Addon, error) {
 	in := templates.Input{Cluster: c, Facts: facts, Downloads: map[string][]byte{}}

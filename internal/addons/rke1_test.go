@@ -196,10 +196,10 @@ func TestFingerprintOfRKE1sState(t *testing.T) {
 		templates.DNS:     func() { now.DNS.UpstreamNameservers = []string{"192.0.2.53"} },
 		templates.Ingress: func() { now.Ingress.HTTPPort = 8080 },
 	} {
-		if Fingerprint(then, name) != Fingerprint(now, name) {
+		if templates.Fingerprint(then, name) != templates.Fingerprint(now, name) {
 			t.Errorf("%s differs for the same file", name)
 		}
-		if change(); Fingerprint(then, name) == Fingerprint(now, name) {
+		if change(); templates.Fingerprint(then, name) == templates.Fingerprint(now, name) {
 			t.Errorf("%s is the same for a changed file", name)
 		}
 	}

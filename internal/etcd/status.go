@@ -106,7 +106,6 @@ func statusOf(answer *pb.StatusResponse) machine.EtcdStatus {
 		ClusterID: answer.GetHeader().GetClusterId(),
 		MemberID:  answer.GetHeader().GetMemberId(),
 		Leader:    answer.Leader,
-		Term:      answer.RaftTerm,
 		Index:     answer.RaftIndex,
 		Revision:  answer.GetHeader().GetRevision(),
 		Size:      answer.DbSize,

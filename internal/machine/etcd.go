@@ -22,7 +22,6 @@ type EtcdStatus struct {
 	ClusterID uint64
 	MemberID  uint64
 	Leader    uint64
-	Term      uint64
 	Index     uint64
 	Revision  int64
 	Size      int64

@@ -42,22 +42,13 @@ const (
 
 // Error is a failed health request.
 type Error struct {
-	URL    string
-	Kind   Kind
-	Checks []string // those that a ?verbose answer lists as failing
-	Err    error
+	URL  string
+	Kind Kind
+	Err  error
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("%s: %s: %v", e.URL, e.Kind, e.Err) }
 func (e *Error) Unwrap() error { return e.Err }
-
-// KindOf returns the Kind in err's chain, or "" if there is none.
-func KindOf(err error) Kind {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Kind
-	}
-	return ""
-}
 
 // HTTP makes one GET request, of at most three seconds, and returns nil for a 2xx answer.
 func HTTP(ctx context.Context, dial Dial, url string, tlsConfig *tls.Config) error {
@@ -134,14 +125,15 @@ func unhealthy(url string, response *http.Response, body string) error {
 	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
 		e.Kind = Denied
 	}
+	var failing []string // as a ?verbose answer lists them
 	for line := range strings.Lines(body) {
 		if check, failed := strings.CutPrefix(line, "[-]"); failed {
 			name, _, _ := strings.Cut(excerpt(check), " ")
-			e.Checks = append(e.Checks, name)
+			failing = append(failing, name)
 		}
 	}
-	if len(e.Checks) > 0 {
-		e.Err = fmt.Errorf("failing checks: %s", strings.Join(e.Checks, ", "))
+	if len(failing) > 0 {
+		e.Err = fmt.Errorf("failing checks: %s", strings.Join(failing, ", "))
 	} else {
 		e.Err = errors.New(strings.TrimSpace(fmt.Sprintf("HTTP %d %s", response.StatusCode, excerpt(body))))
 	}

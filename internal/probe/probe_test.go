@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -14,6 +15,13 @@ import (
 
 	"rke/hosts"
 )
+
+func kindOf(err error) Kind {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Kind
+	}
+	return ""
+}
 
 func serve(t *testing.T, clients tls.ClientAuthType) (string, *tls.Config) {
 	s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -67,20 +75,20 @@ func TestHTTP(t *testing.T) {
 		{direct, "/health", trust, Unready, "HTTP 503 RAFT NO LEADER"},
 		{direct, "/private", trust, Denied, "401"},
 	} {
-		if err := HTTP(t.Context(), c.dial, url+c.path, c.trust); KindOf(err) != c.want || !strings.Contains(err.Error(), c.words) {
+		if err := HTTP(t.Context(), c.dial, url+c.path, c.trust); kindOf(err) != c.want || !strings.Contains(err.Error(), c.words) {
 			t.Errorf("got %v, want %q and %q", err, c.want, c.words)
 		}
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	if err := HTTP(ctx, direct, url+"/stuck", trust); KindOf(err) != NoAnswer {
+	if err := HTTP(ctx, direct, url+"/stuck", trust); kindOf(err) != NoAnswer {
 		t.Errorf("a stuck server gave %v", err)
 	}
 }
 
 func TestRejectedClientCertificateIsATLSFailure(t *testing.T) {
 	url, trust := serve(t, tls.RequireAnyClientCert)
-	if err := HTTP(t.Context(), hosts.Local("").Dial, url, trust); KindOf(err) != TLSFailed {
+	if err := HTTP(t.Context(), hosts.Local("").Dial, url, trust); kindOf(err) != TLSFailed {
 		t.Error(err)
 	}
 }

@@ -46,13 +46,8 @@ func (e *UnusableError) Error() string {
 
 func (e *UnusableError) Unwrap() error { return e.Err }
 
-// Unpack verifies a snapshot zip or a bare database, and copies the database into tempDir.
+// UnpackContext verifies a snapshot zip or a bare database, and copies the database into tempDir.
 // It only reads path, and leaves nothing behind when it fails.
-func Unpack(path, tempDir string) (*Snapshot, error) {
-	return UnpackContext(context.Background(), path, tempDir)
-}
-
-// UnpackContext is Unpack that stops when ctx ends.
 func UnpackContext(ctx context.Context, path, tempDir string) (*Snapshot, error) {
 	s := new(Snapshot)
 	err := s.extract(ctx, path, tempDir)
