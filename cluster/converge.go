@@ -205,10 +205,10 @@ func (r *runner) finish(ctx context.Context, o outcome) {
 	if ctx.Err() != nil {
 		return
 	}
+	r.Log.Debugf("%s took %s (error: %v)", r.world.Describe(o.step), o.took.Round(time.Millisecond), o.err)
 	for _, apply := range o.updates {
 		apply()
 	}
-	r.Log.Debugf("%s took %s (error: %v)", r.world.Describe(o.step), o.took.Round(time.Millisecond), o.err)
 	switch {
 	case o.err == nil:
 		r.world.End(o.step, nil)

@@ -215,7 +215,7 @@ func receive(ctx context.Context, dir string, send func(context.Context, io.Writ
 	if err := writePrivate(local, func(w io.Writer) error { return send(ctx, w) }); err != nil {
 		return nil, err
 	}
-	return snapshot.UnpackContext(ctx, local, dir)
+	return snapshot.Unpack(ctx, local, dir)
 }
 
 func (s *Rescue) keepAsSnapshot(ctx context.Context, name string, db *snapshot.Snapshot) error {

@@ -154,7 +154,7 @@ func (f *finder) download(ctx context.Context, where string, get func(context.Co
 
 func (f *finder) unpack(ctx context.Context, local, where string) *snapshot.Snapshot {
 	task := f.Progress.Begin("etcd", "", "Verifying "+where)
-	db, err := snapshot.UnpackContext(ctx, local, f.dir)
+	db, err := snapshot.Unpack(ctx, local, f.dir)
 	task.End(err)
 	if unusable := (*snapshot.UnusableError)(nil); errors.As(err, &unusable) {
 		f.reject(where, unusable.Err)

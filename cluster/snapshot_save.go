@@ -202,7 +202,7 @@ func (v saver) takeFrom(ctx context.Context, source *etcd.Client, zip string) er
 	if err != nil {
 		return err
 	}
-	db, err := snapshot.UnpackContext(ctx, zip, filepath.Dir(zip))
+	db, err := snapshot.Unpack(ctx, zip, filepath.Dir(zip))
 	if err != nil {
 		return err
 	}

@@ -56,8 +56,20 @@ func (p *planner) onlyLackedEtcd(h *Host) bool {
 // etcdGrows reports whether a learner is being seated, or is about to be. An API server that
 // meets one while it starts exits with "rpc not supported for learner".
 func (p *planner) etcdGrows() bool {
-	_, hasLearner := p.etcd.find(func(m Member) bool { return m.Learner })
-	return p.etcdBusy && (hasLearner || len(p.missingMembers()) > 0)
+	_, hasLearner := p.etcd.find(isLearner)
+	adding := p.Run.anyBusy(func(s Step) bool { return s.Kind == AddLearner })
+	return p.etcdBusy && (hasLearner || adding || len(p.missingMembers()) > 0 && !p.apiServersGoFirst())
+}
+
+// apiServersGoFirst holds the growth of a newly founded etcd back until the API servers have
+// started. etcd pauses for seconds between learners, and the nodes can come up meanwhile.
+func (p *planner) apiServersGoFirst() bool {
+	const name = machine.APIServer
+	due := func(h *Host) bool {
+		return h.changeable() && !h.Has(machine.APIProxy) && !h.Healthy(name) && (!h.Has(name) || p.Run.Did(Start, h.Node.Address, name))
+	}
+	foundedNow := p.Run.Did(Save, "", amendFormed) && p.etcd.voters() == 1
+	return foundedNow && !p.Run.Halted() && slices.ContainsFunc(p.Wanted(config.Node.IsControlPlane), due)
 }
 
 // controlPlaneTurns picks the hosts whose healthy servers may be restarted now.

@@ -28,7 +28,7 @@ func (p *planner) addMissingMember() verdict {
 		p.block("etcd could not grow to %s", strings.Join(labels(missing), ", "))
 		return holding
 	}
-	if h := missing[next]; p.placed(h, machine.Etcd) {
+	if h := missing[next]; p.placed(h, machine.Etcd) && !p.apiServersGoFirst() {
 		p.etcdStep(AddLearner, h, "it has the etcd role and is not a member")
 	}
 	return acting

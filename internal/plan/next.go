@@ -81,7 +81,7 @@ type planner struct {
 	stateLags bool
 	// pulling holds back restarts until every image is known to be at hand.
 	pulling bool
-	// etcdBusy holds back the control plane's roll; etcdDone is its end.
+	// etcdBusy holds back the control plane's roll.
 	etcdBusy bool
 	// leftUndone is set if a change that failed in this run is still needed.
 	leftUndone bool

@@ -259,6 +259,13 @@ func TestSeedThatWasDeletedWhileFoundingIsAbandoned(t *testing.T) {
 	o.expect(o.mustFinish(luck{}), "set-aside|founder|etcd-no-seed", "set-aside n1, save etcd-no-seed, start n2 etcd founder")
 }
 
+func TestAPIServersStartBeforeANewEtcdGrows(t *testing.T) {
+	for seed := range uint64(4) {
+		o := newOperator(t, "n1:ecw n2:e n3:e")
+		o.expect(o.mustFinish(luck{Seed: seed}), "start n1 kube-apiserver|add-learner", "start n1 kube-apiserver, add-learner n2, add-learner n3")
+	}
+}
+
 func TestRunEndsWhenAStepMakesNoProgress(t *testing.T) {
 	w := withCluster(t, "n1:ecw").open(luck{}).world
 	step := plan.Step{Action: plan.Action{Kind: plan.LinkLogs, Host: "192.0.2.1"}}

@@ -22,7 +22,7 @@ func (a *agent) take(ctx context.Context, name string, state []byte) error {
 	if err := errors.Join(a.capture(ctx, name, state, file), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	unpacked, err := UnpackContext(ctx, file.Name(), a.Dir)
+	unpacked, err := Unpack(ctx, file.Name(), a.Dir)
 	if err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func packed(t testing.TB, db, state []byte) []byte {
 
 func unpacked(t testing.TB, path string) *Snapshot {
 	t.Helper()
-	s, err := UnpackContext(t.Context(), path, t.TempDir())
+	s, err := Unpack(t.Context(), path, t.TempDir())
 	must(t, err)
 	return s
 }

@@ -46,9 +46,9 @@ func (e *UnusableError) Error() string {
 
 func (e *UnusableError) Unwrap() error { return e.Err }
 
-// UnpackContext verifies a snapshot zip or a bare database, and copies the database into tempDir.
+// Unpack verifies a snapshot zip or a bare database, and copies the database into tempDir.
 // It only reads path, and leaves nothing behind when it fails.
-func UnpackContext(ctx context.Context, path, tempDir string) (*Snapshot, error) {
+func Unpack(ctx context.Context, path, tempDir string) (*Snapshot, error) {
 	s := new(Snapshot)
 	err := s.extract(ctx, path, tempDir)
 	if err == nil {

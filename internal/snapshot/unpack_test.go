@@ -111,14 +111,14 @@ func TestUnpackRefuses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			temp := t.TempDir()
-			_, err := UnpackContext(t.Context(), writeFile(t, bad.file), temp)
+			_, err := Unpack(t.Context(), writeFile(t, bad.file), temp)
 			wantError(t, err, bad.want)
 			if left, _ := os.ReadDir(temp); len(left) > 0 {
 				t.Errorf("left behind: %v", left)
 			}
 		})
 	}
-	if _, err := UnpackContext(t.Context(), filepath.Join(t.TempDir(), "absent"), ""); !errors.Is(err, os.ErrNotExist) {
+	if _, err := Unpack(t.Context(), filepath.Join(t.TempDir(), "absent"), ""); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}
 	wantError(t, checkRoom(t.TempDir(), 1<<60), "MiB free")
@@ -130,7 +130,7 @@ func TestUnpackSurvivesDamagedPages(t *testing.T) {
 	path, temp := writeFile(t, nil), t.TempDir()
 	for range 300 {
 		must(t, os.WriteFile(path, flipped(db, random.IntN(len(db)/4096)*4096+random.IntN(64)), 0o600))
-		if s, err := UnpackContext(t.Context(), path, temp); err != nil {
+		if s, err := Unpack(t.Context(), path, temp); err != nil {
 			refused++
 		} else {
 			must(t, s.Close())
@@ -150,7 +150,7 @@ func TestUnpackRefusesPagesInALoop(t *testing.T) {
 			copy(page[last+8:], page[:8]) // its last child is now the page itself
 		}
 	}
-	_, err := UnpackContext(t.Context(), writeFile(t, db), t.TempDir())
+	_, err := Unpack(t.Context(), writeFile(t, db), t.TempDir())
 	wantError(t, err, "corrupt")
 }
 

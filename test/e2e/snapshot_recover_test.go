@@ -84,7 +84,9 @@ func (s recoveryStory) recoversRunningSurvivor(t *testing.T) {
 	if out := harness.Run(t, declined).Must(t, "copy the data of node1", "[y/n]").Output; strings.Contains(out, "Locking") {
 		t.Fatalf("it went on after a no:\n%s", out)
 	}
-	s.Try(t, "etcd", "recover", "--force").Must(t, "Finished recovering etcd")
+	if strings.Contains(s.Try(t, "etcd", "recover", "--force").Must(t, "Finished recovering etcd").Output, "Cannot replay") {
+		t.Error("the survivor's log was not replayed")
+	}
 
 	s.Kubectl(t, append([]string{"get", "configmap"}, names...)...)
 	if now := s.Lab.CheckEtcd(t, 1, 2, 3); now.ID == old.ID {
