@@ -45,7 +45,8 @@ func (s *Session) prepareKube(step plan.Step) job {
 	case plan.ApplyAddon, plan.PruneAddon:
 		j.looks = []look{s.lookAtAddon(step.Name)}
 	}
-	j.do = within(timeout, j.do)
+	once := j.do
+	j.do = within(timeout, func(ctx context.Context) error { return kube.Outlasting(ctx, once) })
 	return j
 }
 

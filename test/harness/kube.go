@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
@@ -15,6 +16,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"rke/internal/kube"
 )
 
 // Busybox is the image of the tests' own pods.
@@ -48,12 +51,24 @@ func (k Kube) KubectlCommand(args ...string) *exec.Cmd {
 // TryKubectl returns kubectl's trimmed standard output.
 func (k Kube) TryKubectl(args ...string) (string, error) { return stdoutOf(k.KubectlCommand(args...)) }
 
+// outlast runs kubectl, again if an API server has yet to give up on an etcd member that a test ended.
+func (k Kube) outlast(t testing.TB, input string, args ...string) (out string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	check(t, kube.Outlasting(ctx, func(context.Context) (err error) {
+		cmd := k.KubectlCommand(args...)
+		cmd.Stdin = strings.NewReader(input)
+		out, err = stdoutOf(cmd)
+		return err
+	}))
+	return out
+}
+
 // Kubectl is TryKubectl for a call that must succeed.
 func (k Kube) Kubectl(t testing.TB, args ...string) string {
 	t.Helper()
-	out, err := k.TryKubectl(args...)
-	check(t, err)
-	return out
+	return k.outlast(t, "", args...)
 }
 
 // AwaitKubectl repeats kubectl until it succeeds and prints the text.
@@ -77,16 +92,14 @@ func (k Kube) Helm(t testing.TB, args ...string) string {
 // Apply applies a manifest.
 func (k Kube) Apply(t testing.TB, namespace, manifest string) {
 	t.Helper()
-	cmd := k.KubectlCommand("apply", "--namespace", namespace, "-f", "-")
-	cmd.Stdin = strings.NewReader(manifest)
-	Run(t, cmd).Must(t)
+	k.outlast(t, manifest, "apply", "--namespace", namespace, "-f", "-")
 }
 
 // Namespace makes a namespace with a new name, and waits until pods can be made in it.
 func (k Kube) Namespace(t testing.TB) string {
 	t.Helper()
 	name := "test-" + strings.ToLower(rand.Text()[:8])
-	k.Kubectl(t, "create", "namespace", name)
+	k.Apply(t, name, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "`+name+`"}}`)
 	k.AwaitKubectl(t, "default", "-n", name, "get", "serviceaccount", "default")
 	return name
 }

@@ -47,7 +47,8 @@ func TestTakeover(t *testing.T) {
 		c.Lab.Host(2).Run(t, "test", "-s", "/opt/rke/etcd-snapshots/under-rke1.zip")
 		c.Try(t, "util", "get-kubeconfig").Must(t)
 		c.AwaitNodes(t, 1, 2, 3)
-		c.Try(t, "status").Must(t, "node1", "node2", "node3")
+		harness.Eventually(t, "a healthy status", func() error { return c.Try(t, "status").Err() })
+		c.RKE(t, "status").Says(t, "run by RKE1", "leader", "network, dns")
 	})
 
 	t.Run("plan names what is tied to Docker, and a volume stops the takeover", func(t *testing.T) {
