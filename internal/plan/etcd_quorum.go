@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,6 +48,11 @@ func (p *planner) regainQuorum() {
 	}
 	if wait := (Action{Kind: AwaitQuorum, Version: strconv.Itoa(started)}); holders > 0 && !p.Run.failed[wait] {
 		p.add(PhaseEtcd, wait, "no member serves reads")
+		return
+	}
+	if !slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Seen() && Keeper(h.Node) }) {
+		p.Refusal = fmt.Errorf("no etcd or control plane host can be reached, so nothing was changed:\n%s\n"+
+			"Mend that and run `rke up` again. If they are all gone for good, list new hosts and run `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
 		return
 	}
 	p.Refusal = fmt.Errorf("etcd has lost its quorum, so the cluster was not changed:\n%s\n"+

@@ -34,6 +34,7 @@ type situation struct {
 func TestMembershipSituations(t *testing.T) {
 	runSituations(t, []situation{
 		{name: "nothing to do", cluster: three, watch: anything},
+		{name: "hosts out of reach are not a lost quorum", cluster: workers, setUp: down("n1"), watch: anything, says: "no etcd or control plane host can be reached"},
 		{name: "reordered", cluster: three, nodes: "n3:ecw n1:ecw n2:ecw", watch: anything},
 		{name: "a new worker restarts nothing elsewhere", cluster: three, nodes: three + " n4:w", watch: restarts + " n[123]"},
 		{

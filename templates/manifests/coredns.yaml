@@ -47,6 +47,8 @@ kind: Deployment
 metadata: {name: coredns, namespace: kube-system, labels: {k8s-app: kube-dns, kubernetes.io/name: CoreDNS}}
 spec:
   selector: {matchLabels: {k8s-app: kube-dns}}
+  # CoreDNS is ready for a second before it finds a forwarding loop and exits.
+  minReadySeconds: 2
   template:
     metadata: {labels: {k8s-app: kube-dns}}
     spec:

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -76,13 +77,14 @@ func TestDiagnosis(t *testing.T) {
 		lab.Offline(t)
 		host.Rekey(t)
 		host.Run(t, "docker", "rm", "-f", "kube-proxy")
-		c.Try(t, "up").MustFail(t, "host key changed", "was pinned", "--accept-host-key 10.77.0.11")
+		c.Try(t, "up").MustFail(t, "no etcd or control plane host can be reached", "host key changed", "was pinned", "--accept-host-key 10.77.0.11")
 		c.Up(t, "--accept-host-key", "node1")
 		c.RKE(t, "preflight").Says(t, "0 problem(s)")
 	})
 
 	t.Run("an add-on that fails", func(t *testing.T) {
-		c.WriteConfig(t, configure("dns: {upstreamnameservers: [127.0.0.1]}"))
-		awaitDiagnosis(t, c, "pod kube-system/coredns-", "last warning: ", "its log ends", "plugin/loop")
+		notCoreDNS := regexp.MustCompile(`\S+/flannel:\S+`).FindString(c.RKE(t, "images").Stdout)
+		c.WriteConfig(t, configure("system_images: {coredns: "+notCoreDNS+"}"))
+		awaitDiagnosis(t, c, "pod kube-system/coredns-", "last warning: ", "its log ends")
 	})
 }

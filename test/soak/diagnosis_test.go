@@ -53,4 +53,8 @@ func TestDiagnosisOfProbes(t *testing.T) {
 		c.WriteConfig(t, config)
 		c.Up(t)
 	})
+	t.Run("a forwarding loop, which CoreDNS finds only once it is ready", func(t *testing.T) {
+		c.WriteConfig(t, harness.Config{Nodes: c.Config.Nodes, Extra: harness.NoExtras + "dns: {upstreamnameservers: [127.0.0.1]}"})
+		c.Try(t, "up", "--wait-timeout", "20s").MustFail(t, "pod kube-system/coredns-", "plugin/loop")
+	})
 }
