@@ -53,7 +53,8 @@ lint:
 	golangci-lint run
 	{ git ls-files '*.sh'; git grep -lE '^#!.*[/ ](ba)?sh$$' -- .ci test/lab ':!*.py'; } | sort -u | xargs shellcheck
 
-test: unit e2e
+# The lab comes first, since some unit tests run its etcd and API server.
+test: lab unit e2e
 
 unit:
 	go test ./...
