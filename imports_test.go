@@ -44,7 +44,7 @@ func TestImportDirections(t *testing.T) {
 		for _, imported := range imports {
 			own, isOwn := strings.CutPrefix(imported, "rke/")
 			acts := isOwn && !slices.Contains(deciding, own) || within(imported, acting...)
-			if decides && acts && !(imported == "os" && slices.Contains(readsInput, file)) {
+			if decides && acts && (imported != "os" || !slices.Contains(readsInput, file)) {
 				t.Errorf("%s must do no I/O, but imports %s", file, imported)
 			}
 			for library, places := range keptIn {

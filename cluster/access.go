@@ -89,7 +89,7 @@ func (s *Session) updateRoutes() {
 		r.apiHosts = append(r.apiHosts, h.Node.Address)
 	}
 	for _, h := range s.world.Hosts {
-		if h.Departed || !h.Usable() && !(h.Skipped && s.world.API.Nodes[h.Name()].Ready) {
+		if h.Departed || !h.Usable() && (!h.Skipped || !s.world.API.Nodes[h.Name()].Ready) {
 			r.downNodes[h.Name()] = true
 		}
 	}

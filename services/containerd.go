@@ -118,7 +118,7 @@ func (t *toml) table(header string, pairs ...any) {
 		t.WriteString("\n[" + header + "]\n")
 	}
 	for pair := range slices.Chunk(pairs, 2) {
-		fmt.Fprintf(t, "%s = %s\n", pair[0], literal(pair[1]))
+		_, _ = fmt.Fprintf(t, "%s = %s\n", pair[0], literal(pair[1]))
 	}
 }
 

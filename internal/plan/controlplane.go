@@ -153,7 +153,7 @@ func (p *planner) retireControlPlanes() {
 	var leaving []*Host
 	for _, h := range p.Hosts {
 		if h.changeable() && !h.Wants(machine.APIServer) && slices.ContainsFunc(controlPlaneComponents(), h.Has) &&
-			!(h.Departed && (p.mustDrain(h) || p.twinOf(h) != nil)) {
+			(!h.Departed || !p.mustDrain(h) && p.twinOf(h) == nil) {
 			leaving = append(leaving, h)
 		}
 	}

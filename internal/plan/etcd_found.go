@@ -39,7 +39,7 @@ func (p *planner) found() {
 	case !seed.changeable():
 	case p.seedIsStuck(seed):
 		p.abandonSeed(seed, "the seed does not become healthy")
-	case seed.runsEtcdAs(services.FormFounder) && !(seed.Healthy(machine.Etcd) && seed.hasWAL()):
+	case seed.runsEtcdAs(services.FormFounder) && (!seed.Healthy(machine.Etcd) || !seed.hasWAL()):
 		p.await(PhaseEtcd, seed, machine.Etcd)
 	case !seed.hasWAL():
 		p.start(PhaseEtcd, seed, machine.Etcd, services.FormFounder, "it founds the cluster")
@@ -115,7 +115,7 @@ func (p *planner) restore() {
 		return
 	}
 	for _, h := range hosts {
-		if h.Usable() && (h.hasWAL() || h.Has(machine.Etcd)) && !(h == seed && p.restored(seed)) {
+		if h.Usable() && (h.hasWAL() || h.Has(machine.Etcd)) && (h != seed || !p.restored(seed)) {
 			stopped = false
 			p.etcdStep(SetAside, h, reason)
 		}

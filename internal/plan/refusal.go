@@ -67,7 +67,7 @@ func (p *planner) unsafeFounding() error {
 	for _, h := range p.Hosts {
 		isSeed := h.Node.Address == e.Seed
 		switch {
-		case !h.Node.IsEtcd() && !(p.Config.ExternalEtcd() && h.Node.IsControlPlane()), h.Departed && isSeed:
+		case !h.Node.IsEtcd() && (!p.Config.ExternalEtcd() || !h.Node.IsControlPlane()), h.Departed && isSeed:
 		case h.Departed && !h.Seen() && !p.Record.FromRKE1:
 			// Only the seed can hold data before etcd is formed.
 		case !h.Seen():
