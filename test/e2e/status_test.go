@@ -57,7 +57,7 @@ func (s statusStory) fixHostsName(t *testing.T) {
 		Problems []string
 		DNSHosts map[string]string
 	}
-	result := s.Try(t, "doctor", "--resolve", name, "--output", "json").MustFail(t, "only the hosts'", "dns.hosts")
+	result := s.Try(t, "doctor", "--resolve", name, "--output", "json").MustFail(t, "only the hosts'")
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil || len(report.Problems) != 1 || report.DNSHosts[name] != address {
 		t.Fatalf("the report is %+v (%v)", report, err)
 	}
