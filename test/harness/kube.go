@@ -156,10 +156,12 @@ metadata: {name: web, labels: {app: web}}
 spec:
   nodeName: %[2]s
   terminationGracePeriodSeconds: 0
+  tolerations: [{operator: Exists}] # or it is evicted while a slow host reboots
   containers:
     - name: web
       image: %[1]s
-      command: [sh, -c, "echo hello from %[2]s | tee /tmp/index.html && exec httpd -f -p 8080 -h /tmp"]
+      # As process 1, httpd would ignore SIGTERM and hold up a shutdown.
+      command: [sh, -c, "echo hello from %[2]s | tee /tmp/index.html; trap exit TERM; httpd -f -p 8080 -h /tmp & wait"]
 ---
 apiVersion: v1
 kind: Pod
