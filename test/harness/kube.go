@@ -137,7 +137,7 @@ func (k Kube) AwaitNodes(t testing.TB, hosts ...int) {
 	const readiness = `-o=jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}`
 	Eventually(t, "the nodes to be Ready", func() error {
 		out, err := k.TryKubectl("get", "nodes", readiness)
-		if got := strings.Fields(out); err == nil && !slices.Equal(got, want) {
+		if got := slices.Sorted(strings.FieldsSeq(out)); err == nil && !slices.Equal(got, want) {
 			return fmt.Errorf("got %q, want %q", got, want)
 		}
 		return err
