@@ -98,6 +98,9 @@ func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Hos
 	if err != nil {
 		return h, err
 	}
+	if len(r.cluster.Nodes) > DefaultConcurrency {
+		defer remote.DropIdle() // idle channels would be most of a large run's memory
+	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.fleet.options.HostTimeout, observeTimeout))
 	defer cancel()
 	var images []string

@@ -173,3 +173,6 @@ func describeEngine(info system.Info, heard time.Time) machine.Engine {
 	}
 	return engine
 }
+
+// DropIdle closes the connections that no request is using. Later requests open new ones.
+func (e *Engine) DropIdle() { _ = e.api.Close() } // that is all that the client's Close does
