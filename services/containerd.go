@@ -21,6 +21,7 @@ var containerdScript string
 const criPlugin = `plugins."io.containerd.grpc.v1.cri"`
 
 // containerd borrows nsenter from the kubelet's image, to run the host's own program among the host's mounts.
+// A pod with hostIPC inherits containerd's IPC namespace, so that must be the host's too.
 func (n node) containerd() (Component, error) {
 	environment, err := n.containerdEnvironment()
 	if err != nil {
@@ -43,7 +44,7 @@ func (n node) containerd() (Component, error) {
 	return Component{
 		Container: machine.Container{
 			Image:      n.images.Kubelet,
-			Entrypoint: []string{"nsenter", "--target", "1", "--mount", "--"},
+			Entrypoint: []string{"nsenter", "--target", "1", "--mount", "--ipc", "--"},
 			Args:       shellCommand("start-containerd", containerdScript, args...),
 			Privileged: true,
 		},

@@ -130,7 +130,8 @@ func (n node) kubeletBinds() []string {
 		samePath("/run", "rslave"),
 		// cAdvisor always dials /run/containerd/containerd.sock. A bound socket would go stale; a directory does not.
 		machine.RuntimeDir + ":/run/containerd:rslave",
-		samePath("/sys/fs/cgroup"), samePath("/dev"), samePath("/var/log"),
+		samePath("/sys"), // a container's own shows neither AppArmor nor SELinux
+		samePath("/dev"), samePath("/var/log"),
 		samePath("/etc/os-release", "ro"), samePath("/lib/modules", "ro"), "/etc:/host/etc:ro",
 		samePath("/etc/cni"), samePath("/opt/cni"), samePath("/var/lib/cni"), samePath("/var/lib/calico"),
 		samePath("/var/lib/rancher", "rshared"),

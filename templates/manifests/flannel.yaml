@@ -49,13 +49,15 @@ spec:
       containers:
         - name: kube-flannel
           # The CNI file makes the node Ready. It is written once flanneld has its subnet, or the first pods would fail and back off.
+          # flanneld replaces its file by a rename. The file's time would not show that if the clock is set back meanwhile.
           command:
             - sh
             - -ec
             - |
-              touch /tmp/started
+              inode() { ls -i /run/flannel/subnet.env 2>/dev/null || :; }
+              old=$(inode)
               (
-                while [ ! -s /run/flannel/subnet.env ] || [ /tmp/started -nt /run/flannel/subnet.env ]; do sleep 0.1; done
+                while [ ! -s /run/flannel/subnet.env ] || [ "$(inode)" = "$old" ]; do sleep 0.1; done
                 cp /etc/kube-flannel/cni-conf.json /host/etc/cni/net.d/.flannel.new
                 mv -f /host/etc/cni/net.d/.flannel.new /host/etc/cni/net.d/10-flannel.conflist
                 touch /tmp/ready

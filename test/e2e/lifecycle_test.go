@@ -113,6 +113,7 @@ kind: Pod
 metadata: {name: driver}
 spec:
   nodeName: node2
+  hostIPC: true
   terminationGracePeriodSeconds: 0
   containers:
     - name: driver
@@ -132,6 +133,8 @@ func volumesOutlastChangedSettings(t *testing.T, c *harness.Cluster) {
 	c.Apply(t, namespace, fmt.Sprintf(volumePods, harness.Busybox))
 	read := []string{"-n", namespace, "exec", "driver", "--", "cat", "/greeting", "/plugins/disk/data"}
 	c.AwaitKubectl(t, "from-a-subpathfrom-a-driver", read...)
+	const ipc = "/proc/self/ns/ipc"
+	expectText(t, "hostIPC", c.Kubectl(t, "-n", namespace, "exec", "driver", "--", "readlink", ipc), host.Run(t, "readlink", ipc))
 
 	before, config := c.Containers(t), c.Config
 	config.Extra += `services:
@@ -157,13 +160,15 @@ func volumesOutlastChangedSettings(t *testing.T, c *harness.Cluster) {
 }
 
 func hostSurvivesPowerCut(t *testing.T, c *harness.Cluster) {
+	// These pods are left running, for remove to deal with.
+	pair := c.StartPodPair(t, harness.Busybox, 1, 3)
+	pair.Check(t)
 	c.Lab.Host(3).Stop(t)
 	c.Lab.Host(3).Start(t)
 	c.Lab.CheckEtcd(t, 1, 2, 3)
 	c.Via(3).AwaitKubectl(t, "ok", "get", "--raw", "/readyz")
 	c.AwaitNodes(t, 1, 2, 3)
-	// These pods are left running, for remove to deal with.
-	c.StartPodPair(t, harness.Busybox, 1, 3).Check(t)
+	pair.Check(t)
 }
 
 func removeCleansHosts(t *testing.T, c *harness.Cluster) {

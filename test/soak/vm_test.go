@@ -11,6 +11,18 @@ import (
 	"rke/test/harness"
 )
 
+// The kubelet turns this pod away unless it can see that the host has AppArmor.
+const asksForAppArmor = `
+apiVersion: v1
+kind: Pod
+metadata: {name: confined}
+spec:
+  nodeName: node2
+  restartPolicy: Never
+  securityContext: {appArmorProfile: {type: RuntimeDefault}}
+  containers: [{name: main, image: ` + harness.Busybox + `, command: [cat, /proc/self/attr/current]}]
+`
+
 // TestVirtualMachineWorker joins a host like most users have: systemd, cgroup v2, AppArmor and systemd-resolved.
 func TestVirtualMachineWorker(t *testing.T) {
 	t.Parallel()
@@ -21,6 +33,11 @@ func TestVirtualMachineWorker(t *testing.T) {
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...),
 		Extra: "network: {plugin: flannel}\ndns: {linear_autoscaler_params: {min: 1, max: 1}, node_selector: {kubernetes.io/hostname: node1}}\n" + harness.NoExtras,
+	})
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(vm.Try("sh", "-c", "uptime; docker ps -a; ls -l /run/flannel; tail -n 20 /var/log/pods/*flannel*/*/*.log; docker logs --tail 30 kubelet 2>&1"))
+		}
 	})
 	c.Up(t, "--wait-timeout", slow.String())
 	pair := c.StartPodPair(t, harness.Busybox, 1, 2)
@@ -33,6 +50,9 @@ func TestVirtualMachineWorker(t *testing.T) {
 	if group := vm.Run(t, "cat", "/proc/"+pid+"/cgroup"); !strings.HasPrefix(group, "0::/kubepods.slice/") {
 		t.Errorf("the pod's cgroup is %q", group)
 	}
+
+	c.Apply(t, pair.Namespace, asksForAppArmor)
+	c.AwaitKubectl(t, "(enforce)", "-n", pair.Namespace, "logs", "confined")
 
 	vm.Run(t, "systemctl", "restart", "docker")
 	harness.Within(t, slow, "the kubelet to serve logs again", func() error {
@@ -61,6 +81,7 @@ func TestVirtualMachineWorker(t *testing.T) {
 		}
 	}
 	harness.Within(t, slow, "the pod to answer after the reboot", pair.Fetch)
+	c.Kubectl(t, "-n", "kube-system", "rollout", "status", "--timeout", slow.String(), "daemonset/kube-flannel")
 	c.RKE(t, "remove", "--force")
 	if left := vm.Shell(t, `pgrep -af 'namespace k8s[.]io' || true; grep -E ' /(var/lib/kubelet|run/rke)' /proc/mounts || true`); left != "" {
 		t.Errorf("remove left:\n%s", left)
