@@ -59,7 +59,8 @@ func (n node) primaryIPs() []string {
 		if ip.Is6() {
 			family, key = &v6, a.Interface+"/6"
 		}
-		if ip.IsGlobalUnicast() && !virtualInterface(a.Interface) && !seen[key] {
+		virtual := a.OfPods() || a.OfDocker() || strings.HasPrefix(a.Interface, "lo")
+		if ip.IsGlobalUnicast() && !virtual && !seen[key] {
 			seen[key] = true
 			*family = append(*family, ip.String())
 		}
@@ -68,13 +69,6 @@ func (n node) primaryIPs() []string {
 		return v6
 	}
 	return v4
-}
-
-func virtualInterface(name string) bool {
-	return slices.ContainsFunc([]string{
-		"lo", "docker", "br-", "veth", "cni", "flannel", "cali", "tunl", "vxlan", "wireguard.cali",
-		"kube-", "nodelocaldns", "cilium", "lxc", "weave",
-	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // localURL reaches, from the host itself, a server that listens on the given address.

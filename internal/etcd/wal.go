@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"rke/internal/machine"
 )
 
 // A log segment is a row of frames: a length whose top byte counts the padding, and a record.
@@ -40,13 +42,13 @@ func CommitLog(segment io.Reader, out io.Writer) (changed bool, err error) {
 		} else if err != nil {
 			return false, err
 		}
-		head, data := fieldsOf(record)
-		kind, sum := head[1], uint32(head[2])
+		head, blobs := machine.WALFields(record)
+		kind, sum, data := head[1], uint32(head[2]), blobs[3]
 		if kind != crcRecord && sum != crc32.Update(crc, table, data) {
 			return false, nil
 		}
 		crc = sum
-		switch numbers, _ := fieldsOf(data); kind {
+		switch numbers, _ := machine.WALFields(data); kind {
 		case entryRecord:
 			term, lastIndex = max(term, numbers[2]), numbers[3]
 		case stateRecord:
@@ -70,10 +72,9 @@ func readFrame(in io.Reader) (frame, record []byte, err error) {
 	if _, err := io.ReadFull(in, frame); err != nil {
 		return nil, nil, err
 	}
-	header := binary.LittleEndian.Uint64(frame)
-	size, padding := header&(1<<56-1), header>>56&7
+	size, padding := machine.WALFrame(frame)
 	switch {
-	case header == 0:
+	case size == 0:
 		return nil, nil, io.EOF
 	case size > maxRecordSize:
 		return nil, nil, io.ErrUnexpectedEOF
@@ -92,24 +93,6 @@ func frameOf(kind uint64, crc uint32, data []byte) []byte {
 		header |= uint64(0x80|padding) << 56
 	}
 	return append(append(binary.LittleEndian.AppendUint64(nil, header), record...), make([]byte, padding)...)
-}
-
-// fieldsOf reads a message's numbers, by field from 1 to 3, and its one string of bytes.
-func fieldsOf(message []byte) (numbers [4]uint64, data []byte) {
-	for len(message) > 0 {
-		field, kind, size := protowire.ConsumeField(message)
-		if size < 0 {
-			break
-		}
-		_, _, tagSize := protowire.ConsumeTag(message)
-		if kind == protowire.BytesType {
-			data, _ = protowire.ConsumeBytes(message[tagSize:])
-		} else if kind == protowire.VarintType && int(field) < len(numbers) {
-			numbers[field], _ = protowire.ConsumeVarint(message[tagSize:])
-		}
-		message = message[size:]
-	}
-	return numbers, data
 }
 
 // appendNumbers writes fields 1, 2 and so on.

@@ -4,7 +4,6 @@ package machine
 
 import (
 	"io/fs"
-	"net/netip"
 	"time"
 )
 
@@ -48,12 +47,6 @@ type System struct {
 	MissingControllers []string // cgroup controllers
 	FreeBytes          int64    // on the file system of Docker's root
 	OrphanPods         bool     // pods of ours run, but the store in Survey.RuntimeRoot or the pod network's settings are gone
-}
-
-// Address is one address of a network interface.
-type Address struct {
-	Interface string
-	Prefix    netip.Prefix
 }
 
 // Port is a TCP or UDP port.

@@ -19,15 +19,13 @@ const (
 // Anything else gives the zero WAL.
 func ParseWAL(head []byte) WAL {
 	for len(head) >= 8 {
-		// A frame has the record's length in its low seven bytes, and the padding's in the eighth.
-		frame := binary.LittleEndian.Uint64(head)
-		length, padding := frame&(1<<56-1), frame>>56&7
+		length, padding := WALFrame(head)
 		head = head[8:]
 		if length == 0 || length > uint64(len(head)) {
 			break
 		}
-		if numbers, blobs := protoFields(head[:length]); numbers[walTypeField] == walMetadataType {
-			ids, _ := protoFields(blobs[walDataField])
+		if numbers, blobs := WALFields(head[:length]); numbers[walTypeField] == walMetadataType {
+			ids, _ := WALFields(blobs[walDataField])
 			if ids[walMemberField] == 0 || ids[walClusterField] == 0 {
 				break
 			}
@@ -38,8 +36,14 @@ func ParseWAL(head []byte) WAL {
 	return WAL{}
 }
 
-// protoFields splits a protobuf message. A malformed one has no fields.
-func protoFields(message []byte) (map[protowire.Number]uint64, map[protowire.Number][]byte) {
+// WALFrame reads a frame's header: the record's length is in its low seven bytes, and the padding's in the eighth.
+func WALFrame(header []byte) (length, padding uint64) {
+	frame := binary.LittleEndian.Uint64(header)
+	return frame & (1<<56 - 1), frame >> 56 & 7
+}
+
+// WALFields splits a record of the log into its numbers and its strings of bytes. A malformed one has no fields.
+func WALFields(message []byte) (map[protowire.Number]uint64, map[protowire.Number][]byte) {
 	numbers, blobs := map[protowire.Number]uint64{}, map[protowire.Number][]byte{}
 	for len(message) > 0 {
 		field, kind, size := protowire.ConsumeField(message)

@@ -34,9 +34,8 @@ func (c *Checker) checkInternalAddress(r *Report, h *plan.Host) {
 
 // ownAddresses leaves out what pod networks and kube-proxy put on a host.
 func ownAddresses(h *plan.Host) []machine.Address {
-	ofPods := []string{"cni", "flannel", "cali", "tunl", "vxlan", "wireguard.cali", "wg-v6.cali", "kube-", "nodelocaldns", "cilium", "lxc", "weave", "veth"}
 	return slices.DeleteFunc(slices.Clone(h.Disk.System.Addresses), func(a machine.Address) bool {
-		return !a.Prefix.Addr().IsGlobalUnicast() || slices.ContainsFunc(ofPods, func(name string) bool { return strings.HasPrefix(a.Interface, name) })
+		return !a.Prefix.Addr().IsGlobalUnicast() || a.OfPods()
 	})
 }
 
@@ -66,8 +65,7 @@ func (c *Checker) checkRanges(r *Report, h *plan.Host) {
 
 func worstOverlap(network netip.Prefix, addresses []machine.Address) (worst machine.Address, fatal bool) {
 	for _, a := range addresses {
-		dockers := strings.HasPrefix(a.Interface, "docker") || strings.HasPrefix(a.Interface, "br-")
-		if network.Contains(a.Prefix.Addr()) && !dockers {
+		if network.Contains(a.Prefix.Addr()) && !a.OfDocker() {
 			return a, true
 		}
 		if network.Overlaps(a.Prefix) {
