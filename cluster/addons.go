@@ -25,7 +25,7 @@ func (s *Session) loadAddons(ctx context.Context) error {
 		Keep:                map[string]bool{},
 	}
 	for name, fingerprint := range w.Record.Takeover.Kept {
-		facts.Keep[name] = templates.Fingerprint(w.Config, name) == fingerprint
+		facts.Keep[name] = templates.HasFingerprint(w.Config, name, fingerprint)
 	}
 	var err error
 	s.addons, err = addons.Load(ctx, w.Config, facts)

@@ -196,7 +196,7 @@ func (s *Session) awaitQuorum(step plan.Step) job {
 
 func (s *Session) awaitNode(step plan.Step, h *plan.Host) job {
 	a, remote := s.access, s.fleet.get(step.Host)
-	kubelet := plan.Host{Instances: map[string]machine.Instance{machine.Kubelet: h.Instances[machine.Kubelet]}}
+	kubelet := plan.Host{Engine: h.Engine, Instances: map[string]machine.Instance{machine.Kubelet: h.Instances[machine.Kubelet]}}
 	timeout := s.deadline(startTimeout)
 	if step.Kind == plan.AwaitReady {
 		timeout = s.deadline(readyTimeout)
@@ -206,7 +206,7 @@ func (s *Session) awaitNode(step plan.Step, h *plan.Host) job {
 		switch {
 		case err != nil:
 			return err
-		case !exists || !kubelet.Registered(n):
+		case !exists || !kubelet.Registered(n, time.Now()):
 			if now, _, err := remote.Inspect(ctx, machine.Kubelet); err == nil && now.Restarts > kubelet.Instances[machine.Kubelet].Restarts+1 {
 				return retry.Fatal(errors.New("the kubelet keeps exiting"))
 			}

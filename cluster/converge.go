@@ -48,12 +48,14 @@ var errNeedsLock = errors.New("the next step needs the lock")
 // converge runs the loop until the cluster matches the file or nothing more can be done.
 // beforeChange runs once if anything is to change: under the lock, or two runs would fight over the ports that it tests.
 func (s *Session) converge(ctx context.Context, beforeChange func(context.Context) error) error {
-	err := s.run(ctx)
-	if !errors.Is(err, errNeedsLock) {
-		return err
-	}
-	if err := s.Lock(ctx, s.world.Record.Etcd.Restore == nil); err != nil {
-		return err
+	// A later step of --step-through has the lock already.
+	if s.lock == nil || !s.world.UpgradeAhead() {
+		if err := s.run(ctx); !errors.Is(err, errNeedsLock) {
+			return err
+		}
+		if err := s.Lock(ctx, s.world.Record.Etcd.Restore == nil); err != nil {
+			return err
+		}
 	}
 	if err := beforeChange(ctx); err != nil {
 		return err

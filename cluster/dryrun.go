@@ -41,7 +41,7 @@ func (s *Session) DryRun(ctx context.Context, o UpOptions) (Plan, error) {
 		return result, err
 	}
 	apiIsReal := w.API.Known
-	err := s.eachVersion(o.StepThrough, func() error {
+	err := s.eachVersion(ctx, o.StepThrough, func() error {
 		if err := s.loadAddons(ctx); err != nil {
 			return err
 		}

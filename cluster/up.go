@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"rke/internal/config"
-	"rke/internal/machine"
 	"rke/internal/plan"
 	"rke/internal/state"
 	"rke/pki"
@@ -26,7 +25,7 @@ func (s *Session) Up(ctx context.Context, o UpOptions) error {
 	if err := s.request(o.Request); err != nil {
 		return err
 	}
-	err := s.eachVersion(o.StepThrough, func() error {
+	err := s.eachVersion(ctx, o.StepThrough, func() error {
 		if err := s.loadAddons(ctx); err != nil {
 			return err
 		}
@@ -82,7 +81,7 @@ func (s *Session) request(r plan.Request) error {
 }
 
 // eachVersion calls do once, or with --step-through once for each minor on the way.
-func (s *Session) eachVersion(stepThrough bool, do func() error) error {
+func (s *Session) eachVersion(ctx context.Context, stepThrough bool, do func() error) error {
 	w := s.world
 	wanted := w.Config.Version()
 	running, exists := w.RunningVersion()
@@ -94,13 +93,21 @@ func (s *Session) eachVersion(stepThrough bool, do func() error) error {
 		return err
 	}
 	path := config.UpgradePath(recorded, wanted)
-	if oldest, _, _ := w.Versions(machine.APIServer, machine.Kubelet); oldest != recorded || w.Record.Takeover.Converting {
+	if !w.Reached(recorded) {
 		path = append([]config.Version{recorded}, path...)
 	}
 	// A step that would be refused is found before the first one is taken.
+	if err := w.KubeletSkew(); err != nil {
+		return err
+	}
 	for _, v := range path {
-		if s.heldVersion = v.String(); s.resolve() != nil {
-			return fmt.Errorf("at %s: %w", v, s.resolve())
+		s.heldVersion = v.String()
+		err := s.resolve()
+		if err == nil {
+			err = s.loadAddons(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("at %s: %w", v, err)
 		}
 	}
 	for _, v := range path {

@@ -65,7 +65,7 @@ func (s *Session) keptAddonWarnings(ctx context.Context) ([]string, error) {
 	w := s.world
 	var warnings []string
 	for _, product := range keptProducts() {
-		if settings, ok := w.Record.Takeover.Kept[product.addon]; !ok || settings != templates.Fingerprint(w.Config, product.addon) {
+		if settings, ok := w.Record.Takeover.Kept[product.addon]; !ok || !templates.HasFingerprint(w.Config, product.addon, settings) {
 			continue
 		}
 		image, err := s.access.kube.DaemonSetImage(ctx, product.namespace, product.daemonSet, product.container)

@@ -32,6 +32,14 @@ func Fingerprint(c *config.Cluster, name string) string {
 	return ""
 }
 
+// HasFingerprint reports whether an add-on's settings are still those of the fingerprint. Stored fingerprints
+// hold ingress.default_backend, which operators are told to remove, so either value of that fits.
+func HasFingerprint(c *config.Cluster, name, fingerprint string) bool {
+	other := *c
+	other.Ingress.DefaultBackend = !c.Ingress.DefaultBackend
+	return Fingerprint(c, name) == fingerprint || Fingerprint(&other, name) == fingerprint
+}
+
 func priorityClasses(options map[string]string) map[string]string {
 	classes := merged(options)
 	maps.DeleteFunc(classes, func(key, class string) bool { return class == "" || !strings.HasSuffix(key, "_priority_class_name") })

@@ -182,6 +182,16 @@ func testIngressSwitch(c cluster) {
 	}
 }
 
+func TestRemovingAKeyWithNoEffectKeepsTheIngress(t *testing.T) {
+	const file = "nodes: [{address: 192.0.2.1, user: u, role: [etcd, controlplane, worker]}]\ningress: {provider: nginx%s}"
+	kept := templates.Fingerprint(resolved(t, fmt.Sprintf(file, ", default_backend: true")), templates.Ingress)
+	for more, want := range map[string]bool{"": true, ", http_port: 81": false} {
+		if templates.HasFingerprint(resolved(t, fmt.Sprintf(file, more)), templates.Ingress, kept) != want {
+			t.Errorf("with %q the fingerprint should fit: %t", more, want)
+		}
+	}
+}
+
 func TestFingerprintOfRKE1sState(t *testing.T) {
 	var state struct {
 		CurrentState struct{ RKEConfig *config.Cluster }

@@ -69,6 +69,9 @@ func (r *reader) checkNetwork(at place, n *Network) {
 	if n.Manifest != "" && n.Plugin != PluginCanal && n.Plugin != PluginCalico && n.Plugin != "" {
 		r.warn(at.key("manifest"), "has no effect: only canal and calico come from a manifest")
 	}
+	if on := n.EnableBrNetfilter; on != nil && !*on && (n.Plugin == "" || n.Plugin == PluginCanal || isFlannel(n.Plugin)) {
+		r.warn(at.key("enable_br_netfilter"), "flannel exits without br_netfilter; delete this, or load the module at every boot through /etc/modules-load.d")
+	}
 	r.checkInterface(at.at("canal_network_provider.iface"), n.CanalNetworkProvider.Iface)
 	r.checkInterface(at.at("flannel_network_provider.iface"), n.FlannelNetworkProvider.Iface)
 	r.checkNetworkOptions(at.key("options"), n)

@@ -43,12 +43,27 @@ func (r *reader) checkServices(at place, c *Cluster) {
 		r.fail(at.at("containerd.root"), "must be a directory of its own, such as /data/rke-containerd: `rke remove` empties it")
 	}
 	r.checkEnv(at.at("containerd.extra_env"), c.Services.Containerd.ExtraEnv)
-	kubelet := &c.Services.Kubelet
+	r.checkKubelet(at.key("kubelet"), &c.Services.Kubelet)
+}
+
+func (r *reader) checkKubelet(at place, kubelet *Kubelet) {
 	if kubelet.ClusterDomain != "" && !isHostName(kubelet.ClusterDomain) {
-		r.fail(at.at("kubelet.cluster_domain"), "%s is not a domain name such as cluster.local", quote(kubelet.ClusterDomain))
+		r.fail(at.key("cluster_domain"), "%s is not a domain name such as cluster.local", quote(kubelet.ClusterDomain))
 	}
+	at = at.key("extra_args")
 	if dir := kubelet.ExtraArgs["root-dir"]; dir != "" {
-		r.checkHostPath(at.at("kubelet.extra_args.root-dir"), &dir)
+		r.checkHostPath(at.key("root-dir"), &dir)
+	}
+	if kubelet.ExtraArgs["cgroup-driver"] != "" {
+		r.warn(at.key("cgroup-driver"), "has no effect: the kubelet uses the driver of each host's Docker; remove the key")
+	}
+	for _, flag := range []string{"container-runtime-endpoint", "image-service-endpoint"} {
+		if socket := kubelet.ExtraArgs[flag]; strings.Contains(socket, "docker") {
+			r.warn(at.key(flag), "has no effect: %s", noCRIDockerd)
+			delete(kubelet.ExtraArgs, flag)
+		} else if socket != "" {
+			r.warn(at.key(flag), "takes the kubelet away from the containerd that rke runs; delete it, unless you run that runtime on every host")
+		}
 	}
 }
 

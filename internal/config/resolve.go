@@ -54,7 +54,24 @@ func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 	r.checkUnchanged(root, p, running)
 	r.checkFlags(root.key("services"), &resolved)
 	r.checkFlannelInterface(root, &resolved)
+	r.checkPinnedVersions(root.key("system_images"), &resolved)
 	return &resolved
+}
+
+// checkPinnedVersions keeps a pin from getting round the rules of upgrades, which go by kubernetes_version.
+// A tag that names no Kubernetes release is the operator's own numbering.
+func (r *reader) checkPinnedVersions(at place, c *Cluster) {
+	pins := map[string]string{
+		"kube_apiserver": c.SystemImages.KubeAPIServer, "kube_controller_manager": c.SystemImages.KubeControllerManager,
+		"kube_scheduler": c.SystemImages.KubeScheduler, "kube_proxy": c.SystemImages.KubeProxy, "kubelet": c.SystemImages.Kubelet,
+	}
+	for _, key := range sortedKeys(pins) {
+		tag, _ := TagVersion(pins[key])
+		if _, isRelease := newestPatch(tag); isRelease && !tag.sameMinor(c.Version()) {
+			r.fail(at.key(key), "its tag says Kubernetes 1.%d, and the cluster is to run %s; change it together with kubernetes_version, one minor at a time",
+				tag.Minor, c.Version())
+		}
+	}
 }
 
 func resolveVersion(asked, running string) (Version, error) {

@@ -36,6 +36,7 @@ func TestResolve(t *testing.T) {
 	same(t, resolved(t, "network: {plugin: flannel-policy}", Pinned{NetworkPlugin: PluginFlannel}).Network.Plugin, PluginDefault)
 	same(t, resolved(t, "services: {kube-api: {service_cluster_ip_range: 'fd00::/112, 10.96.0.0/12'}}", Pinned{}).Pinned().ClusterDNS, "fd00::a")
 	resolved(t, "services: {kube-api: {extra_args: {cloud-config: a}}}", adopted())
+	resolved(t, "system_images: {kubelet: 'mine/kubelet:v1.29.1', kube_proxy: 'mine/proxy:v1.0.0', kube_scheduler: 'mine/scheduler:new'}", adopted())
 }
 
 func TestResolveRefuses(t *testing.T) {
@@ -52,6 +53,8 @@ func TestResolveRefuses(t *testing.T) {
 		{"network: {plugin: weave}", Pinned{}, "no longer maintained"},
 		{"dns: {provider: kube-dns}", Pinned{}, "use coredns"},
 		{"services: {kube-api: {extra_args: {cloud-config: a}}}", Pinned{}, "gone since Kubernetes 1.33"},
+		{"kubernetes_version: 1.30\nsystem_images: {kubelet: 'mine/kubelet:v1.29.6-iscsi'}", adopted(), "system_images.kubelet: its tag says Kubernetes 1.29"},
+		{"system_images: {kube_apiserver: 'mine/api:v1.37.2'}", adopted(), "its tag says Kubernetes 1.37, and the cluster is to run v1.29.6"},
 		{"", Pinned{KubernetesVersion: "v1.26.4-rancher2-1"}, "1.26 is not supported"},
 	} {
 		c, _ := Parse([]byte(oneNode + test.text))
@@ -165,6 +168,26 @@ func TestARemovedGateStopsOnlyTheUpgradeThatLacksIt(t *testing.T) {
 		text := oneNode + "kubernetes_version: " + version + "\nservices: {scheduler: {extra_args: {feature-gates: SidecarContainers=true}}}"
 		if _, report := parse([]byte(text), false, &Pinned{KubernetesVersion: "v1.36.3"}); (len(report.Errors) > 0) != refused {
 			t.Errorf("%s: got %v", version, report)
+		}
+	}
+}
+
+func TestTheKubeletIsNotSentToCRIDockerd(t *testing.T) {
+	for socket, kept := range map[string]string{"/var/run/cri-dockerd.sock": "", "/var/run/dockershim.sock": "", "/run/crio/crio.sock": "/run/crio/crio.sock"} {
+		c, report := Parse([]byte(oneNode + "services: {kubelet: {extra_args: {container-runtime-endpoint: " + socket + "}}}"))
+		same(t, c.Services.Kubelet.ExtraArgs["container-runtime-endpoint"], kept)
+		same(t, len(report.Warnings), 1)
+	}
+}
+
+func TestSettingsThatCannotHoldDrawAWarning(t *testing.T) {
+	for text, warnings := range map[string]int{
+		"services: {kubelet: {extra_args: {cgroup-driver: systemd}}}": 1,
+		"network: {enable_br_netfilter: false}":                       1,
+		"network: {enable_br_netfilter: false, plugin: calico}":       0,
+	} {
+		if _, report := Parse([]byte(oneNode + text)); len(report.Warnings) != warnings {
+			t.Errorf("%s: got %v", text, report)
 		}
 	}
 }

@@ -80,7 +80,7 @@ func (p *planner) awaitAddons() {
 	// The network is awaited before nodes are Ready, since it is the usual reason that they are not.
 	registered := !slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool {
 		n := p.API.Nodes[h.Name()]
-		return h.changeable() && (!h.settled(nodeComponents()...) || !h.Registered(n) || !n.Matches(h.Want.Meta) || n.CordonedByUs && n.Ready)
+		return h.changeable() && (!h.settled(nodeComponents()...) || !h.Registered(n, p.Now) || !n.Matches(h.Want.Meta) || n.CordonedByUs && n.Ready)
 	})
 	ready := registered && p.nodesSettled(func(*Host) bool { return false }) && !slices.ContainsFunc(p.Hosts, p.isLeaving)
 	for _, name := range addonOrder() {

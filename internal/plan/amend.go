@@ -144,7 +144,7 @@ func (w *World) recordConfig(r *record.Record) {
 	r.Config, r.Pinned, r.Departed = w.recordedConfig(), w.Config.Pinned(), nil
 	// An add-on whose settings have changed is ours from now on, even if they change back.
 	r.Takeover.Kept = maps.Clone(r.Takeover.Kept)
-	maps.DeleteFunc(r.Takeover.Kept, func(name, settings string) bool { return templates.Fingerprint(w.Config, name) != settings })
+	maps.DeleteFunc(r.Takeover.Kept, func(name, settings string) bool { return !templates.HasFingerprint(w.Config, name, settings) })
 	r.HostKeys = maps.Collect(maps.All(r.HostKeys))
 	for address, key := range w.HostKeys {
 		if h := w.Host(address); h == nil || !h.Departed {

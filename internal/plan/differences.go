@@ -18,7 +18,7 @@ func (w *World) Differences() []string {
 	if w.Record.Etcd.Stage != record.Formed {
 		note("etcd is not formed")
 	}
-	if w.upgradeAhead() {
+	if w.UpgradeAhead() {
 		note("the cluster is not yet on %s", w.Config.KubernetesVersion)
 	}
 	if restore := w.Record.Etcd.Restore; restore != nil {

@@ -51,7 +51,7 @@ func (p *planner) decide() {
 		p.restore()
 		return
 	}
-	if p.upgradeAhead() {
+	if p.UpgradeAhead() {
 		p.prepareUpgrade()
 		return
 	}
@@ -174,7 +174,7 @@ func (p *planner) pull(h *Host, name string) bool {
 // spreadState puts the record on every keeper that can take it.
 func (p *planner) spreadState() {
 	for _, h := range p.Wanted(Keeper) {
-		if p.upgradeAhead() && h.Blank() {
+		if p.UpgradeAhead() && h.Blank() {
 			continue // the record may not list it yet, and then nothing would ever clean it
 		}
 		if _, lags := h.Want.Marks[machine.StateCopyFile]; !lags || !h.Usable() {

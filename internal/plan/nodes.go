@@ -15,9 +15,12 @@ func nodeComponents() []string {
 const workerLabel = "node-role.kubernetes.io/worker"
 
 // Registered reports whether the host's present kubelet has reported to the API. A Node that
-// an earlier kubelet left Ready proves nothing. Both times are by the host's clock.
-func (h *Host) Registered(n machine.Node) bool {
-	return n.Name != "" && !n.Heartbeat.Before(h.Instances[machine.Kubelet].StartedAt.Truncate(time.Second))
+// an earlier kubelet left Ready proves nothing. Both times are by the host's clock, so they
+// cannot be compared if that was set back to before the kubelet's start, as can happen after a boot.
+func (h *Host) Registered(n machine.Node, now time.Time) bool {
+	started := h.Instances[machine.Kubelet].StartedAt.Truncate(time.Second)
+	setBack := started.After(now.Add(h.Engine.ClockOffset + time.Minute))
+	return n.Name != "" && (setBack || !n.Heartbeat.Before(started))
 }
 
 // mustBeReady also holds a node to a network that the user installed, if it had one before.
@@ -33,7 +36,7 @@ func (w *World) lostItsPods(h *Host) bool {
 
 func (w *World) nodeIsUp(h *Host) bool {
 	n := w.API.Nodes[h.Name()]
-	return h.Registered(n) && (n.Ready || !w.mustBeReady(h))
+	return h.Registered(n, w.Now) && (n.Ready || !w.mustBeReady(h))
 }
 
 func (p *planner) nodes() {
@@ -138,7 +141,7 @@ func (p *planner) node(h *Host, turn bool) {
 	if !p.API.Known || !p.serving(h, machine.Kubelet) {
 		return
 	}
-	if !h.Registered(n) {
+	if !h.Registered(n, p.Now) {
 		p.nodeStep(AwaitRegistered, h, "")
 		return
 	}

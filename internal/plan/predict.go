@@ -193,7 +193,8 @@ func (w *World) predictNode(s Step, h *Host) {
 		delete(w.API.Nodes, s.Name)
 		return
 	case AwaitRegistered:
-		n.Heartbeat = h.Instances[machine.Kubelet].StartedAt
+		kubelet := h.Instances[machine.Kubelet]
+		n.Heartbeat, n.KubeletVersion = kubelet.StartedAt, kubelet.Labels[machine.VersionLabel]
 	case AwaitReady:
 		n.Ready = true
 	case SyncNode:

@@ -32,7 +32,7 @@ func (w *World) OnlyRotates() error {
 		return errors.New("the cluster has not been built" + first)
 	case w.Record.Takeover.Converting:
 		return errors.New("the takeover from RKE1 is unfinished" + first)
-	case w.upgradeAhead():
+	case w.UpgradeAhead():
 		return fmt.Errorf("cluster.yml asks for Kubernetes %s and the cluster has %s%s, or set kubernetes_version back",
 			w.Config.KubernetesVersion, w.Record.Pinned.KubernetesVersion, first)
 	case serves && running && (oldest != w.Config.Version() || newest != oldest):

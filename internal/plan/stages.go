@@ -44,7 +44,7 @@ func (p *planner) recordIntent() bool {
 		return false
 	case p.regretsEncryption():
 		p.save(amendUndoEncryption, "", "cluster.yml no longer asks for the new key, and nothing was written with it")
-	case p.shared.unrecorded && !p.upgradeAhead():
+	case p.shared.unrecorded && !p.UpgradeAhead():
 		p.save(amendConfig, "", "cluster.yml changed")
 	case p.canRenewAdmin():
 		p.save(amendConfig, "", "the admin certificate must be reissued")

@@ -10,8 +10,8 @@ import (
 	"rke/internal/record"
 )
 
-// upgradeAhead reports whether cluster.yml asks for a version that the record does not have yet.
-func (w *World) upgradeAhead() bool {
+// UpgradeAhead reports whether cluster.yml asks for a version that the record does not have yet.
+func (w *World) UpgradeAhead() bool {
 	return w.Record.Etcd.Stage == record.Formed && w.Config.KubernetesVersion != w.Record.Pinned.KubernetesVersion
 }
 
@@ -44,7 +44,7 @@ func (w *World) RunningVersion() (config.Version, bool) {
 
 func (p *planner) unsafeVersion() error {
 	running, ok := p.RunningVersion()
-	if !ok || !p.upgradeAhead() {
+	if !ok || !p.UpgradeAhead() {
 		return nil
 	}
 	wanted := p.Config.Version()
@@ -67,7 +67,40 @@ func (p *planner) unsafeVersion() error {
 		return fmt.Errorf("the upgrade from %s to %s is unfinished, so nothing was changed. Set kubernetes_version to %s and run `rke up` first, "+
 			"or use `rke up --step-through`", oldest, running, running)
 	}
+	return p.KubeletSkew()
+}
+
+// maxKubeletSkew is how many minors Kubernetes lets a kubelet be behind its API server.
+const maxKubeletSkew = 3
+
+// KubeletSkew refuses a version that would be too far ahead of a node that this run cannot upgrade.
+func (w *World) KubeletSkew() error {
+	for _, h := range w.Wanted(AnyNode) {
+		v, err := config.ParseVersion(w.API.Nodes[h.Name()].KubeletVersion)
+		if wanted := w.Config.Version(); err == nil && !h.changeable() && wanted.Minor > v.Minor+maxKubeletSkew {
+			return fmt.Errorf("%s is left out or down, and its kubelet, %s, cannot work with an API server of %s. Nothing was changed. "+
+				"Upgrade that host first, or delete it from cluster.yml", h.Label(), v, wanted)
+		}
+	}
 	return nil
+}
+
+// Reached reports whether every node that has joined runs this version and is healthy, and the add-ons too.
+func (w *World) Reached(v config.Version) bool {
+	oldest, newest, _ := w.Versions(machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet, machine.KubeProxy)
+	if oldest != v || newest != v || w.Record.Takeover.Converting {
+		return false
+	}
+	health := Health{Healthy: true}
+	for _, h := range w.Wanted(AnyNode) {
+		if n, joined := w.API.Nodes[h.Name()]; n.CordonedByUs {
+			return false
+		} else if joined && !h.Frozen {
+			w.judgeHost(&health, h)
+		}
+	}
+	w.judgeAddons(&health)
+	return health.Healthy
 }
 
 // prepareUpgrade does all that can fail without harm, and only then records the new version.

@@ -234,3 +234,46 @@ func TestDockersPodsGoEvenWithoutTheSidekick(t *testing.T) {
 	}
 	r.inStages(r.mustPlay(), removal, "Start containerd on n1", "Remove Docker's pods from n2", "(takeover-finished)")
 }
+
+func TestWorkersOutsideTheLimitStayWithinTheSkew(t *testing.T) {
+	r := newRollout(t, "v1.31.4")
+	for _, version := range []string{"v1.32.3", "v1.33.4", "v1.34.3", "v1.35.4"} {
+		r.want(version)
+		r.limit("n1", "n2", "n3")
+		for _, h := range r.Hosts {
+			h.Skipped = h.Frozen
+		}
+		changes, problem := r.play("")
+		if refused := strings.Contains(problem, "v1.31.4, cannot work with"); refused != (version == "v1.35.4") || refused == (len(changes) > 0) {
+			t.Fatalf("%s: got %q after %q", version, problem, changes)
+		}
+	}
+}
+
+func TestAVersionIsReachedOnlyWhenAllIsHealthy(t *testing.T) {
+	for fault, stage := range map[string]func(rollout){
+		"":                   func(rollout) {},
+		"a failing kubelet":  func(r rollout) { r.Hosts[4].Problems[machine.Kubelet] = "it exits" },
+		"a missing kubelet":  func(r rollout) { delete(r.Hosts[4].Instances, machine.Kubelet) },
+		"an old kube-proxy":  func(r rollout) { r.Hosts[4].Instances[machine.KubeProxy].Labels[machine.VersionLabel] = "v1.32.3" },
+		"a DNS that is down": func(r rollout) { r.API.Addons["dns"] = machine.Addon{NotReady: "no pod is ready"} },
+		"a cordon of ours":   func(r rollout) { n := r.API.Nodes["n5"]; n.CordonedByUs = true; r.API.SetNode(n) },
+	} {
+		r := newRollout(t, "v1.33.4")
+		version := r.Config.Version()
+		r.want("v1.36.3")
+		if stage(r); r.Reached(version) != (fault == "") {
+			t.Errorf("with %q, Reached is %t", fault, r.Reached(version))
+		}
+	}
+}
+
+func TestAKubeletCountsAsRegisteredAfterItsClockIsSetBack(t *testing.T) {
+	now := time.Now()
+	for started, want := range map[time.Duration]bool{-time.Hour: true, 0: false, 2 * time.Hour: true} {
+		h := Host{Instances: map[string]machine.Instance{machine.Kubelet: {StartedAt: now.Add(started)}}}
+		if h.Registered(machine.Node{Name: "n", Heartbeat: now.Add(-time.Minute)}, now) != want {
+			t.Errorf("a kubelet that started at %s from now should count: %t", started, want)
+		}
+	}
+}
