@@ -57,7 +57,11 @@ spec:
               inode() { ls -i /run/flannel/subnet.env 2>/dev/null || :; }
               old=$(inode)
               (
-                while [ ! -s /run/flannel/subnet.env ] || [ "$(inode)" = "$old" ]; do sleep 0.1; done
+                tries=0
+                while [ ! -s /run/flannel/subnet.env ] || [ "$(inode)" = "$old" ]; do
+                  # On a slow host, quick polling takes processor time from flanneld.
+                  if [ $((tries += 1)) -lt 30 ]; then sleep 0.1; else sleep 1; fi
+                done
                 cp /etc/kube-flannel/cni-conf.json /host/etc/cni/net.d/.flannel.new
                 mv -f /host/etc/cni/net.d/.flannel.new /host/etc/cni/net.d/10-flannel.conflist
                 touch /tmp/ready
