@@ -107,8 +107,12 @@ func (s *Session) awaitComponent(step plan.Step, h *plan.Host) job {
 	}
 	// The planner starts a container afresh that this run has not started yet.
 	replaceable := name != machine.Etcd && !s.world.Run.Did(plan.Start, step.Host, name)
+	timeout := s.patience(h)
+	if step.Optional() {
+		timeout = min(timeout, graceTimeout)
+	}
 	var contact contact
-	wait := s.until(step, s.patience(h), pollHost, func(ctx context.Context) error {
+	wait := s.until(step, timeout, pollHost, func(ctx context.Context) error {
 		problem := healthy(ctx)
 		now, exists, err := remote.Inspect(ctx, name)
 		if err := contact.judge(ctx, err, problem); err != nil {

@@ -30,7 +30,7 @@ func (p *planner) controlPlane() {
 			p.await(PhaseControlPlane, h, machine.APIServer)
 			continue
 		}
-		if !h.Has(machine.APIServer) && p.etcdGrows() {
+		if !h.Has(machine.APIServer) && p.etcdGrows() || p.mayRecover(h) {
 			continue
 		}
 		p.bringUp(PhaseControlPlane, h, machine.APIServer, turns[h])
@@ -51,6 +51,23 @@ func (p *planner) onlyLackedEtcd(h *Host) bool {
 	untouched := !p.Run.Did(Start, h.Node.Address, name) && !p.Run.failedAt(AwaitComponent, h.Node.Address, name)
 	return p.Run.Did(AwaitQuorum, "", "") && untouched && h.running(name) && !h.Healthy(name) &&
 		len(h.Want.Components[name].Stale) == 0 && p.etcd.listedBy(h, stayingVoter)
+}
+
+// secondChance is the form of a short wait that may end in vain.
+const secondChance = "second-chance"
+
+// mayRecover waits for an outdated API server that runs but is not ready. A restart of etcd or a
+// busy moment does that to several at once, and what is broken is replaced out of turn.
+func (p *planner) mayRecover(h *Host) bool {
+	const name, chances = machine.APIServer, 3
+	wait := Action{Kind: AwaitComponent, Host: h.Node.Address, Name: name, Form: secondChance}
+	spent := p.Run.done[wait] >= chances || p.Run.failedAt(AwaitComponent, wait.Host, name) || p.Run.Did(Start, wait.Host, name)
+	hasEtcd := p.Config.ExternalEtcd() || p.etcd.listedBy(h, stayingVoter) && !p.Run.Did(AwaitQuorum, "", "")
+	if spent || !hasEtcd || !h.running(name) || h.Healthy(name) || h.outdated(name) == "" {
+		return false
+	}
+	p.add(PhaseControlPlane, wait, h.Problems[name])
+	return true
 }
 
 // etcdGrows reports whether a learner is being seated, or is about to be. An API server that

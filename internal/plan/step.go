@@ -78,7 +78,7 @@ type Action struct {
 	Name string
 	// Member is an etcd member's ID.
 	Member uint64
-	// Form is the form of an etcd container.
+	// Form is the form of an etcd container, or of a wait.
 	Form string
 	// Version tells apart actions that are rightly done again: a container's digest, or the
 	// record's serial.
@@ -140,5 +140,7 @@ type Decision struct {
 	Blocked []string
 }
 
-// Optional reports whether the step is only a head start, whose failure harms nothing.
-func (a Action) Optional() bool { return a.Kind == Prefetch && a.Name == installing }
+// Optional reports whether the step is only a head start or a second chance, whose failure harms nothing.
+func (a Action) Optional() bool {
+	return a.Kind == Prefetch && a.Name == installing || a.Kind == AwaitComponent && a.Form == secondChance
+}

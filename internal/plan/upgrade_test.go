@@ -168,6 +168,43 @@ func TestAFailureStopsAnUpgradeAndARerunResumes(t *testing.T) {
 	}
 }
 
+// unready makes the API servers of these hosts fail their probe.
+func (r rollout) unready(hosts ...int) {
+	for _, i := range hosts {
+		r.Hosts[i-1].Problems[machine.APIServer] = "failing checks: etcd"
+	}
+}
+
+func TestAPIServersThatAreBrieflyUnreadyKeepTheirTurn(t *testing.T) {
+	for _, hosts := range [][]int{{1}, {3}, {1, 2, 3}} {
+		r := newRollout(t, "v1.33.4")
+		r.want("v1.34.3")
+		r.play("Restart etcd on n1")
+		r.unready(hosts...)
+		r.inStages(r.mustPlay(), "Restart etcd on", "Restart kube-apiserver on n1", "Restart kube-scheduler on n1",
+			"Restart kube-apiserver on n2", "Restart kube-apiserver on n3", "Restart kubelet")
+	}
+}
+
+func TestAnAPIServerThatStaysUnreadyIsReplacedFirst(t *testing.T) {
+	r := newRollout(t, "v1.32.3")
+	r.want("v1.33.4")
+	r.play("Restart kube-apiserver on n1")
+	r.unready(3)
+	r.Run.Forget()
+	steps := Next(r.World).Steps
+	if len(steps) != 1 || r.Describe(steps[0]) != "Wait for kube-apiserver on n3" {
+		t.Fatalf("got %v", steps)
+	}
+	if err := r.Begin(steps[0]); err != nil {
+		t.Fatal(err)
+	}
+	r.End(steps[0], errors.New("it is not ready"))
+	if steps = Next(r.World).Steps; len(steps) != 1 || r.Describe(steps[0]) != "Restart kube-apiserver on n3" || r.Run.Halted() {
+		t.Fatalf("got %v, and halted is %t", steps, r.Run.Halted())
+	}
+}
+
 func TestLimitNeverPutsAKubeletAheadOfAnAPIServer(t *testing.T) {
 	r := newRollout(t, "v1.32.3")
 	r.want("v1.33.4")
