@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"strings"
 	"testing"
 
 	"rke/test/harness"
@@ -28,7 +29,7 @@ metadata: {name: keep-db}
 spec: {minAvailable: 1, selector: {matchLabels: {app: db}}}
 `
 
-const kubeletTuning = "{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, maxPods: 50}"
+const kubeletTuning = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 50\n"
 
 func TestUpgradeStopsAndResumes(t *testing.T) {
 	t.Parallel()
@@ -78,5 +79,16 @@ func TestUpgradeStopsAndResumes(t *testing.T) {
 			t.Errorf("still cordoned: %s", cordoned)
 		}
 		c.RKE(t, "plan", "--detailed-exitcode")
+	})
+
+	t.Run("an API server that hangs is waited for, then replaced", func(t *testing.T) {
+		changed := at(to)
+		changed.Extra = strings.Replace(changed.Extra, "services: {", "services: {kube-api: {extra_args: {v: 1}}, ", 1)
+		c.WriteConfig(t, changed)
+		lab.Host(1).Run(t, "pkill", "-STOP", "-x", "kube-apiserver")
+		before, _, replaced := strings.Cut(c.Up(t).Output, "Restart kube-apiserver on node1")
+		if !replaced || !strings.Contains(before, "Wait for kube-apiserver on node1") {
+			t.Error("it was not replaced, or not waited for first")
+		}
 	})
 }
