@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -64,4 +65,47 @@ metadata: {name: web6}
 spec: {ipFamilies: [IPv6], selector: {app: web}, ports: [{port: 80, targetPort: 8080}]}
 `)
 	c.AwaitKubectl(t, pair.Greeting, "-n", pair.Namespace, "exec", "client", "--", "timeout", "5", "wget", "-qO-", "http://web6")
+}
+
+const plainIngress = `
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: web}
+spec: {rules: [{http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 80}}}}]}}]}
+`
+
+func TestIngressPortsAndReverseZones(t *testing.T) {
+	t.Parallel()
+	lab := harness.NewLab(t, 1)
+	with := func(ingress string) harness.Config {
+		return harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: "monitoring: {provider: none}\n" +
+			"dns: {reversecidrs: [10.43.0.0/16]}\ningress: " + ingress + "\n"}
+	}
+	c := lab.Cluster(t, with("{http_port: 8081, https_port: 8444}"))
+	c.Up(t)
+	pair := c.StartPodPair(t, harness.Busybox, 1, 1)
+	c.Apply(t, pair.Namespace, plainIngress)
+	fetch := func(scheme, port string) harness.Result {
+		return harness.Run(t, lab.Command("curl", "-ksS", "--max-time", "5", scheme+"://"+lab.Host(1).Address()+":"+port))
+	}
+	servesOn := func(httpPort, httpsPort string) {
+		t.Helper()
+		for scheme, port := range map[string]string{"http": httpPort, "https": httpsPort} {
+			harness.Eventually(t, "the page on port "+port, func() error {
+				if out := fetch(scheme, port).Output; !strings.Contains(out, pair.Greeting) {
+					return errors.New(out)
+				}
+				return nil
+			})
+		}
+	}
+	servesOn("8081", "8444")
+	fetch("http", "80").MustFail(t)
+	c.AwaitKubectl(t, "kubernetes.default.svc.cluster.local", "-n", pair.Namespace, "exec", "client", "--", "nslookup", "10.43.0.1")
+
+	c.WriteConfig(t, with("{network_mode: hostNetwork}"))
+	c.Up(t)
+	servesOn("80", "443")
+	fetch("http", "8081").MustFail(t)
+	c.RKE(t, "plan", "--detailed-exitcode")
 }
