@@ -109,7 +109,7 @@ func (s *Session) awaitComponent(step plan.Step, h *plan.Host) job {
 	replaceable := name != machine.Etcd && !s.world.Run.Did(plan.Start, step.Host, name)
 	timeout := s.patience(h)
 	if step.Optional() {
-		timeout = min(timeout, graceTimeout)
+		timeout = s.deadline(graceTimeout)
 	}
 	var contact contact
 	wait := s.until(step, timeout, pollHost, func(ctx context.Context) error {

@@ -103,7 +103,8 @@ func (s *Session) run(ctx context.Context) error {
 
 // begin starts the steps. A Save is done alone and at once, since it changes what is wanted.
 func (r *runner) begin(ctx context.Context, steps []plan.Step) (saved bool, err error) {
-	if r.lock == nil && slices.ContainsFunc(steps, func(s plan.Step) bool { return !s.Waits() }) {
+	// A second chance leads to a change, and would be given again once the lock is taken.
+	if r.lock == nil && slices.ContainsFunc(steps, func(s plan.Step) bool { return !s.Waits() || s.Optional() }) {
 		return false, errNeedsLock
 	}
 	if i := slices.IndexFunc(steps, func(s plan.Step) bool { return s.Kind == plan.Save }); i >= 0 {

@@ -115,13 +115,16 @@ func (s *Session) predictRun(ctx context.Context, result *Plan, apiIsReal bool, 
 func (s *Session) note(result *Plan, step plan.Step) {
 	w := s.world
 	h := w.Host(step.Host)
-	if !step.Waits() {
+	switch {
+	case !step.Waits():
 		change := Change{Phase: string(step.Phase), Action: string(step.Kind), Target: step.Name, Description: w.Describe(step), Reason: step.Reason}
 		if h != nil {
 			change.Host = h.Name()
 		}
 		result.Changes = append(result.Changes, change)
-	} else if len(result.Changes) == 0 && step.Reason != "" {
+	case step.Optional():
+		result.Warnings = append(result.Warnings, "`up` would "+lowerFirst(w.Describe(step))+", and replace it out of turn if this lasts: "+step.Reason)
+	case len(result.Changes) == 0 && step.Reason != "":
 		result.Warnings = append(result.Warnings, "`up` would first "+lowerFirst(w.Describe(step))+", and fail if this lasts: "+step.Reason)
 	}
 }

@@ -61,7 +61,8 @@ const secondChance = "second-chance"
 func (p *planner) mayRecover(h *Host) bool {
 	const name, chances = machine.APIServer, 3
 	wait := Action{Kind: AwaitComponent, Host: h.Node.Address, Name: name, Form: secondChance}
-	spent := p.Run.done[wait] >= chances || p.Run.failedAt(AwaitComponent, wait.Host, name) || p.Run.Did(Start, wait.Host, name)
+	failed := p.Run.failed[wait] || p.Run.failedAt(AwaitComponent, wait.Host, name)
+	spent := failed || p.Run.done[wait] >= chances || p.Run.Did(Start, wait.Host, name)
 	hasEtcd := p.Config.ExternalEtcd() || p.etcd.listedBy(h, stayingVoter) && !p.Run.Did(AwaitQuorum, "", "")
 	if spent || !hasEtcd || !h.running(name) || h.Healthy(name) || h.outdated(name) == "" {
 		return false

@@ -14,7 +14,11 @@ import (
 )
 
 // Predict changes the world as a step that succeeds would. A dry run is Next and Predict in turn.
+// A second chance is taken to fail, so that the plan shows what would then be replaced.
 func (w *World) Predict(s Step) error {
+	if s.Waits() && s.Optional() {
+		return errors.New("nothing says that it will recover")
+	}
 	h := w.Host(s.Host)
 	switch s.Kind {
 	case Save:

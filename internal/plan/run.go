@@ -88,7 +88,7 @@ func (r *Run) Forget() { *r = Run{} }
 
 func (r *Run) failedAt(kind Kind, host, name string) bool {
 	for _, f := range r.failures {
-		if f.Step.Kind == kind && f.Step.Host == host && f.Step.Name == name {
+		if f.Step.Kind == kind && f.Step.Host == host && f.Step.Name == name && !f.Step.Optional() {
 			return true
 		}
 	}

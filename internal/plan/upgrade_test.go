@@ -44,7 +44,8 @@ func (r rollout) want(version string) {
 	r.SetConfig(resolved)
 }
 
-// play returns the changes of one run, and why it stopped short. The step described as failing fails.
+// play returns the changes of one run, and why it stopped short. The step described as failing fails,
+// and any other second chance succeeds.
 func (r rollout) play(failing string) (changes []string, problem string) {
 	r.Run.Forget()
 	for {
@@ -62,7 +63,10 @@ func (r rollout) play(failing string) (changes []string, problem string) {
 				r.t.Fatal(err)
 			}
 			description, err := r.Describe(step), errors.New("it failed")
-			if description != failing {
+			if step.Form == secondChance && description != failing {
+				delete(r.Host(step.Host).Problems, step.Name)
+				err = nil
+			} else if description != failing {
 				err = r.Predict(step)
 			}
 			if r.End(step, err); !step.Waits() {
@@ -199,7 +203,7 @@ func TestAnAPIServerThatStaysUnreadyIsReplacedFirst(t *testing.T) {
 	if err := r.Begin(steps[0]); err != nil {
 		t.Fatal(err)
 	}
-	r.End(steps[0], errors.New("it is not ready"))
+	r.End(steps[0], r.Predict(steps[0]))
 	if steps = Next(r.World).Steps; len(steps) != 1 || r.Describe(steps[0]) != "Restart kube-apiserver on n3" || r.Run.Halted() {
 		t.Fatalf("got %v, and halted is %t", steps, r.Run.Halted())
 	}
