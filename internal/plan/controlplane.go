@@ -60,11 +60,14 @@ const secondChance = "second-chance"
 // busy moment does that to several at once, and what is broken is replaced out of turn.
 func (p *planner) mayRecover(h *Host) bool {
 	const name, chances = machine.APIServer, 3
+	if !h.running(name) || h.Healthy(name) || h.outdated(name) == "" {
+		return false
+	}
 	wait := Action{Kind: AwaitComponent, Host: h.Node.Address, Name: name, Form: secondChance}
 	failed := p.Run.failed[wait] || p.Run.failedAt(AwaitComponent, wait.Host, name)
 	spent := failed || p.Run.done[wait] >= chances || p.Run.Did(Start, wait.Host, name)
 	hasEtcd := p.Config.ExternalEtcd() || p.etcd.listedBy(h, stayingVoter) && !p.Run.Did(AwaitQuorum, "", "")
-	if spent || !hasEtcd || !h.running(name) || h.Healthy(name) || h.outdated(name) == "" {
+	if spent || !hasEtcd {
 		return false
 	}
 	p.add(PhaseControlPlane, wait, h.Problems[name])
