@@ -22,6 +22,9 @@ const (
 type Cleanup struct {
 	Prefix, RuntimeRoot, KubeletRoot string
 	Etcd                             []machine.EtcdDirs
+
+	// DeleteStranded also deletes old kubelets' containers that hold volume data. Otherwise each stays as KeptName.
+	DeleteStranded bool
 }
 
 func (c Cleanup) script(action string) (script, error) {
@@ -59,9 +62,17 @@ func (e *Engine) Clean(ctx context.Context, where Cleanup) error {
 	if _, err := where.script(""); err != nil {
 		return err
 	}
+	if !where.DeleteStranded {
+		if err := e.keepStranded(ctx); err != nil {
+			return err
+		}
+	}
 	// Pods go only once no kubelet can bring them back. Components are killed: their data goes
 	// too, and an API server whose etcd is gone would use up its whole stop timeout.
-	if err := e.removeWhere(ctx, isComponent, e.discard); err != nil {
+	doomed := func(summary container.Summary) bool {
+		return isComponent(summary) || where.DeleteStranded && isKept(summary)
+	}
+	if err := e.removeWhere(ctx, doomed, e.discard); err != nil {
 		return err
 	}
 	if err := e.removeWhere(ctx, isRKE1Leftover, e.Remove); err != nil {
