@@ -34,6 +34,7 @@ func NewLab(t testing.TB, count int) *Lab {
 	if os.Geteuid() != 0 {
 		t.Fatal("the lab needs root")
 	}
+	takeLane(t)
 	removeOrphans(t)
 	lab := labNamed("test" + strings.ToLower(rand.Text()[:8]))
 	t.Cleanup(func() { lab.end(t) })
