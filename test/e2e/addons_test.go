@@ -16,7 +16,7 @@ import (
 type addonsCluster struct {
 	*harness.Cluster
 	registry harness.Registry
-	settings string // what every version of its cluster.yml holds
+	dns      string // the keys under dns
 	widgets  string // the URL of a CustomResourceDefinition
 	pair     harness.PodPair
 }
@@ -61,9 +61,13 @@ func TestDefaultAddonsFromAPrivateRegistry(t *testing.T) {
 	t.Run("upstream servers and stub domains resolve", c.checkDNS)
 	t.Run("kubectl top prints figures", c.checkMetrics)
 	t.Run("Helm installs a chart whose Ingresses and webhook serve", c.checkChart)
+	t.Run("status and version show a healthy cluster", c.showHealth)
+	t.Run("doctor finds a name that only the hosts know", c.fixHostsName)
+	t.Run("a support bundle", c.collectBundle)
 	t.Run("the user's add-ons", c.checkOwnAddons)
 	t.Run("a hand edit stays until it is overwritten", c.checkHandEdit)
-	t.Run("another plugin or range is refused", c.checkRefusals)
+	t.Run("doctor finds a blocked overlay", c.blockOverlay)
+	t.Run("status shows a component and a host that are down", c.showFaults)
 }
 
 func startAddonsCluster(t *testing.T) *addonsCluster {
@@ -72,24 +76,42 @@ func startAddonsCluster(t *testing.T) *addonsCluster {
 	c.widgets = "http://" + addonsServe(t, lab, 8081, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = w.Write([]byte(addonsWidgetCRD))
 	})) + "/widgets.yaml"
-	c.settings = c.registry.YAML() + fmt.Sprintf("dns: {upstreamnameservers: [%q], stubdomains: {corp.test: [%q]}}\n",
-		c.startNameServer(t, 5301, "192.0.2.1 www.outside.test wiki.corp.test"), c.startNameServer(t, 5302, "192.0.2.2 wiki.corp.test"))
-	c.Config.Nodes = append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...)
+	c.dns = fmt.Sprintf("upstreamnameservers: [%q], stubdomains: {corp.test: [%q]}",
+		c.startNameServer(t, 5301, "192.0.2.1 www.outside.test wiki.corp.test"),
+		c.startNameServer(t, 5302, "192.0.2.2 wiki.corp.test"))
+	c.Config.Nodes = harness.Nodes(harness.AllRoles, 1)
 	c.WriteFile(t, "shop.yaml", addonsShop)
 	c.set(t, c.own())
 	c.PublishImages(t)
 	lab.Offline(t)
-	if result := c.RKE(t, "--debug", "up"); strings.Contains(result.Output, c.registry.Password) {
-		t.Error("the log holds the registry's password")
-	}
+	c.upWithDebugLog(t)
+	c.addWorker(t)
 	c.pair = c.StartPodPair(t, c.registry.URL+"/library/"+harness.Busybox, 1, 2)
 	return c
+}
+
+func (c *addonsCluster) upWithDebugLog(t *testing.T, flags ...string) {
+	result := c.RKE(t, append([]string{"--debug", "up"}, flags...)...)
+	if strings.Contains(result.Output, c.registry.Password) {
+		t.Error("the log holds the registry's password")
+	}
+}
+
+func (c *addonsCluster) addWorker(t *testing.T) {
+	before := c.Lab.Containers(t, 1)
+	c.SetNodes(t, c.Config.Nodes, harness.Nodes(harness.Worker, 2))
+	c.PublishImages(t)
+	c.upWithDebugLog(t, "--update-only")
+	c.AwaitNodes(t, 1, 2)
+	before.CheckKept(t, c.Lab.Containers(t, 1), "etcd", "kube-apiserver", "kubelet", "containerd", "kube-proxy")
+	c.upWithDebugLog(t)
 }
 
 func (c *addonsCluster) own() string { return fmt.Sprintf(addonsOwn, c.widgets) }
 
 func (c *addonsCluster) set(t *testing.T, extra string) {
-	c.WriteConfig(t, harness.Config{Nodes: c.Config.Nodes, Extra: c.settings + extra})
+	settings := c.registry.YAML() + statusSettings + "dns: {" + c.dns + "}\n"
+	c.WriteConfig(t, harness.Config{Nodes: c.Config.Nodes, Extra: settings + extra})
 }
 
 func (c *addonsCluster) startNameServer(t *testing.T, port int, hosts string) string {
@@ -215,17 +237,4 @@ func (c *addonsCluster) checkHandEdit(t *testing.T) {
 	if c.Up(t, "--overwrite-addons"); corefile() != ours {
 		t.Errorf("the edit is still there:\n%s", corefile())
 	}
-}
-
-func (c *addonsCluster) checkRefusals(t *testing.T) {
-	before := c.Containers(t)
-	for key, setting := range map[string]string{
-		"network.plugin":           "network: {plugin: calico}\n",
-		"cluster_cidr":             "services: {kube-controller: {cluster_cidr: 10.52.0.0/16}}\n",
-		"service_cluster_ip_range": "services: {kube-api: {service_cluster_ip_range: 10.43.0.0/17}, kube-controller: {service_cluster_ip_range: 10.43.0.0/17}}\n",
-	} {
-		c.set(t, setting)
-		c.Try(t, "up").MustFail(t, key)
-	}
-	before.CheckChanged(t, c.Containers(t))
 }

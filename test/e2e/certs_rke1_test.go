@@ -14,11 +14,8 @@ import (
 )
 
 // Only one of the cluster's three hosts is there, and it has RKE1's files but runs nothing.
-func TestCertCommandsLeaveRKE1Alone(t *testing.T) {
-	t.Parallel()
+func checkCertCommandsOnRKE1(t *testing.T, lab *harness.Lab) {
 	fixture := shareddir.Path(t, "rke1-fixture")
-	lab := harness.NewLab(t, 1)
-	lab.Publish(t, harness.Busybox)
 	c := lab.Workspace(t)
 	for _, path := range []string{filepath.Join(fixture, "cluster.yml"), filepath.Join(fixture, "cluster.rkestate"), lab.SSHKey()} {
 		content, err := os.ReadFile(path)

@@ -29,24 +29,24 @@ func awaitDiagnosis(t *testing.T, c *harness.Cluster, texts ...string) {
 	})
 }
 
-// Throughout, the host admits nothing from the workstation but SSH.
-func TestDiagnosis(t *testing.T) {
-	t.Parallel()
-	lab := harness.NewLab(t, 1)
-	host := lab.Host(1)
+// diagnosesOneHost builds its cluster through failures. While rke runs, the host admits nothing
+// from the workstation but SSH.
+func diagnosesOneHost(t *testing.T, c *harness.Cluster) {
+	const firewall = "INPUT -s " + harness.Workstation + " -p tcp --syn ! --dport 22 -j DROP"
+	lab, host := c.Lab, c.Lab.Host(3)
 	configure := func(extra string) harness.Config {
-		return harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoExtras + extra}
+		return harness.Config{Nodes: harness.Nodes(harness.AllRoles, 3), Extra: harness.NoExtras + extra}
 	}
-	c := lab.Cluster(t, configure("services: {kube-api: {extra_args: {no-such-flag: 'true'}}}"))
-	host.Run(t, "iptables", "-I", "INPUT", "-s", harness.Workstation, "-p", "tcp", "--syn", "!", "--dport", "22", "-j", "DROP")
+	c.Configure(t, configure("services: {kube-api: {extra_args: {no-such-flag: 'true'}}}"))
+	host.Shell(t, "iptables -I "+firewall)
 
 	t.Run("a crash is reported at once, with its line", func(t *testing.T) {
-		c.Try(t, "up", "--wait-timeout", "1h").MustFail(t, "kube-apiserver on node1", "it exits with code 1", "unknown flag: --no-such-flag")
+		c.Try(t, "up", "--wait-timeout", "1h").MustFail(t, "kube-apiserver on node3", "it exits with code 1", "unknown flag: --no-such-flag")
 	})
 
 	t.Run("a node that does not register", func(t *testing.T) {
 		c.WriteConfig(t, configure("services: {kubelet: {extra_args: {hostname-override: impostor}}}"))
-		awaitDiagnosis(t, c, `expected a Node named \"node1\", and the cluster has []`, "From the log of kubelet", "impostor")
+		awaitDiagnosis(t, c, `expected a Node named \"node3\", and the cluster has []`, "From the log of kubelet", "impostor")
 	})
 
 	healed := t.Run("the next up heals, in spite of a dead proxy", func(t *testing.T) {
@@ -59,6 +59,13 @@ func TestDiagnosis(t *testing.T) {
 	if !healed {
 		return
 	}
+
+	t.Run("the healed cluster works", func(t *testing.T) {
+		host.Shell(t, "iptables -D "+firewall) // for kubectl
+		defer host.Shell(t, "iptables -I "+firewall)
+		lab.CheckEtcd(t, 3)
+		c.CheckPodNetwork(t, 3, 3)
+	})
 
 	t.Run("a broken tunnel is named, and made anew", func(t *testing.T) {
 		host.Run(t, "docker", "pause", "kube-proxy")
@@ -77,8 +84,8 @@ func TestDiagnosis(t *testing.T) {
 		lab.Offline(t)
 		host.Rekey(t)
 		host.Run(t, "docker", "rm", "-f", "kube-proxy")
-		c.Try(t, "up").MustFail(t, "no etcd or control plane host can be reached", "host key changed", "was pinned", "--accept-host-key 10.77.0.11")
-		c.Up(t, "--accept-host-key", "node1")
+		c.Try(t, "up").MustFail(t, "no etcd or control plane host can be reached", "host key changed", "was pinned", "--accept-host-key 10.77.0.13")
+		c.Up(t, "--accept-host-key", "node3")
 		c.RKE(t, "preflight").Says(t, "0 problem(s)")
 	})
 

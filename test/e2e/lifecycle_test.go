@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build linux && e2e
 
 package e2e
 
@@ -9,25 +9,37 @@ import (
 	"strings"
 	"testing"
 
+	"rke/internal/record"
 	"rke/test/harness"
 )
 
-// TestLifecycle builds three clusters on the same hosts, one after another and with no reboot between.
+// TestLifecycle builds clusters on the same hosts, one after another and with no reboot between.
+// Each part begins on clean hosts, so it can be run alone.
 func TestLifecycle(t *testing.T) {
 	t.Parallel()
-	lab := harness.NewLab(t, 3)
-	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.PlainFlannel})
-	on := func(run func(*testing.T, *harness.Cluster)) func(*testing.T) { return func(t *testing.T) { run(t, c) } }
+	c := harness.NewLab(t, 3).Workspace(t)
+	scene := func(name string, run func(*testing.T, *harness.Cluster)) harness.Scene {
+		return harness.Scene{Name: name, Play: func(t *testing.T) { run(t, c) }}
+	}
+	part := func(name string, scenes ...harness.Scene) harness.Scene {
+		return harness.Scene{Name: name, Play: func(t *testing.T) { harness.PlayScenes(t, scenes...) }}
+	}
 	harness.PlayScenes(t,
-		harness.Scene{Name: "three all-role hosts", Play: on(buildsThreeHosts)},
-		harness.Scene{Name: "a second up changes nothing", Play: on(secondUpChangesNothing)},
-		harness.Scene{Name: "what is missing comes back", Play: on(missingThingsComeBack)},
-		harness.Scene{Name: "volumes outlast changed settings", Play: on(volumesOutlastChangedSettings)},
-		harness.Scene{Name: "a power cut", Play: on(hostSurvivesPowerCut)},
-		harness.Scene{Name: "remove", Play: on(removeCleansHosts)},
-		harness.Scene{Name: "split roles", Play: on(buildsSplitRoles)},
-		harness.Scene{Name: "a worker's keys open little", Play: on(workerKeysOpenLittle)},
-		harness.Scene{Name: "one all-role host", Play: on(buildsOneHost)},
+		part("three hosts",
+			scene("up", buildsThreeHosts),
+			scene("a second up changes nothing", secondUpChangesNothing),
+			scene("what is missing comes back", missingThingsComeBack),
+			scene("volumes outlast changed settings", volumesOutlastChangedSettings),
+			scene("a power cut", hostSurvivesPowerCut),
+			scene("remove", removeCleansHosts),
+		),
+		part("split roles",
+			scene("up", buildsSplitRoles),
+			scene("a worker's keys open little", workerKeysOpenLittle),
+			scene("remove", func(t *testing.T, c *harness.Cluster) { c.RKE(t, "remove", "--force") }),
+		),
+		scene("no network plugin", buildsWithoutNetwork),
+		scene("diagnosis", diagnosesOneHost),
 	)
 }
 
@@ -39,6 +51,7 @@ func expectText(t *testing.T, what, got, want string) {
 }
 
 func buildsThreeHosts(t *testing.T, c *harness.Cluster) {
+	c.Configure(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.PlainFlannel})
 	c.Up(t).Says(t, "Running RKE version: v", "Successfully Deployed state file at [./cluster.rkestate]",
 		"Finished building Kubernetes cluster successfully")
 	// No waiting here: success must mean that all this already holds.
@@ -55,7 +68,8 @@ func buildsThreeHosts(t *testing.T, c *harness.Cluster) {
 		FormatVersion int
 		CurrentState  struct{ RKEConfig struct{ Nodes []any } }
 	}
-	if err := json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state); err != nil || state.FormatVersion != 1 || len(state.CurrentState.RKEConfig.Nodes) != 3 {
+	if err := json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state); err != nil || state.FormatVersion != record.Format ||
+		len(state.CurrentState.RKEConfig.Nodes) != 3 {
 		t.Errorf("the state file holds %+v (%v)", state, err)
 	}
 	contexts := strings.Fields(c.Kubectl(t, "config", "get-contexts", "-o=name"))
@@ -155,7 +169,7 @@ func volumesOutlastChangedSettings(t *testing.T, c *harness.Cluster) {
 	expectText(t, "restarts", c.Kubectl(t, "-n", namespace, "get", "pod", "driver", "-o=jsonpath={.status.containerStatuses[0].restartCount}"), "0")
 	const data = "/var/lib/kubelet/plugins/test/disk/data"
 	expectText(t, "the host's view", host.Run(t, "cat", data), "from-a-driver")
-	expectText(t, "the kubelet's view", host.Run(t, "docker", "exec", "kubelet", "cat", data), "from-a-driver")
+	expectText(t, "the kubelet's view", host.Shell(t, `cat "/proc/$(pgrep -x kubelet)/root"`+data), "from-a-driver")
 	c.Kubectl(t, "-n", namespace, "delete", "pod", "driver")
 }
 
@@ -265,14 +279,10 @@ func workerKeysOpenLittle(t *testing.T, c *harness.Cluster) {
 	}
 }
 
-func buildsOneHost(t *testing.T, c *harness.Cluster) {
-	c.RKE(t, "remove", "--force")
-	c.Configure(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 3), Extra: "network: {plugin: none}\n" + harness.NoExtras})
+func buildsWithoutNetwork(t *testing.T, c *harness.Cluster) {
+	c.Configure(t, harness.Config{
+		Nodes: harness.Nodes(harness.AllRoles, 3), Extra: "network: {plugin: none}\n" + harness.NoExtras,
+	})
 	c.Up(t).Says(t, "Not waited for", "node node3")
-
 	c.RKE(t, "remove", "--force")
-	c.Configure(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 3), Extra: harness.PlainFlannel})
-	c.Up(t)
-	c.Lab.CheckEtcd(t, 3)
-	c.CheckPodNetwork(t, 3, 3)
 }

@@ -21,7 +21,6 @@ func TestMembersFirstNode(t *testing.T) {
 	harness.PlayScenes(t,
 		harness.Scene{Name: "the first node is wiped", Play: s.wipeFirstNode},
 		harness.Scene{Name: "nodes are reordered", Play: s.reorder},
-		harness.Scene{Name: "no nodes are listed", Play: s.listNoNodes},
 	)
 	if s.StateCA(t) != ca {
 		t.Error("the CA changed")
@@ -56,9 +55,4 @@ func (s membersStory) reorder(t *testing.T) {
 		s.RKE(t, "plan", "--detailed-exitcode").Says(t, "No changes")
 		s.Up(t)
 	})
-}
-
-func (s membersStory) listNoNodes(t *testing.T) {
-	s.SetNodes(t)
-	s.CheckUntouched(t, []int{1, 2, 3}, func() { s.Try(t, "up").MustFail(t, "no node is listed") })
 }

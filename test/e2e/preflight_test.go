@@ -67,10 +67,9 @@ func preflightConfig(extra string, hosts ...int) harness.Config {
 	return harness.Config{Nodes: harness.Nodes(harness.AllRoles, hosts...), Extra: harness.NoExtras + extra}
 }
 
-func TestPreflight(t *testing.T) {
-	t.Parallel()
-	lab := harness.NewLab(t, 3)
-	c := lab.Cluster(t, preflightConfig("", 1, 2, 3))
+func checkPreflight(t *testing.T, lab *harness.Lab) {
+	c := lab.Workspace(t)
+	c.WriteConfig(t, preflightConfig("", 1, 2, 3))
 	for _, scenario := range []struct {
 		name string
 		run  func(*testing.T, *harness.Cluster)

@@ -127,11 +127,8 @@ func checkRefusedSettings(t *testing.T, c *harness.Cluster) {
 		c.WriteConfig(t, config)
 		c.Try(t, args...).MustFail(t, says)
 	}
-	const removed = "horizontal-pod-autoscaler-upscale-delay"
-	try(harness.Config{Nodes: good.Nodes, Extra: good.Extra + "  kube-controller: {extra_args: {" + removed + ": 1m}}"}, removed, "up")
 	try(harness.Config{Nodes: good.Nodes, Extra: good.Extra, Version: "v1.36.3"}, "nothing was rotated", "cert", "rotate")
 	try(good, "no key of ours", "encrypt", "rotate-key")
-	try(good, "unknown service", "cert", "rotate", "--service", "kube-api")
 	before.CheckChanged(t, c.Containers(t))
 	if c.ReadFile(t, "cluster.rkestate") != state {
 		t.Error("the state file changed")

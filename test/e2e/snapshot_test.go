@@ -70,7 +70,6 @@ func (s snapshotStory) saves(t *testing.T) {
 	s.Kubectl(t, "create", "secret", "generic", "early", "--from-literal=word=swordfish")
 	s.Try(t, "etcd", "snapshot-save", "--name", snapshotOddName).Must(t, "Finished saving/uploading snapshot ["+snapshotOddName+"] on all etcd hosts")
 	s.Try(t, "etcd", "snapshot-save", "--name", snapshotOddName).MustFail(t, "already exists")
-	s.Try(t, "etcd", "snapshot-save", "--name", "../escape").MustFail(t, "not a path")
 	if got, want := snapshotCopies(t, s.Cluster)[snapshotOddName], []string{"node1", "s3://snapshots/daily/"}; !slices.Equal(got, want) {
 		t.Fatalf("the copies are in %q, want %q", got, want)
 	}

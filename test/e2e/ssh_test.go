@@ -78,10 +78,7 @@ func (o sshOperator) startAgent(t *testing.T, key, passphrase string) string {
 	return "SSH_AUTH_SOCK=" + o.Path("agent")
 }
 
-func TestSSH(t *testing.T) {
-	t.Parallel()
-	lab := harness.NewLab(t, 3)
-	lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoExtras})
+func checkSSH(t *testing.T, lab *harness.Lab) {
 	for _, scenario := range []struct {
 		name string
 		run  func(*testing.T, sshOperator)
