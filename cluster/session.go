@@ -45,6 +45,8 @@ type Options struct {
 	UpdateOnly  bool
 	// OnlyKeepers leaves hosts uncontacted that are only workers.
 	OnlyKeepers bool
+	// FromOtherCluster lets a snapshot's name stand for a file that another lineage wrote.
+	FromOtherCluster bool
 	// Lenient lets a command that changes no component go on with a file that `up` would refuse.
 	Lenient bool
 }

@@ -98,6 +98,8 @@ func translate(spec machine.Container) (*container.Config, *container.HostConfig
 		Binds:       spec.Binds,
 		SecurityOpt: spec.SecurityOpts,
 		Privileged:  spec.Privileged,
+
+		ReadonlyRootfs: spec.ReadOnly,
 	}
 	if spec.Privileged {
 		host.PidMode, host.UTSMode, host.CgroupnsMode = "host", "host", container.CgroupnsModeHost

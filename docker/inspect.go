@@ -89,6 +89,7 @@ func describeInstance(seen container.InspectResponse) machine.Instance {
 			User:         seen.Config.User,
 			SecurityOpts: seen.HostConfig.SecurityOpt,
 			Privileged:   seen.HostConfig.Privileged,
+			ReadOnly:     seen.HostConfig.ReadonlyRootfs,
 			RunOnce:      seen.HostConfig.RestartPolicy.IsNone(),
 		},
 		ID:         seen.ID,

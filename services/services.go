@@ -24,6 +24,7 @@ type Input struct {
 	Engine  machine.Engine
 	System  machine.System
 	Prefix  string
+	Lineage string
 	Keys    pki.Bundle
 
 	Issuer, Audiences string // of service-account tokens

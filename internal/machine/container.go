@@ -43,6 +43,7 @@ type Container struct {
 	User         string
 	SecurityOpts []string
 	Privileged   bool // also joins the host's PID, UTS, user and cgroup namespaces
+	ReadOnly     bool // nothing can be written to the container's own layer
 	RunOnce      bool // no restart policy
 	StopTimeout  time.Duration
 }

@@ -40,6 +40,7 @@ const (
 func (w *World) Amend(s Step) (record.Record, error) {
 	r := w.Record
 	r.Serial++
+	r.Unmigrated = false
 	err := w.amend(&r, s)
 	if err == nil {
 		r.Keys, _, err = r.Keys.WithAdmin(w.Now)
@@ -122,6 +123,7 @@ func (w *World) create(r *record.Record) (err error) {
 	} else if r.Keys, err = pki.New(w.Config.Certificates.SingleCA, w.Now); err != nil {
 		return err
 	}
+	r.Lineage = record.NewLineage()
 	r.Issuer, r.Audiences = record.DefaultIssuer, record.DefaultAudiences
 	w.recordConfig(r)
 	w.chooseSeed(r)

@@ -94,7 +94,7 @@ func (w *World) SetRecord(r record.Record, file []byte) {
 		return
 	}
 	w.shared.clusterID = r.ID()
-	w.shared.unrecorded = !r.Exists() || !sameJSON(r.Config, w.recordedConfig())
+	w.shared.unrecorded = !r.Exists() || r.Unmigrated || !sameJSON(r.Config, w.recordedConfig())
 	for address, key := range w.HostKeys {
 		if h := w.Host(address); r.HostKeys[address] != key && (h == nil || !h.Departed) {
 			w.shared.unrecorded = true
@@ -123,7 +123,7 @@ func sameJSON(a, b any) bool {
 func (w *World) Input(h *Host) services.Input {
 	return services.Input{
 		Cluster: w.Config, Node: h.Node, Engine: h.Engine, System: h.Disk.System, Prefix: h.Prefix,
-		Keys: w.Record.Keys, Issuer: w.Record.Issuer, Audiences: w.Record.Audiences,
+		Lineage: w.Record.Lineage, Keys: w.Record.Keys, Issuer: w.Record.Issuer, Audiences: w.Record.Audiences,
 		Encryption: w.Record.Encryption.Config, EtcdVersion: w.EtcdVersion(),
 		EtcdServers: w.shared.etcdServers, APIServers: w.shared.apiServers,
 		AgentVersion: w.Request.AgentVersions[h.Engine.Arch], UnverifiedKubelets: w.Record.Takeover.Converting,

@@ -61,7 +61,7 @@ func (w *World) RestoreRecord(r record.Record, db Database, highestSerial uint64
 	revision += revisionGap
 	retired := slices.Concat(r.Etcd.Retired, []record.ID{r.Etcd.ClusterID})
 	r.Serial = max(r.Serial, current.Serial, highestSerial) + serialGap
-	r.FromRKE1 = false
+	r.FromRKE1, r.Unmigrated = false, false
 	r.Config, r.Departed, r.FormerIDs, r.HostKeys = nil, nil, nil, current.HostKeys
 	if w.replacesCurrent(r) {
 		r.Config, r.Departed, r.Pinned.PrefixPath = current.Config, current.Departed, current.Pinned.PrefixPath

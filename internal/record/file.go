@@ -12,7 +12,7 @@ import (
 )
 
 // Format is the version of the files that Encode writes. RKE1's have none.
-const Format = 1
+const Format = 2
 
 // ErrNewerFormat means that a later rke wrote the file.
 var ErrNewerFormat = errors.New("a newer rke wrote it")
@@ -94,6 +94,11 @@ func Decode(data []byte) (Record, error) {
 		return Record{}, errors.New("it lacks the cluster's keys or nodes")
 	}
 	f.Record.Config = f.Current.Config
+	if f.Format == 1 {
+		f.Record.deriveLineage()
+	} else if f.Record.Lineage == "" {
+		return Record{}, errors.New("it lacks the cluster's lineage")
+	}
 	return *f.Record, nil
 }
 
@@ -137,6 +142,7 @@ func fromRKE1(f file) (Record, error) {
 	if v, ok := config.TagVersion(s.Config.SystemImages.Etcd); ok {
 		r.EtcdVersion = v.String()
 	}
+	r.deriveLineage()
 	return r, nil
 }
 

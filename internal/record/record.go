@@ -13,7 +13,13 @@ import (
 
 // Record is treated as a value: a change copies the maps and slices that it alters.
 type Record struct {
-	// Serial rises with each save, so that the newest of several copies is known.
+	// Lineage says which hosts, copies of the state and snapshots are this cluster's.
+	Lineage string `json:"lineage"`
+	// Derived is set if the cluster is older than its lineage, so that a host of it may lack that mark.
+	Derived bool `json:"derived,omitempty"`
+	// Ancestors are the lineages whose snapshot this one began with.
+	Ancestors []string `json:"ancestors,omitempty"`
+	// Serial rises with each save, so that the newest of a lineage's copies is known.
 	Serial      uint64            `json:"serial"`
 	Pinned      config.Pinned     `json:"pinned"`
 	EtcdVersion string            `json:"etcdVersion,omitempty"`
@@ -35,6 +41,8 @@ type Record struct {
 	Config *config.Cluster `json:"-"`
 	// FromRKE1 marks a file that RKE1 wrote and that we have not yet taken over.
 	FromRKE1 bool `json:"-"`
+	// Unmigrated marks a file that has no lineage: RKE1's, or one of format 1.
+	Unmigrated bool `json:"-"`
 }
 
 // Encryption is the API servers' configuration, and the stages that remain of a change to it.

@@ -80,7 +80,7 @@ func TestSavingFormat1LosesNothing(t *testing.T) {
 	saved := encode(t, r)
 	after := leaves(t, saved)
 	for path, value := range leaves(t, data) {
-		if after[path] != value && !strings.HasSuffix(path, "kube-admin.config") {
+		if after[path] != value && path != ".formatVersion" && !strings.HasSuffix(path, "kube-admin.config") {
 			t.Errorf("%s was %v and is saved as %v", path, value, after[path])
 		}
 	}
@@ -128,8 +128,8 @@ func TestDecodeRefuses(t *testing.T) {
 			t.Fatalf("the first %d of %d bytes pass for a state", length, len(good))
 		}
 	}
-	if _, err := Decode([]byte(`{"formatVersion": 2, "record": []}`)); !errors.Is(err, ErrNewerFormat) {
-		t.Errorf("format 2 gives %v", err)
+	if _, err := Decode([]byte(`{"formatVersion": 3, "record": []}`)); !errors.Is(err, ErrNewerFormat) {
+		t.Errorf("format 3 gives %v", err)
 	}
 }
 
