@@ -75,6 +75,8 @@ func (r *surveyReader) hear(key, value string, rest *bufio.Reader) (err error) {
 		err = r.hearWAL(value)
 	case "log-link":
 		r.disk.LogLinks = append(r.disk.LogLinks, value)
+	case "agent":
+		r.disk.Agents = append(r.disk.Agents, value)
 	default:
 		err = r.hearSystem(key, value)
 	}

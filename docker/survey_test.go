@@ -70,6 +70,8 @@ func TestSurveyScript(t *testing.T) {
 		"sys/fs/cgroup/cgroup.controllers": "cpuset cpu io pids\n",
 		"var/lib/rancher/rke/log/live.log": "-> /elsewhere",
 		"var/lib/rancher/rke/log/dead.log": "-> /nowhere",
+		"var/lib/rke/bin/rke-v2.0.0":       "program",
+		"var/lib/rke/bin/.rke-tmp.1":       "half a program",
 		"etc/docker/daemon.json":           `{"proxies": {"http-proxy": "a", "https-proxy": "b", "no-proxy": "c"}}`,
 	})
 	h.must(exec.CommandContext(t.Context(), "chmod", "+x", h.root+"/usr/sbin/xtables-legacy-multi").Run())
@@ -87,7 +89,7 @@ func TestSurveyScript(t *testing.T) {
 		map[string]machine.WAL{"/var/lib/etcd/member/wal": {}},
 		[]string{"live.log"}, true, true, []string{"memory"}, []string{"HTTP_PROXY=a", "HTTPS_PROXY=b", "NO_PROXY=c"},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(append(want, []string{"rke-v2.0.0"}), append(got, disk.Agents)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

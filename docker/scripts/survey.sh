@@ -164,6 +164,15 @@ log_links() {
   done
 }
 
+agents() {
+  local file
+  resolve /var/lib/rke/bin
+  for file in "$at"/rke-*; do
+    case $file in *"$newline"*) continue ;; esac
+    [ ! -s "$file" ] || say agent "${file##*/}"
+  done
+}
+
 # files DIR archives one directory of the configuration. No file of ours but the state reaches 1 MiB.
 files() {
   local dir="$1" large name
@@ -200,6 +209,7 @@ kernel
 orphans
 wals "$@"
 log_links
+agents
 files .
 files ssl
 files rke

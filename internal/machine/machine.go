@@ -74,6 +74,8 @@ type Disk struct {
 	WALs map[string]WAL
 	// LogLinks are the names of the working links in LogLinkDir.
 	LogLinks []string
+	// Agents are the names of the rke executables that were copied here to take scheduled snapshots.
+	Agents []string
 }
 
 // File is a host file with its content.
