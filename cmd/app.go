@@ -35,6 +35,7 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // app is what the commands share.
 type app struct {
+	line     line
 	log      *logrus.Logger
 	progress *ui.Progress
 	// logFile is stdout, as under RKE1, unless a command prints data there.
@@ -59,7 +60,8 @@ func Main(args []string) int {
 	a := &app{}
 	a.logTo(os.Stdout)
 	commandLine := a.cli()
-	err := commandLine.RunContext(ctx, flagsFirst(commandLine, args))
+	a.line = readLine(commandLine, args[1:])
+	err := commandLine.RunContext(ctx, append([]string{args[0]}, a.line.flagsFirst()...))
 	if ctx.Err() != nil {
 		a.asking.Lock() // for good: an interrupted prompt restores the terminal first, and no other begins
 	}
@@ -90,7 +92,7 @@ func (a *app) cli() *cli.App {
 			return nil
 		},
 		Commands:       a.equip(a.commands()),
-		Action:         unknownCommand,
+		Action:         a.unknownCommand,
 		ExitErrHandler: func(*cli.Context, error) {},
 		OnUsageError:   badFlag,
 	}

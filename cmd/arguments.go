@@ -3,14 +3,11 @@ package cmd
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/urfave/cli/v2"
-
-	"rke/internal/ui"
 )
 
 // line is a command line, read as far as it names commands.
@@ -20,10 +17,13 @@ type line struct {
 	head, operands []string
 	// open is a flag at the very end that still lacks its value.
 	open cli.Flag
+	// flagBefore has the flag that an operand follows, with or without a value between them.
+	flagBefore map[string]cli.Flag
 }
 
 func readLine(app *cli.App, words []string) line {
-	l := line{command: &cli.Command{Flags: app.Flags, Subcommands: app.Commands}}
+	l := line{command: &cli.Command{Flags: app.Flags, Subcommands: app.Commands}, flagBefore: map[string]cli.Flag{}}
+	var last cli.Flag
 	for i, word := range words {
 		switch sub := l.command.Command(word); {
 		case l.open != nil:
@@ -32,14 +32,18 @@ func readLine(app *cli.App, words []string) line {
 			l.operands = append(l.operands, words[i:]...)
 			return l
 		case len(word) > 1 && word[0] == '-':
-			l.open = valueFlag(l.command, strings.TrimLeft(word, "-"))
+			name, _, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
+			last = flagNamed(l.command, name)
+			if f, ok := last.(cli.DocGenerationFlag); ok && f.TakesValue() && !hasValue {
+				l.open = last
+			}
 		case sub != nil && len(l.operands) == 0:
-			l.command = sub
+			l.command, last = sub, nil
 		case len(l.command.Subcommands) > 0: // help, or an unknown command whose flags mean nothing
-			l.operands = words[i:]
+			l.operands, l.flagBefore[word] = words[i:], last
 			return l
 		default:
-			l.operands = append(l.operands, word)
+			l.operands, l.flagBefore[word] = append(l.operands, word), last
 			continue
 		}
 		l.head = append(l.head, word)
@@ -47,43 +51,39 @@ func readLine(app *cli.App, words []string) line {
 	return l
 }
 
-func valueFlag(command *cli.Command, name string) cli.Flag {
+func flagNamed(command *cli.Command, name string) cli.Flag {
 	for _, flag := range command.Flags {
-		if f, ok := flag.(cli.DocGenerationFlag); ok && f.TakesValue() && slices.Contains(flag.Names(), name) {
+		if slices.Contains(flag.Names(), name) {
 			return flag
 		}
 	}
 	return nil
 }
 
-// flagsFirst lets flags follow an operand, as RKE1 did. The library would take them for operands
-// too, and `rke up now --config prod.yml` would act on the wrong cluster.
-func flagsFirst(app *cli.App, args []string) []string {
-	if len(args) == 0 {
-		return args
-	}
-	l := readLine(app, args[1:])
+// flagsFirst lets flags follow an operand, as in `rke validate prod.yml --strict`. The library would take them
+// for operands too.
+func (l line) flagsFirst() []string {
 	if l.open != nil {
-		l.operands = nil // or one would become the missing value
+		return l.head // or an operand would become the missing value
 	}
-	return slices.Concat(args[:1], l.head, l.operands)
+	return slices.Concat(l.head, l.operands)
 }
 
 // equip gives every command the same answers to a mistyped line.
 func (a *app) equip(commands []*cli.Command) []*cli.Command {
 	for _, command := range commands {
 		command.OnUsageError = badFlag
-		switch action := command.Action; {
-		case len(command.Subcommands) > 0:
+		if len(command.Subcommands) > 0 {
 			a.equip(command.Subcommands)
-			command.Action, command.Description = unknownCommand, cmp.Or(command.Description, groupExample(command))
-		case command.ArgsUsage == "":
-			command.Action = func(c *cli.Context) error {
-				if c.Args().Present() {
-					ui.NewLogger(os.Stderr, a.options).Warnf("`%s` takes only flags; ignoring %d other argument(s)", c.Command.HelpName, c.NArg())
-				}
-				return action(c)
+			command.Action, command.Description = a.unknownCommand, cmp.Or(command.Description, groupExample(command))
+			continue
+		}
+		action := command.Action
+		command.Action = func(c *cli.Context) error {
+			if err := a.line.refuseStray(c); err != nil {
+				return err
 			}
+			return action(c)
 		}
 	}
 	return commands
@@ -102,10 +102,14 @@ func badFlag(c *cli.Context, err error, _ bool) error {
 	return fmt.Errorf("%w%s; `%s --help` lists the flags", err, hint, c.Command.HelpName)
 }
 
-func unknownCommand(c *cli.Context) error {
-	switch {
+func (a *app) unknownCommand(c *cli.Context) error {
+	switch word := c.Args().First(); {
 	case c.Args().Present():
-		return cli.Exit(fmt.Sprintf("there is no command %q; `%s --help` lists them", c.Args().First(), c.Command.HelpName), exitUnknownCommand)
+		hint := "`" + c.Command.HelpName + " --help` lists them"
+		if a.line.misplacedBool(word) {
+			hint = a.line.meaningOf(c, word)
+		}
+		return cli.Exit(fmt.Sprintf("there is no command %q; %s", word, hint), exitUnknownCommand)
 	case c.Command.HelpName == c.App.HelpName:
 		return cli.ShowAppHelp(c)
 	}

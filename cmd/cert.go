@@ -89,8 +89,6 @@ func (a *app) rotateCertificates(c *cli.Context) error {
 	switch err := pki.CheckServices(r.Services); {
 	case err != nil:
 		return fmt.Errorf("--service: %w", err)
-	case c.Args().Present():
-		return fmt.Errorf("%q is not a flag; to rotate one service, use --service", c.Args().First())
 	case len(r.Services) > 0 && r.Finish:
 		return errors.New("--finish applies to every service; leave out --service")
 	case len(r.Services) > 0 && r.CA:

@@ -22,23 +22,12 @@ func (a *app) etcdCommand() *cli.Command {
 		a.snapshotSaveCommand(), a.snapshotListCommand(), a.snapshotVerifyCommand(), a.snapshotRestoreCommand(),
 		a.recoverCommand(), a.etcdStatusCommand(), a.defragCommand(), a.agentCommand(),
 	}
-	for _, command := range commands {
-		command.Before = refuseEtcdArguments
-	}
 	return &cli.Command{
 		Name:        "etcd",
 		Usage:       "save and restore snapshots, and look after etcd",
 		Description: example("Snapshots have RKE1's layout, and lie in /opt/rke/etcd-snapshots on the etcd hosts.", "rke etcd snapshot-list"),
 		Subcommands: commands,
 	}
-}
-
-// refuseEtcdArguments matters because flags after an argument are not read.
-func refuseEtcdArguments(c *cli.Context) error {
-	if c.Args().Present() {
-		return fmt.Errorf("`rke etcd %s` takes only flags, but was given %q; a snapshot is named with --name", c.Command.Name, c.Args().First())
-	}
-	return nil
 }
 
 // withEtcd is withSession for a cluster whose etcd is ours.

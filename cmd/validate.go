@@ -35,9 +35,6 @@ func (a *app) validateCommand() *cli.Command {
 		Flags: []cli.Flag{configFlag(), &cli.BoolFlag{Name: "strict", Usage: "fail on warnings too"}, outputFlag()},
 		Action: func(c *cli.Context) (err error) {
 			out, path := a.dataOutput(), c.String("config")
-			if c.NArg() > 1 {
-				return fmt.Errorf("validate checks one file at a time, and was given %d", c.NArg())
-			}
 			path = cmp.Or(c.Args().First(), path)
 			v := validate(path)
 			if wantsJSON(c) {
