@@ -19,6 +19,10 @@ type Lock struct{ lock *flock.Flock }
 
 // TryLock takes the lock or returns a *LockedError.
 func TryLock(statePath, holder string) (*Lock, error) {
+	// A restore goes on without a state file, and must learn before its first change that it could save none.
+	if err := checkLinks(statePath); err != nil {
+		return nil, &UnreadableError{statePath, err}
+	}
 	lock := flock.New(statePath + ".lock")
 	held, err := lock.TryLock()
 	if err != nil {

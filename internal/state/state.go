@@ -26,17 +26,22 @@ func (e *UnreadableError) Error() string {
 	remedy := "put back a good copy, or rebuild it from the hosts with `rke util get-state-file`"
 	if errors.Is(e.Err, record.ErrNewerFormat) {
 		remedy = "use that rke or a later one"
+	} else if _, broken := errors.AsType[*brokenLink](e.Err); broken {
+		remedy = "mount or put back what it leads to. If that is gone for good, or the cluster is new, remove the link"
 	}
 	return fmt.Sprintf("cannot use the state file %s: %v. Nothing was changed; %s", e.Path, e.Err, remedy)
 }
 
 func (e *UnreadableError) Unwrap() error { return e.Err }
 
-// Load returns the record and the file's bytes. A missing file gives the zero record.
+// Load returns the record and the file's bytes. A missing file gives the zero record; one behind a broken link
+// is not known to be missing.
 func Load(path string) (record.Record, []byte, error) {
 	data, err := read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return record.Record{}, nil, nil
+		if err = checkLinks(path); err == nil {
+			return record.Record{}, nil, nil
+		}
 	}
 	var r record.Record
 	if err == nil {
@@ -61,11 +66,12 @@ func read(path string) ([]byte, error) {
 	return data, err
 }
 
-// Write replaces a private file, so that a crash leaves either the old content or the new.
+// Write replaces a private file, so that a crash leaves either the old content or the new. A link stays a link.
 func Write(path string, data []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	if err := checkLinks(path); err != nil {
+		return fmt.Errorf("cannot save %s: %w; mount or create that, or remove the link", path, err)
 	}
+	path = behindLink(path)
 	if err := replace(path, data); err != nil {
 		return fmt.Errorf("cannot save %s: %w", path, err)
 	}
@@ -91,7 +97,7 @@ func replace(path string, data []byte) error {
 }
 
 // KeepCopy copies a file that is about to be replaced to <path>.<why>-<time>, and returns that
-// name, or "" if there is no such file.
+// name, or "" if there is no such file. The copy of a linked file lies beside the target, so keys stay in their vault.
 func KeepCopy(path, why string) (string, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -100,6 +106,6 @@ func KeepCopy(path, why string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	kept := path + "." + why + "-" + time.Now().UTC().Format("20060102T150405.000Z")
+	kept := behindLink(path) + "." + why + "-" + time.Now().UTC().Format("20060102T150405.000Z")
 	return kept, Write(kept, data)
 }
