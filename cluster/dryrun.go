@@ -19,6 +19,8 @@ type Plan struct {
 	Warnings []string `json:"warnings"`
 	// Takeover has the consequences of taking over from RKE1.
 	Takeover []string `json:"takeover,omitempty"`
+
+	newRKE plan.NewRKE
 }
 
 // Change is one step of a plan.
@@ -29,6 +31,8 @@ type Change struct {
 	Target      string `json:"target,omitempty"`
 	Description string `json:"description"`
 	Reason      string `json:"reason"`
+	// FromRKE marks what a new rke would do even if cluster.yml had not been edited.
+	FromRKE bool `json:"fromRke"`
 }
 
 // DryRun runs the loop of Up with each step's predicted effect. It changes nothing outside the
@@ -40,8 +44,12 @@ func (s *Session) DryRun(ctx context.Context, o UpOptions) (Plan, error) {
 	if err := s.request(o.Request); err != nil {
 		return result, err
 	}
+	var err error
+	if result.newRKE, err = s.newRKE(ctx); err != nil {
+		result.Warnings = append(result.Warnings, "A new rke's changes to add-ons are not marked: "+err.Error())
+	}
 	apiIsReal := w.API.Known
-	err := s.eachVersion(ctx, o.StepThrough, func() error {
+	err = s.eachVersion(ctx, o.StepThrough, func() error {
 		if err := s.loadAddons(ctx); err != nil {
 			return err
 		}
@@ -118,6 +126,7 @@ func (s *Session) note(result *Plan, step plan.Step) {
 	switch {
 	case !step.Waits():
 		change := Change{Phase: string(step.Phase), Action: string(step.Kind), Target: step.Name, Description: w.Describe(step), Reason: step.Reason}
+		change.FromRKE = result.newRKE.Causes(w, step)
 		if h != nil {
 			change.Host = h.Name()
 		}

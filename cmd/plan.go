@@ -54,12 +54,20 @@ func (a *app) plan(c *cli.Context) error {
 	})
 }
 
+const newRKEMark = "[new rke]"
+
 func printPlan(out io.Writer, p cluster.Plan) error {
 	var text strings.Builder
 	section := func(title string, lines []string) { text.WriteString(ui.List(out, title, lines)) }
 	byHost := map[string][]string{}
+	fromRKE := 0
 	for _, change := range p.Changes {
-		if line := change.Description + ": " + change.Reason; !slices.Contains(byHost[change.Host], line) {
+		line := change.Description + ": " + change.Reason
+		if change.FromRKE {
+			line += " " + newRKEMark
+			fromRKE++
+		}
+		if !slices.Contains(byHost[change.Host], line) {
 			byHost[change.Host] = append(byHost[change.Host], line)
 		}
 	}
@@ -74,6 +82,10 @@ func printPlan(out io.Writer, p cluster.Plan) error {
 		fmt.Fprintf(&text, "%d step(s).\n", len(p.Changes))
 	case len(p.Problems) == 0:
 		text.WriteString("No changes: the cluster matches the file.\n")
+	}
+	if fromRKE > 0 {
+		fmt.Fprintf(&text, "%d of them, marked %s, come from this version of rke and not from the file.\n",
+			fromRKE, newRKEMark)
 	}
 	_, err := io.WriteString(out, text.String())
 	return err
