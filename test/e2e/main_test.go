@@ -11,7 +11,7 @@ import (
 // Tests of a few minutes or less are left out: they come last, and even out the lanes.
 func TestMain(m *testing.M) {
 	harness.RunLongestFirst(m,
-		TestLifecycle, TestMembersFirstNode, TestDefaultAddonsFromAPrivateRegistry, TestMembersComeAndGo,
+		TestLifecycle, TestNewRKEOnAnOldCluster, TestDefaultAddonsFromAPrivateRegistry, TestMembersComeAndGo,
 		TestSafety, TestEtcdRecovery, TestSnapshots, TestManySettings,
 	)
 }

@@ -12,21 +12,6 @@ import (
 // membersStory is three hosts with all roles.
 type membersStory struct{ *harness.Cluster }
 
-func TestMembersFirstNode(t *testing.T) {
-	t.Parallel()
-	lab := harness.NewLab(t, 3)
-	s := membersStory{lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.NoExtras})}
-	s.Up(t)
-	ca := s.StateCA(t)
-	harness.PlayScenes(t,
-		harness.Scene{Name: "the first node is wiped", Play: s.wipeFirstNode},
-		harness.Scene{Name: "nodes are reordered", Play: s.reorder},
-	)
-	if s.StateCA(t) != ca {
-		t.Error("the CA changed")
-	}
-}
-
 func (s membersStory) wipeFirstNode(t *testing.T) {
 	old, others := s.Lab.CheckEtcd(t, 1, 2, 3), s.Lab.Containers(t, 2, 3)
 	writer := s.Via(2).StartWriter(t, 2, 3)

@@ -60,6 +60,8 @@ type Cluster struct {
 	Lab    *Lab
 	Dir    string
 	Config Config // as last written
+
+	binary string // if not the rke under test
 }
 
 // Workspace is a new, empty operator's directory, which lasts as long as the lab.
@@ -134,7 +136,7 @@ func (c *Cluster) ReadFile(t testing.TB, name string) string {
 
 // Command is rke in the operator's directory. Set its Stdin or add to its Env, then Run or Start it.
 func (c *Cluster) Command(args ...string) *exec.Cmd {
-	cmd := c.Lab.Command(Binary(), args...)
+	cmd := c.Lab.Command(cmp.Or(c.binary, Binary()), args...)
 	cmd.Dir = c.Dir
 	cmd.Env = append(cmd.Env, "HOME="+c.Path("home"))
 	return cmd
