@@ -25,7 +25,7 @@ const (
 func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
-		if !f.Anonymous {
+		if !f.Anonymous && f.Tag.Get("yaml") != "-" {
 			fields = append(fields, field{f.Tag.Get("yaml"), f.Index, f.Type, f.Tag.Get("rke")})
 		}
 	}

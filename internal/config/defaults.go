@@ -59,6 +59,8 @@ func (a *Authentication) fillDefaults() {
 func (api *KubeAPI) fillDefaults(at place) {
 	fill(&api.ServiceNodePortRange, "30000-32767")
 	fill(&api.PodSecurityConfiguration, PodSecurityPrivileged)
+	secrets := &api.SecretsEncryptionConfig
+	secrets.Disabled = !secrets.Enabled && at.at("secrets_encryption_config.enabled").written()
 	if !at.key("audit_log").written() {
 		api.AuditLog.Enabled = true
 	}

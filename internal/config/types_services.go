@@ -83,11 +83,20 @@ type KubeAPI struct {
 	AdmissionConfiguration   map[string]any          `yaml:"admission_configuration" json:"admissionConfiguration,omitempty"`
 }
 
-// SecretsEncryptionConfig turns on encryption at rest.
+// SecretsEncryptionConfig turns encryption at rest on or off. With neither Enabled nor Disabled, a cluster keeps
+// what it has.
 type SecretsEncryptionConfig struct {
 	Enabled      bool           `yaml:"enabled" json:"enabled,omitempty"`
 	CustomConfig map[string]any `yaml:"custom_config" json:"customConfig,omitempty" rke:"private"`
+	// Disabled is set where the file says `enabled: false`.
+	Disabled bool `yaml:"-" json:"-"`
 }
+
+// LeftOut reports whether the file says neither on nor off.
+func (s SecretsEncryptionConfig) LeftOut() bool { return !s.Enabled && !s.Disabled }
+
+// IsZero keeps Disabled from making an empty block in the state file, which would read as an edit.
+func (s SecretsEncryptionConfig) IsZero() bool { return !s.Enabled && len(s.CustomConfig) == 0 }
 
 // AuditLog is on when the file has no such block.
 type AuditLog struct {

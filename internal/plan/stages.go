@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -121,7 +122,26 @@ func (w *World) encryptionChange() string {
 // regretsEncryption is the way out when API servers cannot start with a new provider, such as a KMS plugin that is not there.
 func (w *World) regretsEncryption() bool {
 	e := w.Record.Encryption
-	return e.Undo != nil && len(e.Pending) > 0 && w.Record.Etcd.Restore == nil && w.encryptionDiffers(e.Pending[len(e.Pending)-1].Config) != ""
+	if e.Undo == nil || len(e.Pending) == 0 || w.Record.Etcd.Restore != nil {
+		return false
+	}
+	target := e.Pending[len(e.Pending)-1].Config
+	if w.Config.Services.KubeAPI.SecretsEncryptionConfig.LeftOut() {
+		// Such a file is content with what ran before, and can itself begin only a rotation of rke's key.
+		return !encryption.IsManaged(*e.Undo) || !encryption.IsManaged(target)
+	}
+	return w.encryptionDiffers(target) != ""
+}
+
+// CanRotateKey says why there is no encryption key of rke's to replace, or returns nil.
+func (w *World) CanRotateKey() error {
+	wanted := w.Config.Services.KubeAPI.SecretsEncryptionConfig
+	if wanted.Enabled && len(wanted.CustomConfig) == 0 ||
+		wanted.LeftOut() && encryption.IsManaged(w.Record.Encryption.Config) {
+		return nil
+	}
+	return errors.New("there is no key of ours to rotate: set services.kube-api.secrets_encryption_config.enabled, " +
+		"or, with custom_config, put the new key there and run `rke up`")
 }
 
 func (w *World) encryptionSettingsChange() string {
@@ -131,11 +151,10 @@ func (w *World) encryptionSettingsChange() string {
 // encryptionDiffers says why cluster.yml is not content with a config, or returns "".
 func (w *World) encryptionDiffers(current string) string {
 	wanted := w.Config.Services.KubeAPI.SecretsEncryptionConfig
-	enabled := wanted.Enabled
 	switch {
-	case !enabled && current != "":
+	case wanted.Disabled && current != "":
 		return "secrets encryption is switched off"
-	case !enabled:
+	case !wanted.Enabled:
 		return ""
 	case current == "":
 		return "secrets encryption is switched on"
@@ -182,12 +201,25 @@ func (p *planner) advanceEncryption() {
 	}
 }
 
+// wantedEncryption makes a new key, unless cluster.yml has its own.
 func wantedEncryption(c *config.Cluster) (string, error) {
 	switch wanted := c.Services.KubeAPI.SecretsEncryptionConfig; {
 	case !wanted.Enabled:
 		return "", nil
 	case len(wanted.CustomConfig) > 0:
 		return encryption.FromCustom(wanted.CustomConfig)
+	}
+	return encryption.Generate()
+}
+
+// encryptionTarget is the config at which a change that begins now ends.
+func (w *World) encryptionTarget() (string, error) {
+	if !w.Config.Services.KubeAPI.SecretsEncryptionConfig.LeftOut() {
+		return wantedEncryption(w.Config)
+	}
+	// Only a rotation begins under such a file.
+	if err := w.CanRotateKey(); err != nil {
+		return "", err
 	}
 	return encryption.Generate()
 }
