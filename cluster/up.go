@@ -69,9 +69,8 @@ func (s *Session) request(r plan.Request) error {
 		s.Log.Info("[controlplane] Resuming the change of secrets encryption that is under way")
 		r.RotateKey = false
 	}
-	if settings := w.Config.Services.KubeAPI.SecretsEncryptionConfig; r.RotateKey && (!settings.Enabled || len(settings.CustomConfig) > 0) {
-		return errors.New("there is no key of ours to rotate: set services.kube-api.secrets_encryption_config.enabled, " +
-			"or, with custom_config, put the new key there and run `rke up`")
+	if err := w.CanRotateKey(); r.RotateKey && err != nil {
+		return err
 	}
 	if r.CustomKeys != nil && !w.Record.Exists() {
 		s.addons = nil

@@ -183,7 +183,7 @@ func (w *World) rotate(r *record.Record) (err error) {
 }
 
 func (w *World) beginEncryption(r *record.Record) error {
-	target, err := wantedEncryption(w.Config)
+	target, err := w.encryptionTarget()
 	if err != nil {
 		return err
 	}
