@@ -5,6 +5,8 @@ SHELL := bash
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v2.0.0-dev$$(git log -1 --format=.g%h 2>/dev/null))
 PREFIX ?= /usr/local
+# HOST_ARCHS are the CPUs of the etcd hosts that an installed rke serves.
+HOST_ARCHS ?= amd64 arm64
 PLATFORMS := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
 # One set of flags for builds, linters and tests, so that each library is compiled once.
 export CGO_ENABLED := 0
@@ -23,11 +25,17 @@ LAB_TEST = go test -count=1 -p 1 -parallel $(LABS) -run '$(RUN)'
 build:
 	$(GO_BUILD) -o bin/rke .
 
+# Scheduled snapshots run rke on the hosts, so the Linux builds that bin/rke is not go beside it.
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
+	for arch in $(HOST_ARCHS); do \
+	  [[ $$(go env GOOS)_$$(go env GOARCH) != linux_$$arch ]] || continue; \
+	  GOOS=linux GOARCH=$$arch $(GO_BUILD) -o bin/agents/rke_linux-$$arch .; \
+	  install -m 755 bin/agents/rke_linux-$$arch '$(DESTDIR)$(PREFIX)/bin/'; \
+	done
 	install -m 755 bin/rke '$(DESTDIR)$(PREFIX)/bin/rke'
 
-# Scheduled snapshots run rke on the hosts, so each archive also holds the Linux builds that it is not.
+# Each archive also holds the Linux builds that it is not.
 dist:
 	rm -rf dist
 	for platform in $(PLATFORMS); do \

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"context"
+	"debug/elf"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -22,8 +24,20 @@ func agentFile(arch string) (string, error) {
 		self = target
 	}
 	beside := filepath.Join(filepath.Dir(self), "rke_linux-"+arch)
-	_, err = os.Stat(beside)
-	return beside, err
+	return beside, checkProgram(beside, arch)
+}
+
+// checkProgram keeps a file that hosts cannot run from replacing an agent that works.
+func checkProgram(file, arch string) error {
+	program, err := elf.Open(file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = program.Close() }()
+	if program.Machine != map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}[arch] {
+		return fmt.Errorf("%s is not a program for %s", file, arch)
+	}
+	return nil
 }
 
 // agentVersions has an entry for each architecture on which scheduled snapshots can run.
@@ -37,8 +51,12 @@ func agentVersions(version string) map[string]string {
 	return versions
 }
 
-// placeAgent copies rke to a host that lacks this version, and deletes other versions.
+// placeAgent copies rke to a host that lacks this version, and deletes other versions. With no version, the host
+// keeps the agent that it has.
 func placeAgent(ctx context.Context, remote *remote, arch, version string) error {
+	if version == "" {
+		return nil
+	}
 	dir, name := path.Split(services.AgentPath(version))
 	entries, err := remote.List(ctx, dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

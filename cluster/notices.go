@@ -50,11 +50,10 @@ func (s *Session) hostNotices() []string {
 				"The keys on it stay valid until the CA is rotated with `rke cert rotate --rotate-ca`", h.Label()))
 		}
 	}
-	if _, _, on := w.Config.Schedule(); on {
-		for _, h := range w.Wanted(config.Node.IsEtcd) {
-			if h.Usable() && w.Request.AgentVersions[h.Engine.Arch] == "" {
-				notices = append(notices, fmt.Sprintf("%s takes no scheduled snapshots: put rke_linux-%s from the release archive beside this rke and run `rke up`", h.Label(), h.Engine.Arch))
-			}
+	for _, h := range w.Wanted(config.Node.IsEtcd) {
+		if agent := w.KeptAgent(h); agent != "" {
+			notices = append(notices, fmt.Sprintf("%s keeps %s. To update it, put rke_linux-%s beside this rke, "+
+				"from the release archive or by `make install`, and run `rke up`", h.Label(), agent, h.Engine.Arch))
 		}
 	}
 	if members := len(w.Wanted(config.Node.IsEtcd)); members > 0 && members < 3 && slices.ContainsFunc(w.Hosts, func(h *plan.Host) bool {
@@ -74,6 +73,11 @@ func (s *Session) keyNotices() []string {
 	if keys.Stage() == pki.Overlap {
 		notices = append(keys.RotationWarnings(s.world.Now),
 			"The old CA is still trusted. Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
+	}
+	secrets := s.world.Record.Encryption
+	if s.world.Config.Services.KubeAPI.SecretsEncryptionConfig.LeftOut() && secrets.Config != "" && !secrets.Changing() {
+		notices = append(notices, "Secrets stay encrypted as they are, although cluster.yml leaves out "+
+			"services.kube-api.secrets_encryption_config.enabled. Put the block back, or decrypt them with `enabled: false`")
 	}
 	return append(notices, s.expiryNotices()...)
 }

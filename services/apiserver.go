@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,8 @@ import (
 )
 
 const (
+	defaultEtcdPrefix = "/registry"
+
 	auditDir   = "/var/log/kube-audit"
 	tlsCiphers = etcdCiphers + ",TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305"
 
@@ -134,10 +137,28 @@ func (n node) addStorage(f flags, files fileSet) error {
 		servers = slices.Concat(servers[own:own+1], servers[:own], servers[own+1:])
 	}
 	leaf := etcdClientLeaf()
-	f["etcd-servers"], f["etcd-prefix"] = strings.Join(servers, ","), "/registry"
+	f["etcd-servers"], f["etcd-prefix"] = strings.Join(servers, ","), defaultEtcdPrefix
 	f["etcd-cafile"] = files.trust(n.Keys, pki.EtcdCA)
 	f["etcd-certfile"], f["etcd-keyfile"] = mounted(leaf.CertFile()), mounted(leaf.KeyFile())
 	return nil
+}
+
+// EtcdPrefix is the key in etcd under which cluster.yml has the API servers keep their objects.
+func EtcdPrefix(c *config.Cluster) string {
+	f := flags{"etcd-prefix": defaultEtcdPrefix}
+	if c.ExternalEtcd() {
+		f["etcd-prefix"] = c.Services.Etcd.Path
+	}
+	return EtcdPrefixOf(machine.Container{Args: f.args(c.Services.KubeAPI.Service)})
+}
+
+// EtcdPrefixOf is EtcdPrefix for an API server's container, rke's or RKE1's. Stray slashes mean nothing to it.
+func EtcdPrefixOf(c machine.Container) string {
+	prefix, set := flagValue(slices.Concat(c.Entrypoint, c.Args), "etcd-prefix")
+	if !set {
+		return defaultEtcdPrefix
+	}
+	return path.Join("/", prefix)
 }
 
 func (n node) addAudit(f flags, files fileSet) error {

@@ -33,7 +33,9 @@ type Input struct {
 	EtcdVersion  config.Version
 	EtcdServers  []string // client URLs
 	APIServers   []string // internal addresses
-	AgentVersion string   // empty if there is no agent to take scheduled snapshots
+	AgentVersion string   // of the rke that takes scheduled snapshots; empty if there is none
+	// RKE1AgentImage, if set, has the program that takes them instead.
+	RKE1AgentImage string
 
 	// UnverifiedKubelets is set while some kubelet still serves a self-signed certificate.
 	UnverifiedKubelets bool
@@ -74,6 +76,7 @@ func Components(in Input) (map[string]Component, error) {
 	}{
 		{machine.Etcd, etcd, n.etcd},
 		{machine.Snapshots, etcd && scheduled && in.AgentVersion != "", n.snapshotAgent},
+		{machine.Snapshots, etcd && scheduled && in.RKE1AgentImage != "", n.rke1Agent},
 		{machine.APIServer, controlPlane, n.apiServer},
 		{machine.ControllerManager, controlPlane, n.controllerManager},
 		{machine.Scheduler, controlPlane, n.scheduler},

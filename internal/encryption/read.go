@@ -7,6 +7,8 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	nacl "golang.org/x/crypto/nacl/secretbox"
 )
@@ -84,4 +86,29 @@ func opensCBC(block cipher.Block, data []byte) bool {
 	}
 	const protobufMark, cborMark = "k8s\x00", "\xd9\xd9\xf7"
 	return bytes.HasPrefix(plain, []byte(protobufMark)) || bytes.HasPrefix(plain, []byte(cborMark)) || json.Valid(plain)
+}
+
+// Unreadable says how a config writes values that another cannot read, such as `with the aescbc key "k-1"`.
+// It returns "" if the reader has every key that the writer writes with, or if either is not a config.
+func Unreadable(writer, reader string) string {
+	if writer == reader {
+		return ""
+	}
+	written, errWriter := parse(writer)
+	read, errReader := parse(reader)
+	if errWriter != nil || errReader != nil {
+		return ""
+	}
+	patterns := maps.Clone(written)
+	maps.Copy(patterns, read)
+	for _, pattern := range slices.Sorted(maps.Keys(patterns)) {
+		switch k := written.keys(pattern)[0]; {
+		case read.keys(pattern).has(k):
+		case k.kind == identity:
+			return "in clear"
+		default:
+			return fmt.Sprintf("with the %s key %q", k.kind, k.name)
+		}
+	}
+	return ""
 }

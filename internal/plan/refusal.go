@@ -4,13 +4,15 @@ import (
 	"errors"
 	"fmt"
 
-	"rke/internal/config"
 	"rke/internal/record"
 )
 
 // refusal gives the reason, if there is one, to do nothing at all.
 func (p *planner) refusal() error {
-	for _, check := range []func() error{p.missingRole, p.lostState, p.unadopted, p.movedEtcd, p.unsafeFounding, p.unsafeVersion} {
+	for _, check := range []func() error{
+		p.missingRole, p.lostState, p.unadopted, p.movedEtcd, p.movedPrefix, p.revertedHosts,
+		p.unsafeFounding, p.unsafeVersion, p.missingAgent,
+	} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -39,21 +41,6 @@ var ErrNotAdopted = errors.New("RKE1 made this cluster, and nothing was changed.
 func (p *planner) unadopted() error {
 	if p.Record.FromRKE1 && !p.Request.Adopt {
 		return ErrNotAdopted
-	}
-	return nil
-}
-
-// movedEtcd refuses to start etcd on an empty directory while its data lies in another.
-func (p *planner) movedEtcd() error {
-	if p.Record.Etcd.Stage == record.Restoring {
-		return nil
-	}
-	for _, h := range p.Wanted(config.Node.IsEtcd) {
-		if _, dir, ok := h.WAL(); ok && h.Usable() && h.Want.Err == nil && dir != h.Want.EtcdDirs.WAL {
-			return fmt.Errorf("on %s etcd's log is in %s, but cluster.yml puts it in %s. Nothing was changed. "+
-				"Put etcd's data-dir, wal-dir and binds back, or move the data on that host while its etcd is stopped",
-				h.Label(), dir, h.Want.EtcdDirs.WAL)
-		}
 	}
 	return nil
 }
