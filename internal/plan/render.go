@@ -126,7 +126,8 @@ func (w *World) Input(h *Host) services.Input {
 		Lineage: w.Record.Lineage, Keys: w.Record.Keys, Issuer: w.Record.Issuer, Audiences: w.Record.Audiences,
 		Encryption: w.Record.Encryption.Config, EtcdVersion: w.EtcdVersion(),
 		EtcdServers: w.shared.etcdServers, APIServers: w.shared.apiServers,
-		AgentVersion: w.Request.AgentVersions[h.Engine.Arch], UnverifiedKubelets: w.Record.Takeover.Converting,
+		AgentVersion: w.agentVersion(h), RKE1AgentImage: w.rke1AgentImage(h),
+		UnverifiedKubelets: w.Record.Takeover.Converting,
 	}
 }
 
