@@ -1,0 +1,246 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"rke/internal/config"
+	"rke/internal/encryption"
+	"rke/internal/machine"
+	"rke/internal/plan"
+)
+
+// upWith is up in a world that differs from the model's in what the model has no word for.
+func (o *operator) upWith(l luck, edits ...func(*plan.World)) result {
+	o.react()
+	r := o.open(l)
+	o.request = plan.Request{}
+	r.world.Config = new(*r.world.Config)
+	for _, edit := range edits {
+		edit(r.world)
+	}
+	r.world.SetConfig(r.world.Config)
+	return r.converge()
+}
+
+func (o *operator) expectRefusal(outcome result, texts ...string) {
+	if o.expect(outcome, anything, ""); slices.ContainsFunc(texts, func(text string) bool { return !outcome.says(text) }) {
+		o.fail("the run should say %q", texts)
+	}
+}
+
+func (o *operator) expectDone(outcome result, watch, want string) {
+	if o.expect(outcome, watch, want); !outcome.done() {
+		o.fail("the run should have finished")
+	}
+}
+
+func encryptionBlock(block config.SecretsEncryptionConfig) func(*plan.World) {
+	return func(w *plan.World) { w.Config.Services.KubeAPI.SecretsEncryptionConfig = block }
+}
+
+var (
+	leftOut   = encryptionBlock(config.SecretsEncryptionConfig{})
+	customKey = encryptionBlock(config.SecretsEncryptionConfig{Enabled: true, CustomConfig: map[string]any{
+		"resources": []any{map[string]any{"resources": []any{"secrets"}, "providers": []any{map[string]any{
+			"aescbc": map[string]any{"keys": []any{map[string]any{"name": "mine", "secret": "MDEyMzQ1Njc4OWFiY2RlZg=="}}},
+		}}}},
+	}})
+)
+
+func encrypted(t *testing.T, nodes string) *operator {
+	o := withCluster(t, nodes)
+	o.file.encrypt = true
+	o.mustFinish(luck{})
+	return o
+}
+
+func (o *operator) rotateKey() {
+	o.request.RotateKey = true
+	o.mustFinish(luck{})
+}
+
+func TestEncryptionThatIsLeftOutStays(t *testing.T) {
+	o := encrypted(t, "n1:ecw")
+	first := o.record().Encryption.Config
+	o.expectDone(o.upWith(luck{}, leftOut), restarts+"|rewrite|encryption", "")
+
+	o.request.RotateKey = true
+	o.expectDone(o.upWith(luck{}, leftOut), "encryption-(change|undone)", "save encryption-change")
+	if now := o.record().Encryption.Config; now == first || !encryption.IsManaged(now) {
+		o.fail("the key was not replaced by another of rke's")
+	}
+
+	o.expectDone(o.upWith(luck{}, customKey), "encryption-change", "save encryption-change")
+	o.expectDone(o.upWith(luck{}, func(w *plan.World) {
+		leftOut(w)
+		if w.CanRotateKey() == nil {
+			o.fail("the operator's key may be rotated")
+		}
+	}), restarts+"|rewrite|encryption", "")
+
+	o.file.encrypt = false
+	if o.mustFinish(luck{}); o.record().Encryption.Config != "" {
+		o.fail("enabled: false left the key")
+	}
+}
+
+func TestDroppingTheBlockUndoesOnlyAKeyThatHasNotWritten(t *testing.T) {
+	undone := 0
+	for crashAt, finished := 1, false; !finished; crashAt++ {
+		o := withCluster(t, "n1:ecw")
+		o.file.encrypt = true
+		finished = !o.up(luck{CrashAt: crashAt}).crashed
+		before := o.record().Encryption
+		wrote := before.Config != "" && before.Undo == nil
+		if !o.upWith(luck{}, leftOut).done() || (o.record().Encryption.Config != "") != wrote {
+			o.fail("the key had written: %t, and encryption should be on just then", wrote)
+		}
+		if before.Undo != nil {
+			undone++
+		}
+	}
+	if undone == 0 {
+		t.Error("no run was killed in the first stage")
+	}
+}
+
+func TestRevertedMachinesKeepTheirKey(t *testing.T) {
+	for name, c := range map[string]struct{ nodes, reverted, refused string }{
+		"all":                     {three, "n1 n2 n3", "n1 (192.0.2.1), n2 (192.0.2.2), n3"},
+		"most members":            {three, "n1 n3", "n1 (192.0.2.1), n3"},
+		"etcd alone":              {"n1:e n2:cw", "n1", "n1"},
+		"one member of three":     {"n1:e n2:e n3:ecw", "n2", ""},
+		"the control plane alone": {"n1:e n2:cw", "n2", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := encrypted(t, c.nodes)
+			image := o.site.clone()
+			o.rotateKey()
+			for name := range strings.FieldsSeq(c.reverted) {
+				*o.server(name) = *image.server(name)
+			}
+			if c.refused == "" {
+				o.expectDone(o.dryRun(), "encryption", "")
+				return
+			}
+			o.expectRefusal(o.dryRun(), "etcd's data on "+c.refused, `with the aescbc key "k-`)
+			o.expectRefusal(o.up(luck{}), "reverted", "get-state-file")
+		})
+	}
+}
+
+func TestWaysOnFromRevertedMachines(t *testing.T) {
+	revert := func(change func(*operator)) (o *operator, oldState []byte) {
+		o = encrypted(t, "n1:ecw")
+		image := o.site.clone()
+		change(o)
+		o.snapshot = o.site.clone()
+		oldState, image.state = image.state, o.state
+		o.site = image
+		return o, oldState
+	}
+	o, oldState := revert(func(o *operator) { o.file.encrypt = false; o.mustFinish(luck{}) })
+	o.expectRefusal(o.up(luck{}), "reverted")
+	o.state = oldState
+	o.mustFinish(luck{})
+
+	o, _ = revert((*operator).rotateKey)
+	o.beginRestore()
+	o.mustFinish(luck{})
+
+	// The same key opens an older image.
+	o, _ = revert(func(o *operator) { o.file.args["scheduler"] = "v: 3"; o.mustFinish(luck{}) })
+	o.mustFinish(luck{})
+
+	// RKE1 left no copy of the state.
+	o, _ = revert((*operator).rotateKey)
+	o.expectRefusal(o.upWith(luck{}, func(w *plan.World) {
+		delete(w.Hosts[0].Disk.Files, machine.StateCopyFile)
+	}), "reverted")
+}
+
+func TestEtcdStartsOnlyOnTheDataThatItLastWrote(t *testing.T) {
+	const elsewhere = "/var/lib/etcd/new/member/wal"
+	logsIn := func(dirs ...string) func(*plan.World) {
+		return func(w *plan.World) {
+			h := w.Hosts[0]
+			wal := h.Disk.WALs[walDir]
+			clear(h.Disk.WALs)
+			for _, dir := range dirs {
+				h.Disk.WALs[dir] = wal
+			}
+		}
+	}
+	stop := func(o *operator) { o.server("n1").stopEtcd(false) }
+	for name, c := range map[string]struct {
+		setUp      func(*operator)
+		logs       []string
+		args, says string
+	}{
+		"not moved":             {func(*operator) {}, []string{walDir}, "", "etcd's log is in " + walDir},
+		"copied while it runs":  {func(*operator) {}, []string{walDir, elsewhere}, "", "older copy"},
+		"copied while it stood": {stop, []string{walDir, elsewhere}, "", "none is left in /var/lib/etcd"},
+		"copied, and no container says where it ran": {
+			func(o *operator) { clear(o.server("n1").containers) }, []string{walDir, elsewhere}, "", "older copy",
+		},
+		"only the database moves, while it runs": {
+			func(*operator) {}, []string{walDir}, ", wal-dir: /var/lib/rancher/etcd/member/wal", "older copy",
+		},
+		"moved while it stood": {stop, []string{elsewhere}, "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := withCluster(t, "n1:ecw")
+			o.file.args["etcd"] = "data-dir: /var/lib/rancher/etcd/new" + c.args
+			c.setUp(o)
+			if outcome := o.upWith(luck{}, logsIn(c.logs...)); c.says != "" {
+				o.expectRefusal(outcome, c.says)
+			} else {
+				o.expectDone(outcome, "start n1 etcd ", "start n1 etcd steady")
+				// The directory that it left has a log again.
+				delete(o.file.args, "etcd")
+				o.expectRefusal(o.upWith(luck{}, logsIn(walDir, elsewhere)), "etcd's data is in /var/lib/etcd/new,")
+			}
+		})
+	}
+}
+
+func TestEtcdPrefixCannotChange(t *testing.T) {
+	o := withCluster(t, "n1:ecw")
+	o.file.args["kube-api"] = "etcd-prefix: /other"
+	o.expectRefusal(o.dryRun(), "under /registry in etcd", "under /other")
+	o.expectRefusal(o.up(luck{}), "etcd-prefix back to /registry")
+
+	delete(o.server("n1").containers, machine.APIServer)
+	o.expectRefusal(o.up(luck{}), "come up empty")
+
+	o.file.args["kube-api"] = "etcd-prefix: registry/"
+	o.mustFinish(luck{})
+
+	o = newOperator(t, "n1:ecw")
+	o.file.args["kube-api"] = "etcd-prefix: /other"
+	o.mustFinish(luck{})
+	delete(o.file.args, "kube-api")
+	o.expectRefusal(o.up(luck{}), "etcd-prefix back to /other")
+}
+
+func TestExternalEtcdPathCannotChange(t *testing.T) {
+	w := newOperator(t, "n1:ecw").open(luck{}).world
+	w.Config.Nodes[0].Role = []string{config.RoleControlPlane}
+	setPath := func(path string) {
+		c := *w.Config
+		c.Services.Etcd.ExternalURLs, c.Services.Etcd.Path = []string{"https://192.0.2.9:2379"}, path
+		w.SetConfig(&c)
+	}
+	setPath("/tenant")
+	if err := w.Predict(plan.NewCluster()); err != nil {
+		t.Fatal(err)
+	}
+	for path, refused := range map[string]bool{"/tenant/": false, "/tenant2": true} {
+		setPath(path)
+		if err := plan.Next(w).Refusal; (err != nil) != refused || refused && !strings.Contains(err.Error(), "etcd.path") {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}
