@@ -27,6 +27,9 @@ func keyNotes() map[string]string {
 		"nodes[].role":              "Required.",
 		"nodes[].docker_socket":     "Default `" + defaultDockerSocket + "`.",
 
+		"services.etcd.path": "Cannot change.",
+		"services.kube-api.secrets_encryption_config.enabled": "Only false decrypts." + kept,
+
 		"bastion_host.ignore_proxy_env_vars": "Always so: traffic to the cluster never uses a proxy.",
 		"private_registries[].url":           "host[:port][/path]. Default `docker.io`.",
 		"private_registries[].is_default":    "Takes every image that is not pinned from this registry.",
