@@ -11,7 +11,7 @@ import (
 // newRKE finds the changes that this rke brings by itself. It must see the world before any prediction.
 func (s *Session) newRKE(ctx context.Context) (plan.NewRKE, error) {
 	w := s.world
-	if !w.MadeByAnotherRKE(s.Version) || w.ChangeUnderWay() {
+	if !w.MadeByAnotherRKE() || w.ChangeUnderWay() {
 		return plan.NewRKE{}, nil
 	}
 	unedited, bare := w.Unedited(), w.WithoutSecrets()

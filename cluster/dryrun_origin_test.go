@@ -2,12 +2,15 @@ package cluster
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"rke/internal/config"
 	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/record"
 	"rke/templates"
 )
 
@@ -53,7 +56,7 @@ func TestWhatComesFromANewRKE(t *testing.T) {
 	oldVersion := func(s *Session) {
 		remake(s, scheduler, func(i *machine.Instance) { i.Labels[machine.VersionLabel], i.Image = "v1.37.0", "old" })
 	}
-	sameRKE := func(s *Session) { s.Version = "old" }
+	sameRKE := func(s *Session) { s.world.Request.AgentVersions[""] = "old" }
 	type causes []func(*Session)
 	for name, c := range map[string]struct {
 		causes causes
@@ -96,7 +99,7 @@ func madeByOldRKE(t *testing.T) *Session {
 	if err := s.predictRun(t.Context(), &Plan{}, false, nil); err != nil {
 		t.Fatal(err)
 	}
-	s.Version, s.world.Request.AgentVersions = "new", map[string]string{"": "new"}
+	s.world.Request.AgentVersions = map[string]string{"": "new"}
 	s.world.SetConfig(s.world.Config)
 	return s
 }
@@ -130,6 +133,14 @@ func TestANewAgentAndPatchOfEtcdComeFromANewRKE(t *testing.T) {
 	etcd.Container = w.Container(plan.Step{Action: plan.Action{Host: h.Node.Address, Name: machine.Etcd}})
 	h.Instances[machine.Etcd] = etcd
 	expectMarks(t, s, true, "etcd-version", machine.Etcd, machine.Snapshots)
+}
+
+func TestANewFormatComesFromANewRKE(t *testing.T) {
+	s := predictedCluster(t)
+	format := fmt.Sprintf(`"formatVersion": %d`, record.Format)
+	file := []byte(strings.Replace(string(s.world.StateFile), format, `"formatVersion": 1`, 1))
+	s.world.SetRecord(fromFixture(record.Decode(file)), file)
+	expectMarks(t, s, true, "settings")
 }
 
 func TestAddonsAreComparedWithoutEditsOrSecrets(t *testing.T) {

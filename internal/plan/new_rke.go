@@ -21,15 +21,18 @@ type NewRKE struct {
 	components map[Lane]bool
 	images     map[Lane]bool
 	etcdPatch  bool
+	format     bool
 }
 
-// MadeByAnotherRKE reports whether the state's format or a snapshot agent is not that of this version.
-func (w *World) MadeByAnotherRKE(version string) bool {
+// MadeByAnotherRKE reports whether the state's format or a snapshot agent is not this rke's.
+// An rke with no agent for a host keeps the one that runs there, which then says nothing.
+func (w *World) MadeByAnotherRKE() bool {
 	if !w.Record.Exists() || w.Record.FromRKE1 {
 		return false
 	}
 	return w.hasOlderFormat() || slices.ContainsFunc(w.Hosts, func(h *Host) bool {
-		return h.Usable() && h.Has(machine.Snapshots) && !h.FromRKE1(machine.Snapshots) &&
+		version := w.Request.AgentVersions[h.Engine.Arch]
+		return version != "" && h.Usable() && h.Has(machine.Snapshots) && !h.FromRKE1(machine.Snapshots) &&
 			!slices.Contains(h.Instances[machine.Snapshots].Entrypoint, services.AgentPath(version))
 	})
 }
@@ -67,6 +70,7 @@ func (w *World) under(c *config.Cluster) *World {
 // NewRKE compares the hosts with Unedited and WithoutSecrets. Call it before any step is taken or predicted.
 func (w *World) NewRKE(unedited, bare *World) NewRKE {
 	n := NewRKE{Addons: map[string]bool{}, components: map[Lane]bool{}, images: map[Lane]bool{}}
+	n.format = w.hasOlderFormat()
 	running, next := w.EtcdVersion(), unedited.Config.EtcdVersion()
 	n.etcdPatch = running.Minor == next.Minor && running.Compare(next) < 0 && unedited.Config.SystemImages.Etcd == ""
 	for _, h := range w.Wanted(AnyNode) {
@@ -130,7 +134,7 @@ func (n NewRKE) Causes(w *World, s Step) bool {
 	}
 	switch s.Kind {
 	case Start, WriteFiles:
-		return changes(strings.Split(s.Name, ",")...)
+		return changes(strings.Split(s.Name, ",")...) || s.Name == stateCopy && n.format
 	case Pull:
 		return n.images[Lane{s.Host, s.Name}]
 	case LinkLogs:
@@ -142,7 +146,7 @@ func (n NewRKE) Causes(w *World, s Step) bool {
 			return n.components[Lane{h.Node.Address, machine.Etcd}]
 		})
 	case Save:
-		return s.Name == amendEtcdVersion && n.etcdPatch
+		return s.Name == amendEtcdVersion && n.etcdPatch || s.Name == amendConfig && n.format
 	case ApplyAddon:
 		return n.Addons[s.Name]
 	}

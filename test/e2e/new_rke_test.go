@@ -59,7 +59,7 @@ func startOldCluster(t *testing.T) newRKEStory {
 	return s
 }
 
-// planned says of each start of a container whether it is marked.
+// planned says of each step that starts a container or saves the state whether it is marked.
 func (s newRKEStory) planned(t *testing.T) map[string]bool {
 	t.Helper()
 	var plan struct {
@@ -71,13 +71,13 @@ func (s newRKEStory) planned(t *testing.T) map[string]bool {
 	if err := json.Unmarshal([]byte(s.RKE(t, "plan", "--output", "json").Stdout), &plan); err != nil {
 		t.Fatal(err)
 	}
-	starts := map[string]bool{}
+	marks := map[string]bool{}
 	for _, change := range plan.Changes {
-		if change.Action == "start" {
-			starts[change.Host+"/"+change.Target] = change.FromRKE
+		if change.Action == "start" || change.Action == "save" {
+			marks[change.Host+"/"+change.Target] = change.FromRKE
 		}
 	}
-	return starts
+	return marks
 }
 
 func (s newRKEStory) marksChanges(t *testing.T) {
@@ -113,7 +113,7 @@ func (s newRKEStory) marksChanges(t *testing.T) {
 	}
 }
 
-// pods has a line for each pod, which changes if it is made again or one of its containers restarts.
+// pods has a line for each pod, which changes if it is made again or one of its containers remarks.
 func (s newRKEStory) pods(t *testing.T) []string {
 	const each = `{range .items[*]}{.metadata.name} {.metadata.uid} {.status.containerStatuses[*].containerID} ` +
 		`{.status.containerStatuses[*].restartCount} {.status.containerStatuses[*].state.running}{"\n"}{end}`
