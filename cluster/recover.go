@@ -90,6 +90,11 @@ func (s *Rescue) survivors(o RecoverOptions) ([]*plan.Host, error) {
 	if len(survivors) == 0 {
 		return nil, errors.New("no survivor with etcd's data was found, so nothing was changed. Restore a snapshot: `rke etcd snapshot-list` shows them")
 	}
+	for _, h := range survivors {
+		if err := w.EtcdCopy(h); err != nil {
+			return nil, err
+		}
+	}
 	return survivors, nil
 }
 
