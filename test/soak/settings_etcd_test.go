@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"rke/test/harness"
@@ -41,6 +42,8 @@ func TestExternalEtcd(t *testing.T) {
 	if changed := before.Changed(c.Containers(t)); !slices.Contains(changed, "node1/kube-proxy") || slices.Contains(changed, "node1/kube-apiserver") {
 		t.Errorf("--service kube-proxy restarted %q", changed)
 	}
+	c.WriteFile(t, "cluster.yml", strings.Replace(c.ReadFile(t, "cluster.yml"), "path: /tenant", "path: /other", 1))
+	c.CheckUntouched(t, []int{1}, func() { c.Try(t, "up").MustFail(t, "services.etcd.path", "back to /tenant") })
 }
 
 func mustReadText(t *testing.T, path string) string {
