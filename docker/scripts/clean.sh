@@ -6,6 +6,9 @@ runtime_root=$7 kubelet_root=$8 runtime_socket=$9 log_links=${10} restore_dir=${
 shift 11
 look_for_pods
 
+# From here on this container gets no new mounts, so none can come between erase's look and its deleting.
+case $action in erase-*) mount --make-rprivate "$host" ;; esac
+
 case $action in
 stop-all)
   kill_pods

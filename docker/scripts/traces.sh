@@ -30,10 +30,44 @@ erase_runtime() {
   remove_if_empty /var/lib/rke
 }
 
+# find_volume_data sets $spared to the directories that hold files although their volume is not mounted: a pod wrote
+# there while the mount was missing, or a driver keeps its volumes there. The kubelet would not delete these either.
+find_volume_data() {
+  local dir
+  spared=$newline
+  resolve "$kubelet_root"
+  for dir in "$at"/pods/*/volumes/*/* "$at"/pods/*/volume-subpaths/* "$at"/plugins/*; do
+    case ${dir%/*} in
+    *io~empty-dir | *io~secret | *io~configmap | *io~projected | *io~downward-api | *io~git-repo) continue ;;
+    esac
+    if [ -d "$dir" ] && [ -n "$(find "$dir" -type f -size +0c ! -name vol_data.json | head -n 1)" ]; then
+      spared=$spared$dir$newline
+    fi
+  done
+}
+
+# erase_unless_spared FILE...
+erase_unless_spared() {
+  local file
+  for file; do
+    case $spared in
+    *"$newline$file$newline"*) ;;
+    *"$newline$file/"*) erase_unless_spared "$file"/* ;;
+    *) erase "$file" ;;
+    esac
+  done
+}
+
 erase_kubelet() {
-  erase_in "$kubelet_root" pods plugins plugins_registry pod-resources pods-api device-plugins pki checkpoints image_manager \
+  find_volume_data
+  erase_unless_spared "$at/pods" "$at/plugins"
+  erase_in "$kubelet_root" plugins_registry pod-resources pods-api device-plugins pki checkpoints image_manager \
     '*_manager_state' '*_pods_state' config.json
-  remove_if_empty "$kubelet_root/volumeplugins" "$kubelet_root"
+  # A kubelet uses these whatever its root.
+  erase_in /var/lib/kubelet device-plugins
+  erase_in /var/lib/kubelet/pki kubelet.crt kubelet.key
+  remove_if_empty "$kubelet_root/volumeplugins" "$kubelet_root" /var/lib/kubelet/pki /var/lib/kubelet/volumeplugins \
+    /var/lib/kubelet
   erase_in /var/log/pods '*_*_*'
   resolve /var/log/containers
   prune_links "$at"
@@ -71,5 +105,5 @@ erase_config() {
     [ "rke/${name##*/}" = "$owner_file" ] || erase "$name"
   done
   erase_in "$config_dir" "$owner_file" rke
-  remove_if_empty "$config_dir/ssl" "$config_dir"
+  remove_if_empty "$config_dir/ssl" "$config_dir" /etc/kubernetes # under a prefix, the kubelet's mount point
 }
