@@ -3,6 +3,8 @@ package services
 import (
 	"cmp"
 	_ "embed"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,6 +18,13 @@ var kubeletScript string
 const (
 	taintsFlag      = "register-with-taints"
 	volumePluginDir = stockKubeletRoot + "/volumeplugins"
+
+	// kubeletHostMount is the host's / in the kubelet's container. Users' extra_binds often take /host.
+	kubeletHostMount = "/rke/host"
+	// kubeletOwnDir holds the image and its tools as the kubelet sees them. On the host it stays empty.
+	kubeletOwnDir = "/run/rke/kubelet"
+	cadvisorDir   = "/run/containerd"
+	cephDir       = "/etc/ceph"
 )
 
 func (n node) kubelet() (Component, error) {
@@ -58,10 +67,20 @@ func (n node) kubelet() (Component, error) {
 	if n.System.LegacyIptables {
 		backend = "legacy"
 	}
+	extra.ExtraBinds = followingMounts(extra.ExtraBinds)
 	c := n.kubernetesContainer(machine.Kubelet, n.images.Kubelet, f, extra, n.kubeletBinds()...)
-	c.Entrypoint = shellCommand("start-kubelet", kubeletScript,
-		backend, f["root-dir"], mounted(loginsFile), wanted, machine.RuntimeSocket, c.Entrypoint[0])
-	c.Privileged = true
+	redirects := n.kubeletRedirects(c.Binds)
+	settings := []string{
+		kubeletHostMount, kubeletOwnDir, backend, f["root-dir"], mounted(loginsFile), wanted, machine.RuntimeSocket,
+		strconv.Itoa(len(redirects)),
+	}
+	c.Entrypoint = shellCommand("start-kubelet", kubeletScript, slices.Concat(settings, redirects, c.Entrypoint)...)
+	// Unless the user binds them, the registry logins in root's home are not for every pod to use.
+	if !slices.ContainsFunc(c.Binds, func(bind string) bool { return isWithin(targetOf(bind), "/root") }) &&
+		envValue(c.Env, "HOME") == "" {
+		c.Env = append(c.Env, "HOME="+kubeletOwnDir)
+	}
+	c.Privileged, c.ReadOnly = true, true
 	return Component{Container: c, Files: files, Leaves: leaves}, nil
 }
 
@@ -121,29 +140,54 @@ func (n node) addKubeletHost(f flags) {
 	}
 }
 
-// kubeletBinds includes directories that only pods use: the kubelet checks a hostPath's type in its own view.
+// kubeletBinds are the host's root, the sources of redirects, and what the image's own tools need.
 func (n node) kubeletBinds() []string {
-	root := KubeletRoot(n.Cluster, n.Prefix)
 	binds := []string{
-		samePath(root, "rshared"),
-		samePath(RuntimeRoot(n.Cluster, n.Engine), "rslave"),
+		"/:" + kubeletHostMount + ":rslave",
+		samePath(KubeletRoot(n.Cluster, n.Prefix), "rshared"),
 		samePath("/run", "rslave"),
-		// cAdvisor always dials /run/containerd/containerd.sock. A bound socket would go stale; a directory does not.
-		machine.RuntimeDir + ":/run/containerd:rslave",
-		samePath("/sys"), // a container's own shows neither AppArmor nor SELinux
-		samePath("/dev"), samePath("/var/log"),
-		samePath("/etc/os-release", "ro"), samePath("/lib/modules", "ro"), "/etc:/host/etc:ro",
-		samePath("/etc/cni"), samePath("/opt/cni"), samePath("/var/lib/cni"), samePath("/var/lib/calico"),
-		samePath("/var/lib/rancher", "rshared"),
-	}
-	if n.System.MachineID != "" { // or Docker would make a directory of that name
-		binds = append(binds, samePath("/etc/machine-id", "ro"))
-	}
-	if root != stockKubeletRoot {
-		binds = append(binds, samePath(volumePluginDir, "rshared"))
+		// cAdvisor always dials containerd.sock there. A bound socket would go stale; a directory does not.
+		machine.RuntimeDir + ":" + cadvisorDir + ":rslave",
+		samePath("/dev"), samePath("/lib/modules", "ro"),
 	}
 	if n.Cluster.Services.Kubelet.VolumeTools {
-		binds = append(binds, onHost(n.Prefix, "/etc/ceph")+":/etc/ceph")
+		binds = append(binds, n.cephBind())
+	}
+	return binds
+}
+
+func (n node) cephBind() string { return onHost(n.Prefix, cephDir) + ":" + cephDir }
+
+// kubeletRedirects are the paths at which the kubelet must see a bind, and not the host's directory of that name:
+// those whose source differs, and those through which its own mounts reach the host.
+func (n node) kubeletRedirects(binds []string) []string {
+	var targets []string
+	for _, bind := range binds {
+		source, target := splitBind(bind)
+		shared := hasBindOption(bind, "shared", "rshared")
+		if (source != target || shared) && target != kubeletHostMount && bind != n.cephBind() {
+			targets = append(targets, target)
+		}
+	}
+	// A redirect brings along the binds inside it.
+	return slices.DeleteFunc(slices.Clone(targets), func(target string) bool {
+		return slices.ContainsFunc(targets, func(other string) bool { return isWithin(path.Dir(target), other) })
+	})
+}
+
+// followingMounts lets binds that lead elsewhere show disks that are mounted later, unless they say otherwise.
+func followingMounts(binds []string) []string {
+	binds = slices.Clone(binds)
+	for i, bind := range binds {
+		source, target := splitBind(bind)
+		switch {
+		case source == target || !path.IsAbs(source):
+		case hasBindOption(bind, "shared", "rshared", "slave", "rslave", "private", "rprivate"):
+		case strings.Count(bind, ":") == 1:
+			binds[i] += ":rslave"
+		default:
+			binds[i] += ",rslave"
+		}
 	}
 	return binds
 }

@@ -91,6 +91,20 @@ func splitBind(bind string) (source, target string) {
 	return path.Clean(parts[0]), path.Clean(parts[1])
 }
 
+func targetOf(bind string) string {
+	_, target := splitBind(bind)
+	return target
+}
+
+func hasBindOption(bind string, anyOf ...string) bool {
+	parts := strings.Split(bind, ":")
+	return len(parts) > 2 && slices.ContainsFunc(strings.Split(parts[2], ","), func(option string) bool {
+		return slices.Contains(anyOf, option)
+	})
+}
+
+func isWithin(file, dir string) bool { return strings.HasPrefix(file+"/", dir+"/") }
+
 // mergeBinds keeps the last bind for each target, since Docker refuses two.
 func mergeBinds(ours, users []string) []string {
 	var merged []string

@@ -1,0 +1,50 @@
+package services
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+
+	"rke/internal/machine"
+)
+
+func TestKubeletSeesTheHostButForItsRedirects(t *testing.T) {
+	const root, cadvisor = "/var/lib/kubelet", "/run/containerd"
+	for name, test := range map[string]struct {
+		prefix, binds string
+		redirects     []string
+		bind          string // one that the container must have
+	}{
+		"by default":      {redirects: []string{root, cadvisor}},
+		"with a prefix":   {prefix: "/opt/rke", redirects: []string{"/etc/kubernetes", "/opt/rke" + root, cadvisor}},
+		"the same path":   {binds: "/a:/a:ro", redirects: []string{root, cadvisor}, bind: "/a:/a:ro"},
+		"a shared path":   {binds: "/a:/a:rshared", redirects: []string{root, cadvisor, "/a"}, bind: "/a:/a:rshared"},
+		"another path":    {binds: "/a:/b", redirects: []string{root, cadvisor, "/b"}, bind: "/a:/b:rslave"},
+		"with options":    {binds: "/:/host:ro", redirects: []string{root, cadvisor, "/host"}, bind: "/:/host:ro,rslave"},
+		"kept private":    {binds: "/a:/b:private", redirects: []string{root, cadvisor, "/b"}, bind: "/a:/b:private"},
+		"a Docker volume": {binds: "v:/b", redirects: []string{root, cadvisor, "/b"}, bind: "v:/b"},
+		"inside another":  {binds: "/a:/var/lib/kubelet/seccomp", redirects: []string{root, cadvisor}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := inputFor(resolved(t, threeRoles), workerOnly)
+			in.Prefix = test.prefix
+			if test.binds != "" {
+				in.Cluster.Services.Kubelet.ExtraBinds = []string{test.binds}
+			}
+			c := components(t, in)[machine.Kubelet].Container
+			want := slices.Concat([]string{strconv.Itoa(len(test.redirects))}, test.redirects, []string{"/usr/local/bin/kubelet"})
+			expect(t, "the script's last arguments", c.Entrypoint[slices.Index(c.Entrypoint, machine.RuntimeSocket)+1:], want)
+			expect(t, "read-only", c.ReadOnly, true)
+			if test.bind != "" && !slices.Contains(c.Binds, test.bind) {
+				t.Errorf("%q lacks %s", c.Binds, test.bind)
+			}
+		})
+	}
+}
+
+func TestRootsRegistryLoginsServePodsOnlyIfBound(t *testing.T) {
+	in := inputFor(resolved(t, threeRoles), workerOnly)
+	expect(t, "HOME", envValue(components(t, in)[machine.Kubelet].Container.Env, "HOME"), kubeletOwnDir)
+	in.Cluster.Services.Kubelet.ExtraBinds = []string{"/root/.docker:/root/.docker"}
+	expect(t, "HOME with the bind", envValue(components(t, in)[machine.Kubelet].Container.Env, "HOME"), "")
+}
