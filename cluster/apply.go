@@ -79,8 +79,14 @@ func (s *Session) prepareHost(step plan.Step, meter func(done, total int64)) job
 	case plan.Start:
 		j = s.prepareStart(step, h)
 	case plan.RemoveContainer:
-		j.do = func(ctx context.Context) error { return remote.Remove(ctx, step.Name) }
+		id := h.Instances[step.Name].ID
+		j.do = func(ctx context.Context) error { return remote.RemoveComponent(ctx, step.Name, id) }
 		j.looks = []look{s.lookAtContainer(h, step.Name)}
+	case plan.MoveKubeletData:
+		timeout = transferTimeout
+		kubelet := h.Instances[machine.Kubelet]
+		j.do = func(ctx context.Context) error { return remote.MoveKubeletData(ctx, kubelet) }
+		j.looks = []look{s.lookAtContainer(h, machine.Kubelet)}
 	case plan.LinkLogs:
 		instances, links := instancesOf(h), h.LogLinks()
 		j.do = func(ctx context.Context) error { return remote.LinkLogs(ctx, instances) }
@@ -104,7 +110,7 @@ func (s *Session) prepareHost(step plan.Step, meter func(done, total int64)) job
 }
 
 func (s *Session) prepareStart(step plan.Step, h *plan.Host) job {
-	remote, container := s.fleet.get(step.Host), s.world.Container(step)
+	remote, container, observed := s.fleet.get(step.Host), s.world.Container(step), h.Instances[step.Name].ID
 	j := job{looks: []look{s.lookAtContainer(h, step.Name)}}
 	before := func(context.Context) error { return nil }
 	switch step.Name {
@@ -114,7 +120,7 @@ func (s *Session) prepareStart(step plan.Step, h *plan.Host) job {
 		if !hasWAL || container.User != h.Instances[machine.Etcd].User || !h.Has(machine.Etcd) {
 			before = func(ctx context.Context) error {
 				// Stopped first, or it could create files under its old owner, or write to a directory being cleared.
-				if err := remote.Stop(ctx, machine.Etcd); err != nil {
+				if err := remote.Stop(ctx, observed); err != nil {
 					return err
 				}
 				return remote.PrepareEtcd(ctx, dirs, owner.UID, owner.GID)
@@ -128,7 +134,7 @@ func (s *Session) prepareStart(step plan.Step, h *plan.Host) job {
 		if err := before(ctx); err != nil {
 			return err
 		}
-		return remote.Replace(ctx, container)
+		return remote.Replace(ctx, container, observed)
 	}
 	return j
 }

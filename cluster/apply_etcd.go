@@ -48,7 +48,7 @@ func (s *Session) memberCall(via *plan.Host, timeout time.Duration, call func(co
 }
 
 func (s *Session) prepareSetAside(h *plan.Host) job {
-	remote := s.fleet.get(h.Node.Address)
+	remote, observed := s.fleet.get(h.Node.Address), h.Instances[machine.Etcd].ID
 	var withData []machine.EtcdDirs
 	for _, dirs := range s.reader(h).etcdDirs(h.Prefix, h.Instances) {
 		if _, ok := h.Disk.WALs[dirs.WAL]; ok {
@@ -58,7 +58,7 @@ func (s *Session) prepareSetAside(h *plan.Host) job {
 	return job{
 		do: within(stepTimeout, func(ctx context.Context) error {
 			// The container goes last: its binds may be all that says where the data is.
-			err := remote.Stop(ctx, machine.Etcd)
+			err := remote.Stop(ctx, observed)
 			for _, dirs := range withData {
 				if err == nil {
 					err = remote.SetAsideEtcd(ctx, dirs)
@@ -67,7 +67,7 @@ func (s *Session) prepareSetAside(h *plan.Host) job {
 			if err != nil {
 				return err
 			}
-			return remote.Remove(ctx, machine.Etcd)
+			return remote.Remove(ctx, observed)
 		}),
 		looks: []look{s.lookAtContainer(h, machine.Etcd), s.lookAtWAL(h)},
 	}

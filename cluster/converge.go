@@ -77,6 +77,9 @@ func (s *Session) run(ctx context.Context) error {
 		}
 	}()
 	for ctx.Err() == nil {
+		if err := s.fleet.lease.check(); err != nil {
+			return err
+		}
 		s.world.Now = time.Now()
 		decision := plan.Next(s.world)
 		if decision.Refusal != nil {

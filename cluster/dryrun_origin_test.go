@@ -139,6 +139,10 @@ func TestANewFormatComesFromANewRKE(t *testing.T) {
 	s := predictedCluster(t)
 	format := fmt.Sprintf(`"formatVersion": %d`, record.Format)
 	file := []byte(strings.Replace(string(s.world.StateFile), format, `"formatVersion": 1`, 1))
+	for _, h := range s.world.Hosts {
+		h.Disk.Files[machine.OwnerFile] = machine.File{Content: []byte(s.world.Record.ID() + "\n")}
+		h.Disk.Files[machine.StateCopyFile] = machine.File{Content: file}
+	}
 	s.world.SetRecord(fromFixture(record.Decode(file)), file)
 	expectMarks(t, s, true, "settings")
 }

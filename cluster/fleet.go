@@ -31,6 +31,7 @@ type fleet struct {
 	options Options
 	// failures has, by address, the error that last kept a host from being read.
 	failures sync.Map
+	lease    lease
 
 	mu      sync.Mutex
 	dialers []*hosts.Dialer // the last has the current pins
@@ -84,6 +85,7 @@ func (f *fleet) connect(ctx context.Context, node config.Node, wait time.Duratio
 	if err != nil {
 		return nil, err
 	}
+	link = leasedLink{link, &f.lease}
 	// A Docker that hangs accepts the connection and says nothing.
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(f.options.HostTimeout, inspectTimeout))
 	defer cancel()

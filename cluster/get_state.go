@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"rke/internal/config"
@@ -41,23 +40,16 @@ func GetStateFile(ctx context.Context, file *config.Cluster, o Options) error {
 }
 
 func (s *Session) findState(ctx context.Context) ([]byte, error) {
-	copies, err := s.stateCopies()
+	newest, found, err := s.world.OnlyState()
 	if err != nil {
 		return nil, err
 	}
-	if len(copies) > 0 {
-		newest := copies[0]
-		if i := slices.IndexFunc(copies, func(c stateCopy) bool {
-			return c.ID() != newest.ID() && !slices.Contains(newest.FormerIDs, c.ID())
-		}); i >= 0 {
-			return nil, fmt.Errorf("%s and %s hold the state of different clusters. Leave the host that is not yours out of cluster.yml and try again",
-				newest.host.Label(), copies[i].host.Label())
-		}
-		s.Log.Infof("[state] Found the state on %s (serial %d)", newest.host.Label(), newest.Serial)
+	if found {
+		s.Log.Infof("[state] Found the state on %s (serial %d)", newest.Host.Label(), newest.Serial)
 		if unread := s.unreachableList(); unread != "" {
 			s.Log.Warnf("[state] These hosts were not read. If one has a newer state, `rke up` takes it up when the host is back:\n%s", unread)
 		}
-		return newest.content, nil
+		return newest.Content, nil
 	}
 	problems := Problems{"no etcd or control plane host has a copy of the state"}
 	for _, h := range s.world.Wanted(plan.Keeper) {

@@ -31,6 +31,8 @@ const (
 type lock struct {
 	local *state.Lock
 	hosts []*docker.Lock
+	// needed is how many of them must last.
+	needed int
 	// held ends when too many of the hosts' locks are lost.
 	held    context.Context
 	release context.CancelCauseFunc
@@ -177,11 +179,27 @@ func (s *Session) tryLock(ctx context.Context, needMajority bool) (err error) {
 			return errs[i]
 		}
 	}
-	l.watch(max(majority, first))
+	l.needed = max(majority, first)
+	l.watch()
+	s.fleet.lease.lock.Store(l)
 	return nil
 }
 
-func (l *lock) watch(needed int) {
+// check says whether the lock is still ours at this moment.
+func (l *lock) check() error {
+	fresh := 0
+	for _, host := range l.hosts {
+		if host.Fresh() {
+			fresh++
+		}
+	}
+	if fresh < l.needed {
+		l.release(errLockLost)
+	}
+	return context.Cause(l.held)
+}
+
+func (l *lock) watch() {
 	var left atomic.Int32
 	left.Store(int32(len(l.hosts)))
 	for _, host := range l.hosts {
@@ -189,8 +207,8 @@ func (l *lock) watch(needed int) {
 			select {
 			case <-l.held.Done():
 			case <-host.Lost():
-				if int(left.Add(-1)) < needed {
-					l.release(errors.New("the lock was lost, because connections dropped or someone ran `rke unlock`. Run the command again"))
+				if int(left.Add(-1)) < l.needed {
+					l.release(errLockLost)
 				}
 			}
 		}()
@@ -213,6 +231,7 @@ func (s *Session) unlock() {
 		return
 	}
 	s.lock = nil
+	s.fleet.lease.lock.Store(nil)
 	l.release(nil)
 	each(len(l.hosts)+1, l.hosts, func(host *docker.Lock) bool { host.Release(); return true })
 	if l.local != nil {
@@ -226,7 +245,9 @@ func (s *Session) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.Serial > s.world.Record.Serial || r.Exists() != s.world.Record.Exists() {
+	// A run that goes by the hosts' copy has had no file all along.
+	deleted := !r.Exists() && s.world.Record.Exists() && !s.refreshed
+	if r.Serial > s.world.Record.Serial || r.Exists() && r.Lineage != s.world.Record.Lineage && !s.refreshed || deleted {
 		s.world.SetRecord(r, content)
 		if err := s.resolve(); err != nil {
 			return err

@@ -66,16 +66,9 @@ func problemsOf(report preflight.Report) (problems Problems) {
 }
 
 // missesNewHost reports whether preflight is sure to refuse, and should do so before the planner
-// names just one host.
+// names just one host. The ownership gate speaks first, since the state file may be the wrong one.
 func (s *Session) missesNewHost() bool {
-	return len(s.unreachableNewHosts()) > 0 && !s.meetsOtherCluster()
-}
-
-// meetsOtherCluster reports what the planner must say first, since the state file may be the wrong one.
-func (s *Session) meetsOtherCluster() bool {
-	return slices.ContainsFunc(s.world.Wanted(plan.AnyNode), func(h *plan.Host) bool {
-		return h.Foreign != "" && !s.world.Request.CleanHosts[h.Node.Address]
-	})
+	return len(s.unreachableNewHosts()) > 0 && s.world.Ownership() == nil
 }
 
 func (s *Session) unreachableNewHosts() []*plan.Host {

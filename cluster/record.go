@@ -1,68 +1,45 @@
 package cluster
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
-	"fmt"
-	"slices"
+	"context"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
 	"rke/internal/record"
 	"rke/internal/state"
 )
 
-// stateCopy is a state file found on a host.
-type stateCopy struct {
-	record.Record
-	content []byte
-	host    *plan.Host
-}
+type stateCopy = plan.StateCopy
 
-// stateCopies returns the distinct readable copies on the hosts, the newest first.
-func (s *Session) stateCopies() ([]stateCopy, error) {
-	var copies []stateCopy
-	for _, h := range s.world.Hosts {
-		content := h.Disk.Files[machine.StateCopyFile].Content
-		if len(content) == 0 || slices.ContainsFunc(copies, func(c stateCopy) bool { return bytes.Equal(c.content, content) }) {
-			continue
-		}
-		if bytes.Equal(content, s.world.StateFile) {
-			copies = append(copies, stateCopy{s.world.Record, content, h})
-		} else if r, err := record.Decode(content); err == nil {
-			copies = append(copies, stateCopy{r, content, h})
-		} else if errors.Is(err, record.ErrNewerFormat) {
-			return nil, fmt.Errorf("cannot use the state on %s: %w. Nothing was changed; use that rke or a later one", h.Label(), err)
-		}
-	}
-	slices.SortStableFunc(copies, func(a, b stateCopy) int { return cmp.Compare(b.Serial, a.Serial) })
-	return copies, nil
-}
+func (s *Session) stateCopies() ([]stateCopy, error) { return s.world.StateCopies() }
 
 // learnRecord replaces the record by what the hosts know better, and reports whether it did.
 func (s *Session) learnRecord() (bool, error) {
 	w := s.world
-	copies, err := s.stateCopies()
-	if err != nil {
+	newer, found, err := w.NewerState()
+	switch {
+	case err != nil:
 		return false, err
-	}
-	id := w.Record.ID()
-	copies = slices.DeleteFunc(copies, func(c stateCopy) bool { return c.ID() != id })
-	isOurs := func(c stateCopy) bool { return bytes.Equal(c.content, w.StateFile) }
-	// At an equal serial, a local file that no host has was never acted on.
-	if len(copies) > 0 && (copies[0].Serial > w.Record.Serial || copies[0].Serial == w.Record.Serial && !slices.ContainsFunc(copies, isOurs)) {
-		newest := copies[0]
+	case found:
 		s.Log.Warnf("[state] %s is older than the cluster's state (serial %d, not %d); using the copy on %s",
-			s.Paths.State, w.Record.Serial, newest.Serial, newest.host.Label())
-		w.SetRecord(newest.Record, newest.content)
+			s.Paths.State, w.Record.Serial, newer.Serial, newer.Host.Label())
+		w.TakeUp(newer)
 		s.refreshed = true
 		return true, s.resolve()
-	}
-	if w.Record.FromRKE1 && w.Record.Takeover.Kept == nil {
+	case w.Record.FromRKE1 && w.Record.Takeover.Kept == nil:
 		return s.learnFromRKE1()
 	}
 	return false, nil
+}
+
+// goBy stands in for a lost state file with a host's copy, and reads the hosts again with its keys.
+func (s *Session) goBy(ctx context.Context, c plan.StateCopy) error {
+	s.Log.Infof("[state] There is no usable %s; going by the copy on %s", s.Paths.State, c.Host.Label())
+	s.world.TakeUp(c)
+	s.refreshed = true
+	if err := s.resolve(); err != nil {
+		return err
+	}
+	return s.observe(ctx, noRetry)
 }
 
 // save performs a Save step. The hosts get their copies by the steps that follow.
@@ -102,6 +79,9 @@ func (s *Session) writeRecord(r record.Record) ([]byte, error) {
 }
 
 func (s *Session) writeState(content []byte) error {
+	if err := s.fleet.lease.check(); err != nil {
+		return err
+	}
 	if err := state.Write(s.Paths.State, content); err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (s *Session) replay(ctx context.Context, h *plan.Host, dir string, w io.Wri
 	if err := commitLog(ctx, remote, path.Join(scratch, "member/wal"), dir); err != nil {
 		return err
 	}
-	if err := remote.Replace(ctx, server); err != nil {
+	if err := remote.Replace(ctx, server, ""); err != nil {
 		return err
 	}
 	if err := s.awaitReplay(ctx, remote, server.Name); err != nil {

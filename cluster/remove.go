@@ -7,47 +7,102 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"rke/internal/config"
 	"rke/internal/plan"
 )
 
-// Remove takes the cluster off its hosts. The state file goes last, and only if every host is
-// clean, so that a rerun can finish. Observe comes first.
-func (s *Session) Remove(ctx context.Context) error {
+// RemoveOptions are what `remove` is asked besides cluster.yml.
+type RemoveOptions struct {
+	CleanHosts   map[string]bool
+	SkipSnapshot bool
+	// Ask, if set, is put the question before anything is changed.
+	Ask func(ctx context.Context, question string) (bool, error)
+}
+
+// Remove takes the cluster off its hosts, and reports whether the operator let it. The state file
+// goes last, and only if every host is clean, so that a rerun can finish. Observe comes first.
+func (s *Session) Remove(ctx context.Context, o RemoveOptions) (bool, error) {
 	w := s.world
-	if err := s.wrongStateToRemove(); err != nil {
-		return err
-	}
-	w.Request.CleanHosts = map[string]bool{}
-	for _, h := range w.Hosts {
-		w.Request.CleanHosts[h.Node.Address] = s.mayRemove(h)
-	}
-	if err := s.Lock(ctx, false); err != nil {
-		return err
-	}
-	ctx, cancel := s.whileLocked(ctx) // cleaning spares the lock's container
-	defer cancel()
-	var problems Problems
-	var hosts []*plan.Host
-	for _, h := range w.Hosts {
-		switch {
-		case h.Departed && !h.Seen() && !slices.ContainsFunc(w.Record.Nodes(), sameAddress(h)):
-			s.Log.Warnf("[remove] %s left the cluster earlier and still cannot be reached; its keys and data stay on it", h.Label())
-		case !h.Seen():
-			problems = append(problems, fmt.Sprintf("%s was not cleaned: %s", h.Label(), h.Unreachable))
-		case !s.mayRemove(h):
-			s.Log.Warnf("[remove] %s holds %s and was left alone", h.Label(), h.Foreign)
-		case !slices.ContainsFunc(hosts, func(other *plan.Host) bool { return plan.Keeper(h.Node) && plan.SameMachine(h, other) }):
-			hosts = append(hosts, h)
+	w.Request.CleanHosts = o.CleanHosts
+	if c, found := w.StateToRemoveBy(); found && !w.Record.Exists() {
+		if err := s.goBy(ctx, c); err != nil {
+			return false, err
 		}
 	}
-	for _, err := range each(s.Concurrency, hosts, func(h *plan.Host) error { return s.clean(ctx, h) }) {
+	agreed, err := w.Removal()
+	if err != nil {
+		return false, err
+	}
+	for _, warning := range w.StrandedWarnings() {
+		s.Log.Warn("[remove] " + warning + ". Removing the cluster deletes it")
+	}
+	if o.Ask != nil {
+		if yes, err := o.Ask(ctx, s.removalQuestion(agreed)); !yes {
+			return false, err
+		}
+	}
+	if err := s.Lock(ctx, false); err != nil {
+		return false, err
+	}
+	removal, err := w.Removal()
+	if err != nil {
+		return false, err
+	}
+	if slices.ContainsFunc(removal.Erase, func(h *plan.Host) bool { return !slices.Contains(agreed.Erase, h) }) {
+		return false, errors.New("another run has just changed the cluster. Nothing was changed by this one; run it again")
+	}
+	return true, s.erase(ctx, removal, o)
+}
+
+func (s *Session) removalQuestion(r plan.Removal) string {
+	name := s.world.Config.ClusterName
+	if recorded := s.world.Record.Config; recorded != nil {
+		name = recorded.ClusterName
+	}
+	if len(r.Erase) == 0 {
+		return fmt.Sprintf("No host within reach holds cluster %q.\nAre you sure you want to remove Kubernetes cluster", name)
+	}
+	return fmt.Sprintf("This erases cluster %q, with its pods, keys and etcd data, from %s.\n"+
+		"Are you sure you want to remove Kubernetes cluster", name, hostList(r.Erase))
+}
+
+func hostList(hosts []*plan.Host) string {
+	labels := make([]string, len(hosts))
+	for i, h := range hosts {
+		labels[i] = h.Label()
+	}
+	return strings.Join(labels, ", ")
+}
+
+func (s *Session) erase(ctx context.Context, r plan.Removal, o RemoveOptions) error {
+	ctx, cancel := s.whileLocked(ctx) // cleaning spares the lock's container
+	defer cancel()
+	if !o.SkipSnapshot {
+		if err := s.saveLastSnapshot(ctx, "remove"); err != nil {
+			return Problems{err.Error(), "Nothing was removed. To do without this snapshot, add --skip-snapshot"}
+		}
+	}
+	// The hosts' copies are about to go, and a rerun needs one.
+	if s.refreshed {
+		if err := s.writeState(s.world.StateFile); err != nil {
+			return err
+		}
+	}
+	var problems Problems
+	for _, h := range r.Forgotten {
+		s.Log.Warnf("[remove] %s left the cluster earlier and still cannot be reached; its keys and data stay on it", h.Label())
+	}
+	for _, h := range r.Unreachable {
+		problems = append(problems, fmt.Sprintf("%s was not cleaned: %s", h.Label(), h.Unreachable))
+	}
+	for _, err := range each(s.Concurrency, r.Erase, func(h *plan.Host) error { return s.clean(ctx, h) }) {
 		if err != nil {
 			problems = append(problems, err.Error())
 		}
 	}
-	if err := context.Cause(s.lock.held); err != nil {
+	if err := s.lock.check(); err != nil {
 		problems = append(problems, err.Error())
 	}
 	if len(problems) > 0 {
@@ -61,44 +116,16 @@ func (s *Session) Remove(ctx context.Context) error {
 	return nil
 }
 
-// mayRemove goes by cluster.yml and the operator's yes if there is no state file, as RKE1 does.
-func (s *Session) mayRemove(h *plan.Host) bool {
-	return h.Seen() && (h.Foreign == "" || !s.world.Record.Exists())
-}
-
-// wrongStateToRemove refuses a state file that is not about the hosts of cluster.yml. Another
-// cluster's state lists that cluster's hosts, which would all pass for departed ones.
-func (s *Session) wrongStateToRemove() error {
-	w := s.world
-	listed := w.Wanted(plan.AnyNode)
-	holdsOurs := func(h *plan.Host) bool { return s.mayRemove(h) && !h.Blank() }
-	holdsAnother := func(h *plan.Host) bool { return h.Seen() && !s.mayRemove(h) }
-	// An earlier run may have cleaned these.
-	wasOurs := func(h *plan.Host) bool {
-		return !holdsAnother(h) && slices.ContainsFunc(w.Record.Nodes(), sameAddress(h))
-	}
-	inUse := slices.IndexFunc(w.Hosts, holdsOurs)
-	switch {
-	case slices.ContainsFunc(listed, holdsOurs), inUse >= 0 && slices.ContainsFunc(listed, wasOurs):
-		return nil
-	case slices.ContainsFunc(listed, holdsAnother):
-		return fmt.Errorf("the hosts hold another cluster than %s describes, so nothing was removed. "+
-			"To remove that cluster, get its state with `rke util get-state-file` first", s.Paths.State)
-	case inUse >= 0:
-		return fmt.Errorf("%s describes a cluster on %s, and %s lists none of its hosts, so nothing was removed. "+
-			"To remove that cluster, list its hosts", s.Paths.State, w.Hosts[inUse].Label(), s.Paths.Config)
-	}
-	return nil
-}
-
 func sameAddress(h *plan.Host) func(config.Node) bool {
 	return func(n config.Node) bool { return n.Address == h.Node.Address }
 }
 
 func (s *Session) clean(ctx context.Context, h *plan.Host) error {
 	task := s.Progress.Begin("remove", h.Name(), "Clean "+h.Name())
+	cleanup := s.cleanup(h)
+	cleanup.DeleteStranded = true
 	err := within(stepTimeout, func(ctx context.Context) error {
-		return s.fleet.get(h.Node.Address).Clean(ctx, s.cleanup(h))
+		return s.fleet.get(h.Node.Address).Clean(ctx, cleanup)
 	})(ctx)
 	task.End(err)
 	if err != nil {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,24 +65,54 @@ func (s *Rescue) Restore(ctx context.Context, source Source, o UpOptions) error 
 	if err := s.checkHosts(); err != nil {
 		return err
 	}
+	agreed := false
 	err := inTempDir(func(dir string) error {
 		f, err := s.fetchAndFit(ctx, source, dir)
 		if err != nil {
 			return err
 		}
 		s.Log.Infof("[etcd] Verified %s: revision %d, and the keys in %s fit", f.Where, f.Revision, f.Keys)
-		if err := s.recallRecord(ctx, f.record.ID()); err != nil {
+		s.takeRequest(o)
+		if err := s.world.UntakenHosts(f.record); err != nil {
 			return err
 		}
-		if err := s.world.EndsLiveCluster(f.record); err != nil {
+		if len(o.TakeHosts) > 0 {
+			if err := s.recallRecord(ctx, f.record.ID()); err != nil {
+				return err
+			}
+		}
+		if err := s.world.RestoreOwnership(f.record); err != nil {
+			return err
+		}
+		if agreed, err = s.agreeToRestore(ctx, source.Name, o); !agreed {
 			return err
 		}
 		return s.begin(ctx, source.Name, f, o)
 	})
-	if err != nil {
+	if err != nil || !agreed {
 		return err
 	}
 	return s.finish(ctx, o)
+}
+
+func (s *Rescue) takeRequest(o UpOptions) {
+	r := &s.world.Request
+	r.CleanHosts, r.TakeHosts, r.Gone = o.CleanHosts, o.TakeHosts, nil
+	for _, n := range s.gone {
+		if plan.Keeper(n) {
+			r.Gone = append(r.Gone, n.Address)
+		}
+	}
+}
+
+// agreeToRestore asks only if there is something to lose.
+func (s *Rescue) agreeToRestore(ctx context.Context, name string, o UpOptions) (bool, error) {
+	inUse := slices.DeleteFunc(s.world.Wanted(plan.AnyNode), func(h *plan.Host) bool { return !h.Seen() || h.Blank() })
+	if o.Ask == nil || len(inUse) == 0 {
+		return true, nil
+	}
+	return o.Ask(ctx, fmt.Sprintf("This stops cluster %q on %s, and replaces its data by snapshot [%s].\nRestore the snapshot",
+		s.world.Config.ClusterName, hostList(inUse), name))
 }
 
 // Restored reports whether the cluster came to run on the snapshot, even if some host was left out.
@@ -102,17 +133,11 @@ func (s *Rescue) recallRecord(ctx context.Context, id string) error {
 	if s.world.Record.Exists() {
 		return nil
 	}
-	copies, err := s.stateCopies()
-	i := slices.IndexFunc(copies, func(c stateCopy) bool { return id == "" || c.ID() == id })
-	if i < 0 {
+	c, found, err := s.world.OnlyState()
+	if !found || id != "" && c.ID() != id {
 		return err
 	}
-	s.Log.Infof("[state] There is no usable %s; going by the copy on %s", s.Paths.State, copies[i].host.Label())
-	s.world.SetRecord(copies[i].Record, copies[i].content)
-	if err := s.resolve(); err != nil {
-		return err
-	}
-	if err := s.observe(ctx, noRetry); err != nil {
+	if err := s.goBy(ctx, c); err != nil {
 		return err
 	}
 	return s.checkHosts()
@@ -120,9 +145,7 @@ func (s *Rescue) recallRecord(ctx context.Context, id string) error {
 
 func (s *Rescue) checkAdoption(o UpOptions) error {
 	w := s.world
-	if !o.Adopt && (w.Record.FromRKE1 || !w.Record.Exists()) && slices.ContainsFunc(w.Wanted(plan.AnyNode), func(h *plan.Host) bool {
-		return slices.ContainsFunc(machine.Components(), h.FromRKE1)
-	}) {
+	if !o.Adopt && (w.Record.FromRKE1 || !w.Record.Exists()) && slices.ContainsFunc(w.Wanted(plan.AnyNode), (*plan.Host).RunByRKE1) {
 		return errors.New("RKE1 runs these hosts, and this would take them over, with no way back. Nothing was changed; add --adopt to go ahead")
 	}
 	if names := s.onDockerRuntime(); len(names) > 0 && !o.Adopt {
@@ -158,13 +181,14 @@ func (s *Rescue) checkVolumes(ctx context.Context) error {
 
 // begin does all that can fail without harm, and then saves the record that commits to the restore.
 func (s *Rescue) begin(ctx context.Context, name string, f fitted, o UpOptions) error {
-	if err := s.checkAdoption(o); err != nil {
+	s.takeRequest(o)
+	if err := cmp.Or(s.checkAdoption(o), s.world.RestoreOwnership(f.record)); err != nil {
 		return err
 	}
 	if err := s.checkVolumes(ctx); err != nil {
 		return err
 	}
-	before, stateBefore := s.world.Record, s.world.StateFile
+	before, stateBefore, live := s.world.Record, s.world.StateFile, s.world.Etcd().Quorum()
 	if err := s.assume(ctx, name, f); err != nil {
 		return err
 	}
@@ -185,16 +209,27 @@ func (s *Rescue) begin(ctx context.Context, name string, f fitted, o UpOptions) 
 	if err := s.stage(ctx, f.db.DB, before.Etcd.Restore); err != nil {
 		return Problems{err.Error(), "The cluster was not changed"}
 	}
+	if live {
+		if err := s.saveReplacedData(ctx, before, stateBefore); err != nil {
+			s.Log.Warnf("[etcd] Going on without a snapshot of the present data, which is set aside on each host: %v", err)
+		}
+	}
 	for _, warning := range s.world.RestoreWarnings(before, f.record, s.file.KubernetesVersion) {
 		s.Log.Warn("[etcd] " + warning)
 	}
 	if names := s.onDockerRuntime(); len(names) > 0 {
 		s.Log.Warn("[takeover] Pods restart without a drain, as these nodes move from cri-dockerd to containerd: " + strings.Join(names, ", "))
 	}
+	if err := context.Cause(ctx); err != nil {
+		return Problems{err.Error(), "The cluster was not changed"}
+	}
 	if err := s.keepOldState(stateBefore); err != nil {
 		return err
 	}
-	r := s.world.Retire(s.world.AsRestored(s.world.Record))
+	r, err := s.world.CommitRestore()
+	if err != nil {
+		return err
+	}
 	content, err := s.writeRecord(r)
 	s.world.SetRecord(r, content)
 	return err
@@ -238,7 +273,7 @@ func (s *Rescue) assume(ctx context.Context, name string, f fitted) (err error) 
 }
 
 func (s *Rescue) highestSerial() (uint64, error) {
-	copies, err := s.stateCopies()
+	copies, err := s.world.StateCopies()
 	if len(copies) == 0 {
 		return 0, err
 	}
@@ -279,6 +314,9 @@ func (s *Rescue) finish(ctx context.Context, o UpOptions) error {
 	err := s.Up(ctx, UpOptions{Preflight: o.Preflight})
 	for _, n := range s.gone {
 		s.Log.Warnf("%s is still in %s: delete it there, or reinstall the host before the next `rke up`", n.Name(), s.Paths.Config)
+	}
+	if err != nil && s.fleet.lease.check() != nil {
+		return Problems{errLockLost.Error(), "Do not repeat the restore, which would undo later writes: `rke up` finishes whatever is left"}
 	}
 	if err != nil && s.world.Record.Etcd.Restore != nil {
 		return Problems{err.Error(), "The restore is not finished. Put this right, then run `rke up`"}

@@ -128,15 +128,22 @@ func (s *Session) resolve() error {
 
 // Addresses turns the names and addresses that the operator gave to a flag into addresses.
 func (s *Session) Addresses(flag string, names []string) (map[string]bool, error) {
+	return s.addressesAmong(s.world.Wanted(plan.AnyNode), flag, names)
+}
+
+// KnownAddresses is Addresses for a flag that may also name hosts that only the state file lists.
+func (s *Session) KnownAddresses(flag string, names []string) (map[string]bool, error) {
+	return s.addressesAmong(slices.Concat(s.world.Wanted(plan.AnyNode), s.world.Hosts), flag, names)
+}
+
+func (s *Session) addressesAmong(hosts []*plan.Host, flag string, names []string) (map[string]bool, error) {
 	addresses := map[string]bool{}
 	for _, name := range names {
-		i := slices.IndexFunc(s.world.Hosts, func(h *plan.Host) bool {
-			return !h.Departed && (h.Node.Address == name || h.Name() == strings.ToLower(name))
-		})
+		i := slices.IndexFunc(hosts, func(h *plan.Host) bool { return h.Node.Address == name || h.Name() == strings.ToLower(name) })
 		if i < 0 {
 			return nil, fmt.Errorf("%s: %s has no node with the name or address %q", flag, s.Paths.Config, name)
 		}
-		addresses[s.world.Hosts[i].Node.Address] = true
+		addresses[hosts[i].Node.Address] = true
 	}
 	return addresses, nil
 }

@@ -103,7 +103,7 @@ func (s *Session) recordFor(db *snapshot.Snapshot, source Source) (r record.Reco
 	}
 	copies, err := s.stateCopies()
 	if len(copies) > 0 {
-		return copies[0].Record, "the state on " + copies[0].host.Name(), nil
+		return copies[0].Record, "the state on " + copies[0].Host.Name(), nil
 	}
 	if err != nil || source.CustomKeys == nil {
 		return r, "", errors.Join(err, fmt.Errorf("it needs the keys that it was written with, and there is no usable state file at %s", s.Paths.State))

@@ -56,7 +56,7 @@ func (s *Session) lookAhead(ctx context.Context, result *Plan) error {
 	if plan.Next(s.world).Refusal != nil {
 		return nil
 	}
-	result.Warnings = append(result.Warnings, s.upgradeWarnings(ctx)...)
+	result.Warnings = slices.Concat(result.Warnings, s.upgradeWarnings(ctx), s.volumeWarnings(ctx))
 	report, err := s.reportTakeover(ctx)
 	if err != nil {
 		return Problems{err.Error()}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"rke/internal/config"
 	"rke/internal/plan"
@@ -25,6 +26,9 @@ func (s *Session) Up(ctx context.Context, o UpOptions) error {
 	if err := s.request(o.Request); err != nil {
 		return err
 	}
+	if err := s.world.Ownership(); err != nil {
+		return err
+	}
 	err := s.eachVersion(ctx, o.StepThrough, func() error {
 		if err := s.loadAddons(ctx); err != nil {
 			return err
@@ -38,7 +42,7 @@ func (s *Session) Up(ctx context.Context, o UpOptions) error {
 		if err := s.agreeToTakeover(ctx, o.Ask); err != nil {
 			return err
 		}
-		for _, warning := range s.upgradeWarnings(ctx) {
+		for _, warning := range slices.Concat(s.upgradeWarnings(ctx), s.volumeWarnings(ctx)) {
 			s.Log.Warn(warning)
 		}
 		return s.converge(ctx, func(ctx context.Context) error {
@@ -138,7 +142,8 @@ func (s *Session) Init(request plan.Request) error {
 
 func (s *Session) writeLocalFiles() error {
 	w := s.world
-	if !w.Record.Exists() || w.Record.FromRKE1 {
+	// A state file that was refreshed would let the same mistake pass the gate the next time.
+	if !w.Record.Exists() || w.Record.FromRKE1 || w.Ownership() != nil || s.fleet.lease.check() != nil {
 		return nil
 	}
 	if s.refreshed {

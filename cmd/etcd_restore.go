@@ -11,6 +11,8 @@ import (
 func rescueFlags(more ...cli.Flag) []cli.Flag {
 	return append(more,
 		&cli.StringSliceFlag{Name: "gone", Usage: "go on without `HOSTS` that cannot be reached, and that you will keep switched off"},
+		&cli.BoolFlag{Name: "force", Usage: "do not ask"},
+		&cli.StringSliceFlag{Name: "clean-host", Usage: "stop and clean `HOSTS` of this cluster that cluster.yml leaves out"},
 		&cli.BoolFlag{Name: "adopt", Usage: "also take over hosts that RKE1 runs"},
 		&cli.BoolFlag{Name: "disable-port-check", Usage: "do not test the ports between hosts"},
 	)
@@ -22,13 +24,20 @@ func (a *app) snapshotRestoreCommand() *cli.Command {
 		Usage: "bring the cluster back to a snapshot",
 		Description: example("Verifies the snapshot first, and sets the old data aside. The hosts may be new, and the state file lost.",
 			"rke etcd snapshot-restore --name before-upgrade", "rke etcd snapshot-restore --name ./backups/nightly.zip"),
-		Flags: changeFlags(sourceFlags(rescueFlags()...)...),
+		Flags: changeFlags(sourceFlags(rescueFlags(
+			&cli.StringSliceFlag{Name: "take-host", Usage: "restore over `HOSTS` of a cluster whose state file is not at hand"},
+			&cli.BoolFlag{Name: "from-other-cluster", Usage: "restore the snapshot even if it is another cluster's"},
+		)...)...),
 		Action: func(c *cli.Context) error {
 			return a.withRescue(c, false, func(s *cluster.Rescue) error {
 				o, err := upOptions(c, s.Session)
 				if err != nil {
 					return err
 				}
+				if interactive() && !c.Bool("force") {
+					o.Ask = a.ask
+				}
+				s.FromOtherCluster = c.Bool("from-other-cluster")
 				source, err := a.snapshotSource(c, s.Session, o)
 				if err != nil {
 					return err
@@ -56,7 +65,6 @@ func (a *app) recoverCommand() *cli.Command {
 		Description: example("Copies the newest data that any survivor holds, and founds a new etcd cluster from it. It asks first.",
 			"rke etcd recover --gone node2,node3"),
 		Flags: changeFlags(rescueFlags(
-			&cli.BoolFlag{Name: "force", Usage: "do not ask"},
 			&cli.StringSliceFlag{Name: "from", Usage: "consider only the data of `HOST`"},
 		)...),
 		Action: func(c *cli.Context) error {
@@ -73,13 +81,12 @@ func (a *app) recoverCommand() *cli.Command {
 	}
 }
 
-func (a *app) confirmRecovery(c *cli.Context, intent string) (yes bool, err error) {
+func (a *app) confirmRecovery(c *cli.Context, intent string) (bool, error) {
 	if c.Bool("force") {
 		for line := range strings.SplitSeq(intent, "\n") {
 			a.log.Info(line)
 		}
 		return true, nil
 	}
-	a.progress.Pause(func() { yes, err = confirm(c.Context, intent+"\nRecover etcd") })
-	return yes, err
+	return a.ask(c.Context, intent+"\nRecover etcd")
 }

@@ -25,6 +25,10 @@ func certDirFlag() cli.Flag {
 	return &cli.StringFlag{Name: "cert-dir", DefaultText: "cluster_certs beside the file", Usage: "the certificate `DIRECTORY`"}
 }
 
+func cleanHostFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "clean-host", Usage: "erase `HOST`, though it may be another cluster's"}
+}
+
 // upFlags are shared by up and plan, so that a plan can show any run.
 func upFlags(more ...cli.Flag) []cli.Flag {
 	return append(append(changeFlags(
@@ -35,8 +39,9 @@ func upFlags(more ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Name: "adopt", Usage: "take over a cluster that RKE1 made"},
 		&cli.BoolFlag{Name: "prune", Usage: "delete objects that were dropped from addons and addons_include"},
 		&cli.BoolFlag{Name: "overwrite-addons", Usage: "discard hand edits to the built-in add-ons"},
-		&cli.StringSliceFlag{Name: "clean-host", Usage: "erase another cluster's keys and data from `HOST`"},
+		cleanHostFlag(),
 		&cli.StringSliceFlag{Name: "rebuild-etcd", Usage: "set aside the etcd data of `HOST` and join it afresh"},
+		&cli.StringSliceFlag{Name: "move-kubelet-data", Usage: "move volume data out of the old kubelet's container on `HOST`"},
 		&cli.BoolFlag{Name: "local", Usage: "make a one-node cluster on this machine's Docker"},
 		&cli.BoolFlag{Name: "detailed-exitcode", Usage: "for a plan: exit 2 if there are changes"},
 		outputFlag(),
@@ -96,7 +101,13 @@ func upOptions(c *cli.Context, s *cluster.Session) (o cluster.UpOptions, err err
 			o.Rotation = &plan.Rotation{Services: r.Services, CA: r.CACertificates}
 		}
 	}
-	if o.CleanHosts, err = s.Addresses("--clean-host", c.StringSlice("clean-host")); err != nil {
+	if o.CleanHosts, err = s.KnownAddresses("--clean-host", c.StringSlice("clean-host")); err != nil {
+		return o, err
+	}
+	if o.TakeHosts, err = s.Addresses("--take-host", c.StringSlice("take-host")); err != nil {
+		return o, err
+	}
+	if o.MoveKubeletData, err = s.KnownAddresses("--move-kubelet-data", c.StringSlice("move-kubelet-data")); err != nil {
 		return o, err
 	}
 	if o.RebuildEtcd, err = s.Addresses("--rebuild-etcd", c.StringSlice("rebuild-etcd")); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -21,13 +22,16 @@ const (
 	removalTimeout = time.Minute
 )
 
-// Replace makes spec the running container of its name. The old one is touched only once the
-// new one exists. A call that was cut short can be repeated.
-func (e *Engine) Replace(ctx context.Context, spec machine.Container) error {
+// Replace makes spec the running container of its name, in place of the one that was observed, if
+// any. That is touched only once the new one exists. A call that was cut short can be repeated.
+func (e *Engine) Replace(ctx context.Context, spec machine.Container, observedID string) error {
 	next, old := nextPrefix+spec.Name, rke1OldPrefix+spec.Name
 	listed, err := e.list(ctx, filters.Arg("name", spec.Name+"$"))
 	if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(listed, func(c container.Summary) bool { return nameOf(c) == spec.Name && c.ID != observedID }) {
+		return fmt.Errorf("someone else has just made container %s, so it was left alone", spec.Name)
 	}
 	var outgoing []string
 	for _, summary := range listed {
@@ -37,7 +41,7 @@ func (e *Engine) Replace(ctx context.Context, spec machine.Container) error {
 				return err
 			}
 		case name == spec.Name, name == old && isOurs(summary):
-			outgoing = append(outgoing, name)
+			outgoing = append(outgoing, summary.ID)
 		}
 	}
 	if len(outgoing) == 0 {
@@ -47,8 +51,8 @@ func (e *Engine) Replace(ctx context.Context, spec machine.Container) error {
 	if err != nil {
 		return fmt.Errorf("creating container %s: %w", spec.Name, err)
 	}
-	for _, name := range outgoing {
-		if err := e.Remove(ctx, name); err != nil {
+	for _, old := range outgoing {
+		if err := e.RemoveComponent(ctx, spec.Name, old); err != nil {
 			return err
 		}
 	}
@@ -57,7 +61,10 @@ func (e *Engine) Replace(ctx context.Context, spec machine.Container) error {
 			return fmt.Errorf("naming container %s: %w", spec.Name, err)
 		}
 	}
-	return e.Start(ctx, spec.Name)
+	if err := e.api.ContainerStart(ctx, id, container.StartOptions{}); err != nil {
+		return fmt.Errorf("starting container %s: %w", spec.Name, err)
+	}
+	return nil
 }
 
 // isOurs tells a container of rke or RKE1 from someone else's of the same name.
@@ -146,8 +153,12 @@ func (e *Engine) Start(ctx context.Context, name string) error {
 	return nil
 }
 
-// Stop stops a container within its own stop timeout. An absent one is fine.
+// Stop stops a container within its own stop timeout. An absent one is fine, and so is the empty
+// ID of one that was not seen. Name a component by its ID: by now its name may be another's.
 func (e *Engine) Stop(ctx context.Context, name string) error {
+	if name == "" {
+		return nil
+	}
 	if err := e.api.ContainerStop(ctx, name, container.StopOptions{}); err != nil && !errdefs.IsNotFound(err) {
 		return fmt.Errorf("stopping container %s: %w", name, err)
 	}
@@ -156,7 +167,7 @@ func (e *Engine) Stop(ctx context.Context, name string) error {
 
 // Remove stops a container and deletes it with its anonymous volumes. An absent one is fine.
 func (e *Engine) Remove(ctx context.Context, name string) error {
-	if err := e.Stop(ctx, name); err != nil {
+	if err := e.Stop(ctx, name); err != nil || name == "" {
 		return err
 	}
 	return e.discard(ctx, name)

@@ -42,6 +42,28 @@ func (e *LockedError) Error() string {
 type Lock struct {
 	lost    chan struct{}
 	release func()
+
+	mutex sync.Mutex
+	heard time.Time // when the host last echoed a heartbeat
+}
+
+// Fresh reports whether the host has been heard from too lately to have let go. It asks the wall
+// clock too, since the monotonic one stands still while a laptop sleeps.
+func (l *Lock) Fresh() bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return max(time.Since(l.heard), time.Since(l.heard.Round(0))) < holderPatience
+}
+
+// hear notes an echo. One that waited out a suspension in a buffer revives nothing.
+func (l *Lock) hear() error {
+	if !l.Fresh() {
+		return errors.New("the lock has lapsed")
+	}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.heard = time.Now()
+	return nil
 }
 
 // Lost is closed once the lock may be someone else's. Release does not close it.
@@ -65,7 +87,7 @@ func (e *Engine) Lock(ctx context.Context, holder string) (*Lock, error) {
 		return nil, fmt.Errorf("starting the lock: %w", err)
 	}
 	released := make(chan struct{})
-	lock := &Lock{lost: make(chan struct{}), release: sync.OnceFunc(func() {
+	lock := &Lock{lost: make(chan struct{}), heard: time.Now(), release: sync.OnceFunc(func() {
 		close(released)
 		drop()
 		e.abandon(ctx, id)
@@ -73,7 +95,7 @@ func (e *Engine) Lock(ctx context.Context, holder string) (*Lock, error) {
 	go beat(held, running.input)
 	go func() {
 		silence := time.AfterFunc(holderPatience, drop)
-		_, _ = stdcopy.StdCopy(watchdog{silence}, io.Discard, running.output) // however it ends, the lock is gone
+		_, _ = stdcopy.StdCopy(watchdog{lock, silence}, io.Discard, running.output) // however it ends, the lock is gone
 		silence.Stop()
 		drop()
 		select {
@@ -101,11 +123,14 @@ func beat(ctx context.Context, input io.Writer) {
 }
 
 // watchdog puts its timer back whenever the host echoes a heartbeat.
-type watchdog struct{ timer *time.Timer }
+type watchdog struct {
+	lock  *Lock
+	timer *time.Timer
+}
 
 func (w watchdog) Write(p []byte) (int, error) {
 	w.timer.Reset(holderPatience)
-	return len(p), nil
+	return len(p), w.lock.hear()
 }
 
 func (e *Engine) createLock(ctx context.Context, holder string) (id string, err error) {

@@ -93,6 +93,8 @@ func (r *surveyReader) hearSystem(key, value string) (err error) {
 		system.MachineID = value
 	case "boot-id":
 		system.BootID = value
+	case "network-namespace":
+		system.NetworkNamespace = value
 	case "systemd":
 		system.Systemd = true
 	case "resolved":

@@ -125,6 +125,20 @@ func (b Bundle) StartCARotation(singleCA bool, now time.Time) (Bundle, error) {
 	return b.refreshed(now)
 }
 
+// WithNewEtcdCA ends all trust in etcd's present CA at once, so it is only for an etcd that is founded anew.
+func (b Bundle) WithNewEtcdCA(now time.Time) (Bundle, error) {
+	ca, err := newCA(EtcdCAName, x509.ECDSA, now)
+	if err != nil {
+		return Bundle{}, fmt.Errorf("making the new %s: %w", EtcdCAName, err)
+	}
+	b = b.clone()
+	b.Etcd = &Authority{Signer: ca, Stage: b.Stage()}
+	if b.Stage() == Trusting {
+		b.Etcd.Next = ca
+	}
+	return b, nil
+}
+
 // successorName differs from the old name, or the cross-signed certificate would look self-issued.
 func successorName(ca CA, old *x509.Certificate, now time.Time) string {
 	name := fmt.Sprintf("%s@%d", ca, now.Unix())

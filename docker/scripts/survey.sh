@@ -22,6 +22,7 @@ identity() {
   say machine-id "$line"
   first_line /proc/sys/kernel/random/boot_id
   say boot-id "$line"
+  say network-namespace "$(readlink /proc/self/ns/net)"
   [ ! -d "$host/run/systemd/system" ] || say systemd
 }
 

@@ -60,6 +60,14 @@ type Instance struct {
 	LogPath    string
 }
 
+// Stranded is volume data that an old kubelet let pods write into its container's own layer.
+type Stranded struct {
+	Container string // its ID
+	Dirs      []string
+	Pods      []string // those that the kubelet has mounted it for
+	InUse     bool     // a running process has it mounted
+}
+
 // Probe says how to ask a component for its health, from the host itself.
 type Probe struct {
 	URL    string // http or https; empty if running is all that can be asked

@@ -32,6 +32,7 @@ type Engine struct {
 type System struct {
 	MachineID          string
 	BootID             string
+	NetworkNamespace   string // tells apart hosts that are containers on one kernel
 	SystemdResolved    bool
 	Systemd            bool
 	LegacyIptables     bool

@@ -26,6 +26,7 @@ const (
 	amendVersion         = "kubernetes-version"
 	amendEtcdVersion     = "etcd-version"
 	amendForget          = "host-cleaned"
+	amendUnfence         = "host-stopped"
 	amendRestored        = "restore-finished"
 	amendConverted       = "takeover-finished"
 	amendRotate          = "rotation"
@@ -58,6 +59,7 @@ func (w *World) Saved(s Step, r record.Record, file []byte) {
 	if s.Name == amendFormed && r.Etcd.Restore != nil {
 		w.API = API{}
 	}
+	w.checkout = record.Record{}
 	w.SetRecord(r, file)
 }
 
@@ -82,8 +84,11 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 		r.Departed = slices.DeleteFunc(slices.Clone(r.Departed), func(n config.Node) bool { return n.Address == s.Host })
 		r.HostKeys = maps.Clone(r.HostKeys)
 		delete(r.HostKeys, s.Host)
+		r.Moved, r.Etcd.Fenced = without(r.Moved, s.Host), without(r.Etcd.Fenced, s.Host)
+	case amendUnfence:
+		r.Etcd.Fenced = without(r.Etcd.Fenced, s.Host)
 	case amendRestored:
-		r.Etcd.Restore = nil
+		r.Etcd.Restore, r.Claims = nil, w.openClaims()
 	case amendConverted:
 		r.Takeover.Converting = false
 	case amendRotate:
@@ -104,6 +109,10 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 		return fmt.Errorf("unknown change to the state: %q", s.Name)
 	}
 	return err
+}
+
+func without(addresses []string, address string) []string {
+	return slices.DeleteFunc(slices.Clone(addresses), func(a string) bool { return a == address })
 }
 
 // NewCluster is the step that makes a cluster's keys, which is all that `up --init` does.
@@ -143,7 +152,7 @@ func (w *World) chooseSeed(r *record.Record) {
 func (w *World) recordConfig(r *record.Record) {
 	known := r.Known()
 	r.FromRKE1 = false
-	r.Config, r.Pinned, r.Departed = w.recordedConfig(), w.Config.Pinned(), nil
+	r.Config, r.Pinned, r.Departed, r.Moved = w.recordedConfig(), w.Config.Pinned(), nil, nil
 	// An add-on whose settings have changed is ours from now on, even if they change back.
 	r.Takeover.Kept = maps.Clone(r.Takeover.Kept)
 	maps.DeleteFunc(r.Takeover.Kept, func(name, settings string) bool { return !templates.HasFingerprint(w.Config, name, settings) })
@@ -157,17 +166,14 @@ func (w *World) recordConfig(r *record.Record) {
 		if h := w.Host(n.Address); h != nil && h.Departed && !slices.ContainsFunc(r.Departed, func(d config.Node) bool { return d.Address == n.Address }) {
 			n.SSHKey, n.SSHCert = "", ""
 			r.Departed = append(r.Departed, n)
+			if w.movedAway(h) {
+				r.Moved = append(r.Moved, n.Address)
+			}
 		}
 	}
 	if r.Etcd.Stage != record.Formed && r.Etcd.Stage != record.Restoring && !w.Config.ExternalEtcd() {
 		r.EtcdVersion = w.Config.EtcdVersion().String()
 	}
-}
-
-// AsRestored returns a snapshot's record with cluster.yml's hosts and settings.
-func (w *World) AsRestored(r record.Record) record.Record {
-	w.recordConfig(&r)
-	return r
 }
 
 func (w *World) rotate(r *record.Record) (err error) {

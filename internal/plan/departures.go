@@ -23,6 +23,14 @@ func (w *World) isLeaving(h *Host) bool {
 	return h.Departed && h.Usable() && !h.Frozen && !h.Blank() && w.twinOf(h) == nil
 }
 
+// LeavingNodes are the departed hosts whose Node goes with them.
+func (w *World) LeavingNodes() []*Host {
+	return only(w.Hosts, func(h *Host) bool {
+		_, hasNode := w.API.Nodes[h.Name()]
+		return h.Departed && !h.Frozen && w.API.Known && hasNode && !w.movedAway(h) && w.twinOf(h) == nil
+	})
+}
+
 // nameIsTaken reports whether the kubelet of a departed host still acts under this host's name.
 func (p *planner) nameIsTaken(h *Host) bool {
 	return !h.Has(machine.Kubelet) && slices.ContainsFunc(p.Record.Departed, func(n config.Node) bool {

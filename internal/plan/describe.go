@@ -27,6 +27,8 @@ func (w *World) Describe(s Step) string {
 		text = "Copy the state to {host}"
 	case s.Kind == WriteFiles && s.Name == obsoleteFiles:
 		text = "Delete " + strings.Join(h.Want.Obsolete, ", ") + " in " + machine.ConfigDir + " on {host}"
+	case s.Kind == Save && s.Name == amendUnfence:
+		text = "Let clients use {host} again"
 	case s.Kind == Save && s.Host != "":
 		text = "Forget {host}"
 	}
@@ -43,6 +45,7 @@ func descriptions(kind Kind) string {
 		LinkLogs:         "Link the logs on {host}",
 		KillOrphans:      "Stop leftover pods on {host}",
 		RemoveDockerPods: "Remove Docker's pods from {host}",
+		MoveKubeletData:  "Move the volume data out of the kubelet's container on {host}",
 		Clean:            "Clean {host}",
 		AddLearner:       "Add {host} to etcd as a learner",
 		Promote:          "Promote {host} to a voter",

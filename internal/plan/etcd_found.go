@@ -100,12 +100,16 @@ func (p *planner) restore() {
 			"Bring it back, or run `rke etcd snapshot-restore` again", p.Record.Etcd.Restore.Name, p.Record.Etcd.Seed)
 		return
 	}
+	if !p.restored(seed) && p.oldClusterMayServe() {
+		return
+	}
 	const reason = "a snapshot is being restored"
 	stopped := true
 	hosts := slices.DeleteFunc(slices.Clone(p.Hosts), func(h *Host) bool { return h.Departed && p.twinOf(h) != nil })
 	for _, h := range hosts {
 		for _, name := range []string{machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet, machine.KubeProxy, machine.Snapshots} {
-			if h.Usable() && h.Has(name) {
+			// Its volume data can be moved only once there is an API to stop the pods with.
+			if h.Usable() && h.Has(name) && (name != machine.Kubelet || !h.strands()) {
 				stopped = false
 				p.remove(PhaseEtcd, h, name, reason)
 			}

@@ -83,6 +83,11 @@ func (p *planner) dropDeadLeaver() verdict {
 	if !ok {
 		return pass
 	}
+	// A snapshot that fails must not keep a dead voter in.
+	departs := m.Host != nil && m.Host.Departed
+	if departs && !p.Run.failedAt(Snapshot, "", "") && !p.snapshotTaken("a host is about to leave") {
+		return acting
+	}
 	return p.memberStep(RemoveMember, m, "it is down, and "+m.Leaving)
 }
 

@@ -36,6 +36,7 @@ type Host struct {
 	// Problems says why a running component failed its probe.
 	Problems map[string]string
 	Etcd     machine.EtcdStatus
+	Stranded machine.Stranded
 
 	// Foreign says what the host holds of another cluster.
 	Foreign string
@@ -82,6 +83,9 @@ func (h *Host) Healthy(name string) bool { return h.running(name) && h.Problems[
 func (h *Host) FromRKE1(name string) bool {
 	return h.Has(name) && h.Instances[name].Labels[machine.SpecLabel] == ""
 }
+
+// RunByRKE1 reports whether RKE1 made any of the host's components.
+func (h *Host) RunByRKE1() bool { return slices.ContainsFunc(machine.Components(), h.FromRKE1) }
 
 // RunsDockerPods reports whether the host's pods are still cri-dockerd's.
 func (h *Host) RunsDockerPods() bool { return h.FromRKE1(machine.Kubelet) || h.Has(machine.Sidekick) }
@@ -173,16 +177,16 @@ func (h *Host) hasWAL() bool { return len(h.Disk.WALs) > 0 }
 const caFile = "ssl/kube-ca.pem"
 
 // Blank reports whether the host was seen to hold nothing of any cluster.
-func (h *Host) Blank() bool {
-	_, owned := h.Disk.Files[machine.OwnerFile]
-	_, hasCA := h.Disk.Files[caFile]
-	return h.Seen() && !owned && !hasCA && !h.hasWAL() && len(h.Instances) == 0
-}
+func (h *Host) Blank() bool { return h.Seen() && !h.marked() && !h.hasWAL() && len(h.Instances) == 0 }
+
+// inUse reports whether the host was seen to hold something of this cluster.
+func (h *Host) inUse() bool { return h.Usable() && !h.Blank() }
 
 // SameMachine reports whether two entries lead to one running system.
 func SameMachine(a, b *Host) bool {
+	x, y := a.Disk.System, b.Disk.System
 	return a.Seen() && b.Seen() && a.Engine.ID == b.Engine.ID &&
-		a.Disk.System.BootID == b.Disk.System.BootID && a.Disk.System.MachineID == b.Disk.System.MachineID
+		x.BootID == y.BootID && x.MachineID == y.MachineID && x.NetworkNamespace == y.NetworkNamespace
 }
 
 // Flag returns the value of a flag that a component runs with.

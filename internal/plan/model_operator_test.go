@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 // clusterFile is a cluster.yml. A node is written "n1:ecw", for etcd, controlplane and worker.
 type clusterFile struct {
+	name    string
 	nodes   []string
 	version string
 	// args has one extra argument for a service, as "flag: value".
@@ -35,6 +37,9 @@ func (f clusterFile) with(role rune) []string {
 
 func (f clusterFile) text() string {
 	text := fmt.Sprintf("kubernetes_version: %s\nupgrade_strategy: {%s}\nnodes:\n", f.version, f.strategy)
+	if f.name != "" {
+		text = "cluster_name: " + f.name + "\n" + text
+	}
 	for _, n := range f.nodes {
 		roles := strings.NewReplacer("e", "etcd,", "c", "controlplane,", "w", "worker,").Replace(n[3:])
 		text += fmt.Sprintf("- {address: 192.0.2.%s, hostname_override: %s, user: u, role: [%s]}\n", n[1:2], n[:2], roles)
@@ -162,18 +167,50 @@ func (o *operator) dryRun() result {
 	return o.open(luck{}).predict()
 }
 
-// beginRestore saves the record as `rke etcd snapshot-restore` does before it hands over to the planner.
 func (o *operator) beginRestore() {
+	if err := o.tryRestore(); err != nil {
+		o.fail("%v", err)
+	}
+}
+
+// tryRestore saves the record as `rke etcd snapshot-restore` does before it hands over to the planner.
+func (o *operator) tryRestore() error {
 	o.note("\n$ rke etcd snapshot-restore")
 	old, err := record.Decode(o.snapshot.state)
 	if err != nil {
-		o.fail("%v", err)
+		return err
 	}
 	o.file.version = old.Pinned.KubernetesVersion
 	w := o.open(luck{}).world
+	if err := cmp.Or(w.MissingKeepers(), w.RestoreOwnership(old)); err != nil {
+		return err
+	}
 	w.SetRecord(w.RestoreRecord(old, plan.Database{Name: "saved", Digest: "saved"}, 0), nil)
 	w.SetConfig(o.resolve(w.Record))
-	if o.state, err = record.Encode(w.Retire(w.AsRestored(w.Record))); err != nil {
-		o.fail("%v", err)
+	if err := w.RestoreRefusal(); err != nil {
+		return err
 	}
+	committed, err := w.CommitRestore()
+	if err == nil {
+		o.state, err = record.Encode(committed)
+	}
+	o.request = plan.Request{}
+	return err
+}
+
+// restoreOnPurpose gives up the hosts that the file leaves out. If it lists none of the cluster's,
+// the restore begins a new lineage, so the operator wipes them.
+func (o *operator) restoreOnPurpose() {
+	o.request = plan.Request{CleanHosts: map[string]bool{}}
+	keepsOne := slices.ContainsFunc(o.record().Nodes(), func(n config.Node) bool { return o.file.has(n.Name(), 0) }) ||
+		slices.ContainsFunc(o.servers, func(h *server) bool { return o.file.has(h.name, 0) && len(h.files) > 0 })
+	for _, h := range o.servers {
+		if !o.file.has(h.name, 0) {
+			if o.request.CleanHosts[h.address] = true; !keepsOne {
+				h.wipe()
+			}
+		}
+	}
+	o.react()
+	o.beginRestore()
 }

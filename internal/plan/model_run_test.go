@@ -60,6 +60,15 @@ func (o *operator) open(l luck) *run {
 	r.world.SetRecord(saved, o.state)
 	r.world.SetConfig(o.resolve(saved))
 	r.observe()
+	newer, found, err := r.world.NewerState()
+	if err != nil {
+		o.fail("%v", err)
+	}
+	if found {
+		r.world.TakeUp(newer)
+		r.world.SetConfig(o.resolve(newer.Record))
+		r.observe()
+	}
 	return r
 }
 

@@ -25,6 +25,7 @@ func (r *run) guarded(j *job, effect func()) {
 		check()
 	}
 	r.checkFounding(j)
+	r.checkOneCluster(j)
 	r.checkSecrets()
 	r.afterStep()
 }
@@ -118,6 +119,27 @@ func (r *run) checkFounding(j *job) {
 	}
 	if j.Name == machine.APIServer && stage != record.Formed {
 		r.fail("%s could write to an etcd that may yet be abandoned", r.name(j.Step))
+	}
+}
+
+// checkOneCluster takes it that a host which is down may only be cut off, unless the operator said that it is gone.
+func (r *run) checkOneCluster(j *job) {
+	etcd := r.world.Record.Etcd
+	isRetired := func(h *server) bool { return h.wal != nil && slices.Contains(etcd.Retired, record.ID(h.wal.cluster)) }
+	if j.Kind == plan.Restore {
+		for _, h := range r.servers {
+			if r.world.Host(h.address) != nil && isRetired(h) && !slices.Contains(etcd.Fenced, h.address) {
+				r.fail("%s founded a cluster while the old one may run on %s", r.name(j.Step), h.name)
+			}
+		}
+	}
+	if j.Kind != plan.Start || j.Name != machine.APIServer || r.server(j.Host).containers[j.Name] == nil {
+		return
+	}
+	for url := range strings.SplitSeq(r.server(j.Host).containers[j.Name].flag("etcd-servers"), ",") {
+		if isRetired(r.server(url)) {
+			r.fail("after %s an API server can reach the retired member at %s", r.name(j.Step), url)
+		}
 	}
 }
 

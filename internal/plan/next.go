@@ -34,10 +34,13 @@ func (p *planner) decide() {
 		return
 	}
 	p.unreachableHosts()
-	if p.foreignHosts(); len(p.Steps) > 0 || p.cleaningForeignHost() {
+	if p.cleanForeignHosts(); len(p.Steps) > 0 || p.cleaningForeignHost() {
 		return
 	}
 	if p.recordIntent() {
+		return
+	}
+	if p.liftFences() {
 		return
 	}
 	defer p.writeDueFiles()
@@ -88,6 +91,9 @@ type planner struct {
 }
 
 func (p *planner) add(phase Phase, a Action, reason string) {
+	if p.sparesStranded(phase, a) {
+		return
+	}
 	lane := a.Lane()
 	p.leftUndone = p.leftUndone || p.Run.failed[a] && !a.Waits() && !a.Optional()
 	if p.Run.isBusy(lane) || p.lanes[lane] || p.Run.failed[a] || a.needsAPI() && !p.apiStaysUp() {

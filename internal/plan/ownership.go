@@ -8,94 +8,150 @@ import (
 	"strings"
 
 	"rke/internal/config"
-	"rke/internal/machine"
 	"rke/internal/record"
 )
 
-// foreign says what a host holds of another cluster, or returns "".
-func (w *World) foreign(h *Host) string {
-	owner := strings.TrimSpace(string(h.Disk.Files[machine.OwnerFile].Content))
-	ca, hasCA := h.Disk.Files[caFile]
-	ours := false
-	switch {
-	case owner != "":
-		if ours = owner == w.shared.clusterID || slices.Contains(w.Record.FormerIDs, owner); !ours {
-			return "the keys of cluster " + owner
-		}
-	case hasCA:
-		if ours = w.Record.Exists() && w.Record.Keys.Trusts(string(ca.Content)); !ours {
-			return "another cluster's keys"
-		}
-	}
-	// On a host of ours, etcd's own rules judge the data.
-	wal, dir, ok := h.WAL()
-	id := record.ID(wal.ClusterID)
-	if ok && !ours && !w.Config.ExternalEtcd() && (id == 0 || id != w.Record.Etcd.ClusterID && !slices.Contains(w.Record.Etcd.Retired, id)) {
-		return fmt.Sprintf("the data of etcd cluster %s in %s", id, dir)
-	}
-	return ""
+// Ownership is the first gate, which every command that changes a host passes: do cluster.yml, the
+// state file and the hosts speak of one cluster? One host that says no stops every change.
+func (w *World) Ownership() error {
+	return cmp.Or(w.LostState(), w.foreignHost(), w.renamedCopy(), w.outdatedFile(), w.clonedHost())
 }
 
-func (p *planner) lostState() error { return cmp.Or(p.LostState(), p.copiedState()) }
+// mayErase reports whether the operator has named the host with --clean-host.
+func (w *World) mayErase(h *Host) bool { return w.Request.CleanHosts[h.Node.Address] }
 
-// sharesHost reports whether cluster.yml lists a host of the recorded cluster, under whatever address.
-func (w *World) sharesHost() bool {
-	return slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool {
-		_, owned := h.Disk.Files[machine.OwnerFile]
-		_, hasCA := h.Disk.Files[caFile]
-		return h.Usable() && (owned || hasCA) ||
-			slices.ContainsFunc(w.Record.Nodes(), func(n config.Node) bool { return n.Address == h.Node.Address })
-	})
+// foreignHosts are the hosts of cluster.yml that hold another cluster, and that the operator has not given up.
+func (w *World) foreignHosts() []*Host {
+	return only(w.Hosts, func(h *Host) bool { return !h.Departed && h.Foreign != "" && !w.mayErase(h) })
 }
 
-// copiedState refuses what looks like a new cluster's file beside a live cluster's state. New hosts
-// alone do not: that is how a cluster is moved.
-func (w *World) copiedState() error {
-	if w.Record.Etcd.Stage != record.Formed || w.Record.Config == nil {
-		return nil
+func holdings(hosts []*Host) string {
+	var list []string
+	for _, h := range hosts {
+		list = append(list, h.Label()+" holds "+h.Foreign)
 	}
-	was, now := w.Record.Config.ClusterName, w.Config.ClusterName
-	if was == "" || was == now || w.sharesHost() {
-		return nil
+	return strings.Join(list, "; ")
+}
+
+// flagValue names hosts as a flag takes them. A departed host's name may have passed to another.
+func flagValue(hosts []*Host) string {
+	var list []string
+	for _, h := range hosts {
+		if h.Departed {
+			list = append(list, h.Node.Address)
+		} else {
+			list = append(list, h.Name())
+		}
 	}
-	return fmt.Errorf("the state file is that of cluster %q, but cluster.yml names %q and lists none of that cluster's hosts. Nothing was changed. "+
-		"To build a new cluster, use a directory without this state file. To move %[1]q to these hosts and clean its present ones, "+
-		"set cluster_name back, run `rke up`, and rename it afterwards", was, now)
+	return strings.Join(list, ",")
 }
 
 // LostState refuses a state file that does not belong to the hosts of cluster.yml. The hosts that
 // only the file itself lists prove nothing: another cluster's state lists that cluster's.
 func (w *World) LostState() error {
-	var foreign []string
-	ours := false
-	for _, h := range w.Wanted(AnyNode) {
-		if h.Foreign != "" && !w.Request.CleanHosts[h.Node.Address] {
-			foreign = append(foreign, h.Label()+" holds "+h.Foreign)
-		}
-		ours = ours || h.Usable() && !h.Blank()
-	}
-	if len(foreign) == 0 || ours && w.Record.Etcd.Stage == record.Formed {
+	foreign := w.foreignHosts()
+	if len(foreign) == 0 || w.Record.Etcd.Stage == record.Formed && slices.ContainsFunc(w.Wanted(AnyNode), (*Host).inUse) {
 		return nil
 	}
 	cause := "there is no state file, but the hosts are in use"
 	if w.Record.Exists() {
 		cause = "the state file is not that of the cluster on the hosts"
 	}
-	return errors.New(cause + ": " + strings.Join(foreign, "; ") + ". Nothing was changed. " +
+	return errors.New(cause + ": " + holdings(foreign) + ". Nothing was changed. " +
 		"If this is your cluster, rebuild its state file with `rke util get-state-file`. " +
 		"To erase a host and use it for a new cluster, run `rke up --clean-host HOST`")
 }
 
-// foreignHosts cleans the hosts that the operator named and reports the others.
-func (p *planner) foreignHosts() {
+func (w *World) foreignHost() error {
+	foreign := w.foreignHosts()
+	if len(foreign) == 0 {
+		return nil
+	}
+	return fmt.Errorf("host %s. Nothing was changed. If the address is a mistake, correct cluster.yml. "+
+		"To erase what the host holds and use it here, run `rke up --clean-host %s`", holdings(foreign), flagValue(foreign))
+}
+
+// sharesHost reports whether cluster.yml lists a host of the recorded cluster, under whatever address.
+func (w *World) sharesHost() bool {
+	return slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool {
+		return h.Usable() && h.marked() || lists(w.Record.Nodes(), h.Node.Address)
+	})
+}
+
+// dropped returns the recorded hosts that cluster.yml has just left out, but for those that have
+// only changed their address, and those that the operator has given up.
+func (w *World) dropped() []*Host {
+	return only(w.Hosts, func(h *Host) bool {
+		return h.Departed && lists(w.Record.Nodes(), h.Node.Address) && w.twinOf(h) == nil && !w.mayErase(h) &&
+			(h.Seen() || w.successorOf(h) == nil)
+	})
+}
+
+// renamedCopy refuses what looks like a new cluster's file beside a live cluster's state. New hosts
+// alone do not: that is how a cluster is moved.
+func (w *World) renamedCopy() error {
+	if w.Record.Etcd.Stage != record.Formed || w.Record.Config == nil {
+		return nil
+	}
+	was, now := w.Record.Config.ClusterName, w.Config.ClusterName
+	if was == "" || was == now || len(w.dropped()) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the state file is that of cluster %q, but cluster.yml names %q and leaves out %s, which would be erased. "+
+		"Nothing was changed. To build a new cluster, use a directory without this state file, and none of its hosts. "+
+		"To move %[1]q to these hosts, set cluster_name back, run `rke up`, and rename it afterwards",
+		was, now, strings.Join(labels(w.dropped()), ", "))
+}
+
+// outdatedFile refuses to undo what the cluster gained after the local state file was written.
+// Whoever wrote this cluster.yml may never have heard of it.
+func (w *World) outdatedFile() error {
+	if !w.checkout.Exists() {
+		return nil
+	}
+	var losses []string
+	unknown := only(w.dropped(), func(h *Host) bool { return !lists(w.checkout.Nodes(), h.Node.Address) })
+	for _, h := range unknown {
+		losses = append(losses, "erase "+h.Label())
+	}
+	losses = append(losses, w.rolesNeverKnown()...)
+	wanted := w.Config.Services.KubeAPI.SecretsEncryptionConfig
+	if w.checkout.Encryption.Config == "" && w.Record.Encryption.Config != "" && !wanted.Enabled && !wanted.LeftOut() {
+		losses = append(losses, "decrypt all Secrets")
+	}
+	if len(losses) == 0 {
+		return nil
+	}
+	remedy := "If this cluster.yml is what you want, first run `rke util get-state-file`"
+	if len(unknown) == len(losses) {
+		remedy += ", or add --clean-host " + flagValue(unknown)
+	}
+	return fmt.Errorf("this directory is older than the cluster, and its cluster.yml would %s. Nothing was changed. "+
+		"Use the newest cluster.yml. %s", strings.Join(losses, ", "), remedy)
+}
+
+func (w *World) rolesNeverKnown() (losses []string) {
+	then := map[string]config.Node{}
+	for _, n := range w.checkout.Nodes() {
+		then[n.Address] = n
+	}
+	for _, now := range w.Record.Nodes() {
+		old, knew := then[now.Address]
+		h := w.Host(now.Address)
+		for _, role := range now.Role {
+			if knew && h != nil && !h.Departed && !slices.Contains(old.Role, role) && !slices.Contains(h.Node.Role, role) {
+				losses = append(losses, "take the "+role+" role from "+h.Label())
+			}
+		}
+	}
+	return losses
+}
+
+// cleanForeignHosts erases the hosts that the operator named. Any other has led to a refusal.
+func (p *planner) cleanForeignHosts() {
 	for _, h := range p.Wanted(AnyNode) {
-		switch {
-		case h.Foreign == "":
-		case p.Request.CleanHosts[h.Node.Address]:
+		if h.Foreign != "" && p.mayErase(h) {
 			p.add(PhaseCleanup, Action{Kind: Clean, Host: h.Node.Address}, "it holds "+h.Foreign+", and --clean-host names it")
-		default:
-			p.block("host %s holds %s and was left alone. To erase that and use the host here, run `rke up --clean-host %s`",
-				h.Label(), h.Foreign, h.Name())
 		}
 	}
 }

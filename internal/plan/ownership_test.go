@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"rke/internal/config"
-	"rke/internal/machine"
 )
 
 // onNewHost gives the cluster a file with one blank host, after the first keep of its own.
@@ -18,6 +17,7 @@ func onNewHost(t *testing.T, name string, keep int) rollout {
 	r.SetConfig(&file)
 	h := r.Host(node.Address)
 	h.Unreachable, h.Prefix, h.Disk.System.ContainerdPath = "", "/", "/usr/bin/containerd"
+	h.Engine.ID = "n9"
 	r.Render(h)
 	return r
 }
@@ -27,8 +27,7 @@ func TestNewHostsUnderANewNameAreRefused(t *testing.T) {
 	if changes, problem := r.play(""); len(changes) > 0 || !strings.Contains(problem, `To move "local"`) {
 		t.Errorf("got %q after %q", problem, changes)
 	}
-	r.Host("192.0.2.9").Disk.Files = map[string]machine.File{machine.OwnerFile: {Content: []byte(r.Record.ID())}}
-	for edit, r := range map[string]rollout{"new addresses": r, "a move": onNewHost(t, "local", 0), "a new name": onNewHost(t, "staging", 1)} {
+	for edit, r := range map[string]rollout{"a move": onNewHost(t, "local", 0), "a new name": onNewHost(t, "staging", len(r.Record.Nodes()))} {
 		if err := Next(r.World).Refusal; err != nil {
 			t.Errorf("%s: %v", edit, err)
 		}
@@ -37,20 +36,20 @@ func TestNewHostsUnderANewNameAreRefused(t *testing.T) {
 
 func TestARestoreOnNewHostsSparesALiveCluster(t *testing.T) {
 	r := onNewHost(t, "local", 0)
-	if err := r.EndsLiveCluster(r.Record); err == nil || !strings.Contains(err.Error(), "rehearse") {
+	if err := r.RestoreOwnership(r.Record); err == nil || !strings.Contains(err.Error(), "rehearse") {
 		t.Errorf("got %v", err)
 	}
-	if err := r.EndsLiveCluster(worldToRestore(t, "192.0.2.8").Record); err != nil {
+	if err := r.RestoreOwnership(worldToRestore(t, "192.0.2.8").Record); err != nil {
 		t.Errorf("another cluster's snapshot, which leaves the state's hosts alone: %v", err)
 	}
 	for _, h := range r.Hosts {
 		h.Etcd.Healthy = false
 	}
-	if err := r.EndsLiveCluster(r.Record); err != nil {
+	if err := r.RestoreOwnership(r.Record); err != nil {
 		t.Errorf("without a quorum: %v", err)
 	}
-	r = onNewHost(t, "local", 1)
-	if err := r.EndsLiveCluster(r.Record); err != nil {
-		t.Errorf("with one of its hosts: %v", err)
+	r = onNewHost(t, "local", len(r.Record.Nodes()))
+	if err := r.RestoreOwnership(r.Record); err != nil {
+		t.Errorf("with all of its hosts: %v", err)
 	}
 }

@@ -62,7 +62,7 @@ func (w *World) predictHost(s Step, h *Host) {
 			w.predictVoter(h)
 		}
 		return
-	case RemoveContainer:
+	case RemoveContainer, MoveKubeletData:
 		delete(h.Instances, s.Name)
 	case RemoveDockerPods:
 		delete(h.Instances, machine.Sidekick)

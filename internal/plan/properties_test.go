@@ -75,7 +75,7 @@ func (o *operator) recover(l luck) (done bool) {
 	case o.snapshot == nil:
 		return false
 	default:
-		o.beginRestore()
+		o.restoreOnPurpose()
 		o.mustFinish(l)
 		o.mustFinish(l)
 	}
@@ -85,7 +85,8 @@ func (o *operator) recover(l luck) (done bool) {
 func (o *operator) quorumIsPossible() bool {
 	saved := o.record().Etcd
 	if saved.Stage == record.Restoring {
-		return o.file.has(o.server(saved.Seed).name, 'e')
+		dropsOut := slices.ContainsFunc(saved.Restore.Stopping, func(address string) bool { return o.server(address).down })
+		return o.file.has(o.server(saved.Seed).name, 'e') && !dropsOut
 	} else if saved.Stage != record.Formed {
 		return true
 	}
@@ -285,7 +286,6 @@ func encrypt(t *rapid.T, o *operator) {
 
 func restore(_ *rapid.T, o *operator) {
 	if o.snapshot != nil && !slices.ContainsFunc(o.servers, func(h *server) bool { return h.down }) {
-		o.request = plan.Request{}
-		o.beginRestore()
+		o.restoreOnPurpose()
 	}
 }

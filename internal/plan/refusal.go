@@ -10,7 +10,7 @@ import (
 // refusal gives the reason, if there is one, to do nothing at all.
 func (p *planner) refusal() error {
 	for _, check := range []func() error{
-		p.missingRole, p.lostState, p.unadopted, p.movedEtcd, p.movedPrefix, p.revertedHosts,
+		p.missingRole, p.Ownership, p.unadopted, p.movedEtcd, p.movedPrefix, p.revertedHosts,
 		p.unsafeFounding, p.unsafeVersion, p.missingAgent,
 	} {
 		if err := check(); err != nil {

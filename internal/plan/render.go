@@ -45,6 +45,9 @@ type shared struct {
 	apiServers  []string
 	hasWorkers  bool
 	clusterID   string
+	// known and knownNames have the hosts that the record lists.
+	known, knownNames map[string]bool
+	decoded           map[[sha256.Size]byte]decoded
 	// unrecorded reports that the record lacks something of cluster.yml.
 	unrecorded bool
 	rendered   map[*Host]rendering
@@ -74,12 +77,6 @@ func (w *World) SetConfig(c *config.Cluster) {
 	for _, h := range w.Wanted(AnyNode) {
 		w.shared.wantedNames[h.Name()] = true
 		w.shared.hasWorkers = w.shared.hasWorkers || h.Node.IsWorker()
-		if h.Node.IsEtcd() {
-			w.shared.etcdServers = append(w.shared.etcdServers, services.ClientURL(h.Node))
-		}
-		if h.Node.IsControlPlane() {
-			w.shared.apiServers = append(w.shared.apiServers, h.Node.InternalAddress)
-		}
 	}
 	w.SetRecord(w.Record, w.StateFile)
 }
@@ -94,6 +91,11 @@ func (w *World) SetRecord(r record.Record, file []byte) {
 		return
 	}
 	w.shared.clusterID = r.ID()
+	w.shared.known, w.shared.knownNames = map[string]bool{}, map[string]bool{}
+	for _, n := range r.Known() {
+		w.shared.known[n.Address], w.shared.knownNames[n.Name()] = true, true
+	}
+	w.listServers()
 	w.shared.unrecorded = !r.Exists() || r.Unmigrated || !sameJSON(r.Config, w.recordedConfig())
 	for address, key := range w.HostKeys {
 		if h := w.Host(address); r.HostKeys[address] != key && (h == nil || !h.Departed) {
@@ -102,6 +104,17 @@ func (w *World) SetRecord(r record.Record, file []byte) {
 	}
 	for _, h := range w.Hosts {
 		w.Render(h)
+	}
+}
+
+// listServers chooses the etcd members and API servers that clients are pointed at.
+func (w *World) listServers() {
+	w.shared.etcdServers, w.shared.apiServers = nil, nil
+	for _, h := range w.unfenced(w.Wanted(config.Node.IsEtcd)) {
+		w.shared.etcdServers = append(w.shared.etcdServers, services.ClientURL(h.Node))
+	}
+	for _, h := range w.unfenced(w.Wanted(config.Node.IsControlPlane)) {
+		w.shared.apiServers = append(w.shared.apiServers, h.Node.InternalAddress)
 	}
 }
 
@@ -218,7 +231,7 @@ func (h *Host) unreadFiles() []string {
 
 func (w *World) renderMarks(h *Host) {
 	h.Want.Marks = map[string]machine.File{}
-	marks := map[string][]byte{machine.OwnerFile: []byte(w.shared.clusterID + "\n")}
+	marks := map[string][]byte{machine.OwnerFile: ownerMark(w.shared.clusterID, w.Record.Lineage)}
 	if Keeper(h.Node) {
 		marks[machine.StateCopyFile] = w.StateFile
 	} else if _, ok := h.Disk.Files[machine.StateCopyFile]; ok {

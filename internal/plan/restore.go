@@ -51,9 +51,8 @@ type Database struct {
 
 // RestoreRecord joins what a snapshot's record says of the data with what the current one says of the
 // hosts. The snapshot's own hosts are dropped: they may still run the cluster of which this is a copy.
-// Once cluster.yml is resolved against the result, AsRestored and Retire complete it.
-func (w *World) RestoreRecord(r record.Record, db Database, highestSerial uint64) record.Record {
-	current := w.Record
+func (w *World) RestoreRecord(snapshot record.Record, db Database, highestSerial uint64) record.Record {
+	r, current := snapshot, w.Record
 	revision := max(db.Revision, r.Etcd.LastRevision, current.Etcd.LastRevision)
 	for _, h := range w.Hosts {
 		revision = max(revision, h.Etcd.Revision)
@@ -62,17 +61,31 @@ func (w *World) RestoreRecord(r record.Record, db Database, highestSerial uint64
 	retired := slices.Concat(r.Etcd.Retired, []record.ID{r.Etcd.ClusterID})
 	r.Serial = max(r.Serial, current.Serial, highestSerial) + serialGap
 	r.FromRKE1, r.Unmigrated = false, false
-	r.Config, r.Departed, r.FormerIDs, r.HostKeys = nil, nil, nil, current.HostKeys
-	if w.replacesCurrent(r) {
-		r.Config, r.Departed, r.Pinned.PrefixPath = current.Config, current.Departed, current.Pinned.PrefixPath
-		r.FormerIDs = slices.DeleteFunc(slices.Concat(current.FormerIDs, []string{current.ID()}), func(id string) bool { return id == r.ID() })
+	r.Config, r.Departed, r.Moved, r.FormerIDs, r.HostKeys = nil, nil, nil, nil, current.HostKeys
+	r.Claims, r.Ancestors = w.claims(r), slices.Concat(r.Ancestors, []string{r.Lineage})
+	r.Lineage, r.Derived = record.NewLineage(), false
+	var fenced []string
+	if w.replacesCurrent() {
+		r.Lineage, r.Derived, r.Ancestors = current.Lineage, current.Derived, current.Ancestors
+		r.Config, r.Departed, r.Moved = current.Config, current.Departed, current.Moved
+		r.Pinned.PrefixPath, fenced = current.Pinned.PrefixPath, current.Etcd.Fenced
+		r.FormerIDs = without(slices.Concat(current.FormerIDs, []string{current.ID()}), r.ID())
 		retired = slices.Concat(retired, current.Etcd.Retired, []record.ID{current.Etcd.ClusterID})
+		for _, h := range w.Hosts {
+			if !h.Seen() && w.mayServe(h) {
+				fenced = slices.Concat(fenced, []string{h.Node.Address})
+			}
+		}
+	} else if current.Owns(snapshot) {
+		r.Ancestors = slices.Concat(r.Ancestors, current.Ancestors, []string{current.Lineage})
 	}
+	r.Ancestors, fenced = distinct(without(r.Ancestors, "")), distinct(slices.Concat(fenced, w.Request.Gone))
+	w.checkout = record.Record{} // the gate has been passed
 	r.Takeover.Converting = slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool {
 		return h.RunsDockerPods() || !h.Seen() && current.Takeover.Converting
 	})
 	r.Etcd = record.Etcd{
-		Stage: record.Restoring, Token: rand.Text(), Retired: retired, LastRevision: revision,
+		Stage: record.Restoring, Token: rand.Text(), Retired: retired, Fenced: fenced, LastRevision: revision,
 		Restore: &record.Restore{
 			Name: db.Name, Digest: db.Digest, HostPath: path.Join(machine.RestoreDir, db.Digest+".db"),
 			Bump: revision - db.Revision, SkipHash: !db.HasChecksum,
@@ -84,50 +97,119 @@ func (w *World) RestoreRecord(r record.Record, db Database, highestSerial uint64
 	return r
 }
 
-// replacesCurrent is false for a leftover state file of some other cluster on other hosts.
-func (w *World) replacesCurrent(r record.Record) bool {
-	return w.Record.Exists() && (w.Record.ID() == r.ID() ||
-		slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool { return h.Usable() && !h.Blank() }))
+func distinct(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
+
+// replacesCurrent reports whether a restore stays in the record's lineage. On none of its hosts it
+// begins a new one, so that it can never touch them or their backups.
+func (w *World) replacesCurrent() bool { return w.Record.Exists() && w.sharesHost() }
+
+// RestoreOwnership is the ownership gate of a restore. Ask it under the record that the restore would replace.
+func (w *World) RestoreOwnership(snapshot record.Record) error {
+	if err := w.UntakenHosts(snapshot); err != nil {
+		return err
+	}
+	if !w.replacesCurrent() {
+		return w.endsLiveCluster(snapshot)
+	}
+	return cmp.Or(w.renamedCopy(), w.outdatedFile(), w.clonedHost(), w.OmittedHosts("a restore"))
 }
 
-// EndsLiveCluster refuses to restore a snapshot with this record on new hosts only, while the hosts that
-// would be stopped and cleaned for it still serve. Ask it under the record that the restore would replace.
-func (w *World) EndsLiveCluster(snapshot record.Record) error {
+// UntakenHosts refuses hosts that have the snapshot's keys and are not the state file's. Workers that
+// outlived their control plane look just like a production address left in a rehearsal's file.
+func (w *World) UntakenHosts(snapshot record.Record) error {
+	keysID := snapshot.ID()
+	untaken := only(w.Wanted(AnyNode), func(h *Host) bool {
+		return h.Foreign != "" && h.hasKeysOf(snapshot, keysID) && !w.Request.TakeHosts[h.Node.Address]
+	})
+	if len(untaken) == 0 {
+		return nil
+	}
+	return fmt.Errorf("there is a cluster with this snapshot's keys on %s, and its state file is not at hand. Nothing was changed. "+
+		"For a rehearsal, take those hosts out of cluster.yml. To restore over that cluster, add --take-host %s",
+		strings.Join(labels(untaken), ", "), flagValue(untaken))
+}
+
+// claims has the hosts that a restore takes from another lineage. One with a copy of the state is not
+// among them: the rest of its cluster has to be stopped too, which takes that state.
+func (w *World) claims(snapshot record.Record) map[string]string {
+	claims, keysID := w.openClaims(), snapshot.ID()
+	for _, h := range w.Wanted(AnyNode) {
+		_, hasState := h.Disk.Files[machine.StateCopyFile]
+		if w.Request.TakeHosts[h.Node.Address] && h.Foreign != "" && h.hasKeysOf(snapshot, keysID) && !hasState {
+			claims[h.Node.Address] = h.markDigest()
+		}
+	}
+	return claims
+}
+
+// openClaims are those on hosts that may not yet bear our mark.
+func (w *World) openClaims() map[string]string {
+	claims := map[string]string{}
+	for address, digest := range w.Record.Claims {
+		if h := w.Host(address); h != nil && (!h.Seen() || h.markDigest() == digest) {
+			claims[address] = digest
+		}
+	}
+	return claims
+}
+
+// endsLiveCluster refuses to replace the state file of a cluster that still serves by that of its copy.
+func (w *World) endsLiveCluster(snapshot record.Record) error {
 	etcd := w.Etcd()
-	if !w.replacesCurrent(snapshot) || w.sharesHost() || !etcd.Quorum() {
+	if w.Record.ID() != snapshot.ID() || !etcd.Quorum() {
 		return nil
 	}
 	var members []string
 	for _, m := range etcd.Members {
 		members = append(members, m.Label())
 	}
-	return fmt.Errorf("cluster.yml lists none of the state file's hosts, and the restore would stop and clean them, although etcd has a quorum on %s. "+
+	return fmt.Errorf("cluster.yml lists none of the state file's hosts, although its etcd has a quorum on %s. "+
 		"Nothing was changed. To rehearse a restore, use a directory without this state file. To move the cluster to the new hosts, run `rke up`",
 		strings.Join(members, ", "))
 }
 
-// Retire adds every etcd cluster seen on our hosts to the retired ones, so that the only other data
-// there can be is the restored.
-func (w *World) Retire(r record.Record) record.Record {
+// retire adds every etcd cluster seen on our hosts to the retired ones, so that the only other data
+// there can be is the restored. It also notes the hosts that have to be stopped.
+func (w *World) retire(r record.Record) record.Record {
 	ids := slices.Clone(r.Etcd.Retired)
-	for _, h := range w.Hosts {
+	restore := *r.Etcd.Restore
+	for _, h := range only(w.Hosts, (*Host).Usable) {
 		for wal := range maps.Values(h.Disk.WALs) {
-			if h.Usable() {
-				ids = append(ids, record.ID(wal.ClusterID))
-			}
+			ids = append(ids, record.ID(wal.ClusterID))
 		}
+		if (h.hasWAL() || h.Has(machine.Etcd) || h.Has(machine.APIServer)) && (!h.Departed || w.twinOf(h) == nil) {
+			restore.Stopping = append(restore.Stopping, h.Node.Address)
+		}
+		r.Etcd.Fenced = without(r.Etcd.Fenced, h.Node.Address)
 	}
+	r.Etcd.Restore = &restore
 	slices.Sort(ids)
 	r.Etcd.Retired = slices.DeleteFunc(slices.Compact(ids), func(id record.ID) bool { return id == 0 })
 	return r
+}
+
+// CommitRestore completes the record of RestoreRecord, once cluster.yml is resolved against it.
+func (w *World) CommitRestore() (r record.Record, err error) {
+	r = w.Record
+	w.recordConfig(&r)
+	r = w.retire(r)
+	// Should unstopped hosts boot again, their API servers would write to the new etcd as well as to their own.
+	if len(r.Etcd.Fenced) > 0 && w.canShutOut(r) {
+		r.Keys, err = r.Keys.WithNewEtcdCA(w.Now)
+	}
+	return r, err
+}
+
+func (w *World) canShutOut(r record.Record) bool {
+	return !r.Keys.Custom() && !w.Config.Certificates.SingleCA
 }
 
 // MissingKeepers refuses a restore while an etcd or API server may run on that cannot be stopped:
 // a new cluster ID shuts out old peers, but not their clients.
 func (w *World) MissingKeepers() error {
 	var lines, names []string
-	for _, h := range w.Wanted(Keeper) {
-		if !h.Seen() {
+	for _, h := range w.Wanted(AnyNode) {
+		if !h.Seen() && w.mayServe(h) {
 			lines, names = append(lines, "  "+h.Label()+": "+h.Unreachable), append(names, h.Name())
 		}
 	}
@@ -197,6 +279,11 @@ func (w *World) RestoreWarnings(before, snapshot record.Record, version string) 
 	}
 	if len(others) > 0 {
 		warnings = append(warnings, "These hosts of the snapshot's cluster are not contacted; if they still run, both clusters have the same keys: "+strings.Join(others, ", "))
+	}
+	if fenced := strings.Join(w.Record.Etcd.Fenced, ", "); fenced != "" && w.canShutOut(w.Record) {
+		warnings = append(warnings, "etcd gets a new CA, which shuts out the hosts that could not be stopped: "+fenced)
+	} else if fenced != "" {
+		warnings = append(warnings, "With custom certificates or single_ca, these hosts' keys still open etcd. Do not let them boot: "+fenced)
 	}
 	if running := w.Config.KubernetesVersion; version != "" && !sameVersion(version, running) {
 		warnings = append(warnings, fmt.Sprintf("The cluster comes back on the snapshot's %s. The next `rke up` changes that, unless you set kubernetes_version to it", running))

@@ -35,7 +35,7 @@ func worldToRestore(t *testing.T, addresses ...string) *World {
 	r.Etcd = record.Etcd{Stage: record.Formed, ClusterID: 7}
 	for _, h := range w.Hosts {
 		h.Unreachable, h.Prefix = "", "/"
-		h.Disk.Files = map[string]machine.File{machine.OwnerFile: {Content: []byte(r.ID())}}
+		h.Disk.Files = map[string]machine.File{machine.OwnerFile: {Content: ownerMark(r.ID(), r.Lineage)}}
 		h.Disk.WALs = map[string]machine.WAL{"/var/lib/etcd/member/wal": {ClusterID: 7, MemberID: 1}}
 	}
 	w.SetRecord(r, nil)
@@ -45,7 +45,8 @@ func worldToRestore(t *testing.T, addresses ...string) *World {
 func assumeRestore(w *World, snapshot record.Record) record.Record {
 	w.SetRecord(w.RestoreRecord(snapshot, Database{Name: "n", Digest: "d", Revision: 100, HasChecksum: true}, 40), nil)
 	w.SetConfig(w.Config)
-	return w.Retire(w.AsRestored(w.Record))
+	r, _ := w.CommitRestore() // only making a CA can fail
+	return r
 }
 
 func TestARestoreOutranksAllThatCameBefore(t *testing.T) {

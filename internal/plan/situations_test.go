@@ -80,7 +80,7 @@ func TestMembershipSituations(t *testing.T) {
 		},
 		{
 			name: "a dead host is swapped, and comes back", cluster: three, nodes: "n2:ecw n3:ecw n4:ecw", setUp: down("n1"),
-			watch: membership, want: "remove-member n1, add-learner n4, promote n4",
+			watch: membership, want: "snapshot, remove-member n1, add-learner n4, promote n4",
 			then: func(o *operator) {
 				o.bringBack(o.server("n1"))
 				o.expect(o.mustFinish(luck{}), membership+"|clean ", "set-aside n1, clean n1")

@@ -45,6 +45,8 @@ func (p *planner) recordIntent() bool {
 		return false
 	case p.regretsEncryption():
 		p.save(amendUndoEncryption, "", "cluster.yml no longer asks for the new key, and nothing was written with it")
+	case p.Record.Unmigrated && !p.UpgradeAhead():
+		p.save(amendConfig, "", "it is in an older format")
 	case p.shared.unrecorded && !p.UpgradeAhead():
 		p.save(amendConfig, "", "cluster.yml changed")
 	case p.canRenewAdmin():

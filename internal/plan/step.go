@@ -13,6 +13,7 @@ const (
 	LinkLogs         Kind = "link-logs"
 	KillOrphans      Kind = "kill-orphans"
 	RemoveDockerPods Kind = "remove-docker-pods"
+	MoveKubeletData  Kind = "move-kubelet-data"
 	Clean            Kind = "clean"
 )
 
@@ -116,7 +117,7 @@ type Lane struct{ Host, Name string }
 // Lane returns the step's lane.
 func (a Action) Lane() Lane {
 	switch a.Kind {
-	case Start, RemoveContainer, AwaitComponent:
+	case Start, RemoveContainer, AwaitComponent, MoveKubeletData:
 		return Lane{a.Host, a.Name}
 	case Pull:
 		return Lane{a.Host, "image " + a.Name}

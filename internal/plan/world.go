@@ -26,7 +26,9 @@ type World struct {
 	API   API
 	Run   Run
 
-	shared shared
+	// checkout is the local state file, if a host had a newer one.
+	checkout record.Record
+	shared   shared
 }
 
 // Request is what the operator asked for besides cluster.yml. Hosts are named by address.
@@ -34,11 +36,15 @@ type Request struct {
 	Adopt       bool
 	Prune       bool
 	Overwrite   bool            // hand edits to add-ons
-	CleanHosts  map[string]bool // may lose another cluster's keys and data
+	CleanHosts  map[string]bool // may be erased, whoever's they are
+	TakeHosts   map[string]bool // a restore may take them from another lineage
+	Gone        []string        // will stay off, so that a restore need not stop them
 	RebuildEtcd map[string]bool
-	CustomKeys  *pki.Bundle
-	Rotation    *Rotation
-	RotateKey   bool
+	// MoveKubeletData lets volume data be moved out of these hosts' kubelet containers.
+	MoveKubeletData map[string]bool
+	CustomKeys      *pki.Bundle
+	Rotation        *Rotation
+	RotateKey       bool
 	// AgentVersions has the version of the rke executable at hand for each CPU architecture.
 	AgentVersions map[string]string
 }
@@ -99,7 +105,7 @@ func (w *World) APIHosts() []*Host {
 	var staying, leaving []*Host
 	for _, h := range w.Hosts {
 		switch {
-		case !h.Usable() || !h.Healthy(machine.APIServer):
+		case !h.Usable() || !h.Healthy(machine.APIServer) || w.fenced(h):
 		case h.Wants(machine.APIServer) && !w.Run.isBusy(Lane{h.Node.Address, machine.APIServer}):
 			staying = append(staying, h)
 		default:

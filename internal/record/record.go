@@ -31,8 +31,12 @@ type Record struct {
 	Etcd        Etcd              `json:"etcd"`
 	// Departed are hosts that left cluster.yml and have not been cleaned.
 	Departed []config.Node `json:"departed,omitempty"`
-	// FormerIDs are the clusters whose hosts a restore took over.
+	// Moved are the addresses among them whose disk has turned up at another. If one answers, that was a clone.
+	Moved []string `json:"moved,omitempty"`
+	// FormerIDs are the keys that a restore replaced, and that a host may still be marked with.
 	FormerIDs []string `json:"formerIds,omitempty"`
+	// Claims has, by address, a digest of the mark on each host that a restore takes from another lineage.
+	Claims map[string]string `json:"claims,omitempty"`
 	// CARotationBegan tells which pods may know only the old CA.
 	CARotationBegan time.Time `json:"caRotationBegan,omitzero"`
 	Takeover        Takeover  `json:"takeover,omitzero"`
@@ -77,6 +81,8 @@ type Etcd struct {
 	// Retired are cluster IDs that a restore replaced; their data may be set aside.
 	Retired []ID     `json:"retired,omitempty"`
 	Restore *Restore `json:"restore,omitempty"`
+	// Fenced are the addresses of hosts that a restore could not stop. No client is pointed at one until it has been.
+	Fenced []string `json:"fenced,omitempty"`
 	// LastRevision is the highest revision that a restore has started from.
 	LastRevision int64 `json:"lastRevision,omitempty"`
 }
@@ -88,6 +94,8 @@ type Restore struct {
 	HostPath string `json:"hostPath"`
 	Bump     int64  `json:"bump"`
 	SkipHash bool   `json:"skipHash,omitempty"`
+	// Stopping are the addresses of the hosts that ran etcd or an API server as it began.
+	Stopping []string `json:"stopping,omitempty"`
 }
 
 // Takeover is what remains of a cluster's time under RKE1.

@@ -1,0 +1,218 @@
+package plan_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"rke/internal/machine"
+	"rke/internal/plan"
+)
+
+// A mistake leaves the operator with a directory that is not production's, or with a host in
+// production's file that is not production's. It returns what the refusal must say.
+type mistake func(t *rapid.T, o *operator) (says string)
+
+// No command touches any host after one of these, whichever hosts drop out meanwhile.
+func TestAMistakeChangesNothing(t *testing.T) {
+	for name, commit := range map[string]mistake{
+		"a rehearsal's host joins production":     addRehearsalHost,
+		"a production host joins a rehearsal":     addProductionHost,
+		"a copy of the directory keeps one host":  copyDirectory,
+		"a copy of the directory runs on clones":  cloneMachines,
+		"the directory is older than some hosts":  useOldDirectory,
+		"the directory is older than encryption":  useUnencryptedDirectory,
+		"the state is lost, and a host is shared": loseState,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rapid.Check(t, func(t *rapid.T) {
+				o := anyProduction(t)
+				says := commit(t, o)
+				l := anyLuck(t)
+				before := o.fingerprint()
+				if outcome := o.up(l); len(outcome.changes) > 0 || !outcome.says(says) {
+					o.fail("up should change nothing and say %q", says)
+				}
+				if _, err := o.open(luck{}).world.Removal(); err == nil {
+					o.fail("remove is not refused")
+				}
+				if err := o.tryRestore(); err == nil {
+					o.fail("a restore is not refused")
+				}
+				if o.fingerprint() != before {
+					o.fail("a host or the state file changed")
+				}
+			})
+		})
+	}
+}
+
+func anyProduction(t *rapid.T) *operator {
+	return withCluster(t, rapid.SampledFrom([]string{"n1:ecw n2:ecw n3:ecw", "n1:ec n2:w", "n1:w n2:c n3:e"}).Draw(t, "cluster"))
+}
+
+func (o *operator) fingerprint() string {
+	text := string(o.state)
+	for _, h := range o.servers {
+		text += fmt.Sprint(h.files, h.wal)
+		for _, name := range slices.Sorted(maps.Keys(h.containers)) {
+			text += name + h.containers[name].id
+		}
+	}
+	return text
+}
+
+// rehearsal restores production's snapshot on spare hosts, in a copy of the site.
+func (o *operator) rehearsal() *operator {
+	spare := o.clone()
+	for _, h := range spare.servers {
+		h.wipe()
+	}
+	spare.state, spare.file.nodes = nil, []string{"n6:ecw", "n7:w"}
+	spare.beginRestore()
+	spare.mustFinish(luck{})
+	return spare
+}
+
+func (o *operator) takeHostsOf(other *operator) {
+	o.clusters = other.clusters
+	for _, name := range []string{"n6", "n7"} {
+		*o.server(name) = *other.server(name)
+	}
+}
+
+func addRehearsalHost(t *rapid.T, o *operator) string {
+	o.takeHostsOf(o.rehearsal())
+	name := rapid.SampledFrom([]string{"n6", "n7"}).Draw(t, "spare")
+	o.file.nodes = append(o.file.nodes, name+":"+anyRoles(t))
+	return "--clean-host " + name
+}
+
+func addProductionHost(t *rapid.T, o *operator) string {
+	spare, kept := o.rehearsal(), o.file.nodes[anyIndex(t, o)]
+	o.takeHostsOf(spare)
+	o.state, o.file.nodes = spare.state, append(spare.file.nodes, kept)
+	return "--clean-host " + kept[:2]
+}
+
+func copyDirectory(t *rapid.T, o *operator) string {
+	o.file.name, o.file.nodes = "staging", []string{o.file.nodes[anyIndex(t, o)], "n6:ecw"}
+	return `names "staging" and leaves out`
+}
+
+func cloneMachines(_ *rapid.T, o *operator) string {
+	copied := o.clone()
+	for i, n := range o.file.nodes {
+		original, clone := copied.server(n[:2]), o.servers[i+4]
+		clone.files, clone.containers, clone.images, clone.wal = original.files, original.containers, original.images, original.wal
+		for _, c := range clone.containers {
+			c.life = exited
+		}
+		o.file.nodes[i] = clone.name + n[2:]
+	}
+	return "lists a clone of"
+}
+
+func (o *operator) goBackAfter(change func()) {
+	state, file := o.state, o.clone().file
+	change()
+	o.mustFinish(luck{})
+	o.state, o.file = state, file
+}
+
+func useOldDirectory(t *rapid.T, o *operator) string {
+	o.goBackAfter(func() { o.file.nodes = append(o.file.nodes, "n5:"+anyRoles(t)) })
+	return "would erase n5"
+}
+
+func useUnencryptedDirectory(_ *rapid.T, o *operator) string {
+	o.goBackAfter(func() { o.file.encrypt = true })
+	return "would decrypt all Secrets"
+}
+
+func loseState(t *rapid.T, o *operator) string {
+	o.state, o.file.nodes = nil, []string{o.file.nodes[anyIndex(t, o)], "n6:ecw"}
+	return "there is no state file"
+}
+
+func TestARehearsalsHostJoinsOnceCleaned(t *testing.T) {
+	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
+	o.takeHostsOf(o.rehearsal())
+	production := o.record()
+	o.file.nodes = append(o.file.nodes, "n6:ecw")
+	o.request.CleanHosts = map[string]bool{"192.0.2.6": true}
+	o.server("n7").wipe()
+	o.mustFinish(luck{})
+	if now := o.record(); now.Lineage != production.Lineage || now.Etcd.ClusterID != production.Etcd.ClusterID {
+		o.fail("production took up the rehearsal's state")
+	}
+}
+
+func TestACopiedStateEndsNoHostThatTheFileLeavesOut(t *testing.T) {
+	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
+	o.file.nodes = []string{"n1:ecw", "n6:ecw"}
+	_, removal := o.open(luck{}).world.Removal()
+	for _, err := range []error{removal, o.tryRestore()} {
+		if err == nil || !strings.Contains(err.Error(), "--clean-host 192.0.2.2,192.0.2.3") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestWorkersOutliveTheirControlPlane(t *testing.T) {
+	for _, stateIsLost := range []bool{false, true} {
+		o := withCluster(t, "n1:ec n2:w")
+		lineage := o.record().Lineage
+		o.server("n1").down, o.file.nodes = true, []string{"n3:ec", "n2:w"}
+		if stateIsLost {
+			o.state = nil
+			if err := o.tryRestore(); err == nil || !strings.Contains(err.Error(), "--take-host n2") {
+				t.Fatalf("got %v", err)
+			}
+			o.request = plan.Request{TakeHosts: map[string]bool{"192.0.2.2": true}}
+			o.server("n1").wipe()
+		}
+		o.beginRestore()
+		o.mustFinish(luck{})
+		if now := o.record(); (now.Lineage != lineage) != stateIsLost || len(now.Claims) > 0 {
+			o.fail("the lineage went from %s to %s, with the claims %v", lineage, now.Lineage, now.Claims)
+		}
+	}
+}
+
+func TestARestoreWaitsForHostsThatDropOut(t *testing.T) {
+	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
+	o.beginRestore()
+	o.server("n2").down, o.server("n3").down = true, true
+	if outcome := o.up(luck{}); !outcome.says("may still serve the old data") || len(o.clusters) > 1 {
+		o.fail("a second cluster was founded, or the operator is not told why not")
+	}
+	o.bringBack(o.server("n2"))
+	o.bringBack(o.server("n3"))
+	o.mustFinish(luck{})
+}
+
+func TestAGoneMajorityThatBootsAgainIsShutOut(t *testing.T) {
+	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
+	all, oldCA := o.file.nodes, o.record().Keys.Etcd.Signer
+	o.server("n2").down, o.server("n3").down, o.file.nodes = true, true, all[:1]
+	o.beginRestore()
+	o.mustFinish(luck{})
+	if o.record().Keys.Etcd.Signer == oldCA {
+		o.fail("the old API servers' keys open the new etcd")
+	}
+	o.file.nodes = all
+	o.up(luck{})
+	if servers := o.server("n1").containers[machine.APIServer].flag("etcd-servers"); strings.Contains(servers, ",") {
+		o.fail("the API server lists %s", servers)
+	}
+	o.bringBack(o.server("n2"))
+	o.bringBack(o.server("n3"))
+	o.wait()
+	o.mustFinish(luck{})
+}
