@@ -118,3 +118,25 @@ func TestStagesComeInOrder(t *testing.T) {
 	_, err = stages[2].StartCARotation(false, time.Now())
 	wantError(t, err, "--finish")
 }
+
+func TestANewEtcdCAShutsOutOldLeavesAtAnyStage(t *testing.T) {
+	now, leaf := time.Now(), serverLeaf(EtcdCA)
+	for _, singleCA := range []bool{false, true} {
+		for _, before := range stagesOf(t, must(New(singleCA, now)), singleCA) {
+			b := must(before.WithNewEtcdCA(now))
+			if b.Check(leaf, must(before.Issue(leaf, now)), now) == "" || b.Kube != before.Kube || b.Admin != before.Admin {
+				t.Errorf("at stage %q, the new CA has the wrong reach", before.Stage())
+			}
+			issued := must(b.Issue(leaf, now))
+			if b.Stage() == Trusting {
+				b = must(b.SignWithNext(now))
+			}
+			if b.Stage() == Overlap {
+				b = must(b.FinishCARotation())
+			}
+			if reason := b.Check(leaf, issued, now); reason != "" {
+				t.Errorf("after a rotation from stage %q: %s", before.Stage(), reason)
+			}
+		}
+	}
+}

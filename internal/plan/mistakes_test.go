@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -67,8 +68,14 @@ func (o *operator) fingerprint() string {
 	return text
 }
 
+var rehearsals sync.Map
+
 // rehearsal restores production's snapshot on spare hosts, in a copy of the site.
 func (o *operator) rehearsal() *operator {
+	key := o.record().Lineage
+	if built, ok := rehearsals.Load(key); ok {
+		return built.(*operator).clone()
+	}
 	spare := o.clone()
 	for _, h := range spare.servers {
 		h.wipe()
@@ -76,6 +83,7 @@ func (o *operator) rehearsal() *operator {
 	spare.state, spare.file.nodes = nil, []string{"n6:ecw", "n7:w"}
 	spare.beginRestore()
 	spare.mustFinish(luck{})
+	rehearsals.Store(key, spare.clone())
 	return spare
 }
 

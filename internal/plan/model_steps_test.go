@@ -89,7 +89,7 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		spec := r.world.Container(j.Step)
 		j.do = onlyIf(func() bool { return h.images[spec.Image] }, errors.New("no such image"), always(func() { r.start(h, spec) }))
 		j.half, j.look = func() { delete(h.containers, name) }, lookAtContainer
-	case plan.RemoveContainer:
+	case plan.RemoveContainer, plan.MoveKubeletData:
 		j.do, j.look = always(func() { delete(h.containers, name) }), lookAtContainer
 	case plan.AwaitComponent, plan.AwaitLearner:
 		j.do, j.look = condition(func() bool { r.boot(h, name); r.react(); return r.awaited(j.Step, h) }), lookAtContainer
