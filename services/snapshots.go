@@ -3,19 +3,22 @@ package services
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rke/internal/machine"
 	"rke/pki"
 )
 
+// backupDir is where containers see machine.SnapshotDir.
+const backupDir = "/backup"
+
 // snapshotAgent runs rke itself. The kubelet's image is already on the host, and has the public CAs that S3 needs.
 func (n node) snapshotAgent() (Component, error) {
-	const backupDir = "/backup"
 	files, leaf := fileSet{}, etcdLeaf(n.Node)
 	every, keep, _ := n.Cluster.Schedule()
 	settings, err := json.MarshalIndent(machine.Schedule{
-		ClusterID: n.Keys.ID(),
+		Lineage:   n.Lineage,
 		Node:      n.Node.Name(),
 		Every:     every,
 		Keep:      keep,
@@ -45,4 +48,34 @@ func (n node) snapshotAgent() (Component, error) {
 		},
 		Files: files, Leaves: []pki.Leaf{leaf}, LeafOwner: etcdOwner(n.Cluster),
 	}, nil
+}
+
+// SnapshotRoom is the one-shot container that prints the free blocks of the snapshots' disk, and a block's size.
+func SnapshotRoom(in Input) machine.Container {
+	return snapshotReader(in, `stat -f -c '%a %S' .`)
+}
+
+// FirstLabelled is the one-shot container that prints the first of these snapshot files to end with the label.
+// It puts the name between slashes, which keep the spaces that it may begin or end with.
+func FirstLabelled(in Input, label string, files []string) machine.Container {
+	const script = `size=$1 label=$2; shift 2
+for file; do
+  if [ "$(tail -c "$size" "./$file" 2>/dev/null | tr -d '\0')" = "$label" ]; then printf '/%s/' "$file"; break; fi
+done`
+	return snapshotReader(in, script, append([]string{strconv.Itoa(len(label)), label}, files...)...)
+}
+
+// snapshotReader has no name, so that commands that take no lock can run it side by side.
+func snapshotReader(in Input, script string, args ...string) machine.Container {
+	c := node{Input: in}.complete("snapshot-reader", machine.Container{
+		Image:      in.Cluster.HelperImage(),
+		Entrypoint: []string{"sh", "-ec", "cd " + backupDir + "; " + script, "snapshots"},
+		Args:       args,
+		User:       "0:0",
+		Binds:      []string{machine.SnapshotDir + ":" + backupDir + ":ro"},
+		Labels:     map[string]string{machine.HelperLabel: "snapshots"},
+		RunOnce:    true,
+	})
+	c.Name = ""
+	return c
 }

@@ -7,7 +7,8 @@ const ScheduleFile = "rke/snapshots.json"
 
 // Schedule is the settings of the snapshot agent. Its paths are those inside the agent's container.
 type Schedule struct {
-	ClusterID string        `json:"clusterId"`
+	// Lineage marks the agent's snapshots. Under this key, an agent of an earlier release goes by it too.
+	Lineage   string        `json:"clusterId"`
 	Node      string        `json:"node"`
 	Every     time.Duration `json:"every"`
 	Keep      time.Duration `json:"keep"`

@@ -28,7 +28,7 @@ type agent struct {
 	capture func(ctx context.Context, name string, state []byte, file *os.File) error
 
 	fresh    chan struct{}             // wakes the uploader
-	verified atomic.Pointer[scheduled] // the newest complete snapshot of this run; nothing is pruned without one
+	verified atomic.Pointer[scheduled] // the newest restorable snapshot of this run; pruning waits for one
 
 	mu     sync.Mutex
 	status AgentStatus
@@ -52,16 +52,16 @@ func readSchedule(path string) (s machine.Schedule, err error) {
 	if err := json.Unmarshal(data, &s); err != nil {
 		return s, err
 	}
-	if s.Every <= 0 || s.ClusterID == "" || s.Dir == "" {
-		return s, errors.New("the interval, the cluster ID and the directory must be set; run rke up to rewrite the file")
+	if s.Every <= 0 || s.Lineage == "" || s.Dir == "" {
+		return s, errors.New("the interval, the lineage and the directory must be set; run rke up to rewrite the file")
 	}
 	s.Every = max(s.Every, shortestEvery)
-	return s, CheckName(scheduledName(time.Now(), s.ClusterID, s.Node))
+	return s, CheckName(scheduledName(time.Now(), s.Lineage, s.Node))
 }
 
 func newAgent(settings machine.Schedule, log func(string, ...any)) *agent {
-	a := &agent{Schedule: settings, shelf: shelf{settings.Dir, settings.ClusterID}, log: log, fresh: make(chan struct{}, 1)}
-	a.capture = a.captureEtcd
+	a := &agent{Schedule: settings, log: log, fresh: make(chan struct{}, 1)}
+	a.shelf, a.capture = shelf{settings.Dir, settings.Lineage}, a.captureEtcd
 	return a
 }
 
@@ -114,9 +114,9 @@ func (a *agent) retryDelay(failures int) time.Duration {
 // attempt takes one snapshot, records how it went, and tells whether there is a new file.
 func (a *agent) attempt(ctx context.Context) (taken scheduled, ok bool) {
 	taken.at = time.Now().UTC().Truncate(time.Second)
-	taken.name = scheduledName(taken.at, a.ClusterID, a.Node)
-	state, problem := a.readState()
-	if err := a.take(ctx, taken.name, state); err != nil {
+	taken.name = scheduledName(taken.at, a.Lineage, a.Node)
+	problem, err := a.take(ctx, taken.name)
+	if err != nil {
 		if ctx.Err() == nil {
 			a.log("snapshot failed: %v", err)
 			a.report(func(s *AgentStatus) { s.LastError, s.LastErrorAt = err.Error(), time.Now() })
@@ -126,7 +126,9 @@ func (a *agent) attempt(ctx context.Context) (taken scheduled, ok bool) {
 	a.log("saved %s", taken.name)
 	if problem == nil {
 		a.verified.Store(&taken)
-		problem = a.prune(taken)
+		problem = a.pruneDisk(taken)
+	} else {
+		problem = fmt.Errorf("snapshot %s cannot be restored by itself, so none is pruned: %w", taken.name, problem)
 	}
 	if problem != nil {
 		a.log("%v", problem)
@@ -142,37 +144,6 @@ func (a *agent) attempt(ctx context.Context) (taken scheduled, ok bool) {
 	default:
 	}
 	return taken, true
-}
-
-// readState's error does not stop a snapshot: one without keys is better than none.
-func (a *agent) readState() ([]byte, error) {
-	state, err := os.ReadFile(a.StateFile)
-	if err == nil && !json.Valid(state) {
-		err = fmt.Errorf("%s is not JSON", a.StateFile)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the snapshot lacks the state file, so older ones are kept; run rke up: %w", err)
-	}
-	return state, nil
-}
-
-// expired measures from a good snapshot and not from now, so that one can never expire itself.
-func (a *agent) expired(at time.Time, good scheduled) bool {
-	return a.Keep > 0 && at.Before(good.at.Add(-a.Keep))
-}
-
-func (a *agent) prune(good scheduled) error {
-	all, err := a.shelf.list()
-	for _, file := range all {
-		if a.expired(file.at, good) {
-			a.log("pruning %s", file.name)
-			err = errors.Join(err, os.Remove(a.shelf.path(file.name)))
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("pruning old snapshots: %w", err)
-	}
-	return nil
 }
 
 // sleepUntil returns false if ctx ends first. A clock that is set back does not lengthen the wait.

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,12 +18,37 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"rke/internal/config"
 	"rke/internal/etcd/etcdtest"
 	"rke/internal/machine"
+	"rke/internal/record"
+	"rke/pki"
 )
 
+// clusterKeys are made once, since that is slow.
+var clusterKeys = sync.OnceValues(func() (pki.Bundle, error) { return pki.New(false, time.Now()) })
+
+func stateFile(t *testing.T, serial uint64) []byte {
+	keys, err := clusterKeys()
+	must(t, err)
+	r := record.Record{Lineage: "cluster", Serial: serial, Keys: keys, Config: &config.Cluster{}}
+	state, err := record.Encode(r)
+	must(t, err)
+	return state
+}
+
+// clusterCA is the write by which stateFile's keys fit a database.
+func clusterCA(t *testing.T) write {
+	keys, err := clusterKeys()
+	must(t, err)
+	return write{"/registry/configmaps/kube-system/kube-root-ca.crt", keys.Kube.Trust()}
+}
+
 func schedule(t *testing.T, every, keep time.Duration) machine.Schedule {
-	return machine.Schedule{ClusterID: "cluster", Node: "node1", Every: every, Keep: keep, Dir: t.TempDir(), StateFile: writeFile(t, []byte(`{"serial":1}`))}
+	return machine.Schedule{
+		Lineage: "cluster", Node: "node1", Every: every, Keep: keep,
+		Dir: t.TempDir(), StateFile: writeFile(t, stateFile(t, 1)),
+	}
 }
 
 // background runs an agent until the returned function is called.
@@ -73,7 +99,7 @@ func awaitStatus(t *testing.T, dir string, wanted func(AgentStatus) bool) (statu
 
 func wantTimes(t *testing.T, settings machine.Schedule, want string) {
 	t.Helper()
-	all, err := shelf{settings.Dir, settings.ClusterID}.list()
+	all, err := shelf{settings.Dir, settings.Lineage}.list()
 	must(t, err)
 	var times []string
 	for _, file := range slices.Backward(all) {
@@ -85,7 +111,7 @@ func wantTimes(t *testing.T, settings machine.Schedule, want string) {
 }
 
 func TestRestartsKeepTheClock(t *testing.T) {
-	db := database(t, manyWrites(1)...)
+	db := database(t, clusterCA(t))
 	synctest.Test(t, func(t *testing.T) {
 		settings := schedule(t, time.Hour, 24*time.Hour)
 		for range 8 {
@@ -96,7 +122,7 @@ func TestRestartsKeepTheClock(t *testing.T) {
 }
 
 func TestBadFilesDoNotPutOffTheNextSnapshot(t *testing.T) {
-	db := database(t, manyWrites(1)...)
+	db := database(t, clusterCA(t))
 	synctest.Test(t, func(t *testing.T) {
 		a := agentOf(t, schedule(t, time.Hour, 24*time.Hour), db)
 		zipped, leftover := packed(t, withChecksum(db), nil), filepath.Join(a.Dir, tempPrefix+"1.zip")
@@ -112,7 +138,7 @@ func TestBadFilesDoNotPutOffTheNextSnapshot(t *testing.T) {
 }
 
 func TestPruningFollowsOnlySuccess(t *testing.T) {
-	db := database(t, manyWrites(1)...)
+	db := database(t, clusterCA(t))
 	unusable := slices.Concat(db[:8192], make([]byte, len(db)-8192))
 	synctest.Test(t, func(t *testing.T) {
 		settings, old := schedule(t, 10*time.Minute, 15*time.Minute), time.Now().Add(-time.Hour)
@@ -121,10 +147,10 @@ func TestPruningFollowsOnlySuccess(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(settings.Dir, name+Extension), nil, 0o600))
 		}
 		runFor(t, agentOf(t, settings, db), 35*time.Minute)
-		wantTimes(t, settings, "00:22 00:32")
+		wantTimes(t, settings, "00:12 00:22 00:32")
 
 		runFor(t, agentOf(t, settings, unusable), 25*time.Minute)
-		wantTimes(t, settings, "00:22 00:32")
+		wantTimes(t, settings, "00:12 00:22 00:32")
 		status, err := statusIn(settings.Dir)
 		if err != nil || !strings.Contains(status.LastError, "corrupt") || status.LastSuccess.Minute() != 32 || time.Until(status.Next) > longestRetry {
 			t.Errorf("while failing: %+v, %v", status, err)
@@ -132,17 +158,17 @@ func TestPruningFollowsOnlySuccess(t *testing.T) {
 
 		must(t, os.Remove(settings.StateFile))
 		runFor(t, agentOf(t, settings, db), 5*time.Minute)
-		wantTimes(t, settings, "00:22 00:32 01:00")
+		wantTimes(t, settings, "00:12 00:22 00:32 01:00")
 		if status, _ := statusIn(settings.Dir); !strings.Contains(status.LastError, "lacks the state file") {
 			t.Errorf("without state: %+v", status)
 		}
 
-		must(t, os.WriteFile(settings.StateFile, []byte("{}"), 0o600))
+		must(t, os.WriteFile(settings.StateFile, stateFile(t, 1), 0o600))
 		settings.Keep = time.Nanosecond
 		runFor(t, agentOf(t, settings, db), 10*time.Minute)
-		wantTimes(t, settings, "01:10")
+		wantTimes(t, settings, "00:22 00:32 01:00 01:10")
 		files, err := os.ReadDir(settings.Dir)
-		if status, _ := statusIn(settings.Dir); err != nil || len(files) != len(others)+2 || status.LastError != "" {
+		if status, _ := statusIn(settings.Dir); err != nil || len(files) != len(others)+5 || status.LastError != "" {
 			t.Errorf("in the end: %v, %+v", files, status)
 		}
 	})
@@ -159,7 +185,7 @@ func TestAgentNeedsQuorumAndHoldsCurrentState(t *testing.T) {
 	etcdtest.Eventually(t, func() error {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		_, err := writer.Put(ctx, "key", "value")
+		_, err := writer.Put(ctx, clusterCA(t).key, clusterCA(t).value)
 		return err
 	})
 	settings := schedule(t, time.Second, time.Hour)
@@ -172,11 +198,12 @@ func TestAgentNeedsQuorumAndHoldsCurrentState(t *testing.T) {
 
 	peer.Stop()
 	awaitStatus(t, settings.Dir, func(s AgentStatus) bool { return strings.Contains(s.LastError, "quorum") })
-	must(t, os.WriteFile(settings.StateFile, []byte(`{"serial":2}`), 0o600))
+	must(t, os.WriteFile(settings.StateFile, stateFile(t, 2), 0o600))
 	changed := time.Now()
 	peer.Start(t, peers)
 	status := awaitStatus(t, settings.Dir, func(s AgentStatus) bool { return s.LastError == "" && s.LastSuccess.After(changed) })
-	if s := unpacked(t, filepath.Join(settings.Dir, status.LastName+Extension)); string(s.State) != `{"serial":2}` || s.Revision < 2 {
+	s := unpacked(t, filepath.Join(settings.Dir, status.LastName+Extension))
+	if !bytes.Equal(s.State, stateFile(t, 2)) || s.Revision < 2 {
 		t.Errorf("state %s, revision %d", s.State, s.Revision)
 	}
 }
@@ -185,12 +212,13 @@ func testAgentThroughAnOutage(t *testing.T, place machine.S3) {
 	place.Folder = "scheduled"
 	bucket, old := openBucket(t, place, BucketOptions{}), time.Now().Add(-2*time.Hour)
 	want := []string{ManualName(old), ScheduledName(old), scheduledName(old, "other", "node1"), scheduledName(time.Now(), "cluster", "node2")}
-	for _, name := range append([]string{scheduledName(old, "cluster", "departed")}, want...) {
+	departed := scheduledName(old, "cluster", "departed")
+	for _, name := range append([]string{departed}, want...) {
 		must(t, put(t, bucket, name, []byte("zip")))
 	}
 	server := place.Endpoint
 	place.Endpoint = etcdtest.FreeAddress(t)
-	a := agentOf(t, schedule(t, time.Second, time.Hour), database(t, manyWrites(1)...))
+	a := agentOf(t, schedule(t, time.Second, time.Hour), database(t, clusterCA(t)))
 	a.S3 = &place
 	stop := background(t, a.run)
 	awaitStatus(t, a.Dir, func(s AgentStatus) bool { return s.LastName != "" && strings.Contains(s.UploadError, "refused") })
@@ -208,6 +236,12 @@ func testAgentThroughAnOutage(t *testing.T, place machine.S3) {
 
 	go relay(stuck, server)
 	awaitStatus(t, a.Dir, func(s AgentStatus) bool { return s.UploadError == "" && s.LastUpload.After(since) })
+	etcdtest.Eventually(t, func() error {
+		if slices.Contains(namesIn(t, bucket), departed) {
+			return errors.New("the departed host's snapshot is not pruned")
+		}
+		return nil
+	})
 	stop()
 	got := slices.DeleteFunc(namesIn(t, bucket), func(name string) bool {
 		at, ours := scheduledTime(name, "cluster")

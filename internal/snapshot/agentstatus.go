@@ -13,6 +13,8 @@ const AgentStatusFile = ".rke-agent-status.json"
 
 // AgentStatus is how a host's scheduled snapshots are going. An error stays until the same job next succeeds.
 type AgentStatus struct {
+	Lineage     string    `json:"lineage,omitempty"` // empty from an agent that labels no snapshots
+	Since       time.Time `json:"since,omitzero"`    // when the lineage's agent first ran on this host
 	LastSuccess time.Time `json:"lastSuccess,omitzero"`
 	LastName    string    `json:"lastName,omitempty"`
 	LastError   string    `json:"lastError,omitempty"`
@@ -35,6 +37,9 @@ func ReadAgentStatus(data []byte) (AgentStatus, error) {
 func (a *agent) loadStatus() {
 	if data, err := os.ReadFile(filepath.Join(a.Dir, AgentStatusFile)); err == nil {
 		a.status, _ = ReadAgentStatus(data)
+	}
+	if a.status.Lineage != a.Lineage { // the directory outlasts a cluster
+		a.status = AgentStatus{Lineage: a.Lineage, Since: time.Now()}
 	}
 	if a.S3 == nil {
 		a.status.LastUpload, a.status.UploadError = time.Time{}, ""

@@ -1,35 +1,60 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"rke/internal/etcd"
+	"rke/internal/record"
 )
 
 // take writes a snapshot under a temporary name, reads it back as a restore would, and then names it.
-func (a *agent) take(ctx context.Context, name string, state []byte) error {
+// One that lacks the right keys is kept, since they may lie elsewhere: unfit says what is wrong with it.
+func (a *agent) take(ctx context.Context, name string) (unfit, err error) {
+	state, r, unfit := a.readState()
 	file, err := os.CreateTemp(a.Dir, tempPrefix+"*"+Extension)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = os.Remove(file.Name()) }()
 	if err := errors.Join(a.capture(ctx, name, state, file), file.Sync(), file.Close()); err != nil {
-		return err
+		return nil, err
 	}
-	unpacked, err := Unpack(ctx, file.Name(), a.Dir)
+	db, err := unpack(ctx, file.Name(), a.Dir, hostReserve)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := unpacked.Close(); err != nil {
-		return err
+	if unfit == nil {
+		unfit = db.Fits(r, r.Config)
 	}
-	return a.shelf.place(file.Name(), name)
+	if err = db.Close(); err == nil && unfit == nil {
+		err = AddLabel(file.Name(), a.Lineage)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return unfit, a.shelf.place(file.Name(), name)
+}
+
+// readState returns what it could read even with an error: a later rke may understand the file.
+func (a *agent) readState() ([]byte, record.Record, error) {
+	state, err := os.ReadFile(a.StateFile)
+	if err != nil || !json.Valid(state) {
+		err = cmp.Or(err, errors.New("it is not JSON"))
+		return nil, record.Record{}, fmt.Errorf("it lacks the state file (%w); run rke up", err)
+	}
+	r, err := record.Decode(state)
+	if err != nil {
+		err = fmt.Errorf("its state file is unusable (%w); run rke up", err)
+	}
+	return state, r, err
 }
 
 // captureEtcd refuses a member without quorum, whose stale data would in time displace good snapshots.
@@ -57,8 +82,8 @@ func (a *agent) captureEtcd(ctx context.Context, name string, state []byte, file
 			return fmt.Errorf("etcd at %s has a corruption alarm", a.Endpoint)
 		}
 	}
-	// The zip and the copy that verifies it must not fill a disk that etcd may share.
-	if err := checkRoom(a.Dir, status.Size); err != nil {
+	// The zip is no larger than the database. The copy that verifies it is checked when it is made.
+	if err := checkRoom(a.Dir, status.Size, hostReserve); err != nil {
 		return err
 	}
 	return Save(ctx, func(w io.Writer) (int64, error) { return client.Snapshot(ctx, w) }, name, state, file)

@@ -53,16 +53,7 @@ func (a *agent) syncBucket(ctx context.Context) error {
 	if good == nil || !stored[good.name] {
 		return nil
 	}
-	// Other hosts' snapshots go too, or those of a host that left would stay for ever.
-	for _, object := range objects {
-		if at, ours := scheduledTime(object.Name, a.ClusterID); ours && a.expired(at, *good) {
-			if err := bucket.Delete(ctx, object.Name); err != nil {
-				return err
-			}
-			a.log("pruned %s from %s", object.Name, bucket)
-		}
-	}
-	return nil
+	return a.pruneBucket(ctx, bucket, stored, *good)
 }
 
 // uploadMissing goes newest first, and adds what it uploads to stored.

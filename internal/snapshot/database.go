@@ -60,7 +60,7 @@ func (s *Snapshot) inspect(ctx context.Context) error {
 		return nil
 	})
 	if err == nil {
-		err = walk(ctx, s.DB, func(r record) { s.Revision = max(s.Revision, r.revision) })
+		err = walk(ctx, s.DB, func(r keyValue) { s.Revision = max(s.Revision, r.revision) })
 	}
 	if err == nil && s.Revision <= 0 {
 		return errors.New("the database is empty: nothing was ever written to it")
@@ -91,15 +91,15 @@ func view(path string, read func(*bbolt.Tx) error) (err error) {
 	return db.View(read)
 }
 
-// record is one revision of a key. Its bytes are valid only during the visit.
-type record struct {
+// keyValue is one revision of a key. Its bytes are valid only during the visit.
+type keyValue struct {
 	revision   int64
 	key, value []byte
 	deleted    bool
 }
 
 // walk visits every record, newest first.
-func walk(ctx context.Context, path string, visit func(record)) error {
+func walk(ctx context.Context, path string, visit func(keyValue)) error {
 	var position []byte
 	for finished := false; !finished; {
 		if err := context.Cause(ctx); err != nil {
@@ -132,12 +132,12 @@ func walk(ctx context.Context, path string, visit func(record)) error {
 }
 
 // parseRecord reads etcd's KeyValue message in place; decoding would copy every value.
-func parseRecord(k, v []byte) (r record, ok bool) {
+func parseRecord(k, v []byte) (r keyValue, ok bool) {
 	const keyField, valueField = 1, 5
 	if len(k) < revisionKeySize || len(k) > revisionKeySize+1 || k[8] != '_' {
 		return r, false
 	}
-	r = record{revision: int64(binary.BigEndian.Uint64(k)), deleted: len(k) > revisionKeySize}
+	r = keyValue{revision: int64(binary.BigEndian.Uint64(k)), deleted: len(k) > revisionKeySize}
 	if len(v) == 0 { // what a restore files under the revision that it bumps to
 		return r, true
 	}

@@ -11,7 +11,9 @@ import (
 	"path"
 	"slices"
 
+	"rke/internal/config"
 	"rke/internal/encryption"
+	"rke/internal/record"
 	"rke/pki"
 )
 
@@ -19,10 +21,23 @@ import (
 // or one did under another prefix.
 var ErrNoCA = errors.New("the snapshot holds no Kubernetes CA")
 
+var errUnreadable = errors.New("the encryption config cannot read")
+
 const (
 	encryptedPrefix = "k8s:enc:"
 	samplesPerKey   = 3
 )
+
+// Fits proves that a cluster with this record and this cluster.yml could use the data. Secrets pass unread
+// if the file gives the API servers an encryption config of the operator's own, which no record holds.
+func (s *Snapshot) Fits(r record.Record, file *config.Cluster) error {
+	args := file.Services.KubeAPI.ExtraArgs
+	err := s.CheckKeys(r.Keys, r.Encryption.Config, args["etcd-prefix"])
+	if errors.Is(err, errUnreadable) && r.Encryption.Config == "" && args["encryption-provider-config"] != "" {
+		return nil
+	}
+	return err
+}
 
 // CheckKeys proves that a cluster with these keys and this encryption config could use the data.
 // An empty etcdPrefix means /registry.
@@ -37,7 +52,7 @@ func (s *Snapshot) CheckKeys(keys pki.Bundle, encryptionConfig, etcdPrefix strin
 		unreadable error
 		sampled    = map[string]int{}
 	)
-	err := walkCurrent(s.DB, root, func(r record) {
+	err := walkCurrent(s.DB, root, func(r keyValue) {
 		if slices.Contains(caKeys, string(r.key)) {
 			caValues = append(caValues, bytes.Clone(r.value))
 		}
@@ -47,7 +62,7 @@ func (s *Snapshot) CheckKeys(keys pki.Bundle, encryptionConfig, etcdPrefix strin
 		}
 		sampled[kind]++
 		if err := encryption.CanRead(encryptionConfig, bytes.Clone(r.value), string(r.key)); err != nil {
-			unreadable = fmt.Errorf("the encryption config cannot read %q in the snapshot; use the state file from the time of the snapshot: %w", r.key, err)
+			unreadable = fmt.Errorf("%w %q in the snapshot: %w", errUnreadable, r.key, err)
 		}
 	})
 	if err != nil {
@@ -57,16 +72,16 @@ func (s *Snapshot) CheckKeys(keys pki.Bundle, encryptionConfig, etcdPrefix strin
 		return cmp.Or(unreadable, fmt.Errorf("%w under %s", ErrNoCA, root))
 	}
 	if !slices.ContainsFunc(caValues, func(value []byte) bool { return fitsCA(keys, value) }) {
-		return errors.New("the snapshot was written under another CA than the state file's; use the state file from the time of the snapshot")
+		return errors.New("the snapshot was written under another CA than the state file's")
 	}
 	return unreadable
 }
 
 // walkCurrent visits the present value of each key under a prefix. Older revisions may be
 // encrypted with a key that has rightly been retired.
-func walkCurrent(db, prefix string, visit func(record)) error {
+func walkCurrent(db, prefix string, visit func(keyValue)) error {
 	seed, seen := maphash.MakeSeed(), map[uint64]struct{}{}
-	return walk(context.Background(), db, func(r record) {
+	return walk(context.Background(), db, func(r keyValue) {
 		if !bytes.HasPrefix(r.key, []byte(prefix)) {
 			return
 		}
@@ -82,7 +97,7 @@ func walkCurrent(db, prefix string, visit func(record)) error {
 }
 
 // sampleKind names a record's resource and key, from "k8s:enc:<provider>:<version>:<key name>:".
-func sampleKind(r record, root string) (kind string, encrypted bool) {
+func sampleKind(r keyValue, root string) (kind string, encrypted bool) {
 	if !bytes.HasPrefix(r.value, []byte(encryptedPrefix)) {
 		return "", false
 	}

@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"rke/internal/config"
 	"rke/internal/encryption"
+	"rke/internal/record"
 	"rke/internal/shareddir"
 	"rke/pki"
 )
@@ -77,4 +79,17 @@ func TestCheckKeysJudgesOnlyCurrentValues(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnOperatorsOwnEncryptionConfigIsNotJudged(t *testing.T) {
+	secret := write{"/registry/secrets/a/b", "k8s:enc:aescbc:v1:theirs:" + strings.Repeat("x", 32)}
+	s := unpacked(t, writeFile(t, database(t, clusterCA(t), secret)))
+	r, err := record.Decode(stateFile(t, 1))
+	must(t, err)
+	var file config.Cluster
+	wantError(t, s.Fits(r, &file), secret.key)
+	file.Services.KubeAPI.ExtraArgs = map[string]string{"encryption-provider-config": "/etc/theirs.yaml"}
+	must(t, s.Fits(r, &file))
+	r.Keys = newKeys(t)
+	wantError(t, s.Fits(r, &file), "another CA")
 }

@@ -49,41 +49,48 @@ func NameOf(file string) (string, bool) {
 func ManualName(at time.Time) string { return "rke_etcd_snapshot_" + at.Format(time.RFC3339) }
 
 // ScheduledName is how the name of a scheduled snapshot begins. RKE1's end there; ours go on with
-// _<cluster>_<node>, so that hosts and clusters can share a folder.
+// _<lineage>_<node>, so that hosts and clusters can share a folder.
 func ScheduledName(at time.Time) string { return at.UTC().Format(time.RFC3339) + scheduledSuffix }
 
-// IsScheduled tells whether pruning could take this name for one of the cluster's scheduled snapshots.
-func IsScheduled(name, clusterID string) bool {
-	_, ours := scheduledTime(name, clusterID)
+// IsScheduled tells whether pruning could take this name for one of the lineage's scheduled snapshots.
+func IsScheduled(name, lineage string) bool {
+	_, ours := scheduledTime(name, lineage)
 	return ours
 }
 
+// IsScheduledByRKE1 tells whether RKE1's schedule could have given a snapshot this name.
+func IsScheduledByRKE1(name string) bool {
+	stamp, suffixed := strings.CutSuffix(name, scheduledSuffix)
+	_, err := time.Parse(time.RFC3339, stamp)
+	return suffixed && err == nil
+}
+
 // SafetyName names a snapshot that a cluster takes before a risky change.
-func SafetyName(at time.Time, clusterID string) string {
-	return safetyPrefix + at.UTC().Format(safetyStamp) + strings.TrimSuffix(clusterMark(clusterID), "_")
+func SafetyName(at time.Time, lineage string) string {
+	return safetyPrefix + at.UTC().Format(safetyStamp) + strings.TrimSuffix(lineageMark(lineage), "_")
 }
 
 // TakeoverName names the last snapshot from a cluster's time under RKE1. It is never pruned.
 func TakeoverName(at time.Time) string { return safetyPrefix + at.UTC().Format(safetyStamp) + "_rke1" }
 
-// IsSafety tells whether SafetyName could have given this name to one of the cluster's snapshots.
-func IsSafety(name, clusterID string) bool {
+// IsSafety tells whether SafetyName could have given this name to one of the lineage's snapshots.
+func IsSafety(name, lineage string) bool {
 	stamp, _, _ := strings.Cut(strings.TrimPrefix(name, safetyPrefix), "_")
 	at, err := time.Parse(safetyStamp, stamp)
-	return err == nil && name == SafetyName(at, clusterID)
+	return err == nil && name == SafetyName(at, lineage)
 }
 
-func scheduledName(at time.Time, clusterID, node string) string {
-	return ScheduledName(at) + clusterMark(clusterID) + node[:min(len(node), maxNodeBytes)]
+func scheduledName(at time.Time, lineage, node string) string {
+	return ScheduledName(at) + lineageMark(lineage) + node[:min(len(node), maxNodeBytes)]
 }
 
-func scheduledTime(name, clusterID string) (at time.Time, ours bool) {
-	stamp, _, marked := strings.Cut(name, scheduledSuffix+clusterMark(clusterID))
+func scheduledTime(name, lineage string) (at time.Time, ours bool) {
+	stamp, _, marked := strings.Cut(name, scheduledSuffix+lineageMark(lineage))
 	at, err := time.Parse(time.RFC3339, stamp)
 	return at, marked && err == nil
 }
 
-func clusterMark(clusterID string) string {
-	sum := sha256.Sum256([]byte(clusterID))
+func lineageMark(lineage string) string {
+	sum := sha256.Sum256([]byte(lineage))
 	return fmt.Sprintf("_%x_", sum[:4])
 }

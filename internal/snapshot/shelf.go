@@ -13,8 +13,8 @@ import (
 // tempPrefix begins the name of every unfinished file of this package.
 const tempPrefix = ".rke-unverified-"
 
-// shelf is one cluster's scheduled snapshots in a directory that others may share.
-type shelf struct{ dir, clusterID string }
+// shelf is one lineage's scheduled snapshots in a directory that others may share.
+type shelf struct{ dir, lineage string }
 
 type scheduled struct {
 	name string
@@ -29,7 +29,7 @@ func (s shelf) list() ([]scheduled, error) {
 	var found []scheduled
 	for _, entry := range entries {
 		name, zipped := strings.CutSuffix(entry.Name(), Extension)
-		if at, ours := scheduledTime(name, s.clusterID); ours && zipped && entry.Type().IsRegular() {
+		if at, ours := scheduledTime(name, s.lineage); ours && zipped && entry.Type().IsRegular() {
 			found = append(found, scheduled{name, at})
 		}
 	}
@@ -57,6 +57,11 @@ func (s shelf) whole(snapshot scheduled) bool {
 	defer func() { _ = file.Close() }()
 	_, err = openArchive(file, size)
 	return err == nil
+}
+
+// restorable also asks whether its keys were seen to fit.
+func (s shelf) restorable(snapshot scheduled) bool {
+	return hasLabel(s.path(snapshot.name), s.lineage) && s.whole(snapshot)
 }
 
 func (s shelf) open(snapshot scheduled) (*os.File, int64, error) {

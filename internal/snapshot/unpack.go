@@ -3,6 +3,7 @@ package snapshot
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -11,9 +12,6 @@ import (
 	"io/fs"
 	"os"
 )
-
-// diskReserve stays free after unpacking, since the disk may also be etcd's.
-const diskReserve = 64 << 20
 
 // Snapshot is a verified database in a temporary file.
 type Snapshot struct {
@@ -49,8 +47,13 @@ func (e *UnusableError) Unwrap() error { return e.Err }
 // Unpack verifies a snapshot zip or a bare database, and copies the database into tempDir.
 // It only reads path, and leaves nothing behind when it fails.
 func Unpack(ctx context.Context, path, tempDir string) (*Snapshot, error) {
+	return unpack(ctx, path, tempDir, tempReserve)
+}
+
+// unpack leaves reserve bytes free in tempDir.
+func unpack(ctx context.Context, path, tempDir string, reserve int64) (*Snapshot, error) {
 	s := new(Snapshot)
-	err := s.extract(ctx, path, tempDir)
+	err := s.extract(ctx, path, scratch{cmp.Or(tempDir, os.TempDir()), reserve})
 	if err == nil {
 		err = s.inspect(ctx)
 	}
@@ -60,7 +63,13 @@ func Unpack(ctx context.Context, path, tempDir string) (*Snapshot, error) {
 	return s, nil
 }
 
-func (s *Snapshot) extract(ctx context.Context, path, tempDir string) error {
+// scratch is where a database is unpacked, and how many bytes must stay free there.
+type scratch struct {
+	dir     string
+	reserve int64
+}
+
+func (s *Snapshot) extract(ctx context.Context, path string, into scratch) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
@@ -79,7 +88,7 @@ func (s *Snapshot) extract(ctx context.Context, path, tempDir string) error {
 		if info.Size() > MaxDatabaseSize {
 			return tooLarge("the database", uint64(info.Size()), MaxDatabaseSize)
 		}
-		return s.copyDatabase(ctx, io.LimitReader(content, info.Size()), info.Size(), tempDir)
+		return s.copyDatabase(ctx, io.LimitReader(content, info.Size()), info.Size(), into)
 	}
 	zipped, err := openArchive(file, info.Size())
 	if err != nil {
@@ -93,21 +102,18 @@ func (s *Snapshot) extract(ctx context.Context, path, tempDir string) error {
 		return fmt.Errorf("the zip is corrupt: %w", err)
 	}
 	defer func() { _ = entry.Close() }()
-	return s.copyDatabase(ctx, entryReader{entry}, int64(zipped.database.UncompressedSize64), tempDir)
+	return s.copyDatabase(ctx, entryReader{entry}, int64(zipped.database.UncompressedSize64), into)
 }
 
-func (s *Snapshot) copyDatabase(ctx context.Context, database io.Reader, size int64, tempDir string) error {
-	if tempDir == "" {
-		tempDir = os.TempDir()
-	}
-	if err := checkRoom(tempDir, size); err != nil {
+func (s *Snapshot) copyDatabase(ctx context.Context, database io.Reader, size int64, into scratch) error {
+	if err := checkRoom(into.dir, size, into.reserve); err != nil {
 		return err
 	}
 	content := bufio.NewReaderSize(database, bufferSize)
 	if err := checkMagic(content); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(tempDir, tempPrefix+"*.db")
+	file, err := os.CreateTemp(into.dir, tempPrefix+"*.db")
 	if err != nil {
 		return err
 	}
@@ -120,17 +126,6 @@ func (s *Snapshot) copyDatabase(ctx context.Context, database io.Reader, size in
 	sum, hasChecksum, err := check.finish()
 	s.Digest, s.HasChecksum = hex.EncodeToString(sum), hasChecksum
 	return err
-}
-
-func checkRoom(dir string, size int64) error {
-	free, err := freeBytes(dir)
-	if err != nil {
-		return fmt.Errorf("measuring the free space in %s: %w", dir, err)
-	}
-	if needed := uint64(size) + diskReserve; needed > free {
-		return fmt.Errorf("the database needs %d MiB in %s, which has %d MiB free", needed>>20, dir, free>>20)
-	}
-	return nil
 }
 
 // entryReader says which side of a copy failed.

@@ -52,7 +52,7 @@ func TestUnpackTakesEveryForm(t *testing.T) {
 			t.Errorf("%s: %+v", name, s)
 		}
 		visits := 0
-		must(t, walk(t.Context(), s.DB, func(record) { visits++ }))
+		must(t, walk(t.Context(), s.DB, func(keyValue) { visits++ }))
 		must(t, s.Close())
 		if _, err := os.Stat(s.DB); err == nil || visits != 3000 || !bytes.Equal(readFile(t, path), form.file) {
 			t.Errorf("%s: %d records, the copy stayed, or the original changed", name, visits)
@@ -121,7 +121,7 @@ func TestUnpackRefuses(t *testing.T) {
 	if _, err := Unpack(t.Context(), filepath.Join(t.TempDir(), "absent"), ""); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}
-	wantError(t, checkRoom(t.TempDir(), 1<<60), "MiB free")
+	wantError(t, CheckTempRoom(t.TempDir(), 1<<60), "MiB free")
 }
 
 // Without a checksum damage inside a value cannot be seen, but no damage may crash or hang rke.

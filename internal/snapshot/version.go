@@ -14,7 +14,7 @@ import (
 // KubeletVersion is the newest version that a Node in the snapshot reports, if any can be read.
 // An empty etcdPrefix means /registry.
 func (s *Snapshot) KubeletVersion(etcdPrefix string) (newest config.Version, found bool, err error) {
-	err = walkCurrent(s.DB, path.Join("/", cmp.Or(etcdPrefix, "/registry"), "minions")+"/", func(r record) {
+	err = walkCurrent(s.DB, path.Join("/", cmp.Or(etcdPrefix, "/registry"), "minions")+"/", func(r keyValue) {
 		var envelope runtime.Unknown
 		var node corev1.Node
 		message, isProtobuf := bytes.CutPrefix(r.value, []byte("k8s\x00"))
