@@ -23,6 +23,8 @@ type RecoverOptions struct {
 	UpOptions
 	// From names the only survivors to consider.
 	From []string
+	// AcceptLostWrites goes on with what a running survivor has applied, if its log cannot be replayed.
+	AcceptLostWrites bool
 	// Confirm is shown what will be done. If it says no, nothing is.
 	Confirm func(intent string) (bool, error)
 }
@@ -53,7 +55,7 @@ func (s *Rescue) Recover(ctx context.Context, o RecoverOptions) error {
 	if survivors, err = s.survivors(o); err != nil {
 		return err
 	}
-	if err := inTempDir(func(dir string) error { return s.beginRecovery(ctx, survivors, dir, o.UpOptions) }); err != nil {
+	if err := inTempDir(func(dir string) error { return s.beginRecovery(ctx, survivors, dir, o) }); err != nil {
 		return err
 	}
 	return s.finish(ctx, o.UpOptions)
@@ -126,36 +128,50 @@ func (s *Rescue) recoveryIntent(survivors []*plan.Host) string {
 	return strings.Join(lines, "\n")
 }
 
-func (s *Rescue) beginRecovery(ctx context.Context, survivors []*plan.Host, dir string, o UpOptions) error {
+func (s *Rescue) beginRecovery(ctx context.Context, survivors []*plan.Host, dir string, o RecoverOptions) error {
 	ctx, cancel := s.whileLocked(ctx)
 	defer cancel()
-	db, err := s.newestData(ctx, survivors, dir)
+	db, err := s.newestData(ctx, survivors, dir, o.AcceptLostWrites)
 	if err != nil {
 		return err
 	}
 	f := fitted{db: db}
 	// The data is this cluster's by its ID, even if no API server ever wrote to it.
 	r := s.world.Record
-	if err := db.CheckKeys(r.Keys, r.Encryption.Config, s.etcdPrefix()); err != nil && !errors.Is(err, snapshot.ErrNoCA) {
-		return fmt.Errorf("the keys in %s do not fit the survivor's data: %w. Nothing was changed", s.Paths.State, err)
+	unfit := db.Fits(r, s.file)
+	if unfit != nil && !errors.Is(unfit, snapshot.ErrNoCA) {
+		return fmt.Errorf("the keys in %s do not fit the survivor's data: %w. Nothing was changed",
+			s.Paths.State, unfit)
 	}
 	if f.record, err = runnable(r, db); err != nil {
 		return err
 	}
 	name := "rke_recover_" + time.Now().UTC().Format(time.RFC3339Nano)
-	if err := s.keepAsSnapshot(ctx, name, db); err != nil {
+	if err := s.keepAsSnapshot(ctx, name, db, unfit == nil); err != nil {
 		return err
 	}
-	return s.begin(ctx, name, f, o)
+	return s.begin(ctx, name, f, o.UpOptions)
 }
 
+// errReplay marks a failure after which a survivor still has its applied data to give.
+var errReplay = errors.New("its log cannot be replayed")
+
 // newestData fails if any survivor does, since that one may be the newest.
-func (s *Rescue) newestData(ctx context.Context, survivors []*plan.Host, dir string) (newest *snapshot.Snapshot, err error) {
+func (s *Rescue) newestData(
+	ctx context.Context, survivors []*plan.Host, dir string, acceptLoss bool,
+) (newest *snapshot.Snapshot, err error) {
 	for _, h := range survivors {
 		task := s.Progress.Begin("etcd", h.Name(), "Copy the data of "+h.Name())
-		db, err := s.copySurvivor(ctx, h, dir)
+		db, err := s.copySurvivor(ctx, h, dir, acceptLoss)
 		if task.End(err); err != nil {
-			return nil, Problems{fmt.Sprintf("cannot copy the data of %s: %v", h.Label(), err), "Nothing was changed. To do without this host's data, name another survivor with --from"}
+			remedy := "To do without this host's data, name another survivor with --from"
+			if errors.Is(err, errReplay) {
+				remedy = "The log may hold acknowledged writes that etcd has not applied. " +
+					"Put this right and run again, or add --accept-lost-writes to go on without them"
+			}
+			return nil, Problems{
+				fmt.Sprintf("cannot copy the data of %s: %v", h.Label(), err), "Nothing was changed. " + remedy,
+			}
 		}
 		s.Log.Infof("[etcd] %s holds revision %d", h.Label(), db.Revision)
 		if newest == nil || db.Revision > newest.Revision {
@@ -170,7 +186,9 @@ func (s *Rescue) newestData(ctx context.Context, survivors []*plan.Host, dir str
 	return newest, nil
 }
 
-func (s *Rescue) copySurvivor(ctx context.Context, h *plan.Host, dir string) (*snapshot.Snapshot, error) {
+func (s *Rescue) copySurvivor(
+	ctx context.Context, h *plan.Host, dir string, acceptLoss bool,
+) (*snapshot.Snapshot, error) {
 	replay := func() (*snapshot.Snapshot, error) {
 		return receive(ctx, dir, func(ctx context.Context, w io.Writer) error { return s.replay(ctx, h, dir, w) })
 	}
@@ -188,12 +206,15 @@ func (s *Rescue) copySurvivor(ctx context.Context, h *plan.Host, dir string) (*s
 	if err != nil {
 		return nil, err
 	}
-	return s.withUnapplied(ctx, h, applied, replay)
+	return s.withUnapplied(ctx, h, applied, replay, acceptLoss)
 }
 
 // withUnapplied returns the newer of what a running member has applied and a replay of its log. A write
 // is acknowledged once it is in the log, and a member without a leader never learns to apply it.
-func (s *Rescue) withUnapplied(ctx context.Context, h *plan.Host, applied *snapshot.Snapshot, replay func() (*snapshot.Snapshot, error)) (*snapshot.Snapshot, error) {
+func (s *Rescue) withUnapplied(
+	ctx context.Context, h *plan.Host, applied *snapshot.Snapshot,
+	replay func() (*snapshot.Snapshot, error), acceptLoss bool,
+) (*snapshot.Snapshot, error) {
 	var replayed *snapshot.Snapshot
 	err := errors.New("its log is not on the disk")
 	if wal, _, ok := h.WAL(); ok && wal.ClusterID == h.Etcd.ClusterID {
@@ -202,8 +223,11 @@ func (s *Rescue) withUnapplied(ctx context.Context, h *plan.Host, applied *snaps
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
+	case err != nil && !acceptLoss:
+		return nil, fmt.Errorf("%w: %w", errReplay, err)
 	case err != nil:
-		s.Log.Warnf("[etcd] Cannot replay the log of %s, so going on with what it has applied, which may lack the last writes: %v", h.Label(), err)
+		s.Log.Warnf("[etcd] Cannot replay the log of %s, so going on with what it has applied, "+
+			"which may lack the last writes: %v", h.Label(), err)
 		return applied, nil
 	case replayed.Revision > applied.Revision:
 		return replayed, applied.Close()
@@ -223,7 +247,7 @@ func receive(ctx context.Context, dir string, send func(context.Context, io.Writ
 	return snapshot.Unpack(ctx, local, dir)
 }
 
-func (s *Rescue) keepAsSnapshot(ctx context.Context, name string, db *snapshot.Snapshot) error {
+func (s *Rescue) keepAsSnapshot(ctx context.Context, name string, db *snapshot.Snapshot, fits bool) error {
 	file, err := os.Open(db.DB)
 	if err != nil {
 		return err
@@ -233,5 +257,12 @@ func (s *Rescue) keepAsSnapshot(ctx context.Context, name string, db *snapshot.S
 	if err := writePrivate(zip, func(w io.Writer) error { return snapshot.Pack(w, name, file, s.world.StateFile) }); err != nil {
 		return err
 	}
-	return s.newSaver(name, false).spread(ctx, zip)
+	if fits {
+		if err := snapshot.AddLabel(zip, s.world.Record.Lineage); err != nil {
+			return err
+		}
+	}
+	saver := s.newSaver(name, s.stayingEtcdHosts())
+	holders, err := saver.spread(ctx, zip)
+	return saver.requireCopy(ctx, len(holders) > 0, err)
 }

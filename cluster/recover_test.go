@@ -16,7 +16,7 @@ func TestARunningSurvivorGivesTheNewerOfSnapshotAndLog(t *testing.T) {
 	for name, c := range map[string]struct {
 		logOf          uint64
 		replayed, want int64
-		warns          bool
+		losesWrites    bool
 	}{
 		"the log is ahead":      {7, 12, 12, false},
 		"the log is behind":     {7, 9, 10, false},
@@ -28,13 +28,18 @@ func TestARunningSurvivorGivesTheNewerOfSnapshotAndLog(t *testing.T) {
 		s.Log.SetOutput(&said)
 		h := &plan.Host{Etcd: machine.EtcdStatus{ClusterID: 7}}
 		h.Disk.WALs = map[string]machine.WAL{"/wal": {ClusterID: c.logOf}}
-		db, err := s.withUnapplied(t.Context(), h, &snapshot.Snapshot{Revision: 10}, func() (*snapshot.Snapshot, error) {
+		replay := func() (*snapshot.Snapshot, error) {
 			if c.replayed == 0 {
 				return nil, errors.New("no space left on device")
 			}
 			return &snapshot.Snapshot{Revision: c.replayed}, nil
-		})
-		if err != nil || db.Revision != c.want || (said.Len() > 0) != c.warns {
+		}
+		_, err := s.withUnapplied(t.Context(), h, &snapshot.Snapshot{Revision: 10}, replay, false)
+		if errors.Is(err, errReplay) != c.losesWrites || (err != nil) != c.losesWrites {
+			t.Errorf("%s: without consent, got %v", name, err)
+		}
+		db, err := s.withUnapplied(t.Context(), h, &snapshot.Snapshot{Revision: 10}, replay, true)
+		if err != nil || db.Revision != c.want || (said.Len() > 0) != c.losesWrites {
 			t.Errorf("%s: got %+v, %v, and said %q", name, db, err, said.String())
 		}
 	}

@@ -24,6 +24,11 @@ func (s *Session) routeFrom(h *plan.Host) snapshot.BucketOptions {
 
 // openBucket takes the route that answers first: an etcd host's or, with static keys, this machine's.
 func (s *Session) openBucket(ctx context.Context, place machine.S3) (*snapshot.Bucket, error) {
+	return s.prepareBucket(place)(ctx)
+}
+
+// prepareBucket is openBucket for another goroutine.
+func (s *Session) prepareBucket(place machine.S3) func(context.Context) (*snapshot.Bucket, error) {
 	var routes []snapshot.BucketOptions
 	for _, h := range s.world.Wanted(config.Node.IsEtcd) {
 		if h.Seen() {
@@ -33,6 +38,10 @@ func (s *Session) openBucket(ctx context.Context, place machine.S3) (*snapshot.B
 	if place.AccessKey != "" {
 		routes = append(routes, snapshot.BucketOptions{})
 	}
+	return func(ctx context.Context) (*snapshot.Bucket, error) { return firstToAnswer(ctx, place, routes) }
+}
+
+func firstToAnswer(ctx context.Context, place machine.S3, routes []snapshot.BucketOptions) (*snapshot.Bucket, error) {
 	var buckets []*snapshot.Bucket
 	for _, route := range routes {
 		bucket, err := snapshot.OpenBucket(place, route)

@@ -1,19 +1,14 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"rke/docker"
-	"rke/internal/config"
 	"rke/internal/machine"
 	"rke/internal/plan"
 	"rke/internal/snapshot"
@@ -108,58 +103,4 @@ func (s *Session) listBucket(ctx context.Context, place machine.S3, copies map[s
 		copies[o.Name] = append(copies[o.Name], SnapshotCopy{bucket.String(), o.ModTime.UTC().Truncate(time.Second), o.Size})
 	}
 	return err
-}
-
-// LastSnapshot gives the time of the newest snapshot on an etcd host, or the zero time, and what is
-// wrong with the scheduled ones, or "". Hosts that are down are passed over. Observe comes first.
-func (s *Session) LastSnapshot(ctx context.Context) (at time.Time, problem string) {
-	hosts := slices.DeleteFunc(s.world.Wanted(config.Node.IsEtcd), func(h *plan.Host) bool { return !h.Usable() })
-	troubles := make(chan []string, 1)
-	go func() {
-		troubles <- each(s.Concurrency, hosts, func(h *plan.Host) string { return s.agentTrouble(ctx, h) })
-	}()
-	files, problems := s.snapshotFiles(ctx, hosts)
-	for i, trouble := range <-troubles {
-		if trouble != "" {
-			problems = append(problems, hosts[i].Name()+": "+trouble)
-		}
-	}
-	if len(files) > 0 {
-		at = files[0].ModTime.Add(-files[0].host.Engine.ClockOffset)
-	}
-	every, _, on := s.world.Config.Schedule()
-	if on && len(problems) == 0 && !at.IsZero() && time.Since(at) > 2*every+s.world.Config.SnapshotTimeout() {
-		problems = append(problems, fmt.Sprintf("one is due every %s, and the newest is older", every))
-	}
-	return at, strings.Join(problems, "; ")
-}
-
-func (s *Session) agentTrouble(ctx context.Context, h *plan.Host) string {
-	if !h.Has(machine.Snapshots) || h.FromRKE1(machine.Snapshots) {
-		return ""
-	}
-	if !h.Healthy(machine.Snapshots) {
-		return machine.Snapshots + " is not running"
-	}
-	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
-	defer cancel()
-	var content bytes.Buffer
-	var status snapshot.AgentStatus
-	err := s.fleet.get(h.Node.Address).Download(ctx, path.Join(machine.SnapshotDir, snapshot.AgentStatusFile), &content)
-	if err == nil {
-		status, err = snapshot.ReadAgentStatus(content.Bytes())
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist): // it has only just started
-		return ""
-	case err != nil:
-		return err.Error()
-	case status.LastError != "":
-		return status.LastError
-	case status.UploadError != "":
-		return status.UploadError
-	case !status.Next.IsZero() && time.Since(status.Next)+h.Engine.ClockOffset > 2*s.world.Config.SnapshotTimeout():
-		return "a snapshot has been due since " + status.Next.UTC().Format(time.RFC3339)
-	}
-	return ""
 }

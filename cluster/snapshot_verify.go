@@ -25,6 +25,8 @@ type Verified struct {
 	Etcd       string `json:"etcdVersion"`
 	// Keys says where the keys that fit it are.
 	Keys string `json:"keys"`
+	// OtherCluster means that a restore needs --from-other-cluster.
+	OtherCluster bool `json:"otherCluster"`
 }
 
 // fitted is a verified database, with a record that can run it.
@@ -32,23 +34,41 @@ type fitted struct {
 	Verified
 	db     *snapshot.Snapshot
 	record record.Record
+	found  foundCopy
 }
 
 // VerifySnapshot makes the checks that a restore makes of a snapshot. Observe comes first.
 func (s *Session) VerifySnapshot(ctx context.Context, source Source) (v Verified, err error) {
 	err = inTempDir(func(dir string) error {
 		f, err := s.fetchAndFit(ctx, source, dir)
-		v = f.Verified
+		if v = f.Verified; err != nil || s.world.Record.Exists() {
+			return err
+		}
+		v.OtherCluster, err = s.judgeByHosts(source.Name, f.found)
 		return err
 	})
 	return v, err
 }
 
+// judgeByHosts lets the hosts' state stand in for a missing state file in saying whose a snapshot is.
+func (s *Session) judgeByHosts(name string, found foundCopy) (other bool, err error) {
+	copies, err := s.stateCopies()
+	if len(copies) == 0 || slices.ContainsFunc(copies, func(c stateCopy) bool { return c.Owns(found.packed) }) {
+		return false, err
+	}
+	choice := chooser{owner: copies[0].Record, fromOther: s.FromOtherCluster}
+	if !choice.offer(found) {
+		return true, choice.refusal(name)
+	}
+	return choice.isOther(found.packed), nil
+}
+
 func (s *Session) fetchAndFit(ctx context.Context, source Source, dir string) (fitted, error) {
-	db, where, err := s.findSnapshot(ctx, source, dir)
+	db, found, err := s.findSnapshot(ctx, source, dir)
 	if err != nil {
 		return fitted{}, err
 	}
+	where, choice := found.where, s.newChooser()
 	if !db.HasChecksum {
 		s.Log.Warnf("[etcd] %s has no checksum, so only its structure was checked. If it is a copy of a member's db file, it may lack the last writes", where)
 	}
@@ -56,7 +76,11 @@ func (s *Session) fetchAndFit(ctx context.Context, source Source, dir string) (f
 	if err != nil {
 		return f, fmt.Errorf("cannot use %s: %w. Nothing was changed", where, err)
 	}
-	f.Verified = Verified{where, db.Digest, db.Size, db.Revision, f.record.Pinned.KubernetesVersion, f.record.EtcdVersion, f.Keys}
+	f.found, f.Verified = found, Verified{
+		Where: where, Digest: db.Digest, Size: db.Size, Revision: db.Revision,
+		Kubernetes: f.record.Pinned.KubernetesVersion, Etcd: f.record.EtcdVersion,
+		Keys: f.Keys, OtherCluster: choice.isOther(found.packed),
+	}
 	return f, nil
 }
 
@@ -72,11 +96,14 @@ func (s *Session) fit(db *snapshot.Snapshot, source Source) (f fitted, err error
 		f.record.Keys = *keys
 	}
 	own := len(db.State) > 0 && !source.UseLocalState
-	err = db.CheckKeys(f.record.Keys, f.record.Encryption.Config, s.etcdPrefix())
-	if err != nil && own && !errors.Is(err, snapshot.ErrNoCA) {
-		return f, fmt.Errorf("the keys in %s do not fit: %w, with --use-local-state", f.Keys, err)
-	} else if err != nil {
-		return f, fmt.Errorf("the keys in %s do not fit: %w", f.Keys, err)
+	if err := db.Fits(f.record, s.file); err != nil {
+		remedy := "; use the state file from the time of the snapshot"
+		if errors.Is(err, snapshot.ErrNoCA) {
+			remedy = ""
+		} else if own {
+			remedy += ", with --use-local-state"
+		}
+		return f, fmt.Errorf("the keys in %s do not fit: %w%s", f.Keys, err, remedy)
 	}
 	if err := checkAuthority(f.record.Keys); err != nil {
 		return f, err

@@ -14,7 +14,7 @@ const statusTimeout = 15 * time.Second
 // Status is the health of a cluster.
 type Status struct {
 	plan.Health
-	// LastSnapshot is nil if there is none.
+	// LastSnapshot is the newest restorable one of this lineage, or nil.
 	LastSnapshot *SnapshotAge `json:"lastSnapshot"`
 }
 
@@ -42,12 +42,9 @@ func (s *Session) Status(ctx context.Context) Status {
 		s.judgeRKE1Addons(ctx, &status.Health)
 	}
 	if !w.Config.ExternalEtcd() {
-		taken, problem := s.LastSnapshot(ctx)
-		if !taken.IsZero() {
-			status.LastSnapshot = &SnapshotAge{taken.UTC().Truncate(time.Second), max(int64(time.Since(taken).Seconds()), 0)}
-		}
-		if problem != "" {
-			status.Warn("snapshots: %s", problem)
+		if taken := s.judgeSnapshots(ctx, &status.Health); !taken.IsZero() {
+			age := max(int64(time.Since(taken).Seconds()), 0)
+			status.LastSnapshot = &SnapshotAge{taken.UTC().Truncate(time.Second), age}
 		}
 	}
 	if !w.Record.FromRKE1 {

@@ -32,6 +32,9 @@ func (a *app) etcdCommand() *cli.Command {
 
 // withEtcd is withSession for a cluster whose etcd is ours.
 func (a *app) withEtcd(c *cli.Context, do func(*cluster.Session) error) error {
+	if err := requireS3Switch(c); err != nil {
+		return err
+	}
 	return a.withSession(c, needs{cluster: true, lenient: true, onlyKeepers: true, noObserve: true}, func(s *cluster.Session) error {
 		if err := observeOwnEtcd(c, s); err != nil {
 			return err
@@ -42,11 +45,14 @@ func (a *app) withEtcd(c *cli.Context, do func(*cluster.Session) error) error {
 
 // withRescue needs no state file.
 func (a *app) withRescue(c *cli.Context, onlyKeepers bool, do func(*cluster.Rescue) error) error {
+	if err := requireS3Switch(c); err != nil {
+		return err
+	}
 	file, o, err := a.prepare(c)
 	if err != nil {
 		return err
 	}
-	o.OnlyKeepers = onlyKeepers
+	o.OnlyKeepers, o.FromOtherCluster = onlyKeepers, c.Bool("from-other-cluster")
 	s, err := cluster.OpenRescue(file, o, c.StringSlice("gone"))
 	if err != nil {
 		return err

@@ -33,20 +33,31 @@ func s3Flags(more ...cli.Flag) []cli.Flag {
 	)
 }
 
-// s3Place gives the bucket of the flags, else that of the file, else nil. As under RKE1, the flags count
-// only with --s3, and then replace all of the file's settings.
-func (a *app) s3Place(c *cli.Context, s *cluster.Session) (*machine.S3, error) {
-	inFile, given := s.World().Config.S3(), ""
+// givenS3Flag names a flag that describes a bucket and has a value, or returns "".
+func givenS3Flag(c *cli.Context) string {
 	for _, flag := range s3Flags()[1:] {
-		if name := flag.Names()[0]; c.IsSet(name) {
-			given = name
+		if name := flag.Names()[0]; c.IsSet(name) && c.String(name) != "" {
+			return name
 		}
 	}
+	return ""
+}
+
+// requireS3Switch keeps a command from passing over the bucket that its flags name, as RKE1 did.
+func requireS3Switch(c *cli.Context) error {
+	if given := givenS3Flag(c); given != "" && !c.Bool("s3") {
+		return fmt.Errorf("--%s needs --s3. Add it to use the bucket that the flags name, "+
+			"or leave the S3 flags out to use cluster.yml's", given)
+	}
+	return nil
+}
+
+// s3Place gives the bucket of the flags, else that of the file, else nil. As under RKE1, the flags
+// replace all of the file's settings.
+func s3Place(c *cli.Context, s *cluster.Session) (*machine.S3, error) {
+	inFile := s.World().Config.S3()
 	switch {
-	case !c.Bool("s3") && given != "":
-		a.log.Warnf("--%s counts only together with --s3", given)
-		return inFile, nil
-	case !c.Bool("s3"), given == "" && inFile != nil:
+	case !c.Bool("s3"), givenS3Flag(c) == "" && inFile != nil:
 		return inFile, nil
 	case c.String("bucket-name") == "" && !strings.HasPrefix(c.String("name"), "s3://"):
 		return nil, errors.New("--s3 needs --bucket-name")
@@ -101,12 +112,18 @@ func (a *app) snapshotSave(c *cli.Context) error {
 	if err := snapshot.CheckName(o.Name); err != nil {
 		return err
 	}
+	var skipped []string
 	err := a.withEtcd(c, func(s *cluster.Session) (err error) {
-		if o.S3, err = a.s3Place(c, s); err != nil {
+		if o.S3, err = s3Place(c, s); err != nil {
 			return err
 		}
+		skipped = s.UnusableEtcdHosts()
 		return s.SaveSnapshot(c.Context, o)
 	})
+	if len(skipped) > 0 {
+		return a.succeed(err, "Finished saving/uploading snapshot [%s], but not on %s",
+			name, strings.Join(skipped, ", "))
+	}
 	return a.succeed(err, "Finished saving/uploading snapshot [%s] on all etcd hosts", name)
 }
 
@@ -119,7 +136,7 @@ func (a *app) snapshotListCommand() *cli.Command {
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
 			return a.withRescue(c, true, func(s *cluster.Rescue) error {
-				place, err := a.s3Place(c, s.Session)
+				place, err := s3Place(c, s.Session)
 				if err != nil {
 					return err
 				}
@@ -154,7 +171,7 @@ func sourceFlags(more ...cli.Flag) []cli.Flag {
 }
 
 func (a *app) snapshotSource(c *cli.Context, s *cluster.Session, o cluster.UpOptions) (cluster.Source, error) {
-	place, err := a.s3Place(c, s)
+	place, err := s3Place(c, s)
 	return cluster.Source{
 		Name: c.String("name"), S3: place, PreferS3: c.Bool("s3"), UseLocalState: c.Bool("use-local-state"), CustomKeys: o.CustomKeys,
 	}, err
@@ -166,7 +183,9 @@ func (a *app) snapshotVerifyCommand() *cli.Command {
 		Usage: "check that a snapshot can be restored",
 		Description: example("Checks the checksum and structure of one copy, and that the keys fit its data. It changes nothing.",
 			"rke etcd snapshot-verify --name before-upgrade"),
-		Flags: hostFlags(0, sourceFlags(outputFlag())...),
+		Flags: hostFlags(0, sourceFlags(outputFlag(),
+			&cli.BoolFlag{Name: "from-other-cluster", Usage: "check the snapshot even if it is another cluster's"},
+		)...),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
 			return a.withRescue(c, true, func(s *cluster.Rescue) error { return a.snapshotVerify(c, s.Session, out) })
@@ -190,8 +209,12 @@ func (a *app) snapshotVerify(c *cli.Context, s *cluster.Session, out io.Writer) 
 	if a.endProgress(); wantsJSON(c) {
 		return printJSON(out, v)
 	}
+	verdict := "Snapshot [%s] can be restored"
+	if v.OtherCluster {
+		verdict = "Snapshot [%s] is sound, but is another cluster's: a restore needs --from-other-cluster"
+	}
 	return a.succeed(ui.Table(out, nil, [][]string{
 		{"Copy:", v.Where}, {"SHA-256:", v.Digest}, {"Database:", mebibytes(v.Size)}, {"Revision:", strconv.FormatInt(v.Revision, 10)},
 		{"Kubernetes:", v.Kubernetes}, {"etcd:", v.Etcd}, {"Keys:", v.Keys},
-	}), "Snapshot [%s] can be restored", source.Name)
+	}), verdict, source.Name)
 }

@@ -1,0 +1,153 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"rke/internal/config"
+	"rke/internal/machine"
+	"rke/internal/plan"
+	"rke/internal/snapshot"
+)
+
+// keptSafetySnapshots covers an upgrade through every supported minor.
+const keptSafetySnapshots = 10
+
+// prepareSafetySnapshot returns the work of the planner's Snapshot step.
+func (s *Session) prepareSafetySnapshot() func(context.Context) error {
+	if s.world.Record.FromRKE1 {
+		return s.prepareSafetySnapshotAs(snapshot.TakeoverName(time.Now()))
+	}
+	return s.prepareSafetySnapshotAs(snapshot.SafetyName(time.Now(), s.world.Record.Lineage))
+}
+
+// prepareSafetySnapshotAs returns the work of taking a snapshot before a risky change. It succeeds once one copy
+// lies on a host that stays or in the bucket: a full disk or an outage of S3 must not hold up a repair.
+// If the keys do not fit, the copies stay and the error is errKeysDoNotFit.
+func (s *Session) prepareSafetySnapshotAs(name string) func(context.Context) error {
+	v := safetySaver{saver: s.newSaver(name, s.stayingEtcdHosts())}
+	// RKE1's state may hold SSH keys and passwords, which should not stay in a bucket for ever.
+	if place := s.file.S3(); place != nil && !s.world.Record.FromRKE1 {
+		v.openBucket = s.prepareBucket(*place)
+	}
+	return func(ctx context.Context) error {
+		return inTempDir(func(dir string) error { return v.save(ctx, dir) })
+	}
+}
+
+// stayingEtcdHosts leaves out those that leave or lose the role: a copy there is out of reach when it is needed.
+func (s *Session) stayingEtcdHosts() []*plan.Host {
+	return slices.DeleteFunc(s.world.Wanted(config.Node.IsEtcd), func(h *plan.Host) bool { return !h.Usable() })
+}
+
+type safetySaver struct {
+	saver
+	openBucket func(context.Context) (*snapshot.Bucket, error) // nil without S3
+}
+
+func (v safetySaver) save(ctx context.Context, dir string) error {
+	taken, err := v.take(ctx, dir)
+	if err != nil {
+		return err
+	}
+	holders, hostErr := v.spread(ctx, taken.zip)
+	bucket, bucketErr := v.uploadIfSet(ctx, taken.zip)
+	if bucket != nil {
+		defer func() { _ = bucket.Close() }()
+	}
+	if err := v.requireCopy(ctx, len(holders) > 0 || bucket != nil, errors.Join(hostErr, bucketErr)); err != nil {
+		return err
+	}
+	switch {
+	case errors.Is(taken.unfit, snapshot.ErrNoCA): // no API server has written yet, and this change may be the cure
+		v.Log.Warnf("[etcd] Snapshot [%s] cannot be restored: %v", v.name, taken.unfit)
+	case taken.unfit != nil:
+		return fmt.Errorf("%w. The change that it guards was not begun", v.unfitError(taken))
+	case snapshot.IsSafety(v.name, v.lineage):
+		v.prune(ctx, holders, bucket)
+	}
+	return nil
+}
+
+// requireCopy only warns of the places that failed, as long as there is a copy somewhere.
+func (v saver) requireCopy(ctx context.Context, haveCopy bool, failures error) error {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case !haveCopy:
+		return fmt.Errorf("snapshot [%s] could be kept nowhere: %w", v.name, failures)
+	case failures != nil:
+		v.Log.Warnf("[etcd] Going on with fewer copies of snapshot [%s]: %v", v.name, failures)
+	}
+	return nil
+}
+
+// uploadIfSet returns the open bucket if it got a copy.
+func (v safetySaver) uploadIfSet(ctx context.Context, zip string) (*snapshot.Bucket, error) {
+	if v.openBucket == nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	bucket, err := v.openBucket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := v.upload(ctx, bucket, zip); err != nil {
+		return nil, errors.Join(err, bucket.Close())
+	}
+	return bucket, nil
+}
+
+// prune only warns, since the change that waits for the snapshot does not depend on it. bucket may be nil.
+func (v safetySaver) prune(ctx context.Context, holders []saveTarget, bucket *snapshot.Bucket) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	errs := each(v.Concurrency, holders, func(t saveTarget) error { return v.pruneHost(ctx, t.remote) })
+	if bucket != nil {
+		errs = append(errs, v.pruneBucket(ctx, bucket))
+	}
+	if err := errors.Join(errs...); err != nil {
+		v.Log.Warnf("[etcd] Cannot prune old snapshots: %v", err)
+	}
+}
+
+func (v safetySaver) pruneHost(ctx context.Context, host *remote) error {
+	entries, err := host.List(ctx, machine.SnapshotDir)
+	var names, paths []string
+	for _, entry := range entries {
+		if name, zipped := strings.CutSuffix(entry.Name, snapshot.Extension); zipped {
+			names = append(names, name)
+		}
+	}
+	for _, name := range v.surplus(names) {
+		paths = append(paths, path.Join(machine.SnapshotDir, name+snapshot.Extension))
+	}
+	return errors.Join(err, host.Delete(ctx, paths...))
+}
+
+func (v safetySaver) pruneBucket(ctx context.Context, bucket *snapshot.Bucket) error {
+	objects, err := bucket.List(ctx)
+	var names []string
+	for _, object := range objects {
+		names = append(names, object.Name)
+	}
+	for _, name := range v.surplus(names) {
+		err = errors.Join(err, bucket.Delete(ctx, name))
+	}
+	return err
+}
+
+// surplus picks the lineage's oldest safety snapshots, and never the one just taken.
+func (v safetySaver) surplus(names []string) []string {
+	older := slices.DeleteFunc(names, func(name string) bool {
+		return !snapshot.IsSafety(name, v.lineage) || name == v.name
+	})
+	slices.Sort(older)
+	return older[:max(0, len(older)+1-keptSafetySnapshots)]
+}
