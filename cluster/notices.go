@@ -77,7 +77,8 @@ func (s *Session) keyNotices() []string {
 	secrets := s.world.Record.Encryption
 	if s.world.Config.Services.KubeAPI.SecretsEncryptionConfig.LeftOut() && secrets.Config != "" && !secrets.Changing() {
 		notices = append(notices, "Secrets stay encrypted as they are, although cluster.yml leaves out "+
-			"services.kube-api.secrets_encryption_config.enabled. Put the block back, or decrypt them with `enabled: false`")
+			"services.kube-api.secrets_encryption_config.enabled. "+
+			"Put the block back, or decrypt them with `enabled: false`")
 	}
 	return append(notices, s.expiryNotices()...)
 }

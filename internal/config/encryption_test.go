@@ -15,7 +15,8 @@ func TestOnlyFalseSwitchesEncryptionOff(t *testing.T) {
 		if got := c.Services.KubeAPI.SecretsEncryptionConfig; got.Disabled != off || got.LeftOut() == off {
 			t.Errorf("%s: got %+v", block, got)
 		}
-		if stored, err := json.Marshal(c.Redacted()); err != nil || strings.Contains(string(stored), "secretsEncryption") {
+		stored, err := json.Marshal(c.Redacted())
+		if err != nil || strings.Contains(string(stored), "secretsEncryption") {
 			t.Errorf("%s: the state file would have %s (%v)", block, stored, err)
 		}
 	}

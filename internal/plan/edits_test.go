@@ -25,7 +25,8 @@ func (o *operator) upWith(l luck, edits ...func(*plan.World)) result {
 }
 
 func (o *operator) expectRefusal(outcome result, texts ...string) {
-	if o.expect(outcome, anything, ""); slices.ContainsFunc(texts, func(text string) bool { return !outcome.says(text) }) {
+	o.expect(outcome, anything, "")
+	if slices.ContainsFunc(texts, func(text string) bool { return !outcome.says(text) }) {
 		o.fail("the run should say %q", texts)
 	}
 }
@@ -44,7 +45,9 @@ var (
 	leftOut   = encryptionBlock(config.SecretsEncryptionConfig{})
 	customKey = encryptionBlock(config.SecretsEncryptionConfig{Enabled: true, CustomConfig: map[string]any{
 		"resources": []any{map[string]any{"resources": []any{"secrets"}, "providers": []any{map[string]any{
-			"aescbc": map[string]any{"keys": []any{map[string]any{"name": "mine", "secret": "MDEyMzQ1Njc4OWFiY2RlZg=="}}},
+			"aescbc": map[string]any{"keys": []any{
+				map[string]any{"name": "mine", "secret": "MDEyMzQ1Njc4OWFiY2RlZg=="},
+			}},
 		}}}},
 	}})
 )
@@ -239,7 +242,8 @@ func TestExternalEtcdPathCannotChange(t *testing.T) {
 	}
 	for path, refused := range map[string]bool{"/tenant/": false, "/tenant2": true} {
 		setPath(path)
-		if err := plan.Next(w).Refusal; (err != nil) != refused || refused && !strings.Contains(err.Error(), "etcd.path") {
+		err := plan.Next(w).Refusal
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "etcd.path") {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

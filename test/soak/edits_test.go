@@ -49,10 +49,11 @@ func TestMachineRevertedToAnOlderImage(t *testing.T) {
 	}
 }
 
-// loneBinary runs an rke that the hosts cannot use as their agent, as one built for a Mac. It is a 32-bit build.
-func loneBinary(t *testing.T) func(c *harness.Cluster, args ...string) harness.Result {
-	program := filepath.Join(t.TempDir(), "rke")
-	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w -X rke/cmd.version=v9.0.0", "-o", program, ".")
+// loneBinary puts in dir an rke that the hosts cannot use as their agent, as one for a Mac. It is a 32-bit build.
+func loneBinary(t *testing.T, dir string) func(c *harness.Cluster, args ...string) harness.Result {
+	program := filepath.Join(dir, "rke")
+	build := exec.CommandContext(t.Context(), "go", "build",
+		"-ldflags=-s -w -X rke/cmd.version=v9.0.0", "-o", program, ".")
 	build.Dir, build.Env = harness.Root(), append(os.Environ(), "GOARCH=386", "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
@@ -71,7 +72,8 @@ const inspectAgent = `docker inspect -f '{{.State.Status}} {{.Path}} {{.Args}}' 
 
 func TestLoneBinaryKeepsTheSnapshotAgent(t *testing.T) {
 	t.Parallel()
-	lone, lab := loneBinary(t), harness.NewLab(t, 1)
+	dir := t.TempDir()
+	lone, lab := loneBinary(t, dir), harness.NewLab(t, 1)
 	host := lab.Host(1)
 	file := func(etcd string) harness.Config {
 		return harness.Config{
@@ -83,7 +85,8 @@ func TestLoneBinaryKeepsTheSnapshotAgent(t *testing.T) {
 		t.Helper()
 		host.Shell(t, "touch /tmp/since")
 		harness.Eventually(t, "a scheduled snapshot", func() error {
-			_, err := host.Try("sh", "-c", "find /opt/rke/etcd-snapshots -name '*_etcd_*.zip' -newer /tmp/since | grep .")
+			const find = "find /opt/rke/etcd-snapshots -name '*_etcd_*.zip' -newer /tmp/since | grep ."
+			_, err := host.Try("sh", "-c", find)
 			return err
 		})
 	}
@@ -115,6 +118,15 @@ func TestLoneBinaryKeepsTheSnapshotAgent(t *testing.T) {
 		t.Errorf("the agent is %q, and was %q", now, agent)
 	}
 
+	if err := os.Symlink(harness.Binary(), filepath.Join(dir, "rke_linux-amd64")); err != nil {
+		t.Fatal(err)
+	}
+	lone(c, "up").Must(t)
+	if now := host.Shell(t, inspectAgent); !strings.Contains(now, "rke-v9.0.0") {
+		t.Errorf("with a Linux build beside rke the agent is %q", now)
+	}
+	awaitSnapshot()
+
 	c.WriteConfig(t, file("{snapshot: false}"))
 	lone(c, "up").Must(t)
 	if _, runs := c.Containers(t)["node1/etcd-rolling-snapshots"]; runs {
@@ -124,7 +136,7 @@ func TestLoneBinaryKeepsTheSnapshotAgent(t *testing.T) {
 
 func TestLoneBinaryKeepsRKE1sAgent(t *testing.T) {
 	t.Parallel()
-	lone, c := loneBinary(t), harness.NewRKE1(t, false)
+	lone, c := loneBinary(t, t.TempDir()), harness.NewRKE1(t, false)
 	c.PublishImages(t)
 	lone(c, "up", "--adopt").Must(t, "keeps RKE1's snapshot agent")
 	for _, number := range c.Hosts(harness.Etcd) {
