@@ -109,6 +109,18 @@ func TestDroppingTheBlockUndoesOnlyAKeyThatHasNotWritten(t *testing.T) {
 	}
 }
 
+func TestRestoreThatEndsEncryptionSaysSo(t *testing.T) {
+	o := encrypted(t, "n1:ecw")
+	before := o.record()
+	o.beginRestore()
+	w := o.open(luck{}).world
+	leftOut(w)
+	got := w.RestoreWarnings(before, w.Record, "")
+	if !strings.Contains(strings.Join(got, "\n"), "come back in clear") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestRevertedMachinesKeepTheirKey(t *testing.T) {
 	for name, c := range map[string]struct{ nodes, reverted, refused string }{
 		"all":                     {three, "n1 n2 n3", "n1 (192.0.2.1), n2 (192.0.2.2), n3"},

@@ -291,6 +291,7 @@ func (w *World) RestoreWarnings(before, snapshot record.Record, version string) 
 	if reason := w.encryptionChange(); reason != "" {
 		warnings = append(warnings, "The cluster comes back with the snapshot's encryption settings. The next `rke up` changes them, since "+reason)
 	}
+	warnings = append(warnings, w.encryptionLost(before)...)
 	return warnings
 }
 

@@ -135,6 +135,17 @@ func (w *World) regretsEncryption() bool {
 	return w.encryptionDiffers(target) != ""
 }
 
+// encryptionLost warns of a restore that ends the encryption of the record before it, under a file that will not
+// switch it on again.
+func (w *World) encryptionLost(before record.Record) []string {
+	leftOut := w.Config.Services.KubeAPI.SecretsEncryptionConfig.LeftOut()
+	if !leftOut || before.Encryption.Config == "" || w.Record.Encryption.Config != "" {
+		return nil
+	}
+	return []string{"The snapshot is from before Secrets were encrypted, so they come back in clear. To encrypt " +
+		"them again, set services.kube-api.secrets_encryption_config.enabled to true and run `rke up`"}
+}
+
 // CanRotateKey says why there is no encryption key of rke's to replace, or returns nil.
 func (w *World) CanRotateKey() error {
 	wanted := w.Config.Services.KubeAPI.SecretsEncryptionConfig
