@@ -66,6 +66,7 @@ func (a *app) recoverCommand() *cli.Command {
 			"rke etcd recover --gone node2,node3"),
 		Flags: changeFlags(rescueFlags(
 			&cli.StringSliceFlag{Name: "from", Usage: "consider only the data of `HOST`"},
+			&cli.BoolFlag{Name: "accept-lost-writes", Usage: "go on if a running survivor's log cannot be replayed"},
 		)...),
 		Action: func(c *cli.Context) error {
 			return a.withRescue(c, false, func(s *cluster.Rescue) error {
@@ -74,6 +75,7 @@ func (a *app) recoverCommand() *cli.Command {
 					return err
 				}
 				o := cluster.RecoverOptions{UpOptions: up, From: c.StringSlice("from")}
+				o.AcceptLostWrites = c.Bool("accept-lost-writes")
 				o.Confirm = func(intent string) (bool, error) { return a.confirmRecovery(c, intent) }
 				return a.rescued(s, s.Recover(c.Context, o), "Finished recovering etcd")
 			})

@@ -73,14 +73,13 @@ func (s backupPair) stopsAtFailedReplay(t *testing.T) {
 		}
 		return nil
 	})
-	undo := shrink(t, s.first, "/var/lib/etcd/recover.tmp", "size=1m")
+	defer shrink(t, s.first, "/var/lib/etcd/recover.tmp", "size=1m")()
 	etcd, state := s.Containers(t)["node1/etcd"], s.ReadFile(t, "cluster.rkestate")
 	s.Try(t, "etcd", "recover", "--force").MustFail(t, "recover.tmp", "Nothing was changed", "--accept-lost-writes")
 	if s.Containers(t)["node1/etcd"] != etcd || s.ReadFile(t, "cluster.rkestate") != state {
 		t.Fatal("the survivor's etcd or the state file changed")
 	}
-	undo()
-	s.RKE(t, "etcd", "recover", "--force")
+	s.RKE(t, "etcd", "recover", "--force", "--accept-lost-writes").Says(t, "may lack the last writes")
 	s.Kubectl(t, "get", "configmap", "acknowledged")
 }
 
