@@ -97,6 +97,9 @@ func quotaOf(h *plan.Host) int64 {
 // Defragment gives each member's free space back, one at a time and the leader last, and then clears
 // a space alarm. Observe comes first.
 func (s *Session) Defragment(ctx context.Context) error {
+	if err := s.world.Ownership(); err != nil {
+		return err
+	}
 	if err := s.Lock(ctx, true); err != nil {
 		return err
 	}

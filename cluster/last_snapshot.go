@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"rke/internal/machine"
 	"rke/internal/record"
 )
 
@@ -20,11 +19,10 @@ func (s *Session) saveLastSnapshot(ctx context.Context, command string) error {
 		return nil
 	}
 	name := "rke_before_" + command + "_" + time.Now().UTC().Format(time.RFC3339Nano)
-	if err := s.SaveSnapshot(ctx, SaveOptions{Name: name}); err != nil {
+	if err := s.prepareSafetySnapshotAs(name)(ctx); err != nil {
 		return err
 	}
-	s.Log.Infof("[etcd] The data from before this %s is in %s on %s. To go back to it, run `rke etcd snapshot-restore --name %s`",
-		command, machine.SnapshotDir, hostList(s.snapshotHosts()), name)
+	s.Log.Infof("[etcd] To go back to the data from before this %s, run `rke etcd snapshot-restore --name %s`", command, name)
 	return nil
 }
 

@@ -275,6 +275,17 @@ func (s *Session) Unlock(ctx context.Context) error {
 			hosts = append(hosts, h)
 		}
 	}
+	if s.world.Record.Exists() {
+		s.fleet.options.HostTimeout = inspectTimeout
+		s.observeHosts(ctx, hosts, 0)
+		if _, err := s.learnRecord(); err != nil {
+			return err
+		}
+	}
+	if i := slices.IndexFunc(hosts, func(h *plan.Host) bool { return h.Foreign != "" && !h.Departed }); i >= 0 {
+		return fmt.Errorf("%s holds %s, so no lock was removed. Run `rke unlock` in that cluster's directory", hosts[i].Label(), hosts[i].Foreign)
+	}
+	hosts = slices.DeleteFunc(hosts, func(h *plan.Host) bool { return h.Foreign != "" })
 	var reached atomic.Bool
 	err := errors.Join(each(s.Concurrency, hosts, func(h *plan.Host) error {
 		remote, err := s.fleet.connect(ctx, s.reader(h).node, 0)

@@ -118,7 +118,9 @@ func (s *Session) applyLimit() error {
 	})
 	for _, h := range s.world.Hosts {
 		h.Frozen = len(limit) > 0 && !limit[h.Node.Address] || s.UpdateOnly && !h.Departed
-		h.Skipped = (h.Frozen || s.OnlyKeepers) && !plan.Keeper(h.Node) && !plan.Keeper(recorded[h.Node.Address])
+		// A new address is about to be recorded, so the ownership gate has to see what is there.
+		_, isRecorded := recorded[h.Node.Address]
+		h.Skipped = (h.Frozen && (isRecorded || h.Departed) || s.OnlyKeepers) && !plan.Keeper(h.Node) && !plan.Keeper(recorded[h.Node.Address])
 	}
 	return nil
 }

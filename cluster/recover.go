@@ -38,6 +38,10 @@ func (s *Rescue) Recover(ctx context.Context, o RecoverOptions) error {
 	if err := s.RequireCluster(); err != nil {
 		return err
 	}
+	s.takeRequest(o.UpOptions)
+	if err := w.RestoreOwnership(w.Record); err != nil {
+		return err
+	}
 	if e := w.Record.Etcd; e.Restore != nil && (e.Stage == record.Restoring || w.Etcd().Quorum()) {
 		s.Log.Infof("[etcd] Resuming the restore of [%s]", e.Restore.Name)
 		return s.resume(ctx, o.UpOptions)

@@ -214,7 +214,11 @@ func (s *Rescue) begin(ctx context.Context, name string, f fitted, o UpOptions) 
 			s.Log.Warnf("[etcd] Going on without a snapshot of the present data, which is set aside on each host: %v", err)
 		}
 	}
-	for _, warning := range s.world.RestoreWarnings(before, f.record, s.file.KubernetesVersion) {
+	r, err := s.world.CommitRestore()
+	if err != nil {
+		return err
+	}
+	for _, warning := range s.world.RestoreWarnings(before, f.record, r, s.file.KubernetesVersion) {
 		s.Log.Warn("[etcd] " + warning)
 	}
 	if names := s.onDockerRuntime(); len(names) > 0 {
@@ -224,10 +228,6 @@ func (s *Rescue) begin(ctx context.Context, name string, f fitted, o UpOptions) 
 		return Problems{err.Error(), "The cluster was not changed"}
 	}
 	if err := s.keepOldState(stateBefore); err != nil {
-		return err
-	}
-	r, err := s.world.CommitRestore()
-	if err != nil {
 		return err
 	}
 	content, err := s.writeRecord(r)

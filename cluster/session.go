@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -133,6 +134,17 @@ func (s *Session) Addresses(flag string, names []string) (map[string]bool, error
 
 // KnownAddresses is Addresses for a flag that may also name hosts that only the state file lists.
 func (s *Session) KnownAddresses(flag string, names []string) (map[string]bool, error) {
+	if s.Lenient && !s.world.Record.Exists() {
+		// A host's copy of the state may yet bring hosts that cluster.yml leaves out.
+		addresses := map[string]bool{}
+		for _, name := range names {
+			listed, err := s.Addresses(flag, []string{name})
+			if maps.Copy(addresses, listed); err != nil {
+				addresses[name] = true
+			}
+		}
+		return addresses, nil
+	}
 	return s.addressesAmong(slices.Concat(s.world.Wanted(plan.AnyNode), s.world.Hosts), flag, names)
 }
 

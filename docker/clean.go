@@ -104,7 +104,7 @@ func (e *Engine) removeWhere(ctx context.Context, doomed func(container.Summary)
 	group.SetLimit(parallelRemovals)
 	for _, summary := range listed {
 		if doomed(summary) {
-			group.Go(func() error { return remove(ctx, nameOf(summary)) })
+			group.Go(func() error { return remove(ctx, summary.ID) })
 		}
 	}
 	return group.Wait()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,16 @@ stream {
   }
 }
 `
+
+var upstreamLine = regexp.MustCompile(`(?m)^ *server "\[?([^"\]]+)\]?:6443"`)
+
+// ProxiedServers are the addresses of the API servers that a host's proxy is set up for.
+func ProxiedServers(files map[string]machine.File) (addresses []string) {
+	for _, match := range upstreamLine.FindAllStringSubmatch(string(files[nginxFile].Content), -1) {
+		addresses = append(addresses, match[1])
+	}
+	return addresses
+}
 
 // apiProxy gives a host without an API server one on its loopback address.
 func (n node) apiProxy() (Component, error) {

@@ -41,7 +41,7 @@ const (
 func (w *World) Amend(s Step) (record.Record, error) {
 	r := w.Record
 	r.Serial++
-	r.Unmigrated = false
+	r.Lineage, r.Unmigrated = r.LineageToSave(), false
 	err := w.amend(&r, s)
 	if err == nil {
 		r.Keys, _, err = r.Keys.WithAdmin(w.Now)

@@ -63,5 +63,9 @@ func (w *World) servesEtcdBesideItsCopy(h *Host) bool {
 		return false
 	}
 	successor := w.successorOf(h)
-	return successor != nil && !successor.running(machine.Etcd)
+	if successor == nil || successor.Node.InternalAddress == h.Node.InternalAddress {
+		return false
+	}
+	hasOldAddress := func(a machine.Address) bool { return a.Prefix.Addr().String() == h.Node.InternalAddress }
+	return !slices.ContainsFunc(successor.Disk.System.Addresses, hasOldAddress)
 }

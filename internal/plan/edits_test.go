@@ -115,7 +115,7 @@ func TestRestoreThatEndsEncryptionSaysSo(t *testing.T) {
 	o.beginRestore()
 	w := o.open(luck{}).world
 	leftOut(w)
-	got := w.RestoreWarnings(before, w.Record, "")
+	got := w.RestoreWarnings(before, w.Record, w.Record, "")
 	if !strings.Contains(strings.Join(got, "\n"), "come back in clear") {
 		t.Errorf("got %q", got)
 	}

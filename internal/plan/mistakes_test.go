@@ -27,6 +27,7 @@ func TestAMistakeChangesNothing(t *testing.T) {
 		"a copy of the directory runs on clones":  cloneMachines,
 		"the directory is older than some hosts":  useOldDirectory,
 		"the directory is older than encryption":  useUnencryptedDirectory,
+		"the directory knows no control plane":    useOutlivedDirectory,
 		"the state is lost, and a host is shared": loseState,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -138,6 +139,12 @@ func useOldDirectory(t *rapid.T, o *operator) string {
 	return "would erase n5"
 }
 
+func useOutlivedDirectory(_ *rapid.T, o *operator) string {
+	*o = *withCluster(o.t, "n1:ec n2:w")
+	o.goBackAfter(func() { o.file.nodes = []string{"n3:ec", "n2:w"} })
+	return "served by a control plane on 192.0.2.3"
+}
+
 func useUnencryptedDirectory(_ *rapid.T, o *operator) string {
 	o.goBackAfter(func() { o.file.encrypt = true })
 	return "would decrypt all Secrets"
@@ -223,4 +230,30 @@ func TestAGoneMajorityThatBootsAgainIsShutOut(t *testing.T) {
 	o.bringBack(o.server("n3"))
 	o.wait()
 	o.mustFinish(luck{})
+}
+
+func TestClonesAreFoundThoughSSHToTheOriginalsFails(t *testing.T) {
+	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
+	cloneMachines(nil, o)
+	for _, n := range o.file.nodes {
+		for _, c := range o.server(n[:2]).containers {
+			c.life = starting
+		}
+	}
+	w := o.open(luck{}).world
+	for _, h := range w.Hosts {
+		if h.Departed {
+			*h = plan.Host{Node: h.Node, Departed: true, Unreachable: "permission denied", Etcd: h.Etcd}
+		}
+	}
+	if err := w.Ownership(); err == nil || !strings.Contains(err.Error(), "lists a clone of") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestANewLineageShutsOutHostsThatItDoesNotKnow(t *testing.T) {
+	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
+	if o.rehearsal().record().Keys.Etcd.Signer == o.record().Keys.Etcd.Signer {
+		t.Error("the old API servers' keys open the new etcd")
+	}
 }

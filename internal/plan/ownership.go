@@ -8,13 +8,15 @@ import (
 	"strings"
 
 	"rke/internal/config"
+	"rke/internal/machine"
 	"rke/internal/record"
+	"rke/services"
 )
 
 // Ownership is the first gate, which every command that changes a host passes: do cluster.yml, the
 // state file and the hosts speak of one cluster? One host that says no stops every change.
 func (w *World) Ownership() error {
-	return cmp.Or(w.LostState(), w.foreignHost(), w.renamedCopy(), w.outdatedFile(), w.clonedHost())
+	return cmp.Or(w.LostState(), w.foreignHost(), w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost())
 }
 
 // mayErase reports whether the operator has named the host with --clean-host.
@@ -128,6 +130,32 @@ func (w *World) outdatedFile() error {
 	}
 	return fmt.Errorf("this directory is older than the cluster, and its cluster.yml would %s. Nothing was changed. "+
 		"Use the newest cluster.yml. %s", strings.Join(losses, ", "), remedy)
+}
+
+// unknownControlPlane finds a directory so old that no host that it lists has a copy of the state any more.
+func (w *World) unknownControlPlane() error {
+	// Later in a run, a proxy's health may be older news than the cleaning of its servers.
+	if len(w.APIHosts()) > 0 || len(w.Run.done) > 0 {
+		return nil
+	}
+	known := map[string]bool{}
+	for _, h := range w.Hosts {
+		known[h.Node.InternalAddress] = known[h.Node.InternalAddress] || !h.Blank()
+	}
+	for _, n := range w.Record.Known() {
+		if h := w.Host(n.Address); h != nil && !h.Blank() {
+			known[n.InternalAddress] = true
+		}
+	}
+	for _, h := range w.Hosts {
+		servers := services.ProxiedServers(h.Disk.Files)
+		if h.Usable() && h.Healthy(machine.APIProxy) && len(servers) > 0 &&
+			!slices.ContainsFunc(servers, func(address string) bool { return known[address] }) {
+			return fmt.Errorf("this directory is older than the cluster: %s is served by a control plane on %s, which it does not know. "+
+				"Nothing was changed. Use the newest cluster.yml, and run `rke util get-state-file`", h.Label(), strings.Join(servers, ", "))
+		}
+	}
+	return nil
 }
 
 func (w *World) rolesNeverKnown() (losses []string) {

@@ -48,8 +48,8 @@ func (w *World) removalRefusal() error {
 	if !w.Record.Exists() {
 		cause = "there is no state file to say which cluster is meant, and these hosts are in use: " + strings.Join(labels(foreign), ", ")
 	}
-	return fmt.Errorf("%s, so nothing was removed. To remove that cluster, list all its hosts and no others, and get its state "+
-		"with `rke util get-state-file`. To erase these hosts whatever they hold, add --clean-host %s", cause, flagValue(foreign))
+	return fmt.Errorf("%s, so nothing was removed. To remove that cluster, use its own directory, or list all its hosts and no others "+
+		"(for RKE1's, also run `rke util get-state-file`). To erase these hosts whatever they hold, add --clean-host %s", cause, flagValue(foreign))
 }
 
 // OmittedHosts refuses a command that ends the running cluster, if cluster.yml leaves out hosts that

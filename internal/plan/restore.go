@@ -12,6 +12,7 @@ import (
 	"rke/internal/config"
 	"rke/internal/machine"
 	"rke/internal/record"
+	"rke/pki"
 )
 
 const (
@@ -66,7 +67,7 @@ func (w *World) RestoreRecord(snapshot record.Record, db Database, highestSerial
 	r.Lineage, r.Derived = record.NewLineage(), false
 	var fenced []string
 	if w.replacesCurrent() {
-		r.Lineage, r.Derived, r.Ancestors = current.Lineage, current.Derived, current.Ancestors
+		r.Lineage, r.Derived, r.Ancestors = current.LineageToSave(), current.Derived, current.Ancestors
 		r.Config, r.Departed, r.Moved = current.Config, current.Departed, current.Moved
 		r.Pinned.PrefixPath, fenced = current.Pinned.PrefixPath, current.Etcd.Fenced
 		r.FormerIDs = without(slices.Concat(current.FormerIDs, []string{current.ID()}), r.ID())
@@ -111,7 +112,7 @@ func (w *World) RestoreOwnership(snapshot record.Record) error {
 	if !w.replacesCurrent() {
 		return w.endsLiveCluster(snapshot)
 	}
-	return cmp.Or(w.renamedCopy(), w.outdatedFile(), w.clonedHost(), w.OmittedHosts("a restore"))
+	return cmp.Or(w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost(), w.OmittedHosts("a restore"))
 }
 
 // UntakenHosts refuses hosts that have the snapshot's keys and are not the state file's. Workers that
@@ -121,6 +122,11 @@ func (w *World) UntakenHosts(snapshot record.Record) error {
 	untaken := only(w.Wanted(AnyNode), func(h *Host) bool {
 		return h.Foreign != "" && h.hasKeysOf(snapshot, keysID) && !w.Request.TakeHosts[h.Node.Address]
 	})
+	for _, h := range w.Wanted(AnyNode) {
+		if _, hasState := h.Disk.Files[machine.StateCopyFile]; hasState && h.Foreign != "" && w.Record.Exists() {
+			return notTheStatesHost(h)
+		}
+	}
 	if len(untaken) == 0 {
 		return nil
 	}
@@ -169,7 +175,8 @@ func (w *World) endsLiveCluster(snapshot record.Record) error {
 }
 
 // retire adds every etcd cluster seen on our hosts to the retired ones, so that the only other data
-// there can be is the restored. It also notes the hosts that have to be stopped.
+// there can be is the restored. It also notes the hosts that have to be stopped,
+// and fences those that have dropped out since RestoreRecord.
 func (w *World) retire(r record.Record) record.Record {
 	ids := slices.Clone(r.Etcd.Retired)
 	restore := *r.Etcd.Restore
@@ -181,6 +188,11 @@ func (w *World) retire(r record.Record) record.Record {
 			restore.Stopping = append(restore.Stopping, h.Node.Address)
 		}
 		r.Etcd.Fenced = without(r.Etcd.Fenced, h.Node.Address)
+	}
+	for _, h := range w.Hosts {
+		if !h.Seen() && w.mayServe(h) {
+			r.Etcd.Fenced = distinct(slices.Concat(r.Etcd.Fenced, []string{h.Node.Address}))
+		}
 	}
 	r.Etcd.Restore = &restore
 	slices.Sort(ids)
@@ -194,7 +206,8 @@ func (w *World) CommitRestore() (r record.Record, err error) {
 	w.recordConfig(&r)
 	r = w.retire(r)
 	// Should unstopped hosts boot again, their API servers would write to the new etcd as well as to their own.
-	if len(r.Etcd.Fenced) > 0 && w.canShutOut(r) {
+	// A new lineage does not even know of them, and may have their addresses.
+	if (len(r.Etcd.Fenced) > 0 || w.Record.Config == nil) && w.canShutOut(r) {
 		r.Keys, err = r.Keys.WithNewEtcdCA(w.Now)
 	}
 	return r, err
@@ -228,14 +241,19 @@ func (w *World) RestoreRefusal() error {
 	}
 	for _, h := range w.Wanted(AnyNode) {
 		if h.Foreign != "" {
-			return fmt.Errorf("%s holds %s, which neither the snapshot nor the state file knows. Nothing was changed. "+
-				"To restore over that cluster, first get its state with `rke util get-state-file`", h.Label(), h.Foreign)
+			return notTheStatesHost(h)
 		}
 		if err := cmp.Or(h.Want.Err, w.missingLeaf(h)); err != nil {
 			return fmt.Errorf("host %s: %w. Nothing was changed", h.Label(), err)
 		}
 	}
 	return Next(w).Refusal
+}
+
+func notTheStatesHost(h *Host) error {
+	return fmt.Errorf("%s holds %s, which the state file does not know. Nothing was changed. To reuse the host, first run "+
+		"`rke remove` for that cluster, from its own directory. To restore over that cluster, get its state with "+
+		"`rke util get-state-file`", h.Label(), h.Foreign)
 }
 
 // missingLeaf finds a certificate that a host needs and that the operator has not supplied.
@@ -267,7 +285,7 @@ func VersionForData(recorded, wanted string, nodes config.Version) string {
 
 // RestoreWarnings say what an operator may not expect of the restore that the record describes.
 // before is the record that it replaces, and version is what cluster.yml asks for.
-func (w *World) RestoreWarnings(before, snapshot record.Record, version string) []string {
+func (w *World) RestoreWarnings(before, snapshot, committed record.Record, version string) []string {
 	var warnings, others []string
 	if before.Exists() && before.ID() != snapshot.ID() {
 		warnings = append(warnings, "The snapshot is of another cluster than the state file, and its keys replace those")
@@ -280,9 +298,11 @@ func (w *World) RestoreWarnings(before, snapshot record.Record, version string) 
 	if len(others) > 0 {
 		warnings = append(warnings, "These hosts of the snapshot's cluster are not contacted; if they still run, both clusters have the same keys: "+strings.Join(others, ", "))
 	}
-	if fenced := strings.Join(w.Record.Etcd.Fenced, ", "); fenced != "" && w.canShutOut(w.Record) {
-		warnings = append(warnings, "etcd gets a new CA, which shuts out the hosts that could not be stopped: "+fenced)
-	} else if fenced != "" {
+	switch fenced := strings.Join(committed.Etcd.Fenced, ", "); {
+	case committed.Keys.Authority(pki.EtcdCA) != w.Record.Keys.Authority(pki.EtcdCA):
+		warnings = append(warnings, "etcd gets a new CA, which shuts out any host of the old cluster that was not stopped. "+
+			"Copies of etcd's client certificates must be replaced")
+	case fenced != "":
 		warnings = append(warnings, "With custom certificates or single_ca, these hosts' keys still open etcd. Do not let them boot: "+fenced)
 	}
 	if running := w.Config.KubernetesVersion; version != "" && !sameVersion(version, running) {

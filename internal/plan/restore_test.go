@@ -82,8 +82,8 @@ func TestARestoreNeverClaimsTheSnapshotsHosts(t *testing.T) {
 
 func TestARestoreRefuses(t *testing.T) {
 	for want, change := range map[string]func(*World){
-		"--gone 192.0.2.2":                   func(w *World) { w.Hosts[1].Unreachable = "timed out" },
-		"neither the snapshot nor the state": func(w *World) { w.Hosts[1].Disk.Files[machine.OwnerFile] = machine.File{Content: []byte("other")} },
+		"--gone 192.0.2.2":             func(w *World) { w.Hosts[1].Unreachable = "timed out" },
+		"the state file does not know": func(w *World) { w.Hosts[1].Disk.Files[machine.OwnerFile] = machine.File{Content: []byte("other")} },
 	} {
 		w := worldToRestore(t, "192.0.2.1", "192.0.2.2")
 		change(w)

@@ -20,6 +20,10 @@ func NewLineage() string {
 // deriveLineage gives a state that has none the lineage that every other checkout of it arrives at.
 // etcd's cluster ID tells a restored copy from its original; where there is none, the keys must do.
 func (r *Record) deriveLineage() {
+	r.Lineage, r.Derived, r.Unmigrated = r.derivedLineage(), true, true
+}
+
+func (r Record) derivedLineage() string {
 	source := "keys " + r.ID()
 	switch {
 	case r.Etcd.ClusterID != 0:
@@ -28,7 +32,16 @@ func (r *Record) deriveLineage() {
 		source = "restore " + r.Etcd.Token
 	}
 	sum := sha256.Sum256([]byte(source))
-	r.Lineage, r.Derived, r.Unmigrated = hex.EncodeToString(sum[:lineageBytes]), true, true
+	return hex.EncodeToString(sum[:lineageBytes])
+}
+
+// LineageToSave is the lineage of the states that follow this one. RKE1's file does not say etcd's
+// cluster ID, which has since been learnt from the hosts.
+func (r Record) LineageToSave() string {
+	if r.FromRKE1 {
+		return r.derivedLineage()
+	}
+	return r.Lineage
 }
 
 // Succeeds reports whether r may be what became of a state that had no lineage. A derived lineage

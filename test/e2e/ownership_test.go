@@ -88,7 +88,7 @@ func (s *ownershipStory) mixesHosts(t *testing.T) {
 func (s *ownershipStory) addsRehearsalHost(t *testing.T) {
 	state := s.ReadFile(t, "cluster.rkestate")
 	s.SetNodes(t, s.Config.Nodes, harness.Nodes(harness.ControlPlane+", "+harness.Worker, 3))
-	s.refuses(t, s.Cluster, "--clean-host node3", "up", "plan", "cert rotate")
+	s.refuses(t, s.Cluster, "--clean-host node3", "up", "plan", "etcd defrag")
 	s.RKE(t, "etcd", "snapshot-save", "--name", "in-spite-of-it")
 	if s.ReadFile(t, "cluster.rkestate") != state {
 		t.Fatal("the rehearsal's state was taken up")
