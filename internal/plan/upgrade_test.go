@@ -100,9 +100,12 @@ func (r rollout) madeByRKE1() rollout {
 			h.Instances[name] = instance
 		}
 		h.Instances[machine.Sidekick] = machine.Instance{}
+		delete(h.Disk.Files, machine.OwnerFile)
+		delete(h.Disk.Files, machine.StateCopyFile)
 	}
 	record := r.Record
 	record.FromRKE1, record.Takeover.Converting, r.Request.Adopt = true, true, true
+	record.Derived = true
 	r.SetRecord(record, r.StateFile)
 	return r
 }
