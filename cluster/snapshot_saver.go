@@ -186,7 +186,7 @@ func (t saveTarget) checkRoom(ctx context.Context, zip string) error {
 	if err != nil {
 		return fmt.Errorf("measuring the free space in %s: %w", machine.SnapshotDir, err)
 	}
-	return snapshot.CheckHostRoom(machine.SnapshotDir, info.Size(), blocks*blockSize)
+	return snapshot.CheckHostRoom(info.Size(), blocks*blockSize)
 }
 
 func (v saver) upload(ctx context.Context, bucket *snapshot.Bucket, zip string) error {

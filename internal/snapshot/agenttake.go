@@ -27,7 +27,7 @@ func (a *agent) take(ctx context.Context, name string) (unfit, err error) {
 	if err := errors.Join(a.capture(ctx, name, state, file), file.Sync(), file.Close()); err != nil {
 		return nil, err
 	}
-	db, err := unpack(ctx, file.Name(), a.Dir, hostReserve)
+	db, err := unpack(ctx, file.Name(), scratch{a.Dir, checkAgentRoom})
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (a *agent) captureEtcd(ctx context.Context, name string, state []byte, file
 		}
 	}
 	// The zip is no larger than the database. The copy that verifies it is checked when it is made.
-	if err := checkRoom(a.Dir, status.Size, hostReserve); err != nil {
+	if err := checkAgentRoom(a.Dir, status.Size); err != nil {
 		return err
 	}
 	return Save(ctx, func(w io.Writer) (int64, error) { return client.Snapshot(ctx, w) }, name, state, file)

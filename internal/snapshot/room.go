@@ -1,6 +1,10 @@
 package snapshot
 
-import "fmt"
+import (
+	"fmt"
+
+	"rke/internal/machine"
+)
 
 // What stays free, since the disk may also be etcd's. It allocates its log 64 MiB at a time.
 const (
@@ -9,19 +13,26 @@ const (
 )
 
 // CheckHostRoom refuses to put size bytes in a host's snapshot directory if too little would be left for etcd.
-func CheckHostRoom(dir string, size int64, free uint64) error {
-	return checkFree(dir, size, hostReserve, free)
+func CheckHostRoom(size int64, free uint64) error {
+	return checkFree(machine.SnapshotDir, size, hostReserve, free)
+}
+
+// checkAgentRoom is CheckHostRoom for the agent, which has that directory mounted at dir.
+func checkAgentRoom(dir string, size int64) error {
+	free, err := freeBytes(dir)
+	if err != nil {
+		return fmt.Errorf("measuring the free space in %s: %w", machine.SnapshotDir, err)
+	}
+	return CheckHostRoom(size, free)
 }
 
 // CheckTempRoom refuses to put size bytes in a temporary directory that has no room for them.
-func CheckTempRoom(dir string, size int64) error { return checkRoom(dir, size, tempReserve) }
-
-func checkRoom(dir string, size, reserve int64) error {
+func CheckTempRoom(dir string, size int64) error {
 	free, err := freeBytes(dir)
 	if err != nil {
 		return fmt.Errorf("measuring the free space in %s: %w", dir, err)
 	}
-	return checkFree(dir, size, reserve, free)
+	return checkFree(dir, size, tempReserve, free)
 }
 
 func checkFree(dir string, size, reserve int64, free uint64) error {

@@ -47,13 +47,12 @@ func (e *UnusableError) Unwrap() error { return e.Err }
 // Unpack verifies a snapshot zip or a bare database, and copies the database into tempDir.
 // It only reads path, and leaves nothing behind when it fails.
 func Unpack(ctx context.Context, path, tempDir string) (*Snapshot, error) {
-	return unpack(ctx, path, tempDir, tempReserve)
+	return unpack(ctx, path, scratch{cmp.Or(tempDir, os.TempDir()), CheckTempRoom})
 }
 
-// unpack leaves reserve bytes free in tempDir.
-func unpack(ctx context.Context, path, tempDir string, reserve int64) (*Snapshot, error) {
+func unpack(ctx context.Context, path string, into scratch) (*Snapshot, error) {
 	s := new(Snapshot)
-	err := s.extract(ctx, path, scratch{cmp.Or(tempDir, os.TempDir()), reserve})
+	err := s.extract(ctx, path, into)
 	if err == nil {
 		err = s.inspect(ctx)
 	}
@@ -63,10 +62,10 @@ func unpack(ctx context.Context, path, tempDir string, reserve int64) (*Snapshot
 	return s, nil
 }
 
-// scratch is where a database is unpacked, and how many bytes must stay free there.
+// scratch is where a database is unpacked, and the check that it has room.
 type scratch struct {
-	dir     string
-	reserve int64
+	dir       string
+	checkRoom func(dir string, size int64) error
 }
 
 func (s *Snapshot) extract(ctx context.Context, path string, into scratch) error {
@@ -106,7 +105,7 @@ func (s *Snapshot) extract(ctx context.Context, path string, into scratch) error
 }
 
 func (s *Snapshot) copyDatabase(ctx context.Context, database io.Reader, size int64, into scratch) error {
-	if err := checkRoom(into.dir, size, into.reserve); err != nil {
+	if err := into.checkRoom(into.dir, size); err != nil {
 		return err
 	}
 	content := bufio.NewReaderSize(database, bufferSize)
