@@ -153,6 +153,10 @@ func (n node) kubeletBinds() []string {
 	if n.Cluster.Services.Kubelet.VolumeTools {
 		binds = append(binds, n.cephBind())
 	}
+	// RKE1's kubelet had the host's /etc there, and a flag such as resolv-conf may still say so.
+	if strings.Contains(strings.Join(flags{}.args(n.Cluster.Services.Kubelet.Service), " "), "=/host/etc/") {
+		binds = append(binds, "/etc:/host/etc:ro,rslave")
+	}
 	return binds
 }
 

@@ -48,3 +48,9 @@ func TestRootsRegistryLoginsServePodsOnlyIfBound(t *testing.T) {
 	in.Cluster.Services.Kubelet.ExtraBinds = []string{"/root/.docker:/root/.docker"}
 	expect(t, "HOME with the bind", envValue(components(t, in)[machine.Kubelet].Container.Env, "HOME"), "")
 }
+
+func TestFlagsMayStillNameHostEtc(t *testing.T) {
+	c := resolved(t, threeRoles+"services: {kubelet: {extra_args: {resolv-conf: /host/etc/resolv.conf}}}")
+	script := components(t, inputFor(c, workerOnly))[machine.Kubelet].Container.Entrypoint
+	expect(t, "redirected", slices.Contains(script, "/host/etc"), true)
+}
