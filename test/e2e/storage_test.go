@@ -16,7 +16,7 @@ func TestStorage(t *testing.T) {
 	host.Shell(t, "mkdir /var/lib/big && ln -s /var/lib/big /var/lib/kubelet")
 	c := lab.Cluster(t, harness.Config{
 		Nodes: harness.Nodes(harness.AllRoles, 1), Version: "v1.34.3",
-		Extra: harness.NoPods + "services: {kubelet: {" + harness.KubeletBinds + "}}",
+		Extra: harness.NoPods + harness.StorageSettings,
 	})
 	c.Up(t)
 	volumes := c.StartVolumes(t, 1, harness.Patience)
@@ -41,6 +41,11 @@ func TestStorage(t *testing.T) {
 	})
 	t.Run("remove", func(t *testing.T) {
 		host.Shell(t, strayVolumes)
+		host.Shell(t, stuckMounts)
+		c.Try(t, "remove", "--force").MustFail(t, "cannot unmount /var/lib/big/pods/gone")
+		volumes.CheckData(t)
+		host.Run(t, "rm", "/usr/local/bin/umount")
+
 		c.RKE(t, "remove", "--force")
 		volumes.CheckData(t)
 		expectText(t, "a disk inside a volume", host.Run(t, "cat", "/mnt/late/local/inner/data"), "inner")
@@ -60,3 +65,8 @@ done
 for dir in plugins/driver/volumes pods/gone/volumes/kubernetes.io~csi/pv/mount pods/gone/volumes/kubernetes.io~empty-dir/v; do
 	mkdir -p $dir && echo unmounted >$dir/data
 done`
+
+// stuckMounts gives the host an umount that fails for one of those.
+const stuckMounts = `
+printf '%s\n' '#!/bin/sh' 'case $* in *~nfs/*) exit 32 ;; esac' 'exec /bin/umount "$@"' >/usr/local/bin/umount
+chmod +x /usr/local/bin/umount`

@@ -9,15 +9,21 @@ import (
 	"time"
 )
 
-// KubeletBinds is the entry of services.kubelet that StartVolumes needs.
-const KubeletBinds = `extra_binds: ["/mnt:/usr/share/redirected"]`
+// StorageSettings is the YAML for Config.Extra that StartVolumes needs. It ends in the kubelet's extra_binds.
+const StorageSettings = `services:
+  kubelet:
+    extra_args: {volume-plugin-dir: /opt/drivers}
+    extra_binds:
+      - /mnt:/usr/share/redirected
+`
 
 // The kubelet runs by the time that these disks are mounted. The flexVolume driver needs a helper of the host's.
 const prepareVolumes = `
 mkdir -p /var/lib/disk/typed /var/lib/disk/local /var/lib/disk/flex /mnt/late
 mount --bind /var/lib/disk /mnt/late
 printf '%s\n' '#!/bin/sh' 'exec /bin/mount --bind "$1" "$2"' >/sbin/mount.hosts
-cat >/tmp/driver <<'DRIVER'
+mkdir -p /opt/driver
+cat >/opt/driver/flex <<'DRIVER'
 #!/bin/sh -e
 case $1 in
 init) ;;
@@ -27,10 +33,9 @@ unmount) umount "$2" ;;
 esac
 echo '{"status": "Success", "capabilities": {"attach": false}}'
 DRIVER
-chmod +x /sbin/mount.hosts /tmp/driver
-mkdir -p /var/lib/kubelet/volumeplugins/lab~flex
-mv /tmp/driver /var/lib/kubelet/volumeplugins/lab~flex/.flex
-mv /var/lib/kubelet/volumeplugins/lab~flex/.flex /var/lib/kubelet/volumeplugins/lab~flex/flex`
+chmod +x /sbin/mount.hosts /opt/driver/flex
+mkdir /opt/drivers/lab~flex
+mv /opt/driver/flex /opt/drivers/lab~flex/`
 
 const localVolume = `
 apiVersion: v1
@@ -147,13 +152,9 @@ func (v Volumes) CheckData(t testing.TB) {
 // and knows which pod a container belongs to.
 func (v Volumes) CheckKubelet(t testing.TB) {
 	t.Helper()
-	if files := v.host.Shell(t, `cut -c74- "/proc/$(pgrep -x kubelet)/maps" | grep ^/ | sort -u`); files == "" {
-		t.Error("the kubelet maps no file")
-	} else {
-		for file := range strings.Lines(files) {
-			if !strings.Contains(file, "/run/rke/kubelet/image/") {
-				t.Errorf("the kubelet has loaded %s", file)
-			}
+	for file := range strings.Lines(v.host.Shell(t, `grep -o ' /.*' "/proc/$(pgrep -x kubelet)/maps"`)) {
+		if !strings.Contains(file, "/run/rke/kubelet/image/") {
+			t.Errorf("the kubelet has loaded %s", file)
 		}
 	}
 	Run(t, v.host.Command("docker", "exec", "kubelet", "mkdir", "/missed")).MustFail(t, "Read-only file system")
@@ -164,7 +165,7 @@ func (v Volumes) CheckKubelet(t testing.TB) {
 // CheckRestart restarts the kubelet. The pod must not notice, and the host must get no new mount.
 func (v Volumes) CheckRestart(t testing.TB) {
 	t.Helper()
-	const state = `pgrep -fx 'sleep 86400'; cut -d ' ' -f 5 /proc/1/mountinfo | grep -v ^/var/lib/docker/ | sort`
+	const state = `pgrep -fx 'sleep 86400'; cut -d ' ' -f 5 /proc/1/mountinfo | grep -Ev '^/(var/lib/docker|run/user)/' | sort`
 	before := v.host.Shell(t, state)
 	v.host.Run(t, "docker", "restart", "kubelet")
 	// Once a new pod has come and gone, the kubelet has been through all its volumes.

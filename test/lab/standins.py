@@ -31,20 +31,20 @@ BASE: Files = {
 
 
 @functools.cache
-def in_root(*command: str) -> str:
-    return subprocess.run(["chroot", ROOT, *command], capture_output=True, text=True).stdout
+def in_root(*command: str, root: Path = ROOT) -> str:
+    return subprocess.run(["chroot", root, *command], capture_output=True, text=True).stdout
 
 
-def debian(*patterns: str) -> Files:
+def debian(*patterns: str, root: Path = ROOT) -> Files:
     """The host root's files that match, with the libraries they load."""
-    paths = ["/" + str(p.relative_to(ROOT)) for pattern in patterns for p in ROOT.glob(pattern)]
-    paths += set(re.findall(r"\s(/\S+) \(0x", in_root("ldd", *paths)))
-    targets = in_root("realpath", *paths).split()
-    return {re.sub(r"^/(usr/)?", "usr/", path): ROOT / target[1:] for path, target in zip(paths, targets)}
+    paths = ["/" + str(p.relative_to(root)) for pattern in patterns for p in root.glob(pattern)]
+    paths += set(re.findall(r"\s(/\S+) \(0x", in_root("ldd", *paths, root=root)))
+    targets = in_root("realpath", *paths, root=root).split()
+    return {re.sub(r"^/(usr/)?", "usr/", path): root / target[1:] for path, target in zip(paths, targets)}
 
 
-def programs(names: str) -> Files:
-    return debian(*(f"usr/{directory}/{name}" for name in names.split() for directory in ("bin", "sbin")))
+def programs(names: str, root: Path = ROOT) -> Files:
+    return debian(*(f"usr/{directory}/{name}" for name in names.split() for directory in ("bin", "sbin")), root=root)
 
 
 def prepared(path: str, step: str = "") -> Path:
@@ -62,8 +62,8 @@ def script(name: str) -> bytes:
     return (SCRIPTS / name).read_bytes()
 
 
-def libc() -> Files:
-    return debian(*(f"usr/lib/*/{name}" for name in ("libresolv.so.2", "libpthread.so.0", "libdl.so.2")))
+def libc(root: Path = ROOT) -> Files:
+    return debian(*(f"usr/lib/*/{name}" for name in ("libresolv.so.2", "libpthread.so.0", "libdl.so.2")), root=root)
 
 
 def busybox() -> Files:
@@ -72,9 +72,9 @@ def busybox() -> Files:
     return applets | libc() | built("usr/bin/busybox") | programs("flock mountpoint pgrep pkill")
 
 
-def iptables() -> Files:
+def iptables(root: Path = ROOT) -> Files:
     """Both backends, laid out as Debian's alternatives, with nft chosen."""
-    files = debian("usr/sbin/xtables-*-multi", "usr/lib/*/xtables/*")
+    files = debian("usr/sbin/xtables-*-multi", "usr/lib/*/xtables/*", root=root)
     for family in ("iptables", "ip6tables"):
         for suffix in ("", "-save", "-restore"):
             files[f"usr/sbin/{family}{suffix}"] = f"/etc/alternatives/{family}{suffix}"
@@ -110,9 +110,13 @@ def kubelet(tag: str) -> Image:
     coreutils = [Path(p).name for p in in_root("dpkg", "-L", "coreutils").split() if p.startswith("/usr/bin/")]
     names = " ".join(coreutils).replace("[", "[[]")
     names += " sh grep sed tar find xargs mount umount mountpoint findmnt losetup blkid nsenter unshare flock"
+    root, files = ROOT, component("kubelet", tag)
     if tag.endswith("-fat"):
-        names += " bash ip ethtool socat sysctl pgrep"
-    return component("kubelet", tag) | iptables() | programs(names), {"Entrypoint": ["/usr/local/bin/kubelet"]}
+        root = prepared("volume-rootfs", "volumes")
+        names += " bash ip ethtool socat sysctl pgrep mount.nfs mkfs.ext4 fsck fsck.ext4"
+        files |= {f"etc/{name}": root / "etc" / name for name in ("mke2fs.conf", "netconfig", "protocols", "services")}
+    files |= libc(root) | iptables(root) | programs(names, root)
+    return files, {"Entrypoint": ["/usr/local/bin/kubelet"]}
 
 
 def etcd(tag: str) -> Image:

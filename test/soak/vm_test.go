@@ -32,7 +32,8 @@ func TestVirtualMachineWorker(t *testing.T) {
 	vm.StartVM(t)
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...),
-		Extra: "network: {plugin: flannel}\ndns: {linear_autoscaler_params: {min: 1, max: 1}, node_selector: {kubernetes.io/hostname: node1}}\n" + harness.NoExtras,
+		Extra: "network: {plugin: flannel}\ndns: {linear_autoscaler_params: {min: 1, max: 1}, node_selector: {kubernetes.io/hostname: node1}}\n" +
+			harness.NoExtras + harness.StorageSettings,
 	})
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -53,6 +54,10 @@ func TestVirtualMachineWorker(t *testing.T) {
 
 	c.Apply(t, pair.Namespace, asksForAppArmor)
 	c.AwaitKubectl(t, "(enforce)", "-n", pair.Namespace, "logs", "confined")
+
+	volumes := c.StartVolumes(t, 2, slow)
+	volumes.CheckKubelet(t)
+	volumes.CheckRestart(t)
 
 	vm.Run(t, "systemctl", "restart", "docker")
 	harness.Within(t, slow, "the kubelet to serve logs again", func() error {
@@ -83,6 +88,7 @@ func TestVirtualMachineWorker(t *testing.T) {
 	harness.Within(t, slow, "the pod to answer after the reboot", pair.Fetch)
 	c.Kubectl(t, "-n", "kube-system", "rollout", "status", "--timeout", slow.String(), "daemonset/kube-flannel")
 	c.RKE(t, "remove", "--force")
+	volumes.CheckData(t)
 	if left := vm.Shell(t, `pgrep -af 'namespace k8s[.]io' || true; grep -E ' /(var/lib/kubelet|run/rke)' /proc/mounts || true`); left != "" {
 		t.Errorf("remove left:\n%s", left)
 	}
