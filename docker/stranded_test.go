@@ -40,7 +40,8 @@ func TestStrandedDataIsToldFromNoise(t *testing.T) {
 				file, mark := strings.TrimRight(entry[1:], "/@=0?"), entry[len(entry)-1]
 				kind := map[byte]container.ChangeType{'A': container.ChangeAdd, 'C': container.ChangeModify}[entry[0]]
 				changes = append(changes, container.FilesystemChange{Kind: kind, Path: file})
-				stat := container.PathStat{Mode: map[byte]fs.FileMode{'/': fs.ModeDir, '@': fs.ModeSymlink, '=': fs.ModeSocket}[mark]}
+				modes := map[byte]fs.FileMode{'/': fs.ModeDir, '@': fs.ModeSymlink, '=': fs.ModeSocket}
+				stat := container.PathStat{Mode: modes[mark]}
 				if mark != '0' {
 					stat.Size = 1
 				}

@@ -217,7 +217,8 @@ func (n node) kubeProxy() (Component, error) {
 	if !n.System.CanLowerOOMScore {
 		f["oom-score-adj"] = "0"
 	}
-	c := n.kubernetesContainer(machine.KubeProxy, n.images.KubeProxy, f, extra, samePath("/run", "rslave"), samePath("/lib/modules", "ro"))
+	c := n.kubernetesContainer(machine.KubeProxy, n.images.KubeProxy, f, extra,
+		samePath("/run", "rslave"), samePath("/lib/modules", "ro"))
 	c.Privileged = true
 	return Component{Container: c, Files: files, Leaves: []pki.Leaf{leaf}}, nil
 }

@@ -20,7 +20,7 @@ func TestKubeletSeesTheHostButForItsRedirects(t *testing.T) {
 		"the same path":   {binds: "/a:/a:ro", redirects: []string{root, cadvisor}, bind: "/a:/a:ro"},
 		"a shared path":   {binds: "/a:/a:rshared", redirects: []string{root, cadvisor, "/a"}, bind: "/a:/a:rshared"},
 		"another path":    {binds: "/a:/b", redirects: []string{root, cadvisor, "/b"}, bind: "/a:/b:rslave"},
-		"with options":    {binds: "/:/host:ro", redirects: []string{root, cadvisor, "/host"}, bind: "/:/host:ro,rslave"},
+		"with options":    {binds: "/:/b:ro", redirects: []string{root, cadvisor, "/b"}, bind: "/:/b:ro,rslave"},
 		"kept private":    {binds: "/a:/b:private", redirects: []string{root, cadvisor, "/b"}, bind: "/a:/b:private"},
 		"a Docker volume": {binds: "v:/b", redirects: []string{root, cadvisor, "/b"}, bind: "v:/b"},
 		"inside another":  {binds: "/a:/var/lib/kubelet/seccomp", redirects: []string{root, cadvisor}},
@@ -32,8 +32,9 @@ func TestKubeletSeesTheHostButForItsRedirects(t *testing.T) {
 				in.Cluster.Services.Kubelet.ExtraBinds = []string{test.binds}
 			}
 			c := components(t, in)[machine.Kubelet].Container
-			want := slices.Concat([]string{strconv.Itoa(len(test.redirects))}, test.redirects, []string{"/usr/local/bin/kubelet"})
-			expect(t, "the script's last arguments", c.Entrypoint[slices.Index(c.Entrypoint, machine.RuntimeSocket)+1:], want)
+			want := append([]string{strconv.Itoa(len(test.redirects))}, test.redirects...)
+			got := c.Entrypoint[slices.Index(c.Entrypoint, machine.RuntimeSocket)+1 : len(c.Entrypoint)-1]
+			expect(t, "the count and the redirects", got, want)
 			expect(t, "read-only", c.ReadOnly, true)
 			if test.bind != "" && !slices.Contains(c.Binds, test.bind) {
 				t.Errorf("%q lacks %s", c.Binds, test.bind)

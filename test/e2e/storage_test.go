@@ -25,14 +25,16 @@ func TestStorage(t *testing.T) {
 	t.Run("a restart", func(t *testing.T) { volumes.CheckRestart(t) })
 	t.Run("a new resolv.conf", func(t *testing.T) {
 		host.Shell(t, "cd /etc && { cat resolv.conf; echo search changed.test; } >new && mv new resolv.conf")
-		c.StartPod(t, volumes.Namespace, harness.Pod{Name: "dns", Host: 1, Script: "cat /etc/resolv.conf; exec sleep 86400"})
+		c.StartPod(t, volumes.Namespace, harness.Pod{
+			Name: "dns", Host: 1, Script: "cat /etc/resolv.conf; exec sleep 86400",
+		})
 		c.AwaitKubectl(t, "changed.test", "-n", volumes.Namespace, "logs", "dns")
 	})
 	t.Run("the host's iscsiadm", func(t *testing.T) {
 		host.Shell(t, `printf '#!/bin/sh\necho "$@" >>/root/asked; exit 1\n' >/sbin/iscsiadm; chmod +x /sbin/iscsiadm`)
 		c.StartPod(t, volumes.Namespace, harness.Pod{
 			Name: "iscsi", Host: 1, Script: ":", Mounts: "{name: v, mountPath: /v}",
-			Volumes: "{name: v, iscsi: {targetPortal: " + harness.Workstation + ", iqn: 'iqn.2026-01.test:disk', lun: 0}}",
+			Volumes: "{name: v, iscsi: {targetPortal: 127.0.0.1, iqn: 'iqn.2026-01.lab:a', lun: 0}}",
 		})
 		harness.Eventually(t, "the kubelet to run iscsiadm", func() error {
 			_, err := host.Try("grep", "-q", "iface", "/root/asked")
@@ -62,7 +64,8 @@ cd /var/lib/big
 for dir in 'plugins/kubernetes.io/csi/a b/globalmount' pods/gone/volumes/kubernetes.io~nfs/share; do
 	mkdir -p "$dir" && mount --rbind /mnt/late "$dir" && mount --make-rslave "$dir" && mount --bind /opt/volumes "$dir"
 done
-for dir in plugins/driver/volumes pods/gone/volumes/kubernetes.io~csi/pv/mount pods/gone/volumes/kubernetes.io~empty-dir/v; do
+for dir in plugins/driver/volumes pods/gone/volumes/kubernetes.io~csi/pv/mount \
+	pods/gone/volumes/kubernetes.io~empty-dir/v; do
 	mkdir -p $dir && echo unmounted >$dir/data
 done`
 

@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -136,7 +137,7 @@ func (k Kube) ApplyLocalVolume(t testing.TB, namespace, path string) {
 func (v Volumes) readData() error {
 	for _, kind := range volumeKinds {
 		if got, err := v.host.Try("cat", kind.dir+"/data"); err != nil || got != kind.name {
-			return fmt.Errorf("volume %s holds %q on the host (%v)", kind.name, got, err) //nolint:errorlint // may be nil
+			return errors.Join(fmt.Errorf("volume %s holds %q on the host", kind.name, got), err)
 		}
 	}
 	return nil
@@ -165,7 +166,8 @@ func (v Volumes) CheckKubelet(t testing.TB) {
 // CheckRestart restarts the kubelet. The pod must not notice, and the host must get no new mount.
 func (v Volumes) CheckRestart(t testing.TB) {
 	t.Helper()
-	const state = `pgrep -fx 'sleep 86400'; cut -d ' ' -f 5 /proc/1/mountinfo | grep -Ev '^/(var/lib/docker|run/user)/' | sort`
+	const state = `pgrep -fx 'sleep 86400'
+		cut -d ' ' -f 5 /proc/1/mountinfo | grep -Ev '^/(var/lib/docker|run/user)/' | sort`
 	before := v.host.Shell(t, state)
 	v.host.Run(t, "docker", "restart", "kubelet")
 	// Once a new pod has come and gone, the kubelet has been through all its volumes.

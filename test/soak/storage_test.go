@@ -78,7 +78,8 @@ func TestStorageWithoutGlibc(t *testing.T) {
 // attachBlankDisk returns the path of a link to the disk, as a provisioner of local volumes would make it.
 func attachBlankDisk(t *testing.T, lab *harness.Lab, host harness.Host) string {
 	t.Helper()
-	attach := exec.Command("sh", "-ec", `truncate -s 32M "$0"; losetup --find --show "$0"`, filepath.Join(lab.Dir, "disk"))
+	file := filepath.Join(lab.Dir, "disk")
+	attach := exec.Command("sh", "-ec", `truncate -s 32M "$0"; losetup --find --show "$0"`, file)
 	device := strings.TrimSpace(harness.Run(t, attach).Must(t).Stdout)
 	t.Cleanup(func() { harness.Run(t, exec.Command("losetup", "--detach", device)).Must(t) })
 	host.Run(t, "sh", "-ec", `mknod "$0" b $(tr : ' ' <"/sys/block/${0##*/}/dev"); ln -s "$0" /srv/disk`, device)
@@ -116,7 +117,8 @@ func TestStorageWithPrefix(t *testing.T) {
 
 	c.RKE(t, "remove", "--force")
 	volumes.CheckData(t)
-	if left := host.Shell(t, "ls -d /etc/kubernetes /var/lib/kubelet /opt/rke/var/lib/kubelet /run/rke || true"); left != "" {
+	const made = "/etc/kubernetes /var/lib/kubelet /opt/rke/var/lib/kubelet /run/rke"
+	if left := host.Shell(t, "ls -d "+made+" || true"); left != "" {
 		t.Errorf("remove left:\n%s", left)
 	}
 }
