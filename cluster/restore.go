@@ -313,7 +313,7 @@ func (s *Rescue) finish(ctx context.Context, o UpOptions) error {
 	}
 	err := s.Up(ctx, UpOptions{Preflight: o.Preflight})
 	for _, n := range s.gone {
-		s.Log.Warnf("%s is still in %s: delete it there, or reinstall the host before the next `rke up`", n.Name(), s.Paths.Config)
+		s.Log.Warnf("%s is still in %s: delete it there, or bring the host back and run `rke up` at once", n.Name(), s.Paths.Config)
 	}
 	if err != nil && s.fleet.lease.check() != nil {
 		return Problems{errLockLost.Error(), "Do not repeat the restore, which would undo later writes: `rke up` finishes whatever is left"}

@@ -107,12 +107,9 @@ func (p *planner) restore() {
 	stopped := true
 	hosts := slices.DeleteFunc(slices.Clone(p.Hosts), func(h *Host) bool { return h.Departed && p.twinOf(h) != nil })
 	for _, h := range hosts {
-		for _, name := range []string{machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet, machine.KubeProxy, machine.Snapshots} {
-			// Its volume data can be moved only once there is an API to stop the pods with.
-			if h.Usable() && h.Has(name) && (name != machine.Kubelet || !h.strands()) {
-				stopped = false
-				p.remove(PhaseEtcd, h, name, reason)
-			}
+		for _, name := range h.knowsOldData() {
+			stopped = false
+			p.remove(PhaseEtcd, h, name, reason)
 		}
 	}
 	if !stopped || p.Run.phaseBusy(PhaseEtcd) {

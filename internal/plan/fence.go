@@ -44,6 +44,15 @@ func (p *planner) oldClusterMayServe() bool {
 	return len(unseen) > 0
 }
 
+// knowsOldData lists the host's components, besides etcd, that a restore must end. A kubelet that holds
+// volume data stays: that can be moved only once there is an API to stop the pods with.
+func (h *Host) knowsOldData() []string {
+	names := slices.Concat(controlPlaneComponents(), []string{machine.Kubelet, machine.KubeProxy, machine.Snapshots})
+	return slices.DeleteFunc(names, func(name string) bool {
+		return !h.Usable() || !h.Has(name) || name == machine.Kubelet && h.strands()
+	})
+}
+
 // liftFences stops what a fenced host has brought back, and only then lets clients know of the host.
 // It reports whether the rest of the run has to wait for that.
 func (p *planner) liftFences() bool {
@@ -55,8 +64,8 @@ func (p *planner) liftFences() bool {
 		wal, _, hasWAL := h.WAL()
 		retired := hasWAL && slices.Contains(p.Record.Etcd.Retired, record.ID(wal.ClusterID))
 		switch {
-		case h.Foreign == "" && slices.ContainsFunc(controlPlaneComponents(), h.Has):
-			for _, name := range controlPlaneComponents() {
+		case len(h.knowsOldData()) > 0:
+			for _, name := range h.knowsOldData() {
 				p.remove(PhaseEtcd, h, name, reason)
 			}
 		case p.Run.phaseBusy(PhaseEtcd):
