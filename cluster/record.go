@@ -8,10 +8,6 @@ import (
 	"rke/internal/state"
 )
 
-type stateCopy = plan.StateCopy
-
-func (s *Session) stateCopies() ([]stateCopy, error) { return s.world.StateCopies() }
-
 // learnRecord replaces the record by what the hosts know better, and reports whether it did.
 func (s *Session) learnRecord() (bool, error) {
 	w := s.world

@@ -134,4 +134,4 @@ func inTempDir(do func(dir string) error) error {
 	return errors.Join(do(dir), os.RemoveAll(dir))
 }
 
-func (s *Session) etcdPrefix() string { return s.file.Services.KubeAPI.ExtraArgs["etcd-prefix"] }
+func (s *Session) etcdPrefix() string { return s.file.Services.KubeAPI.Flag("etcd-prefix") }

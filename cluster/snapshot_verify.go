@@ -52,8 +52,8 @@ func (s *Session) VerifySnapshot(ctx context.Context, source Source) (v Verified
 
 // judgeByHosts lets the hosts' state stand in for a missing state file in saying whose a snapshot is.
 func (s *Session) judgeByHosts(name string, found foundCopy) (other bool, err error) {
-	copies, err := s.stateCopies()
-	if len(copies) == 0 || slices.ContainsFunc(copies, func(c stateCopy) bool { return c.Owns(found.packed) }) {
+	copies, err := s.world.StateCopies()
+	if len(copies) == 0 || slices.ContainsFunc(copies, func(c plan.StateCopy) bool { return c.Owns(found.packed) }) {
 		return false, err
 	}
 	choice := chooser{owner: copies[0].Record, fromOther: s.FromOtherCluster}
@@ -128,7 +128,7 @@ func (s *Session) recordFor(db *snapshot.Snapshot, source Source) (r record.Reco
 	if s.world.Record.Exists() {
 		return s.world.Record, s.Paths.State, nil
 	}
-	copies, err := s.stateCopies()
+	copies, err := s.world.StateCopies()
 	if len(copies) > 0 {
 		return copies[0].Record, "the state on " + copies[0].Host.Name(), nil
 	}

@@ -66,7 +66,7 @@ func (n node) addSigning(f flags, files fileSet, extra config.Service) config.Se
 	for _, kind := range []string{"kubelet-serving", "kubelet-client", "kube-apiserver-client", "legacy-unknown"} {
 		f.yieldTo(extra, "cluster-signing-"+kind+"-cert-file", certFlag, keyFlag)
 	}
-	if userFlag(extra, certFlag) == mounted(caFile) {
+	if extra.Flag(certFlag) == mounted(caFile) {
 		return overriding(extra, certFlag, mounted(signerFile))
 	}
 	return extra

@@ -111,7 +111,7 @@ func etcdContainer(extra config.Service, prefix string, f flags) machine.Contain
 		variable, value, _ := strings.Cut(entry, "=")
 		if setting, ok := strings.CutPrefix(variable, "ETCD_"); ok {
 			flag := strings.ToLower(strings.ReplaceAll(setting, "_", "-"))
-			if _, repeated := extra.ExtraArgs[flag]; repeated || userFlag(extra, flag) != "" || value == "" {
+			if _, repeated := extra.ExtraArgs[flag]; repeated || extra.Flag(flag) != "" || value == "" {
 				continue
 			}
 			delete(f, flag)
@@ -132,7 +132,7 @@ func etcdVariable(flag string) string {
 
 // etcdSetting is what the user sets a flag to, directly or through its variable.
 func etcdSetting(extra config.Service, flag string) string {
-	if value := userFlag(extra, flag); value != "" {
+	if value := extra.Flag(flag); value != "" {
 		return value
 	}
 	return envValue(extra.ExtraEnv, etcdVariable(flag))

@@ -34,20 +34,12 @@ func (f flags) args(extra config.Service) []string {
 
 // yieldTo drops the defaults that a program refuses beside the given flag, if the user has set that.
 func (f flags) yieldTo(extra config.Service, flag string, excluded ...string) {
-	if userFlag(extra, flag) == "" {
+	if extra.Flag(flag) == "" {
 		return
 	}
 	for _, name := range excluded {
 		delete(f, name)
 	}
-}
-
-// userFlag is the last value that the user gives a flag, or empty.
-func userFlag(extra config.Service, name string) string {
-	if values := extra.ExtraArgsArray[name]; len(values) > 0 {
-		return values[len(values)-1]
-	}
-	return extra.ExtraArgs[name]
 }
 
 // overriding returns extra with one flag set to value, whatever the user gave it.

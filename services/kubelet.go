@@ -46,7 +46,7 @@ func (n node) kubelet() (Component, error) {
 	leaves := []pki.Leaf{login}
 	if hasServingLeaf(n.Keys, n.Node) && !ownServingCerts(n.Cluster) {
 		var guesses []string
-		if f["node-ip"] == "" || userFlag(extra, "node-ip") != "" {
+		if f["node-ip"] == "" || extra.Flag("node-ip") != "" {
 			guesses = n.primaryIPs()
 		}
 		serving := kubeletServingLeaf(n.Node, guesses)

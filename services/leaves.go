@@ -124,7 +124,7 @@ func KubeletServingCerts(in Input) bool {
 // ownServingCerts reports whether the user has arranged the kubelets' serving certificates.
 func ownServingCerts(c *config.Cluster) bool {
 	extra := c.Services.Kubelet.Service
-	return userFlag(extra, "tls-cert-file") != "" || strings.EqualFold(userFlag(extra, "rotate-server-certificates"), "true")
+	return extra.Flag("tls-cert-file") != "" || strings.EqualFold(extra.Flag("rotate-server-certificates"), "true")
 }
 
 // CustomLeaves lists, by name, the certificates that someone with their own CA has to supply.

@@ -153,3 +153,11 @@ type Containerd struct {
 	Root     string   `yaml:"root" json:"root,omitempty"`
 	ExtraEnv []string `yaml:"extra_env" json:"extraEnv,omitempty" rke:"private"`
 }
+
+// Flag is the last value that the user gives a flag, or empty.
+func (s Service) Flag(name string) string {
+	if values := s.ExtraArgsArray[name]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return s.ExtraArgs[name]
+}

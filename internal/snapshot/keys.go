@@ -31,9 +31,9 @@ const (
 // Fits proves that a cluster with this record and this cluster.yml could use the data. Secrets pass unread
 // if the file gives the API servers an encryption config of the operator's own, which no record holds.
 func (s *Snapshot) Fits(r record.Record, file *config.Cluster) error {
-	args := file.Services.KubeAPI.ExtraArgs
-	err := s.CheckKeys(r.Keys, r.Encryption.Config, args["etcd-prefix"])
-	if errors.Is(err, errUnreadable) && r.Encryption.Config == "" && args["encryption-provider-config"] != "" {
+	api := file.Services.KubeAPI
+	err := s.CheckKeys(r.Keys, r.Encryption.Config, api.Flag("etcd-prefix"))
+	if errors.Is(err, errUnreadable) && r.Encryption.Config == "" && api.Flag("encryption-provider-config") != "" {
 		return nil
 	}
 	return err
