@@ -3,6 +3,7 @@ package docker
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -109,7 +110,7 @@ func (e *Engine) RemoveComponent(ctx context.Context, name, id string) error {
 	case err != nil:
 		return err
 	case len(dirs) == 0:
-		return e.Remove(ctx, id)
+		return e.removeIfStillEmpty(ctx, id)
 	}
 	// What an interrupted RKE1 left under another name is in nobody's way.
 	if current, _, err := e.Inspect(ctx, name); err == nil && current.ID != id {
@@ -117,4 +118,20 @@ func (e *Engine) RemoveComponent(ctx context.Context, name, id string) error {
 	}
 	return fmt.Errorf("its container holds volume data in %s, so it was left alone. `rke plan` says how to move that",
 		strings.Join(dirs, ", "))
+}
+
+// removeIfStillEmpty looks again once the kubelet has stopped, since a pod may have begun to write meanwhile.
+func (e *Engine) removeIfStillEmpty(ctx context.Context, id string) error {
+	if err := e.Stop(ctx, id); err != nil {
+		return err
+	}
+	dirs, err := e.StrandedData(ctx, id)
+	if err == nil && len(dirs) > 0 {
+		err = errors.Join(fmt.Errorf("a pod has just written to %s in its container, which is kept. `rke plan` says how to move that",
+			strings.Join(dirs, ", ")), e.Start(ctx, id))
+	}
+	if err != nil {
+		return err
+	}
+	return e.discard(ctx, id)
 }

@@ -114,7 +114,7 @@ func finishTakeover(t *testing.T, c *harness.Cluster) {
 	killed := c.Start(t, "up")
 	killed.AwaitOutput(t, "Remove Docker's pods from node2")
 	t.Log(killed.Kill().Output)
-	c.Up(t)
+	moveRKE1sVolumeData(t, c)
 
 	c.AwaitRuntimes(t, "containerd", "containerd", "containerd")
 	c.CheckVersions(t, "v1.31.4", "3.5")
@@ -125,6 +125,20 @@ func finishTakeover(t *testing.T, c *harness.Cluster) {
 		t.Errorf("the edited Corefile is now\n%s", now)
 	}
 	c.RKE(t, "plan", "--detailed-exitcode")
+}
+
+// moveRKE1sVolumeData puts a file where a pod's subPath would have, and takes the last host over.
+func moveRKE1sVolumeData(t *testing.T, c *harness.Cluster) {
+	t.Helper()
+	const file = "/opt/volumes/one/pg/orders"
+	host := c.Lab.Host(3)
+	host.Run(t, "docker", "exec", "kubelet", "sh", "-c", "mkdir -p /opt/volumes/one/pg && echo precious >"+file)
+	c.Try(t, "up").MustFail(t, "/opt/volumes", "--move-kubelet-data node3")
+	c.AwaitRuntimes(t, "containerd", "containerd", "docker")
+	c.Up(t, "--move-kubelet-data", "node3")
+	if got := host.ReadFile(t, file); got != "precious\n" {
+		t.Errorf("the volume holds %q", got)
+	}
 }
 
 // rke1Components leaves out the pods' containers, which come and go by themselves.
