@@ -24,7 +24,7 @@ func typed(body object, apiVersion, kind string) object {
 func (n node) addAdmission(f flags, files fileSet) error {
 	settings := n.Cluster.Services.KubeAPI
 	f["enable-admission-plugins"] = strings.Join(admissionPlugins(settings), ",")
-	if settings.Service.Flag("admission-control-config-file") != "" {
+	if settings.Flag("admission-control-config-file") != "" {
 		return nil
 	}
 	text, err := admissionConfiguration(n.Cluster)

@@ -171,7 +171,7 @@ func (n node) addAudit(f flags, files fileSet) error {
 	f["audit-log-maxage"] = strconv.Itoa(log.MaxAge)
 	f["audit-log-maxbackup"] = strconv.Itoa(log.MaxBackup)
 	f["audit-log-maxsize"] = strconv.Itoa(log.MaxSize)
-	if settings.Service.Flag("audit-policy-file") != "" {
+	if settings.Flag("audit-policy-file") != "" {
 		return nil
 	}
 	policy, err := yaml.Marshal(typed(log.Policy, "audit.k8s.io/v1", "Policy"))

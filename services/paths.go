@@ -58,7 +58,7 @@ func RuntimeRoot(c *config.Cluster, engine machine.Engine) string {
 
 // KubeletRoot is the kubelet's directory, which has the same path on the host and in its container.
 func KubeletRoot(c *config.Cluster, prefix string) string {
-	return path.Clean(cmp.Or(c.Services.Kubelet.Service.Flag("root-dir"), onHost(prefix, stockKubeletRoot)))
+	return path.Clean(cmp.Or(c.Services.Kubelet.Flag("root-dir"), onHost(prefix, stockKubeletRoot)))
 }
 
 // AgentPath is where a version of the rke executable lies on a host that takes scheduled snapshots.
