@@ -48,6 +48,10 @@ func (s *Session) DryRun(ctx context.Context, o UpOptions) (Plan, error) {
 	if result.newRKE, err = s.newRKE(ctx); err != nil {
 		result.Warnings = append(result.Warnings, "A new rke's changes to add-ons are not marked: "+err.Error())
 	}
+	if err := w.Ownership(); err != nil {
+		result.Problems = append(result.Problems, err.Error())
+		return result, nil
+	}
 	apiIsReal := w.API.Known
 	err = s.eachVersion(ctx, o.StepThrough, func() error {
 		if err := s.loadAddons(ctx); err != nil {

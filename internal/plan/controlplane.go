@@ -208,7 +208,18 @@ func (p *planner) apiProxies() {
 	turns := p.turns(hosts, budget,
 		func(h *Host) bool { return p.serving(h, machine.APIProxy) },
 		func(h *Host) bool { return !h.settled(machine.APIProxy) })
+	starting := p.apiServerIsStarting()
 	for _, h := range hosts {
-		p.bringUp(PhaseWorker, h, machine.APIProxy, turns[h])
+		// A proxy's probe reaches each server in turn, so it passes and fails until the last is ready.
+		if !starting || !h.running(machine.APIProxy) || h.outdated(machine.APIProxy) != "" {
+			p.bringUp(PhaseWorker, h, machine.APIProxy, turns[h])
+		}
 	}
+}
+
+func (p *planner) apiServerIsStarting() bool {
+	return slices.ContainsFunc(p.Wanted(config.Node.IsControlPlane), func(h *Host) bool {
+		lane := Lane{h.Node.Address, machine.APIServer}
+		return p.Run.isBusy(lane) || p.lanes[lane]
+	})
 }
