@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,7 +60,7 @@ func startOldCluster(t *testing.T) newRKEStory {
 	return s
 }
 
-// planned says of each step that starts a container or saves the state whether it is marked.
+// planned says of each step that starts a container, applies an add-on or saves the state whether it is marked.
 func (s newRKEStory) planned(t *testing.T) map[string]bool {
 	t.Helper()
 	var plan struct {
@@ -73,7 +74,7 @@ func (s newRKEStory) planned(t *testing.T) map[string]bool {
 	}
 	marks := map[string]bool{}
 	for _, change := range plan.Changes {
-		if change.Action == "start" || change.Action == "save" {
+		if slices.Contains([]string{"start", "apply", "save"}, change.Action) {
 			marks[change.Host+"/"+change.Target] = change.FromRKE
 		}
 	}
@@ -81,9 +82,11 @@ func (s newRKEStory) planned(t *testing.T) map[string]bool {
 }
 
 func (s newRKEStory) marksChanges(t *testing.T) {
+	// As if the old rke had had another manifest, whether or not it did.
+	s.Kubectl(t, "annotate", "--overwrite", "clusterrolebinding", "system:node", "rke.cattle.io/addon-digest=older")
 	unedited := s.planned(t)
-	if !unedited["node1/etcd-rolling-snapshots"] {
-		t.Errorf("the new snapshot agent is not among the marked: %v", unedited)
+	if !unedited["node1/etcd-rolling-snapshots"] || !unedited["/rbac"] {
+		t.Errorf("the new snapshot agent and manifest are not among the marked: %v", unedited)
 	}
 	for name, marked := range unedited {
 		if !marked {
@@ -92,11 +95,12 @@ func (s newRKEStory) marksChanges(t *testing.T) {
 	}
 	s.RKE(t, "plan").Says(t, "[new rke]\n", "come from this version of rke and not from the file")
 
-	// One edit that the state can tell, one that it keeps no record of, and a repair.
+	// Edits that the state can tell, one that it keeps no record of, and a repair.
 	config := s.Config
 	defer s.WriteConfig(t, config)
 	s.WriteConfig(t, harness.Config{Nodes: config.Nodes, Extra: config.Extra +
-		"  scheduler: {extra_args: {v: 3}}\n  kube-controller: {extra_env: [GREETING=hello]}\n"})
+		"  scheduler: {extra_args: {v: 3}}\n  kube-controller: {extra_env: [GREETING=hello]}\n" +
+		"dns: {upstreamnameservers: [" + harness.Workstation + "]}\n"})
 	s.Lab.Host(1).Run(t, "docker", "rm", "-f", "kube-proxy")
 	want := maps.Clone(unedited)
 	for _, node := range []string{"node1", "node2", "node3"} {
@@ -104,7 +108,7 @@ func (s newRKEStory) marksChanges(t *testing.T) {
 			want[name] = unedited[name]
 		}
 	}
-	want["node1/kube-proxy"] = false
+	want["node1/kube-proxy"], want["/dns"] = false, unedited["/dns"]
 	if diff := cmp.Diff(want, s.planned(t)); diff != "" {
 		t.Errorf("the marks are wrong (-want +got):\n%s", diff)
 	}
