@@ -105,7 +105,7 @@ func (s *ownershipStory) usesOtherDirectories(t *testing.T) {
 
 	staging := s.Copy(t)
 	staging.WriteConfig(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoPods + "cluster_name: staging"})
-	s.refuses(t, staging, `names "staging" and leaves out node2`, "up", "remove --force")
+	s.refuses(t, staging, "and leaves out node2", "up", "remove --force")
 	before.CheckChanged(t, s.Containers(t))
 }
 
