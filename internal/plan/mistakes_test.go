@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rke/internal/config"
 	"rke/internal/machine"
 	"rke/internal/plan"
 )
@@ -36,6 +37,7 @@ func TestAMistakeChangesNothing(t *testing.T) {
 				o := anyProduction(t)
 				says := commit(t, o)
 				l := anyLuck(t)
+				o.clone().sparesOthersWithAHostDown(t, l)
 				before := o.fingerprint()
 				if outcome := o.up(l); len(outcome.changes) > 0 || !outcome.says(says) {
 					o.fail("up should change nothing and say %q", says)
@@ -54,13 +56,39 @@ func TestAMistakeChangesNothing(t *testing.T) {
 	}
 }
 
+// sparesOthersWithAHostDown lets the run go on blind, and then see the host again.
+func (o *operator) sparesOthersWithAHostDown(t *rapid.T, l luck) {
+	lineage := o.record().Lineage
+	inUse := slices.DeleteFunc(slices.Clone(o.servers), func(h *server) bool { return len(h.files) == 0 })
+	others := slices.DeleteFunc(slices.Clone(inUse), func(h *server) bool {
+		return lineage != "" && strings.Contains(string(h.files[machine.OwnerFile].Content), lineage)
+	})
+	if len(others) == 0 {
+		others = inUse // the directory is the mistake
+	}
+	before, down := fingerprint(others), inUse[rapid.IntRange(0, len(inUse)-1).Draw(t, "down")]
+	recorded := slices.ContainsFunc(o.record().Nodes(), func(n config.Node) bool { return n.Address == down.address })
+	if o.file.has(down.name, 0) && !recorded {
+		return // preflight, which the model lacks, refuses a new host that cannot be reached
+	}
+	o.note("%s is cut off", down.name)
+	down.down = true
+	o.up(l)
+	down.down = false
+	o.up(luck{Seed: l.Seed})
+	if fingerprint(others) != before {
+		o.fail("another cluster's host changed")
+	}
+}
+
 func anyProduction(t *rapid.T) *operator {
 	return withCluster(t, rapid.SampledFrom([]string{"n1:ecw n2:ecw n3:ecw", "n1:ec n2:w", "n1:w n2:c n3:e"}).Draw(t, "cluster"))
 }
 
-func (o *operator) fingerprint() string {
-	text := string(o.state)
-	for _, h := range o.servers {
+func (o *operator) fingerprint() string { return string(o.state) + fingerprint(o.servers) }
+
+func fingerprint(servers []*server) (text string) {
+	for _, h := range servers {
 		text += fmt.Sprint(h.files, h.wal)
 		for _, name := range slices.Sorted(maps.Keys(h.containers)) {
 			text += name + h.containers[name].id

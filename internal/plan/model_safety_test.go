@@ -158,7 +158,9 @@ func (r *run) checkSave(before, after record.Record) {
 	}
 	for _, h := range r.servers {
 		known := slices.ContainsFunc(after.Known(), func(n config.Node) bool { return n.Address == h.address })
-		if !known && len(h.files)+len(h.containers) > 0 {
+		mark := strings.Fields(string(h.files[machine.OwnerFile].Content))
+		anothers := len(mark) == 2 && mark[1] != after.Lineage
+		if !known && !anothers && len(h.files)+len(h.containers) > 0 {
 			r.fail("%s was forgotten, and not cleaned", h.name)
 		}
 	}

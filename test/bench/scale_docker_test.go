@@ -100,7 +100,8 @@ func dockerInspect(h *plan.Host, r *http.Request) any {
 			ID: i.ID, Name: "/" + i.Name, LogPath: i.LogPath,
 			State: &container.State{Running: true, StartedAt: i.StartedAt.Format(time.RFC3339Nano)},
 			HostConfig: &container.HostConfig{
-				Binds: i.Binds, Privileged: i.Privileged, RestartPolicy: container.RestartPolicy{Name: container.RestartPolicyAlways},
+				Binds: i.Binds, Privileged: i.Privileged, ReadonlyRootfs: i.ReadOnly,
+				RestartPolicy: container.RestartPolicy{Name: container.RestartPolicyAlways},
 			},
 		},
 		Config: &container.Config{Image: i.Image, Entrypoint: i.Entrypoint, Cmd: i.Args, Env: i.Env, Labels: i.Labels, User: i.User},
