@@ -143,7 +143,7 @@ func (s *ownershipStory) removes(t *testing.T) {
 		return harness.Run(t, remove).Must(t, `cluster "production"`, "node1 (10.77.0.11), node2 (10.77.0.12), node3 (10.77.0.13)")
 	}
 	s.CheckUntouched(t, []int{1, 2, 3}, func() { answer("n") })
-	name := regexp.MustCompile(`--name (rke_before_remove_[^ ]+Z)`).FindStringSubmatch(answer("y").Output)
+	name := regexp.MustCompile(`--name (rke_before_remove_[^Z]+Z)`).FindStringSubmatch(answer("y").Output)
 	if name == nil {
 		t.Fatal("remove does not say where its snapshot is")
 	}
