@@ -14,7 +14,7 @@ import (
 
 // deciding are the packages that work on plain values.
 var deciding = []string{
-	"internal/config", "internal/encryption", "internal/machine", "internal/plan", "internal/preflight", "internal/record",
+	"internal/pure/config", "internal/pure/encryption", "internal/pure/machine", "internal/plan", "internal/pure/preflight", "internal/pure/record",
 	"pki", "services", "templates",
 }
 
@@ -25,13 +25,13 @@ var acting = []string{
 }
 
 // readsInput are the files that fetch cluster.yml and the secrets that it names.
-var readsInput = []string{"internal/config/load.go", "internal/config/secrets.go"}
+var readsInput = []string{"internal/pure/config/load.go", "internal/pure/config/secrets.go"}
 
 // keptIn has the only places that may import a package.
 var keptIn = map[string][]string{
 	"github.com/docker/docker": {"docker"},
 	"golang.org/x/crypto/ssh":  {"hosts"},
-	"go.etcd.io/etcd":          {"internal/etcd"},
+	"go.etcd.io/etcd":          {"internal/client/etcd"},
 	"github.com/urfave/cli":    {"cmd"},
 	"rke/cluster":              {"cmd"},
 	"rke/cmd":                  {"main.go"},

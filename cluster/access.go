@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"rke/internal/addons"
-	"rke/internal/config"
-	"rke/internal/etcd"
-	"rke/internal/kube"
+	"rke/internal/client/addons"
+	"rke/internal/client/etcd"
+	"rke/internal/client/kube"
 	"rke/internal/plan"
+	"rke/internal/pure/config"
 	"rke/pki"
 	"rke/services"
 )

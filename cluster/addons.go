@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"rke/internal/addons"
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/client/addons"
 	"rke/internal/plan"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 	"rke/services"
 	"rke/templates"
 )

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"rke/docker"
-	"rke/internal/cri"
-	"rke/internal/machine"
+	"rke/internal/client/cri"
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 	"rke/templates"
 )
 

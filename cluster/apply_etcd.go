@@ -6,9 +6,9 @@ import (
 	"path"
 	"time"
 
-	"rke/internal/etcd"
-	"rke/internal/machine"
+	"rke/internal/client/etcd"
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 	"rke/services"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 func TestTheV2CheckFindsEtcdsDirectories(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/addons"
-	"rke/internal/kube"
+	"rke/internal/client/addons"
+	"rke/internal/client/kube"
 	"rke/internal/plan"
 )
 

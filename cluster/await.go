@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"rke/internal/etcd"
-	"rke/internal/machine"
+	"rke/internal/client/etcd"
 	"rke/internal/plan"
-	"rke/internal/retry"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/retry"
 )
 
 const (

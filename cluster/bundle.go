@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"rke/internal/config"
 	"rke/internal/plan"
-	"rke/internal/redact"
+	"rke/internal/pure/config"
+	"rke/internal/tools/redact"
 )
 
 // The bounds of a support bundle.

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"rke/internal/config"
-	"rke/internal/state"
+	"rke/internal/client/state"
+	"rke/internal/pure/config"
 	"rke/pki"
 	"rke/services"
 )

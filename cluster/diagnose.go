@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"rke/hosts"
-	"rke/internal/machine"
-	"rke/internal/redact"
-	"rke/internal/retry"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/redact"
+	"rke/internal/tools/retry"
 )
 
 const (

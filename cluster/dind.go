@@ -14,9 +14,9 @@ import (
 
 	"rke/docker"
 	"rke/hosts"
-	"rke/internal/config"
-	"rke/internal/retry"
-	"rke/internal/state"
+	"rke/internal/client/state"
+	"rke/internal/pure/config"
+	"rke/internal/tools/retry"
 )
 
 // dindLabel on its nodes is how a state file tells of --dind.

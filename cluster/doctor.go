@@ -12,9 +12,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"rke/internal/config"
-	"rke/internal/doctor"
+	"rke/internal/client/doctor"
 	"rke/internal/plan"
+	"rke/internal/pure/config"
 )
 
 // DoctorOptions say what `doctor` tests.

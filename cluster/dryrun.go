@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/record"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // Plan is what `up` would do.

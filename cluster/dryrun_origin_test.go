@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/config"
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/templates"
 )
 

@@ -3,7 +3,7 @@ package cluster
 import (
 	"testing"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 func TestAPlanStopsAtPreflightOnlyBeforeAChange(t *testing.T) {

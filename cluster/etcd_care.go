@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/retry"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/retry"
 )
 
 const defaultQuota = 2 << 30

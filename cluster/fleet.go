@@ -11,7 +11,7 @@ import (
 
 	"rke/docker"
 	"rke/hosts"
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 // remote is an open connection to a host and its Docker.

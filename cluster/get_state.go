@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"rke/internal/config"
-	"rke/internal/kube"
-	"rke/internal/machine"
+	"rke/internal/client/kube"
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/state"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/pki"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/state"
+	"rke/internal/pure/record"
 )
 
 // kubeconfig returns the admin's kubeconfig, and whether it should replace the file. It keeps its

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"rke/internal/record"
+	"rke/internal/pure/record"
 )
 
 // saveLastSnapshot keeps the data that a command is about to replace or erase, if any member can

@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"rke/docker"
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/retry"
-	"rke/internal/state"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/retry"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"rke/docker"
-	"rke/internal/config"
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/state"
+	"rke/internal/pure/config"
 )
 
 // canLock takes a word a host: its roles' initials, then - if it is down and x if it has departed.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/config"
 	"rke/internal/plan"
+	"rke/internal/pure/config"
 	"rke/pki"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/config"
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/preflight"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/preflight"
 )
 
 // A look reads something off the main goroutine. The update that it returns puts that into the world.

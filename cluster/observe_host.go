@@ -14,12 +14,12 @@ import (
 
 	"rke/docker"
 	"rke/hosts"
-	"rke/internal/config"
-	"rke/internal/cri"
-	"rke/internal/machine"
+	"rke/internal/client/cri"
+	"rke/internal/client/probe"
 	"rke/internal/plan"
-	"rke/internal/probe"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/services"
 )
 

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"rke/hosts"
-	"rke/internal/config"
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 func TestSomeoneElsesContainersAreNoComponents(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/config"
-	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // predictedCluster is a session that has seen a finished cluster of the all-role host n1 and the worker n2.

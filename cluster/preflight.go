@@ -12,7 +12,7 @@ import (
 	"rke/docker"
 	"rke/hosts"
 	"rke/internal/plan"
-	"rke/internal/preflight"
+	"rke/internal/pure/preflight"
 	"rke/templates"
 )
 

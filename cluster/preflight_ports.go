@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"rke/docker"
-	"rke/internal/preflight"
+	"rke/internal/pure/preflight"
 )
 
 const (

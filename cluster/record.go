@@ -3,9 +3,9 @@ package cluster
 import (
 	"context"
 
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/state"
+	"rke/internal/pure/record"
 )
 
 // learnRecord replaces the record by what the hosts know better, and reports whether it did.

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/config"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/snapshot"
+	"rke/internal/pure/config"
+	"rke/internal/pure/record"
 )
 
 // RecoverOptions are what `recover` is asked besides cluster.yml.

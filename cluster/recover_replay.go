@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"rke/docker"
-	"rke/internal/etcd"
-	"rke/internal/machine"
+	"rke/internal/client/etcd"
 	"rke/internal/plan"
-	"rke/internal/retry"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/retry"
 	"rke/services"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"rke/internal/machine"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/snapshot"
+	"rke/internal/pure/machine"
 )
 
 func TestARunningSurvivorGivesTheNewerOfSnapshotAndLog(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
 	"rke/internal/plan"
+	"rke/internal/pure/config"
 )
 
 // RemoveOptions are what `remove` is asked besides cluster.yml.

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/state"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // Rescue is a session for the commands that must work when little else does.

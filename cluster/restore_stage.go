@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/record"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // pullAll fetches the components' images while the old cluster still runs.

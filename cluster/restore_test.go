@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/state"
+	"rke/internal/pure/record"
 )
 
 func TestARestoreOfAHalfConvertedClusterNeedsConsent(t *testing.T) {

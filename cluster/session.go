@@ -15,10 +15,10 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"rke/hosts"
-	"rke/internal/config"
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/state"
-	"rke/internal/ui"
+	"rke/internal/pure/config"
+	"rke/internal/tools/ui"
 	"rke/templates"
 )
 

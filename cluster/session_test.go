@@ -6,7 +6,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func TestALenientSessionKnowsTheRunningDNS(t *testing.T) {

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/snapshot"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 const bucketTimeout = 30 * time.Second

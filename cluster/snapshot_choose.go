@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/record"
+	"rke/internal/pure/record"
 )
 
 // foundCopy is a verified copy of a snapshot.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"rke/internal/record"
+	"rke/internal/pure/record"
 	"rke/pki"
 )
 

@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/machine"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/snapshot"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/pki"
 )
 

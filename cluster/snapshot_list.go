@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"rke/docker"
-	"rke/internal/machine"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/snapshot"
+	"rke/internal/pure/machine"
 )
 
 // Snapshot is all the copies of one name. Its time and size are those of the oldest.

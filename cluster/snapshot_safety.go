@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/snapshot"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // keptSafetySnapshots covers an upgrade through every supported minor.

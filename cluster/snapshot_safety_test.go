@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"rke/internal/snapshot"
+	"rke/internal/client/snapshot"
 )
 
 func TestOnlyTheLineagesOldestSafetySnapshotsGo(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 	"os"
 	"slices"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/snapshot"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // errKeysDoNotFit means that a snapshot was saved, and that the state file in it cannot restore it.

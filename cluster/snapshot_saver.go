@@ -11,11 +11,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"rke/internal/etcd"
-	"rke/internal/machine"
+	"rke/internal/client/etcd"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/snapshot"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/services"
 )
 

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"rke/docker"
-	"rke/internal/machine"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/snapshot"
-	"rke/internal/ui"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/ui"
 	"rke/services"
 )
 

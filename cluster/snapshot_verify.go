@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"rke/internal/config"
-	"rke/internal/encryption"
+	"rke/internal/client/snapshot"
 	"rke/internal/plan"
-	"rke/internal/record"
-	"rke/internal/snapshot"
+	"rke/internal/pure/config"
+	"rke/internal/pure/encryption"
+	"rke/internal/pure/record"
 	"rke/pki"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 )
 
 // statusTimeout bounds each thing that Status asks beyond what was observed.

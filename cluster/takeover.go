@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/encryption"
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/encryption"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/pki"
 	"rke/services"
 )

@@ -14,10 +14,10 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"rke/internal/config"
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/shareddir"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/shareddir"
 	"rke/pki"
 )
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"rke/internal/config"
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/state"
+	"rke/internal/pure/config"
 	"rke/pki"
 )
 

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 	"rke/templates"
 )
 

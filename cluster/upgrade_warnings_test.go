@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func TestKeptAddonsPastTheirRange(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/urfave/cli/v2"
 
-	"rke/internal/ui"
+	"rke/internal/tools/ui"
 )
 
 // version is set by the linker.

@@ -11,10 +11,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
-	"rke/internal/config"
+	"rke/internal/client/state"
 	"rke/internal/plan"
-	"rke/internal/state"
-	"rke/internal/ui"
+	"rke/internal/pure/config"
+	"rke/internal/tools/ui"
 	"rke/pki"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rke/internal/config"
-	"rke/internal/state"
+	"rke/internal/client/state"
+	"rke/internal/pure/config"
 )
 
 func (a *app) configCommand() *cli.Command {

@@ -11,8 +11,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
-	"rke/internal/doctor"
-	"rke/internal/ui"
+	"rke/internal/client/doctor"
+	"rke/internal/tools/ui"
 )
 
 func (a *app) doctorCommand() *cli.Command {

@@ -12,9 +12,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
-	"rke/internal/config"
-	"rke/internal/snapshot"
-	"rke/internal/ui"
+	"rke/internal/client/snapshot"
+	"rke/internal/pure/config"
+	"rke/internal/tools/ui"
 )
 
 func (a *app) etcdCommand() *cli.Command {

@@ -13,9 +13,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
-	"rke/internal/machine"
-	"rke/internal/snapshot"
-	"rke/internal/ui"
+	"rke/internal/client/snapshot"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/ui"
 )
 
 const maxCASize = 1 << 20

@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rke/internal/config"
-	"rke/internal/record"
-	"rke/internal/state"
+	"rke/internal/client/state"
+	"rke/internal/pure/config"
+	"rke/internal/pure/record"
 )
 
 func (a *app) imagesCommand() *cli.Command {

@@ -12,8 +12,8 @@ import (
 	"rke/cluster"
 	"rke/docker"
 	"rke/hosts"
-	"rke/internal/config"
-	"rke/internal/state"
+	"rke/internal/client/state"
+	"rke/internal/pure/config"
 )
 
 // placement is where a cluster's nodes are. Its value is the flag that asks for it.

@@ -3,7 +3,7 @@ package cmd
 import (
 	"testing"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func TestPlacementOfNodes(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
-	"rke/internal/ui"
+	"rke/internal/tools/ui"
 )
 
 func (a *app) planCommand() *cli.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
-	"rke/internal/preflight"
+	"rke/internal/pure/preflight"
 )
 
 func (a *app) preflightCommand() *cli.Command {

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"rke/cluster"
-	"rke/internal/config"
-	"rke/internal/ui"
+	"rke/internal/pure/config"
+	"rke/internal/tools/ui"
 )
 
 // loadFile reads cluster.yml and logs its warnings.

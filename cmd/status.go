@@ -13,7 +13,7 @@ import (
 
 	"rke/cluster"
 	"rke/internal/plan"
-	"rke/internal/ui"
+	"rke/internal/tools/ui"
 )
 
 func (a *app) statusCommand() *cli.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rke/internal/config"
-	"rke/internal/state"
+	"rke/internal/client/state"
+	"rke/internal/pure/config"
 )
 
 // validation is the JSON of `rke validate`. No list is ever null.

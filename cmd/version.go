@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rke/internal/config"
-	"rke/internal/kube"
+	"rke/internal/client/kube"
+	"rke/internal/pure/config"
 )
 
 func (a *app) versionCommand() *cli.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"golang.org/x/sync/errgroup"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 
-	"rke/internal/machine"
-	"rke/internal/retry"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/retry"
 )
 
 const (

@@ -19,7 +19,7 @@ import (
 	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/docker/client"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"context"
 	"path"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // PrepareEtcd makes etcd's directories private to their owner. Where there is no log, it sets

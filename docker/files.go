@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // commitLine follows a writer's data. Without it, the script changes no file.

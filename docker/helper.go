@@ -11,7 +11,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 	"golang.org/x/sync/errgroup"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // Instances returns the components and the sidekick that exist, by name.

@@ -13,8 +13,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
 
-	"rke/internal/machine"
-	"rke/internal/retry"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/retry"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"unicode"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // Target is a port of another host.

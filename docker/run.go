@@ -9,8 +9,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
 
-	"rke/internal/machine"
-	"rke/internal/retry"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/retry"
 )
 
 // Exec runs a program in a running container and returns its output. An exit status other than 0 is an error.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // fakeHost is a directory that stands for a host's root. Scripts run on it under this machine's shell.

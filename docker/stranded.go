@@ -11,7 +11,7 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 const keptPrefix = machine.Kubelet + "-kept-"

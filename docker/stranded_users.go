@@ -11,7 +11,7 @@ import (
 
 	"github.com/containerd/errdefs"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 var (

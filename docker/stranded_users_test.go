@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 func TestMountsTellWhoUsesStrandedData(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 const (

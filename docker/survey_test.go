@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"rke/docker/dockertest"
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 func TestSurveyAnswerIsReadWholeOrNotAtAll(t *testing.T) {

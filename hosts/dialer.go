@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"rke/internal/config"
-	"rke/internal/retry"
+	"rke/internal/pure/config"
+	"rke/internal/tools/retry"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/errgroup"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func TestRefusedLoginIsNotRetried(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func (s *server) nodeWithKeyAt(path string) config.Node {

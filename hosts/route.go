@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 const maxJumps = 8

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func must[T any](value T, err error) T {

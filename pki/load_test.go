@@ -11,7 +11,7 @@ import (
 	"testing/fstest"
 	"time"
 
-	"rke/internal/shareddir"
+	"rke/internal/tools/shareddir"
 )
 
 func rke1Pairs(t *testing.T) map[string]Pair {

@@ -3,7 +3,7 @@ package services
 import (
 	"testing"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 func TestDualStackNodeHasBothAddresses(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 type object = map[string]any

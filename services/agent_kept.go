@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 	"rke/pki"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 func TestAgentVersionSurvivesItsFileName(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // A server that fails to connect is passed over for the next one, and then left alone for a while.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 // addCloud hands the node over to an external cloud controller. No component of ours reads the

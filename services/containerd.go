@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 //go:embed containerd.sh

@@ -3,8 +3,8 @@ package services
 import (
 	"strconv"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // ReplayDir is where a copy of a member's data is replayed, under its data directory.

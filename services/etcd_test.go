@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/shareddir"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/shareddir"
 )
 
 func TestEtcdForms(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // EtcdDirsFor gives the host directories in which cluster.yml has etcd keep its data.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 	"rke/pki"
 )
 

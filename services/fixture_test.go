@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 	"rke/pki"
 )
 

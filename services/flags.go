@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 // flags are a program's default flags, by name without dashes.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")

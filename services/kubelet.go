@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 	"rke/pki"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 func TestKubeletSeesTheHostButForItsRedirects(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 const rolePrefix = "node-role.kubernetes.io/"

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // Obsolete picks from onDisk, named as in machine.Disk, the files of rke or RKE1 that the node must no longer hold:

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 const (

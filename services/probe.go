@@ -5,8 +5,8 @@ import (
 	"net"
 	"slices"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // ProbeOf says how to ask a container for its health. It goes by the flags that the container

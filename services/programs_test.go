@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // labPrograms finds what the lab has prepared, or skips the test.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 const (

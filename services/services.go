@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 	"rke/pki"
 )
 

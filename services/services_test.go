@@ -12,9 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/shareddir"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/shareddir"
 	"rke/pki"
 )
 

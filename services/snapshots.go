@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 	"rke/pki"
 )
 

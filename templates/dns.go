@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func dns(m *manifest, in Input) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 // Fingerprint digests the settings of the network, dns or ingress add-on. A value that is left out and its default

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func ingress(m *manifest, in Input) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func metrics(m *manifest, in Input) {

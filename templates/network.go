@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 func network(m *manifest, in Input) {

@@ -1,6 +1,6 @@
 package templates
 
-import "rke/internal/config"
+import "rke/internal/pure/config"
 
 // Pin is a manifest that is not ours, and so is downloaded.
 type Pin struct {

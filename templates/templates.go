@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 // The names of the add-ons, in the order in which they are applied.

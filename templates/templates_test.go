@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"rke/internal/config"
-	"rke/internal/shareddir"
+	"rke/internal/pure/config"
+	"rke/internal/tools/shareddir"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 const nginxProvider = "providers.kubernetesingressnginx."

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 const workerLabel = "node-role.kubernetes.io/worker"

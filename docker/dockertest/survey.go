@@ -12,7 +12,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // Success is the whole output of a helper that has done its job and has nothing to tell.

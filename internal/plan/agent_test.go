@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 	"rke/services"
 )
 

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"rke/internal/config"
-	"rke/internal/encryption"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/encryption"
+	"rke/internal/pure/record"
 	"rke/pki"
 	"rke/templates"
 )

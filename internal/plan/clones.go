@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // successorOf returns the host at a new address that has the disk of this departed one, or nil.

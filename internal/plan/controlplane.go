@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 func controlPlaneComponents() []string {

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // twinOf returns the wanted host that is this departed one under another address, or nil.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // withoutUnseen deletes a host from the file that can no longer be read.

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/config"
-	"rke/internal/encryption"
-	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/pure/config"
+	"rke/internal/pure/encryption"
+	"rke/internal/pure/machine"
 )
 
 // upWith is up in a world that differs from the model's in what the model has no word for.

@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/services"
 )
 

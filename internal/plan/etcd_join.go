@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 	"rke/services"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // holdsOurData reports whether the host has a log of the recorded etcd cluster.

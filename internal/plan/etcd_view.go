@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/services"
 )
 

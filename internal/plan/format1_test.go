@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // asFormat1 takes the lineage out of the operator's state and off every host, as if the release

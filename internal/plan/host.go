@@ -7,8 +7,8 @@ import (
 
 	"github.com/distribution/reference"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 	"rke/services"
 )
 

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 func TestAMemberThatWasNotAskedIsNotTakenForDead(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rke/internal/config"
-	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // A mistake leaves the operator with a directory that is not production's, or with a host in

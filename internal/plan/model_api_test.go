@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // objects are what Kubernetes keeps in etcd.

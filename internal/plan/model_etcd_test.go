@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // identity is what a log says of its writer. A process keeps it when the log is deleted.

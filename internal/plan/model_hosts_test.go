@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // site is the truth that a run observes and changes: hosts, etcd and the API. It shares no code

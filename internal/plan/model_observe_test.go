@@ -3,8 +3,8 @@ package plan_test
 import (
 	"slices"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 )
 
 func (r *run) observe() {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"rke/internal/config"
 	"rke/internal/plan"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/record"
 	"rke/pki"
 )
 

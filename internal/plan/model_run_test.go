@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/record"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // maxSteps bounds a run. The longest that the tests can ask for has about a third of this.

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/machine"
 	"rke/internal/plan"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // guarded lets a step take effect, and fails the test if that did harm.

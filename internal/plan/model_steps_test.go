@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 )
 
 // job is a step under way. Like package cluster, it takes what it needs from the world as it

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 func nodeComponents() []string {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // ownerMark is the content of a host's owner file. One file holds both, so that no kill parts them.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/config"
+	"rke/internal/pure/config"
 )
 
 // onNewHost gives the cluster a file with one blank host, after the first keep of its own.

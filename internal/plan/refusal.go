@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"rke/internal/record"
+	"rke/internal/pure/record"
 )
 
 // refusal gives the reason, if there is one, to do nothing at all.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // A host is a word: what it holds, then who lists it, of the file (f) and the state (s), and whether --clean-host (c) does.

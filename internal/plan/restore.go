@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/pki"
 )
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // worldToRestore is a formed cluster of etcd cluster 7, all of whose hosts were seen to hold it.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/encryption"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/encryption"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/services"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/pki"
 )
 

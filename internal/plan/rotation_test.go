@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/pki"
 	"rke/services"
 )

@@ -3,7 +3,7 @@ package plan
 import (
 	"fmt"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // maxRepeats bounds how often one action may be done in a run.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 )
 
 const (

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/encryption"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/encryption"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/pki"
 )
 

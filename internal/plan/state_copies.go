@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"slices"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // StateCopy is a state file found on a host.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // strands reports whether the host's kubelet holds volume data in its container's own layer, as

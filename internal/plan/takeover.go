@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 )
 
 // takesOverControlPlane reports whether RKE1 made any of the control plane that may be changed now.

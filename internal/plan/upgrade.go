@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"rke/internal/config"
-	"rke/internal/machine"
-	"rke/internal/record"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // UpgradeAhead reports whether cluster.yml asks for a version that the record does not have yet.

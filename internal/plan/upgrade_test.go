@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"rke/internal/config"
-	"rke/internal/machine"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // rollout plays runs in which each step has its predicted effect, on three all-role hosts n1 to n3 and the workers n4 and n5.

@@ -27,12 +27,12 @@ import (
 	"k8s.io/client-go/rest"
 	runtime "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"rke/internal/addons"
-	"rke/internal/apitest"
-	"rke/internal/config"
-	"rke/internal/etcd"
-	"rke/internal/etcd/etcdtest"
-	"rke/internal/machine"
+	"rke/internal/client/addons"
+	"rke/internal/client/etcd"
+	"rke/internal/client/etcd/etcdtest"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/apitest"
 	"rke/pki"
 	"rke/services"
 )

@@ -21,8 +21,8 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 
 	"rke/docker/dockertest"
-	"rke/internal/machine"
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 )
 
 type hostKey struct{}

@@ -14,9 +14,9 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"rke/internal/machine"
-	"rke/internal/record"
-	"rke/internal/snapshot"
+	"rke/internal/client/snapshot"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/test/harness"
 )
 

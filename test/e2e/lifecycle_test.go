@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/record"
+	"rke/internal/pure/record"
 	"rke/test/harness"
 )
 

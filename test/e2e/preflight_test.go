@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"rke/internal/preflight"
+	"rke/internal/pure/preflight"
 	"rke/test/harness"
 )
 

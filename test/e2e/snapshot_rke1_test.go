@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/shareddir"
+	"rke/internal/tools/shareddir"
 	"rke/test/harness"
 )
 

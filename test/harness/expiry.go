@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"rke/internal/record"
+	"rke/internal/pure/record"
 	"rke/pki"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"rke/internal/record"
+	"rke/internal/pure/record"
 )
 
 // Record is the content of the state file.

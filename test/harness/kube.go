@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"rke/internal/kube"
+	"rke/internal/client/kube"
 )
 
 // Busybox is the image of the tests' own pods.

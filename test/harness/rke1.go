@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/shareddir"
+	"rke/internal/tools/shareddir"
 )
 
 // NewRKE1 starts a lab and rebuilds on it the running cluster of the RKE1 fixture: all-role hosts 1 to 3

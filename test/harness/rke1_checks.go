@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/shareddir"
+	"rke/internal/tools/shareddir"
 )
 
 // RKE1Kube reaches the cluster of NewRKE1 with the kubeconfig that RKE1 wrote.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"rke/internal/machine"
+	"rke/internal/pure/machine"
 	"rke/test/harness"
 )
 

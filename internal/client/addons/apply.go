@@ -1,0 +1,215 @@
+package addons
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"rke/internal/tools/retry"
+	"rke/templates"
+)
+
+const (
+	racePatience    = 10 * time.Second // for the API to serve a new kind or namespace
+	webhookPatience = 2 * time.Minute  // for the pod behind a new webhook to start
+)
+
+// Options are the operator's choices for Apply.
+type Options struct {
+	Overwrite bool // replace hand edits
+}
+
+// Apply writes the objects of addon that differ, and deletes what a system add-on has dropped. It is safe to kill and repeat.
+func (c *Client) Apply(ctx context.Context, addon templates.Addon, options Options) error {
+	if addon.Kept {
+		return nil
+	}
+	s, err := c.survey(ctx, addon)
+	if err != nil {
+		return err
+	}
+	// Recorded first, so that an interrupted run leaves nothing unaccounted for.
+	if err := c.record(ctx, addon, &s); err != nil {
+		return err
+	}
+	for _, wave := range waves(addon, s.items) {
+		err := each(wave, func(_ int, it *item) error {
+			if err := patiently(ctx, func() error { return c.put(ctx, it, addon.User, options) }); err != nil {
+				return fmt.Errorf("applying %s: %w", it.ref, discreet(it.ref, err))
+			}
+			return c.established(ctx, it.ref)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if addon.User {
+		return c.record(ctx, addon, &s) // the scope of new kinds is known only now
+	}
+	return c.prune(ctx, addon, s)
+}
+
+// Prune deletes what addon has dropped, but for Namespaces and CustomResourceDefinitions.
+func (c *Client) Prune(ctx context.Context, addon templates.Addon) error {
+	if addon.Kept {
+		return nil
+	}
+	s, err := c.survey(ctx, addon)
+	if err != nil {
+		return err
+	}
+	return c.prune(ctx, addon, s)
+}
+
+func (c *Client) prune(ctx context.Context, addon templates.Addon, s survey) error {
+	// A webhook that outlived its pods would refuse every request.
+	for _, webhooks := range []bool{true, false} {
+		for _, r := range slices.Backward(s.dropped) {
+			if r.webhook() != webhooks {
+				continue
+			}
+			if err := c.delete(ctx, r); err != nil {
+				return err
+			}
+		}
+	}
+	s.dropped = nil
+	return c.record(ctx, addon, &s)
+}
+
+// waves groups what may be applied at once. Pods come after their rights and settings, so that they start at the
+// first try. The user's objects keep their order.
+func waves(addon templates.Addon, items []item) [][]*item {
+	waves := make([][]*item, 3)
+	newWebhook := slices.ContainsFunc(items, func(it item) bool { return it.webhook() && it.live == nil })
+	for i := range items {
+		it := &items[i]
+		switch {
+		case it.foundation():
+			waves[0] = append(waves[0], it)
+		case addon.User:
+			waves = append(waves, []*item{it})
+		case it.workload() || it.Kind == "Job":
+			it.rerun = it.Kind == "Job" && newWebhook
+			waves[2] = append(waves[2], it)
+		default:
+			waves[1] = append(waves[1], it)
+		}
+	}
+	return waves
+}
+
+func (o owner) options() metav1.ApplyOptions {
+	return metav1.ApplyOptions{FieldManager: o.manager, Force: true}
+}
+
+func (c *Client) put(ctx context.Context, it *item, user bool, options Options) error {
+	api, err := c.locate(ctx, &it.ref)
+	if err != nil {
+		return err
+	}
+	if it.live != nil && !user && it.stored != nil && !it.owner.applied(it.live) {
+		if err := adopt(ctx, api, it, options); err != nil {
+			return err
+		}
+	}
+	var keep []fieldpath.Path
+	if !options.Overwrite {
+		keep = it.edits()
+	}
+	desired := it.desired(keep)
+	switch {
+	case it.rerun:
+		return c.recreate(ctx, api, it, desired)
+	case it.current(desired) && (!options.Overwrite || len(it.edits()) == 0):
+		return nil
+	}
+	_, err = api.Apply(ctx, it.Name, desired, it.owner.options())
+	if !user && it.live != nil && apierrors.IsInvalid(err) && (it.Kind == "Job" || changesRole(it)) {
+		return c.recreate(ctx, api, it, desired)
+	}
+	return err
+}
+
+// changesRole is true of a binding whose roleRef differs, which the API does not let anyone edit.
+func changesRole(it *item) bool {
+	return !matches(it.want.Object["roleRef"], it.live.Object["roleRef"])
+}
+
+func (c *Client) recreate(ctx context.Context, api dynamic.ResourceInterface, it *item, desired *object) error {
+	if err := c.delete(ctx, it.ref); err != nil {
+		return err
+	}
+	_, err := api.Apply(ctx, it.Name, desired, it.owner.options())
+	return err
+}
+
+func (c *Client) established(ctx context.Context, r ref) error {
+	if r.Kind != "CustomResourceDefinition" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return retry.Until(ctx, poll, func() error {
+		live, err := c.get(ctx, &r)
+		if live == nil {
+			return errors.Join(fmt.Errorf("%s is not established", r), err)
+		}
+		conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions")
+		if slices.ContainsFunc(conditions, func(c any) bool { return matches(map[string]any{"type": "Established", "status": "True"}, c) }) {
+			return nil
+		}
+		return fmt.Errorf("%s is not established: `kubectl describe crd %s` says why", r, r.Name)
+	})
+}
+
+// patiently repeats try while its error is one that a starting API server, a new kind or a new webhook gives.
+func patiently(ctx context.Context, try func() error) error {
+	start := time.Now()
+	return retry.Until(ctx, poll, func() error {
+		err := try()
+		if err != nil && time.Since(start) >= patienceFor(err) {
+			return retry.Fatal(err)
+		}
+		return err
+	})
+}
+
+func patienceFor(err error) time.Duration {
+	switch {
+	case strings.Contains(err.Error(), "failed calling webhook"):
+		return webhookPatience
+	case errors.Is(err, errUnknownKind), apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.IsServiceUnavailable(err),
+		apierrors.IsTooManyRequests(err), apierrors.IsServerTimeout(err), apierrors.IsTimeout(err),
+		apierrors.IsInternalError(err) && !strings.Contains(err.Error(), "typed patch object"): // a field that does not fit is a 500 too
+		return racePatience
+	}
+	return 0
+}
+
+// discreet keeps the server's words about a Secret out of the error, since they may quote its values.
+func discreet(r ref, err error) error {
+	var refusal apierrors.APIStatus
+	if r.Kind != "Secret" || !errors.As(err, &refusal) || apierrors.IsNotFound(err) {
+		return err
+	}
+	status := refusal.Status()
+	text := strings.TrimSpace(fmt.Sprintf("the API server answered %d %s", status.Code, status.Reason))
+	if status.Details != nil {
+		for _, cause := range status.Details.Causes {
+			if cause.Field != "" {
+				text += ", at " + cause.Field
+			}
+		}
+	}
+	return errors.New(text + "; its message may quote the Secret, so see it with `kubectl apply --dry-run=server`")
+}

@@ -1,0 +1,161 @@
+package addons
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"rke/internal/pure/config"
+	"rke/templates"
+)
+
+const (
+	maxManifest     = 32 << 20
+	maxUserObjects  = 5000 // so that their names fit in one ConfigMap
+	downloadTimeout = time.Minute
+)
+
+var errTooLarge = fmt.Errorf("it is larger than %d MiB", maxManifest>>20)
+
+// Facts are what the add-ons depend on besides cluster.yml.
+type Facts = templates.Facts
+
+// Load returns all seven add-ons of a resolved Cluster, in order. It reads files and URLs, but contacts no cluster.
+func Load(ctx context.Context, c *config.Cluster, facts Facts) ([]templates.Addon, error) {
+	in := templates.Input{Cluster: c, Facts: facts, Downloads: map[string][]byte{}}
+	for _, pin := range templates.Pins(c, facts) {
+		text, err := readPinned(ctx, pin)
+		if err != nil {
+			return nil, err
+		}
+		in.Downloads[pin.Addon] = text
+	}
+	addons, err := templates.Render(in)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := userObjects(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return append(addons, templates.Addon{Name: templates.User, Objects: objects, User: true}), nil
+}
+
+func userObjects(ctx context.Context, c *config.Cluster) ([]*object, error) {
+	inline, err := templates.Parse([]byte(c.Addons))
+	if err != nil {
+		return nil, fmt.Errorf("addons: %w", err)
+	}
+	included := make([][]*object, len(c.AddonsInclude))
+	err = each(c.AddonsInclude, func(i int, source string) error {
+		var text []byte
+		var err error
+		if strings.HasPrefix(source, "http://") || strings.HasPrefix(source, "https://") {
+			text, err = download(ctx, source)
+			source = withoutCredentials(source)
+		} else {
+			text, err = readFile(source)
+		}
+		if err == nil {
+			included[i], err = templates.Parse(text)
+		}
+		if err != nil {
+			return fmt.Errorf("addons_include: %s: %w", source, err)
+		}
+		return nil
+	})
+	objects := append(inline, slices.Concat(included...)...)
+	if len(objects) > maxUserObjects {
+		return nil, fmt.Errorf("addons and addons_include hold %d objects, and the limit is %d: apply the rest with kubectl or Helm", len(objects), maxUserObjects)
+	}
+	return objects, err
+}
+
+// readPinned returns the user's copy, the cached one or a download, and only ever the pinned content.
+func readPinned(ctx context.Context, pin templates.Pin) ([]byte, error) {
+	if pin.File != "" {
+		text, err := readFile(pin.File)
+		if err == nil {
+			err = verify(text, pin)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s.manifest: %s: %w; it must be an unchanged copy of %s", pin.Addon, pin.File, err, pin.URL)
+		}
+		return text, nil
+	}
+	cache, noCache := os.UserCacheDir()
+	cache = filepath.Join(cache, "rke", "manifests", pin.SHA256+".yaml")
+	if text, err := readFile(cache); noCache == nil && err == nil && verify(text, pin) == nil {
+		return text, nil
+	}
+	text, err := download(ctx, pin.URL)
+	if err == nil {
+		err = verify(text, pin)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("downloading %s: %w; fetch it elsewhere and name the file in %s.manifest", pin.URL, err, pin.Addon)
+	}
+	// The cache is checked on every read, so a failed or torn write costs only another download.
+	if noCache == nil && os.MkdirAll(filepath.Dir(cache), 0o700) == nil {
+		_ = os.WriteFile(cache, text, 0o600)
+	}
+	return text, nil
+}
+
+func verify(text []byte, pin templates.Pin) error {
+	if sum := sha256.Sum256(text); hex.EncodeToString(sum[:]) != pin.SHA256 {
+		return fmt.Errorf("its SHA-256 is %x, not %s", sum, pin.SHA256)
+	}
+	return nil
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err) // callers name the file
+	}
+	defer func() { _ = file.Close() }()
+	return readLimited(file)
+}
+
+func download(ctx context.Context, address string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, errors.New("it is not a valid URL")
+	}
+	response, err := (&http.Client{Timeout: downloadTimeout}).Do(request)
+	if err != nil {
+		return nil, errors.Unwrap(err) // the outer error quotes the URL, which may hold a token
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the server answered %s", response.Status)
+	}
+	return readLimited(response.Body)
+}
+
+func readLimited(r io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(r, maxManifest+1))
+	if len(text) > maxManifest {
+		return nil, errTooLarge
+	}
+	return text, err
+}
+
+func withoutCredentials(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return "an entry"
+	}
+	return u.Scheme + "://" + u.Host + u.Path
+}

@@ -1,0 +1,144 @@
+package addons
+
+import (
+	"context"
+	"slices"
+
+	"rke/internal/pure/machine"
+	"rke/templates"
+)
+
+// survey is all that the cluster holds of one add-on.
+type survey struct {
+	items    []item
+	dropped  []ref // still in the cluster
+	recorded []ref // the inventory
+}
+
+// Observe compares each add-on with the cluster, and changes nothing.
+func (c *Client) Observe(ctx context.Context, addons []templates.Addon) (map[string]machine.Addon, error) {
+	found := make([]machine.Addon, len(addons))
+	err := each(addons, func(i int, addon templates.Addon) (err error) {
+		found[i], err = c.observe(ctx, addon)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	byName := map[string]machine.Addon{}
+	for i, addon := range addons {
+		byName[addon.Name] = found[i]
+	}
+	return byName, nil
+}
+
+func (c *Client) observe(ctx context.Context, addon templates.Addon) (found machine.Addon, err error) {
+	if addon.Kept {
+		return machine.Addon{Kept: true}, nil
+	}
+	s, err := c.survey(ctx, addon)
+	if err != nil {
+		return found, err
+	}
+	for _, it := range s.items {
+		if it.live == nil {
+			found.Missing = append(found.Missing, it.String())
+		} else if !it.current(it.desired(it.edits())) {
+			found.Changed = append(found.Changed, it.String())
+		}
+		if it.edited() {
+			found.Edited = append(found.Edited, it.String())
+		}
+		if !addon.User && it.workload() && found.NotReady == "" {
+			if found.NotReady, _, err = c.progress(ctx, it.ref, it.live); err != nil {
+				return found, err
+			}
+		}
+	}
+	for _, r := range s.dropped {
+		found.Dropped = append(found.Dropped, r.String())
+	}
+	if len(found.Missing)+len(found.Changed) == 0 && len(without(s.wanted(), s.recorded)) > 0 {
+		found.Changed = []string{inventoryOf(addon).String()}
+	}
+	return found, nil
+}
+
+func (c *Client) survey(ctx context.Context, addon templates.Addon) (s survey, err error) {
+	var stored []*object
+	var recorded bool
+	s.items = make([]item, len(addon.Objects))
+	err = both(func() error {
+		return each(addon.Objects, func(i int, want *object) (err error) {
+			it := &s.items[i]
+			*it = item{ref: refOf(want), owner: ownerOf(addon), want: want}
+			it.live, err = c.get(ctx, &it.ref)
+			return err
+		})
+	}, func() error {
+		return both(
+			func() (err error) { s.recorded, recorded, err = c.readInventory(ctx, addon); return err },
+			func() (err error) { stored, err = c.rke1Manifest(ctx, addon); return err })
+	})
+	if err != nil {
+		return s, err
+	}
+	s.items = lastOfEach(s.items)
+	for i, it := range s.items {
+		if j := slices.IndexFunc(stored, func(o *object) bool { return refOf(o).id() == it.id() }); j >= 0 {
+			s.items[i].stored = stored[j]
+		}
+	}
+	earlier := s.recorded
+	if !recorded {
+		if earlier, err = c.inheritance(ctx, addon, stored); err != nil {
+			return s, err
+		}
+	}
+	s.dropped, err = c.remaining(ctx, ownerOf(addon), without(earlier, s.wanted()))
+	return s, err
+}
+
+// lastOfEach keeps the last definition of an object, as applying them in order would.
+func lastOfEach(items []item) []item {
+	var unique []item
+	place := map[string]int{}
+	for _, it := range items {
+		if i, seen := place[it.id()]; seen {
+			unique[i] = it
+		} else {
+			place[it.id()], unique = len(unique), append(unique, it)
+		}
+	}
+	return unique
+}
+
+// remaining picks what may be deleted. An object that someone else has made under the same name is theirs.
+func (c *Client) remaining(ctx context.Context, owner owner, candidates []ref) ([]ref, error) {
+	candidates = slices.DeleteFunc(candidates, ref.foundation)
+	err := each(candidates, func(i int, r ref) error {
+		live, err := c.get(ctx, &r)
+		ours := live != nil && (owner.applied(live) || r.RKE1 && live.GetAnnotations()[lastApplied] != "")
+		if !ours || live.GetDeletionTimestamp() != nil {
+			candidates[i] = ref{}
+		}
+		return err
+	})
+	return slices.DeleteFunc(candidates, func(r ref) bool { return r == ref{} }), err
+}
+
+func (s survey) wanted() []ref {
+	refs := make([]ref, len(s.items))
+	for i, it := range s.items {
+		refs[i] = it.ref
+	}
+	return refs
+}
+
+func without(refs, others []ref) []ref {
+	skip := map[string]bool{}
+	for _, r := range others {
+		skip[r.id()] = true
+	}
+	return slices.DeleteFunc(slices.Clone(refs), func(r ref) bool { return skip[r.id()] })
+}

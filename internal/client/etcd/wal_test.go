@@ -1,0 +1,59 @@
+package etcd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"rke/internal/client/etcd/etcdtest"
+)
+
+func TestCommitLogKeepsAWriteThatIsOnlyInTheLog(t *testing.T) {
+	etcdtest.EachVersion(t, func(t *testing.T, program string) {
+		m := etcdtest.Found(t, program, "--election-timeout=4000")
+		await(t, open(t, m.ClientURL, m.Keys.TLS), healthy)
+		client := m.Client(t)
+		// With a second voter that never starts, the leader logs a write and cannot commit it.
+		_, err := client.MemberAdd(t.Context(), []string{"http://" + etcdtest.FreeAddress(t)})
+		must(t, err)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		go func() { _, _ = client.Put(ctx, "last", "a write in the log") }()
+		path := filepath.Join(m.DataDir, "member/wal/0000000000000000-0000000000000000.wal")
+		var segment []byte
+		etcdtest.Eventually(t, func() (err error) {
+			if segment, err = os.ReadFile(path); err == nil && !bytes.Contains(segment, []byte("a write in the log")) {
+				return errors.New("the write is not in the log")
+			}
+			return err
+		})
+		m.Stop()
+
+		var committed bytes.Buffer
+		if changed, err := CommitLog(bytes.NewReader(segment), &committed); !changed || err != nil {
+			t.Fatalf("CommitLog = %v, %v; want a change", changed, err)
+		}
+		damaged := bytes.Replace(segment, []byte("a write in"), []byte("a WRITE in"), 1)
+		for name, log := range map[string][]byte{"committed": committed.Bytes(), "damaged": damaged, "cut": committed.Bytes()[:committed.Len()-3]} {
+			if changed, err := CommitLog(bytes.NewReader(log), io.Discard); changed || err != nil {
+				t.Errorf("on a %s log, CommitLog = %v, %v; want no change", name, changed, err)
+			}
+		}
+		must(t, os.WriteFile(path, committed.Bytes(), 0o600))
+		m.Start(t, "--force-new-cluster")
+		etcdtest.Eventually(t, func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			reply, err := m.Client(t).Get(ctx, "last")
+			if err == nil && reply.Count != 1 {
+				t.Error("the write is lost")
+			}
+			return err
+		})
+	})
+}

@@ -1,0 +1,115 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"rke/internal/plan"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+)
+
+// namedImages keeps the finding about a whole registry short.
+const namedImages = 3
+
+// Pull is an image to ask a registry about, from a host that will need it.
+type Pull struct {
+	Host  *plan.Host
+	Image string
+}
+
+// Pulls lists, once for each architecture, the images that the run brings into use and that are not at hand.
+// podImages are those of the add-ons that it would apply.
+func (c *Checker) Pulls(podImages []string) (pulls []Pull) {
+	wanted, before := c.world.Config, c.recordedImages()
+	// A manifest of the user's may name others, and the record cannot tell whether those are new.
+	podImages = slices.DeleteFunc(wanted.AddonImages(), func(image string) bool {
+		return before[image] || !slices.Contains(podImages, image)
+	})
+	asked := map[[2]string]bool{}
+	ask := func(h *plan.Host, image string) {
+		if key := [2]string{h.Engine.Arch, image}; !asked[key] {
+			asked[key], pulls = true, append(pulls, Pull{h, image})
+		}
+	}
+	for _, h := range c.hosts {
+		images := c.componentImages(h.Node)
+		for _, name := range machine.Components() {
+			image := images[name]
+			if image != "" && !h.HasImage(image) && h.Instances[name].Image != image && (c.gainsRole(h) || !before[image]) {
+				ask(h, image)
+			}
+		}
+		for _, image := range podImages {
+			ask(h, image)
+		}
+	}
+	return pulls
+}
+
+func (c *Checker) recordedImages() map[string]bool {
+	images := map[string]bool{}
+	if r := c.world.Record; Live(r) && !r.FromRKE1 && r.Config != nil {
+		for _, image := range append(r.Config.ImageList(), r.Config.EtcdImage(c.world.EtcdVersion())) {
+			images[image] = true
+		}
+	}
+	return images
+}
+
+func (c *Checker) componentImages(n config.Node) map[string]string {
+	file := c.world.Config
+	all := file.Images()
+	images := map[string]string{machine.Kubelet: all.Kubelet, machine.KubeProxy: all.KubeProxy}
+	if n.IsControlPlane() {
+		images[machine.APIServer], images[machine.ControllerManager], images[machine.Scheduler] = all.APIServer, all.ControllerManager, all.Scheduler
+	} else {
+		images[machine.APIProxy] = all.APIProxy
+	}
+	// A takeover decides later which etcd to run.
+	if n.IsEtcd() && !file.ExternalEtcd() && !c.world.Record.FromRKE1 {
+		images[machine.Etcd] = file.EtcdImage(c.world.EtcdVersion())
+	}
+	return images
+}
+
+// FailedPull is a registry's answer, explained.
+type FailedPull struct {
+	Pull
+	Cause, Remedy string
+	Answer        string
+	// Unsure is set if the answer does not show that a pull would fail.
+	Unsure bool
+}
+
+// AddFailedPulls makes one finding of the images that fail on one host for one cause.
+func (r *Report) AddFailedPulls(failures []FailedPull) {
+	type kind struct {
+		host   *plan.Host
+		cause  string
+		refuse bool
+	}
+	var kinds []kind
+	groups := map[kind][]FailedPull{}
+	for _, f := range failures {
+		// Not every Docker asks all of its mirrors for a manifest, as it would in a pull.
+		mirrored := len(f.Host.Engine.Mirrors) > 0 && strings.HasPrefix(f.Image, "docker.io/")
+		k := kind{f.Host, f.Cause, !f.Unsure && !mirrored}
+		if groups[k] == nil {
+			kinds = append(kinds, k)
+		}
+		groups[k] = append(groups[k], f)
+	}
+	for _, k := range kinds {
+		var images []string
+		for _, f := range groups[k] {
+			images = append(images, f.Image)
+		}
+		if len(images) > namedImages+1 {
+			images = append(images[:namedImages], fmt.Sprintf("and %d more", len(images)-namedImages))
+		}
+		example := groups[k][0]
+		r.Add(k.host, k.refuse, "image cannot be pulled", fmt.Sprintf("%s: %s (%s)", strings.Join(images, ", "), k.cause, example.Answer), example.Remedy)
+	}
+}

@@ -1,0 +1,153 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"rke/internal/pure/config"
+	"rke/pki"
+)
+
+// Format is the version of the files that Encode writes. RKE1's have none.
+const Format = 2
+
+// ErrNewerFormat means that a later rke wrote the file.
+var ErrNewerFormat = errors.New("a newer rke wrote it")
+
+// file has RKE1's shape where scripts read it, and our record beside that.
+type file struct {
+	Format  int     `json:"formatVersion,omitempty"`
+	Desired section `json:"desiredState"`
+	Current section `json:"currentState"`
+	Record  *Record `json:"record,omitempty"`
+}
+
+type section struct {
+	Config     *config.Cluster  `json:"rkeConfig,omitempty"`
+	Bundle     map[string]entry `json:"certificatesBundle,omitempty"`
+	Encryption string           `json:"encryptionConfig,omitempty"`
+}
+
+type entry struct {
+	Cert    string `json:"certificatePEM"`
+	Key     string `json:"keyPEM"`
+	Config  string `json:"config"`
+	Name    string `json:"name"`
+	Path    string `json:"path"`
+	KeyPath string `json:"keyPath"`
+}
+
+const (
+	caName    = "kube-ca"
+	adminName = "kube-admin"
+)
+
+// Encode gives the file's content. Equal records give equal bytes.
+func Encode(r Record) ([]byte, error) {
+	bundle := map[string]entry{}
+	for name, pair := range r.Keys.Pairs() {
+		stem := "/etc/kubernetes/ssl/" + name
+		e := entry{Cert: pair.Cert, Key: pair.Key, Name: name, Path: stem + ".pem", KeyPath: stem + "-key.pem"}
+		if name == adminName && r.Config != nil {
+			e.Config = string(Kubeconfig(r.Config, r.Keys, ""))
+		}
+		bundle[name] = e
+	}
+	fence, err := fenceForRKE1(bundle[caName].Cert)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.MarshalIndent(file{
+		Format:  Format,
+		Desired: section{Bundle: fence},
+		Current: section{Config: r.Config, Bundle: bundle, Encryption: r.Encryption.Config},
+		Record:  &r,
+	}, "", "  ")
+	return append(data, '\n'), err
+}
+
+// Decode reads a file of ours or of RKE1's.
+func Decode(data []byte) (Record, error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return Record{}, errors.New("it is empty")
+	}
+	var version struct {
+		Format int `json:"formatVersion"`
+	}
+	if err := json.Unmarshal(data, &version); err != nil {
+		return Record{}, fmt.Errorf("it is cut short or is not a state file: %w", err)
+	}
+	if version.Format > Format {
+		return Record{}, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, version.Format, Format)
+	}
+	var f file
+	if err := json.Unmarshal(data, &f); err != nil {
+		return Record{}, fmt.Errorf("it is damaged: %w", err)
+	}
+	if f.Format == 0 {
+		return fromRKE1(f)
+	}
+	if f.Record == nil || !f.Record.Exists() || f.Current.Config == nil {
+		return Record{}, errors.New("it lacks the cluster's keys or nodes")
+	}
+	f.Record.Config = f.Current.Config
+	if f.Format == 1 {
+		f.Record.deriveLineage()
+	} else if f.Record.Lineage == "" {
+		return Record{}, errors.New("it lacks the cluster's lineage")
+	}
+	return *f.Record, nil
+}
+
+func fromRKE1(f file) (Record, error) {
+	// RKE1 leaves currentState empty after --init, an early failure or a restore.
+	s := f.Current
+	if s.Config == nil || len(s.Bundle) == 0 {
+		s = f.Desired
+	}
+	if s.Config == nil || len(s.Bundle) == 0 {
+		return Record{}, errors.New("it lacks the cluster's keys or nodes")
+	}
+	pairs := map[string]pki.Pair{}
+	for name, e := range s.Bundle {
+		pairs[name] = pki.Pair{Cert: e.Cert, Key: e.Key}
+	}
+	keys, err := pki.FromPairs(pairs)
+	if err != nil {
+		return Record{}, fmt.Errorf("its certificates are unusable: %w", err)
+	}
+	r := Record{
+		FromRKE1:   true,
+		Pinned:     s.Config.Pinned(),
+		Keys:       keys,
+		Issuer:     cmp.Or(s.Config.Services.KubeAPI.ExtraArgs["service-account-issuer"], DefaultIssuer),
+		Audiences:  cmp.Or(s.Config.Services.KubeAPI.ExtraArgs["api-audiences"], DefaultAudiences),
+		Encryption: Encryption{Config: cmp.Or(f.Current.Encryption, f.Desired.Encryption)},
+		Takeover:   Takeover{Converting: true},
+		Config:     s.Config,
+	}
+	if f.Current.Config != nil {
+		r.Etcd.Stage = Formed
+	}
+	if v, err := config.ParseVersion(r.Pinned.KubernetesVersion); err == nil {
+		r.Pinned.KubernetesVersion = v.String()
+	}
+	// Image pins decided what RKE1 ran, whatever its version key says.
+	if v, ok := config.TagVersion(s.Config.SystemImages.Kubernetes); ok {
+		r.Pinned.KubernetesVersion = v.String()
+	}
+	if v, ok := config.TagVersion(s.Config.SystemImages.Etcd); ok {
+		r.EtcdVersion = v.String()
+	}
+	r.deriveLineage()
+	return r, nil
+}
+
+// RKE1's issuer and audience. New clusters have them too, since users' files and charts name them.
+const (
+	DefaultIssuer    = "rke"
+	DefaultAudiences = "unknown"
+)
