@@ -44,6 +44,8 @@ type run struct {
 // result is how a run ended.
 type result struct {
 	changes []plan.Step
+	// transcript has a line for each step of a dry run.
+	transcript []string
 	// problems are what the operator is told. With none, and no crash, the run exits 0.
 	problems []string
 	crashed  bool
@@ -274,6 +276,7 @@ func (r *run) predict() result {
 		}
 		for _, step := range decision.Steps {
 			r.begin(step)
+			r.transcript = append(r.transcript, fmt.Sprintf("[%s] %s: %s", step.Phase, w.Describe(step), step.Reason))
 			if !w.Record.Exists() {
 				w.Request.CustomKeys = r.keys
 			}
