@@ -3,25 +3,18 @@ package cmd
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
 
-	"rke/internal/tools/shareddir"
+	"rke/internal/tools/rke1test"
 )
 
-func TestValidateCountsTheCorpus(t *testing.T) {
-	dir := shareddir.Path(t, "corpus")
-	table, err := os.ReadFile(filepath.Join(dir, "expected.tsv"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
-		name, want, _ := strings.Cut(row, "\t")
-		t.Run(name, func(t *testing.T) {
-			out, failed := exec.Command("rke", "validate", "--config", filepath.Join(dir, name), "--output", "json").Output()
+func TestValidateCountsTheCorpus(t *testing.T) { rke1test.Corpora(t, testValidateCounts) }
+
+func testValidateCounts(t *testing.T, files []rke1test.File) {
+	for _, file := range files {
+		t.Run(file.Name, func(t *testing.T) {
+			out, failed := exec.Command("rke", "validate", "--config", file.Path, "--output", "json").Output()
 			var v validation
 			if err := json.Unmarshal(out, &v); err != nil {
 				t.Fatal(err, failed)
@@ -32,8 +25,9 @@ func TestValidateCountsTheCorpus(t *testing.T) {
 					roles[role]++
 				}
 			}
-			if got := fmt.Sprintf("%d\t%d\t%d\t%d", len(v.Nodes), roles["etcd"], roles["controlplane"], roles["worker"]); got != want {
-				t.Errorf("nodes, etcd, controlplane and worker are %q, want %q", got, want)
+			got := fmt.Sprintf("%d\t%d\t%d\t%d", len(v.Nodes), roles["etcd"], roles["controlplane"], roles["worker"])
+			if got != file.Counts {
+				t.Errorf("nodes, etcd, controlplane and worker are %q, want %q", got, file.Counts)
 			}
 			if (failed != nil) != (len(v.Errors) > 0) {
 				t.Errorf("it ended with %v, and reports %v", failed, v.Errors)

@@ -11,16 +11,16 @@ import (
 	"testing/fstest"
 	"time"
 
-	"rke/internal/tools/shareddir"
+	"rke/internal/tools/rke1test"
 )
 
-func rke1Pairs(t *testing.T) map[string]Pair {
+func rke1Pairs(t *testing.T, c rke1test.Cluster) map[string]Pair {
 	var state struct {
 		CurrentState struct {
 			CertificatesBundle map[string]struct{ CertificatePEM, KeyPEM string }
 		}
 	}
-	if err := json.Unmarshal(must(os.ReadFile(shareddir.Path(t, "rke1-fixture", "cluster.rkestate"))), &state); err != nil {
+	if err := json.Unmarshal(must(os.ReadFile(c.StatePath())), &state); err != nil {
 		t.Fatal(err)
 	}
 	pairs := map[string]Pair{}
@@ -30,8 +30,10 @@ func rke1Pairs(t *testing.T) map[string]Pair {
 	return pairs
 }
 
-func TestRKE1State(t *testing.T) {
-	pairs, now := rke1Pairs(t), time.Now()
+func TestRKE1State(t *testing.T) { rke1test.Clusters(t, testRKE1State) }
+
+func testRKE1State(t *testing.T, c rke1test.Cluster) {
+	pairs, now := rke1Pairs(t, c), time.Now()
 	b := must(FromPairs(pairs))
 	if _, changed, err := b.WithAdmin(now); changed || err != nil || b.Custom() || b.Etcd != nil || b.ID() == "" {
 		t.Errorf("admin changed %v (%v), custom %v, ID %q", changed, err, b.Custom(), b.ID())
@@ -43,7 +45,7 @@ func TestRKE1State(t *testing.T) {
 		t.Error("a rotation spares RKE1's leaves")
 	}
 	rke1Etcd := peer(b, EtcdCA)
-	rke1Etcd.Certificates = must(clientConfig(b.Kube, pairs["kube-etcd-10-77-0-11"])).Certificates
+	rke1Etcd.Certificates = must(clientConfig(b.Kube, pairs[c.EtcdPair()])).Certificates
 	pairs[KubeCAName] = Pair{Cert: pairs[KubeCAName].Cert}
 	custom := must(FromPairs(pairs))
 	for _, keys := range []Bundle{b, custom} {
@@ -61,9 +63,16 @@ func TestRKE1State(t *testing.T) {
 func customDir() (dir fstest.MapFS, issuer Bundle) {
 	now := time.Now()
 	root, intermediate := must(newCA("root", x509.ECDSA, now)), must(newCA("intermediate", x509.ECDSA, now))
-	issuer.Kube = Authority{Signer: intermediate, Cross: must(must(root.signer()).crossSign(must(intermediate.signer()).cert))}
-	dir = fstest.MapFS{"kube-ca.pem": file(root.Cert), "kube-service-account-token-key.pem": file(root.Key), "kube-node-csr.pem": file("x"), "notes.txt": file("x")}
-	for _, name := range []string{AdminName, APIServerName, ProxyClientName, "kube-controller-manager", "kube-scheduler", "kube-proxy", NodeName, "kube-etcd-10-0-0-1"} {
+	cross := must(must(root.signer()).crossSign(must(intermediate.signer()).cert))
+	issuer.Kube = Authority{Signer: intermediate, Cross: cross}
+	dir = fstest.MapFS{
+		"kube-ca.pem": file(root.Cert), "kube-service-account-token-key.pem": file(root.Key),
+		"kube-node-csr.pem": file("x"), "notes.txt": file("x"),
+	}
+	for _, name := range []string{
+		AdminName, APIServerName, ProxyClientName, "kube-controller-manager",
+		"kube-scheduler", "kube-proxy", NodeName, "kube-etcd-10-0-0-1",
+	} {
 		put(dir, name, must(issuer.Issue(serverLeaf(KubeCA), now)))
 	}
 	return dir, issuer
@@ -84,11 +93,14 @@ func TestCustomCertificates(t *testing.T) {
 	if !b.Custom() || b.RequestHeader != b.Kube || strings.Contains(b.Kube.Trust(), "PRIVATE") {
 		t.Error("the CAs were misread")
 	}
-	if api, etcd := handshake(must(b.APIClient(now)), peer(b, KubeCA)), handshake(must(b.EtcdClient(now)), peer(b, EtcdCA)); api != nil || etcd != nil {
+	api := handshake(must(b.APIClient(now)), peer(b, KubeCA))
+	etcd := handshake(must(b.EtcdClient(now)), peer(b, EtcdCA))
+	if api != nil || etcd != nil {
 		t.Errorf("through the intermediate: %v; %v", api, etcd)
 	}
 	leaf := Leaf{Name: "kube-node-a", Fallback: NodeName, SANs: []string{"localhost", "10.0.0.9"}}
-	if pair := must(b.Issue(leaf, now)); pair != b.Supplied[NodeName] || b.Check(leaf, pair, now) != "" || b.Check(leaf, b.Admin, now) == "" {
+	pair := must(b.Issue(leaf, now))
+	if pair != b.Supplied[NodeName] || b.Check(leaf, pair, now) != "" || b.Check(leaf, b.Admin, now) == "" {
 		t.Error("the fallback was not used")
 	}
 	if got := must(b.Uncovered(leaf)); !slices.Equal(got, []string{"10.0.0.9"}) {
@@ -108,7 +120,8 @@ func TestCustomCertificatesWithTheCAKeyRotate(t *testing.T) {
 	put(dir, KubeCAName, issuer.Kube.Signer)
 	b := must(LoadDir(dir))
 	rotated := must(b.Rotate([]string{leaf.Service}, now))
-	if pair := must(rotated.Issue(leaf, now)); pair == b.Supplied[leaf.Name] || rotated.Check(leaf, pair, now) != "" || rotated.Admin != b.Admin {
+	pair := must(rotated.Issue(leaf, now))
+	if pair == b.Supplied[leaf.Name] || rotated.Check(leaf, pair, now) != "" || rotated.Admin != b.Admin {
 		t.Error("the rotation had the wrong reach")
 	}
 }
@@ -117,21 +130,31 @@ func TestLoadDirNamesTheFault(t *testing.T) {
 	now := time.Now()
 	good, issuer := customDir()
 	stranger := must(New(true, now))
-	for want, spoil := range map[string]func(fstest.MapFS){
-		"lack kube-ca.pem, kube-proxy-key.pem":    func(d fstest.MapFS) { delete(d, "kube-ca.pem"); delete(d, "kube-proxy-key.pem") },
-		"lack kube-service-account-token-key.pem": func(d fstest.MapFS) { delete(d, "kube-service-account-token-key.pem") },
-		"kube-node.pem: the private key does not": func(d fstest.MapFS) { d["kube-node-key.pem"] = d["kube-admin-key.pem"] },
-		"kube-node.pem: no PEM certificate":       func(d fstest.MapFS) { d["kube-node.pem"] = file("junk") },
-		"has a passphrase":                        func(d fstest.MapFS) { d["kube-node-key.pem"] = file(encode("ENCRYPTED PRIVATE KEY", []byte{1})) },
-		"kube-admin.pem: it does not chain":       func(d fstest.MapFS) { put(d, AdminName, stranger.Admin) },
-		"kube-ca.pem: the certificate is not a":   func(d fstest.MapFS) { d["kube-ca.pem"] = d["kube-admin.pem"] },
-		"chain to kube-apiserver-requestheader":   func(d fstest.MapFS) { put(d, RequestHeaderCAName, stranger.Kube.Signer) },
-		"usage serverAuth":                        func(d fstest.MapFS) { put(d, "kube-etcd-a", must(issuer.Issue(AdminLeaf(), now))) },
-		"has expired":                             func(d fstest.MapFS) { put(d, AdminName, must(issuer.Issue(AdminLeaf(), now.Add(-lifetime-day)))) },
-		"larger than 1 MiB":                       func(d fstest.MapFS) { d["kube-node.pem"] = file(strings.Repeat("x", maxFileSize+1)) },
+	type files = fstest.MapFS
+	pair := func(name string, p Pair) files {
+		dir := files{}
+		put(dir, name, p)
+		return dir
+	}
+	expired := must(issuer.Issue(AdminLeaf(), now.Add(-lifetime-day)))
+	// A nil file is deleted.
+	for want, changes := range map[string]files{
+		"lack kube-ca.pem, kube-proxy-key.pem":    {"kube-ca.pem": nil, "kube-proxy-key.pem": nil},
+		"lack kube-service-account-token-key.pem": {"kube-service-account-token-key.pem": nil},
+		"kube-node.pem: the private key does not": {"kube-node-key.pem": good["kube-admin-key.pem"]},
+		"kube-node.pem: no PEM certificate":       {"kube-node.pem": file("junk")},
+		"kube-admin.pem: it does not chain":       pair(AdminName, stranger.Admin),
+		"kube-ca.pem: the certificate is not a":   {"kube-ca.pem": good["kube-admin.pem"]},
+		"chain to kube-apiserver-requestheader":   pair(RequestHeaderCAName, stranger.Kube.Signer),
+
+		"has a passphrase":  {"kube-node-key.pem": file(encode("ENCRYPTED PRIVATE KEY", []byte{1}))},
+		"usage serverAuth":  pair("kube-etcd-a", must(issuer.Issue(AdminLeaf(), now))),
+		"has expired":       pair(AdminName, expired),
+		"larger than 1 MiB": {"kube-node.pem": file(strings.Repeat("x", maxFileSize+1))},
 	} {
 		dir := maps.Clone(good)
-		spoil(dir)
+		maps.Copy(dir, changes)
+		maps.DeleteFunc(dir, func(_ string, f *fstest.MapFile) bool { return f == nil })
 		_, err := LoadDir(dir)
 		wantError(t, err, want)
 	}

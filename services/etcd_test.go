@@ -1,15 +1,13 @@
 package services
 
 import (
-	"encoding/json"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
-	"rke/internal/tools/shareddir"
+	"rke/internal/tools/rke1test"
 )
 
 func TestEtcdForms(t *testing.T) {
@@ -57,11 +55,13 @@ func TestEtcdDirs(t *testing.T) {
 			ExtraArgs:  args{"data-dir": "/var/lib/rancher/etcd/data", "wal-dir": "/var/lib/rancher/etcd/wal/dir"},
 			ExtraBinds: []string{"/a:/var/lib/rancher/etcd/data", "/b/:/var/lib/rancher/etcd/wal/:z"},
 		}, machine.EtcdDirs{Data: "/a", WAL: "/b/dir"}},
-		"our bind replaced": {config.Service{ExtraBinds: []string{"/a:/var/lib/rancher/etcd"}}, machine.EtcdDirs{Data: "/a", WAL: "/a/member/wal"}},
+		"our bind replaced": {config.Service{ExtraBinds: []string{"/a:/var/lib/rancher/etcd"}},
+			machine.EtcdDirs{Data: "/a", WAL: "/a/member/wal"}},
 		"variable": {config.Service{ExtraEnv: []string{"ETCD_DATA_DIR=/d/e"}, ExtraBinds: []string{"/a:/d"}},
 			machine.EtcdDirs{Data: "/a/e", WAL: "/a/e/member/wal"}},
-		"flag beats variable": {config.Service{ExtraArgs: args{"data-dir": "/d"}, ExtraEnv: []string{"ETCD_DATA_DIR=/x"}, ExtraBinds: []string{"/a:/d"}},
-			machine.EtcdDirs{Data: "/a", WAL: "/a/member/wal"}},
+		"flag beats variable": {config.Service{
+			ExtraArgs: args{"data-dir": "/d"}, ExtraEnv: []string{"ETCD_DATA_DIR=/x"}, ExtraBinds: []string{"/a:/d"},
+		}, machine.EtcdDirs{Data: "/a", WAL: "/a/member/wal"}},
 		"beside the bind": {extra: config.Service{ExtraArgs: args{"data-dir": "/var/lib/rancher/etcd2"}}},
 		"log on no bind":  {extra: config.Service{ExtraArgs: args{"wal-dir": "/wal"}}},
 		"named volume":    {extra: config.Service{ExtraBinds: []string{"data:/var/lib/rancher/etcd"}}},
@@ -76,20 +76,12 @@ func TestEtcdDirs(t *testing.T) {
 }
 
 func TestRKE1sContainersAreUnderstood(t *testing.T) {
-	text, err := os.ReadFile(shareddir.Path(t, "rke1-fixture", "node1", "containers.json"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	var inspected []struct {
-		Name       string
-		Config     struct{ Entrypoint, Cmd, Env []string }
-		HostConfig struct{ Binds []string }
-	}
-	if err := json.Unmarshal(text, &inspected); err != nil {
-		t.Fatal(err)
-	}
+	rke1test.Clusters(t, testRKE1sContainersAreUnderstood)
+}
+
+func testRKE1sContainersAreUnderstood(t *testing.T, rke1 rke1test.Cluster) {
 	instances := map[string]machine.Instance{}
-	for _, c := range inspected {
+	for _, c := range rke1.Containers("node1") {
 		instances[c.Name[1:]] = machine.Instance{Container: machine.Container{
 			Entrypoint: c.Config.Entrypoint, Args: c.Config.Cmd, Env: c.Config.Env, Binds: c.HostConfig.Binds,
 		}}
@@ -101,7 +93,8 @@ func TestRKE1sContainersAreUnderstood(t *testing.T) {
 }
 
 func TestPrefix(t *testing.T) {
-	prefix, _ := PrefixOf(map[string]machine.Instance{machine.Kubelet: {Container: components(t, everything(t))[machine.Kubelet].Container}})
+	kubelet := components(t, everything(t))[machine.Kubelet].Container
+	prefix, _ := PrefixOf(map[string]machine.Instance{machine.Kubelet: {Container: kubelet}})
 	_, found := PrefixOf(nil)
 	expect(t, "ours, none, and Flatcar's",
 		[]any{prefix, found, DefaultPrefix(machine.Engine{OperatingSystem: "Flatcar Container Linux by Kinvolk"})},
@@ -111,7 +104,9 @@ func TestPrefix(t *testing.T) {
 func TestEtcdRestore(t *testing.T) {
 	c := EtcdRestore(everything(t), "/snapshots/a b.db", "t", 1000, false)
 	expect(t, "binds", c.Binds, []string{"/opt/k8s/var/lib/etcd:/data", "/snapshots:/backup:ro"})
-	for _, arg := range []string{"/backup/a b.db", "--bump-revision=1000", "--mark-compacted=true", "--initial-cluster-token=t"} {
+	for _, arg := range []string{
+		"/backup/a b.db", "--bump-revision=1000", "--mark-compacted=true", "--initial-cluster-token=t",
+	} {
 		if !slices.Contains(c.Args, arg) {
 			t.Errorf("%q is not among %q", arg, c.Args)
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
-	"rke/internal/tools/shareddir"
+	"rke/internal/tools/rke1test"
 	"rke/pki"
 )
 
@@ -37,13 +36,17 @@ func TestChangesRestartOnlyTheirReaders(t *testing.T) {
 		}, nil},
 		"the order of nodes": {mainNode, func(in *Input) { slices.Reverse(in.EtcdServers) }, nil},
 		"another worker": {mainNode, func(in *Input) {
-			in.Cluster.Nodes = append(in.Cluster.Nodes, config.Node{Address: "192.0.2.9", Role: []string{config.RoleWorker}})
+			worker := config.Node{Address: "192.0.2.9", Role: []string{config.RoleWorker}}
+			in.Cluster.Nodes = append(in.Cluster.Nodes, worker)
 		}, nil},
-		"another etcd":       {mainNode, func(in *Input) { in.EtcdServers = append(in.EtcdServers, "https://x:2379") }, []string{machine.APIServer}},
-		"another API server": {workerOnly, func(in *Input) { in.APIServers = append(in.APIServers, "192.0.2.9") }, []string{machine.APIProxy}},
-		"encryption":         {mainNode, func(in *Input) { in.Encryption = "on" }, []string{machine.APIServer}},
-		"unverified":         {mainNode, func(in *Input) { in.UnverifiedKubelets = true }, []string{machine.APIServer}},
-		"a proxy":            {mainNode, func(in *Input) { in.System.ProxyEnv = []string{"HTTP_PROXY=x"} }, []string{machine.Containerd}},
+		"another etcd": {mainNode, func(in *Input) { in.EtcdServers = append(in.EtcdServers, "https://x:2379") },
+			[]string{machine.APIServer}},
+		"another API server": {workerOnly, func(in *Input) { in.APIServers = append(in.APIServers, "192.0.2.9") },
+			[]string{machine.APIProxy}},
+		"encryption": {mainNode, func(in *Input) { in.Encryption = "on" }, []string{machine.APIServer}},
+		"unverified": {mainNode, func(in *Input) { in.UnverifiedKubelets = true }, []string{machine.APIServer}},
+		"a proxy": {mainNode, func(in *Input) { in.System.ProxyEnv = []string{"HTTP_PROXY=x"} },
+			[]string{machine.Containerd}},
 		"the etcd CA": {mainNode, func(in *Input) { in.Keys.Etcd = nil },
 			[]string{machine.Etcd, machine.Snapshots, machine.APIServer}},
 	} {
@@ -65,7 +68,9 @@ func TestDigestCoversLeavesButNotItself(t *testing.T) {
 
 func TestKeysStayWithTheirRole(t *testing.T) {
 	c := resolved(t, threeRoles)
-	for index, want := range map[int][]string{etcdOnly: nil, workerOnly: nil, mainNode: {"KUBE CA KEY\n", "TOKEN KEY\n"}} {
+	for index, want := range map[int][]string{
+		etcdOnly: nil, workerOnly: nil, mainNode: {"KUBE CA KEY\n", "TOKEN KEY\n"},
+	} {
 		var keys []string
 		for _, component := range components(t, inputFor(c, index)) {
 			for name, file := range component.Files {
@@ -74,7 +79,8 @@ func TestKeysStayWithTheirRole(t *testing.T) {
 					expect(t, "mode of "+name, file.Mode, 0o600)
 				}
 			}
-			if index == workerOnly && slices.ContainsFunc(component.Leaves, func(l pki.Leaf) bool { return l.CA != pki.KubeCA }) {
+			ofOtherCA := func(l pki.Leaf) bool { return l.CA != pki.KubeCA }
+			if index == workerOnly && slices.ContainsFunc(component.Leaves, ofOtherCA) {
 				t.Errorf("a worker has the leaves %v", component.Leaves)
 			}
 		}
@@ -120,14 +126,12 @@ func checkFiles(t *testing.T, all map[string]Component) {
 
 func TestFilesAreListed(t *testing.T) { checkFiles(t, components(t, everything(t))) }
 
-func TestCorpus(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(shareddir.Path(t, "corpus"), "*.yml"))
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestCorpus(t *testing.T) { rke1test.Corpora(t, testCorpus) }
+
+func testCorpus(t *testing.T, files []rke1test.File) {
 	rendered := 0
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
+	for _, file := range files {
+		text, err := os.ReadFile(file.Path)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -141,14 +145,14 @@ func TestCorpus(t *testing.T) {
 			continue
 		}
 		rendered++
-		t.Run(filepath.Base(path), func(t *testing.T) {
+		t.Run(file.Name, func(t *testing.T) {
 			for i := range c.Nodes {
 				checkFiles(t, components(t, inputFor(c, i)))
 			}
 		})
 	}
-	if rendered < len(paths)/2 {
-		t.Errorf("only %d of %d files resolved", rendered, len(paths))
+	if rendered < len(files)/2 {
+		t.Errorf("only %d of %d files resolved", rendered, len(files))
 	}
 }
 
@@ -159,7 +163,8 @@ func TestUserFlags(t *testing.T) {
 		{"services: {kube-api: {extra_args: {authorization-config: /a}}}", machine.APIServer, "authorization-mode", ""},
 		{"services: {kube-api: {extra_args: {authentication-config: /a}}}", machine.APIServer, "anonymous-auth", ""},
 		{"services: {kube-api: {audit_log: {enabled: false}}}", machine.APIServer, "audit-log-path", ""},
-		{"services: {kubelet: {extra_args: {tls-cert-file: /a}}}", machine.APIServer, "kubelet-certificate-authority", ""},
+		{"services: {kubelet: {extra_args: {tls-cert-file: /a}}}",
+			machine.APIServer, "kubelet-certificate-authority", ""},
 		{"services: {kubelet: {extra_args: {cgroup-driver: cgroupfs}}}", machine.Kubelet, "cgroup-driver", "systemd"},
 		{"services: {etcd: {extra_args: {tls-min-version: TLS1.3}}}", machine.Etcd, "cipher-suites", ""},
 		{"services: {kube-controller: {extra_args: {cluster-signing-cert-file: /etc/kubernetes/ssl/kube-ca.pem}}}",
@@ -176,7 +181,8 @@ func TestUserFlags(t *testing.T) {
 }
 
 func TestDisabledAdmissionPluginIsNotEnabled(t *testing.T) {
-	plugins := admissionPlugins(config.KubeAPI{Service: config.Service{ExtraArgs: map[string]string{"disable-admission-plugins": "X,Priority"}}})
+	args := map[string]string{"disable-admission-plugins": "X,Priority"}
+	plugins := admissionPlugins(config.KubeAPI{Service: config.Service{ExtraArgs: args}})
 	if slices.Contains(plugins, "Priority") || !slices.Contains(plugins, "NodeRestriction") {
 		t.Errorf("enabled: %v", plugins)
 	}
@@ -184,7 +190,9 @@ func TestDisabledAdmissionPluginIsNotEnabled(t *testing.T) {
 
 func TestExternalEtcd(t *testing.T) {
 	in := inputFor(resolved(t, threeRoles), mainNode)
-	in.Cluster.Services.Etcd = config.Etcd{ExternalURLs: []string{"https://b:2379", "https://a:2379"}, Path: "/p", CACert: "CA", Cert: "C", Key: "K"}
+	in.Cluster.Services.Etcd = config.Etcd{
+		ExternalURLs: []string{"https://b:2379", "https://a:2379"}, Path: "/p", CACert: "CA", Cert: "C", Key: "K",
+	}
 	all := components(t, in)
 	checkFiles(t, all)
 	api := all[machine.APIServer]
@@ -198,7 +206,8 @@ func TestExternalEtcd(t *testing.T) {
 func TestKubeletBehindNATIsCertifiedForItsOwnAddress(t *testing.T) {
 	in := inputFor(resolved(t, threeRoles), workerOnly)
 	in.System.Addresses = []machine.Address{
-		address("lo", "127.0.0.1/8"), address("eth0", "10.0.0.3/24"), address("eth0", "10.0.0.100/32"), address("cni0", "10.42.0.1/24"),
+		address("lo", "127.0.0.1/8"), address("eth0", "10.0.0.3/24"), address("eth0", "10.0.0.100/32"),
+		address("cni0", "10.42.0.1/24"),
 	}
 	kubelet := components(t, in)[machine.Kubelet]
 	_, pinned := flagValue(kubelet.Container.Args, "node-ip")
@@ -234,18 +243,22 @@ func TestCustomLeavesAreEnough(t *testing.T) {
 
 func TestObsolete(t *testing.T) {
 	onDisk := []string{
-		"ssl/kube-ca.pem", "ssl/kube-ca-key.pem", "ssl/kube-node-key.pem", "ssl/encryption.yaml", "ssl/kubecfg-kube-scheduler.yaml",
-		"ssl/kube-etcd-192-0-2-1-key.pem", "ssl/kube-etcd-10-9-9-9-key.pem", "ssl/kube-etcd-monitoring.pem", "ssl/mine.pem",
+		"ssl/kube-ca.pem", "ssl/kube-ca-key.pem", "ssl/kube-node-key.pem", "ssl/encryption.yaml",
+		"ssl/kubecfg-kube-scheduler.yaml",
+		"ssl/kube-etcd-192-0-2-1-key.pem", "ssl/kube-etcd-10-9-9-9-key.pem", "ssl/kube-etcd-monitoring.pem",
+		"ssl/mine.pem",
 		"ssl/kube-apiserver.pem", "cloud-config", machine.StateCopyFile, machine.OwnerFile,
 	}
-	c := resolved(t, threeRoles+"services: {kubelet: {extra_args: {client-ca-file: /etc/kubernetes/ssl/kube-apiserver.pem}}}")
+	c := resolved(t, threeRoles+
+		"services: {kubelet: {extra_args: {client-ca-file: /etc/kubernetes/ssl/kube-apiserver.pem}}}")
 	expect(t, "on a worker", Obsolete(inputFor(c, workerOnly), onDisk), []string{
 		machine.StateCopyFile, "ssl/encryption.yaml", "ssl/kube-ca-key.pem",
 		"ssl/kube-etcd-10-9-9-9-key.pem", "ssl/kube-etcd-192-0-2-1-key.pem", "ssl/kubecfg-kube-scheduler.yaml",
 	})
 	in := inputFor(c, mainNode)
 	in.Encryption = "on"
-	expect(t, "on a control plane host", Obsolete(in, onDisk), []string{"ssl/kube-etcd-10-9-9-9-key.pem", "ssl/kube-etcd-192-0-2-1-key.pem"})
+	expect(t, "on a control plane host", Obsolete(in, onDisk),
+		[]string{"ssl/kube-etcd-10-9-9-9-key.pem", "ssl/kube-etcd-192-0-2-1-key.pem"})
 	in.EtcdServers = nil
 	expect(t, "for a bad input", Obsolete(in, onDisk), nil)
 }
@@ -253,8 +266,10 @@ func TestObsolete(t *testing.T) {
 func TestNodeMeta(t *testing.T) {
 	n := config.Node{Address: "a", Role: []string{config.RoleEtcd}, Labels: map[string]string{"zone": "1"}}
 	expect(t, "labels", NodeLabels(n), map[string]string{"zone": "1", "node-role.kubernetes.io/etcd": "true"})
-	expect(t, "annotations", NodeAnnotations(n), map[string]string{"rke.cattle.io/external-ip": "a", "rke.cattle.io/internal-ip": "a"})
-	expect(t, "taints", NodeTaints(n), []config.Taint{{Key: "node-role.kubernetes.io/etcd", Value: "true", Effect: "NoExecute"}})
+	expect(t, "annotations", NodeAnnotations(n),
+		map[string]string{"rke.cattle.io/external-ip": "a", "rke.cattle.io/internal-ip": "a"})
+	expect(t, "taints", NodeTaints(n),
+		[]config.Taint{{Key: "node-role.kubernetes.io/etcd", Value: "true", Effect: "NoExecute"}})
 	n.Role = append(n.Role, config.RoleWorker)
 	expect(t, "taints of a worker", NodeTaints(n), nil)
 }
@@ -262,7 +277,10 @@ func TestNodeMeta(t *testing.T) {
 func TestCloudConfig(t *testing.T) {
 	for want, provider := range map[string]config.CloudProvider{
 		"[Global]\nsubnetid = \"s\"\n\n[ServiceOverride \"1\"]\nsigningregion = \"r\"\n\n": {
-			AWS: object{"global": object{"subnet-id": "s", "zone": ""}, "service_override": object{"1": object{"signing-region": "r"}}},
+			AWS: object{
+				"global":           object{"subnet-id": "s", "zone": ""},
+				"service_override": object{"1": object{"signing-region": "r"}},
+			},
 		},
 		"[Global]\npassword = \"a\\n[b]\"\n\n[LoadBalancer]\nmonitor-delay = \"6000000\"\n\n": {
 			OpenStack: object{"global": object{"password": "a\n[b]"}, "load_balancer": object{"monitor-delay": 6e6}},

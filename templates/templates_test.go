@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"flag"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"rke/internal/pure/config"
+	"rke/internal/tools/rke1test"
 	"rke/internal/tools/shareddir"
 )
 
@@ -39,9 +41,10 @@ nodes:
 }
 
 func TestGolden(t *testing.T) {
+	tuned := string(must(os.ReadFile("testdata/tuned.yml")))
 	for name, in := range map[string]Input{
 		"default": {Cluster: resolved(t, ""), Facts: Facts{KubeletServingCerts: true}},
-		"tuned":   {Cluster: resolved(t, string(must(os.ReadFile("testdata/tuned.yml")))), Facts: Facts{SharedNodeIdentity: true}},
+		"tuned":   {Cluster: resolved(t, tuned), Facts: Facts{SharedNodeIdentity: true}},
 	} {
 		var got strings.Builder
 		for _, addon := range must(Render(in)) {
@@ -62,26 +65,38 @@ func TestGolden(t *testing.T) {
 }
 
 func TestNetworkRangesMTUAndRegistry(t *testing.T) {
+	t.Run("own", func(t *testing.T) { testNetworkRangesMTUAndRegistry(t, rke1test.Calico) })
+	t.Run("real", func(t *testing.T) {
+		dir := shareddir.Path(t, "manifests", "calico-v3.32.1")
+		testNetworkRangesMTUAndRegistry(t, func(plugin string) []byte {
+			return must(os.ReadFile(filepath.Join(dir, plugin+".yaml")))
+		})
+	})
+}
+
+func testNetworkRangesMTUAndRegistry(t *testing.T, manifest func(plugin string) []byte) {
+	const mirror = "private_registries: [{url: mirror.example, is_default: true}]\n"
 	for plugin, parts := range map[string][]string{
 		"flannel": {`"IPv6Network": "fd00:42::/56"`, `"mtu": 1400`},
 		"canal":   {`"Network": "10.50.0.0/16"`, `veth_mtu: "1400"`, "status.hostIP"},
 		"calico":  {"value: 10.50.0.0/16", "value: fd00:42::/56", "assign_ipv6", `veth_mtu: "1400"`},
 	} {
 		t.Run(plugin, func(t *testing.T) {
-			in := Input{Cluster: resolved(t, "private_registries: [{url: mirror.example, is_default: true}]\nnetwork: {plugin: "+plugin+"}")}
+			in := Input{Cluster: resolved(t, mirror+"network: {plugin: "+plugin+"}")}
 			in.Cluster.Network.MTU, in.Cluster.Services.KubeController.ClusterCIDR = 1400, "10.50.0.0/16"
 			if plugin != "canal" {
 				in.Cluster.Services.KubeController.ClusterCIDR += ",fd00:42::/56"
 			}
 			if plugin != "flannel" {
-				in.Downloads = map[string][]byte{Network: must(os.ReadFile(shareddir.Path(t, "manifests", "calico-v3.32.1", plugin+".yaml")))}
+				in.Downloads = map[string][]byte{Network: manifest(plugin)}
 			}
 			var text string
 			for _, o := range must(Render(in))[1].Objects {
 				if o.GetKind() != "CustomResourceDefinition" {
 					text += string(must(yaml.Marshal(o.Object)))
 				}
-				if cni, ok, _ := unstructured.NestedString(o.Object, "data", "cni_network_config"); ok && !json.Valid([]byte(strings.ReplaceAll(cni, "__CNI_MTU__", "0"))) {
+				cni, ok, _ := unstructured.NestedString(o.Object, "data", "cni_network_config")
+				if ok && !json.Valid([]byte(strings.ReplaceAll(cni, "__CNI_MTU__", "0"))) {
 					t.Errorf("not JSON: %s", cni)
 				}
 			}
@@ -98,16 +113,21 @@ func TestNetworkRangesMTUAndRegistry(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
+	type options = map[string]string
 	for key, spoil := range map[string]func(*config.Cluster){
 		"dns.upstreamnameservers": func(c *config.Cluster) { c.DNS.UpstreamNameservers = []string{"192.0.2.1 {\n}"} },
-		"dns.stubdomains":         func(c *config.Cluster) { c.DNS.StubDomains = map[string][]string{"a b": {"192.0.2.1"}} },
-		"dns.hosts":               func(c *config.Cluster) { c.DNS.Hosts = map[string]string{"a": "fe80::1%}"} },
-		"dns.reversecidrs":        func(c *config.Cluster) { c.DNS.ReverseCIDRs = []string{"{$HOME}"} },
-		"dns.provider":            func(c *config.Cluster) { c.DNS.Provider = config.DNSKubeDNS },
-		"flannel_backend_type":    func(c *config.Cluster) { c.Network.Options = map[string]string{"flannel_backend_type": "udp"} },
-		"flannel_backend_port":    func(c *config.Cluster) { c.Network.Options = map[string]string{"flannel_backend_port": "65536"} },
-		"proxy-body-size":         func(c *config.Cluster) { c.Ingress.Options = map[string]string{"proxy-body-size": "large"} },
-		"ingress.extra_envs":      func(c *config.Cluster) { c.Ingress.ExtraEnvs = []map[string]any{{"value": 1}} },
+		"dns.stubdomains": func(c *config.Cluster) {
+			c.DNS.StubDomains = map[string][]string{"a b": {"192.0.2.1"}}
+		},
+		"dns.hosts":            func(c *config.Cluster) { c.DNS.Hosts = map[string]string{"a": "fe80::1%}"} },
+		"dns.reversecidrs":     func(c *config.Cluster) { c.DNS.ReverseCIDRs = []string{"{$HOME}"} },
+		"dns.provider":         func(c *config.Cluster) { c.DNS.Provider = config.DNSKubeDNS },
+		"flannel_backend_type": func(c *config.Cluster) { c.Network.Options = options{"flannel_backend_type": "udp"} },
+		"flannel_backend_port": func(c *config.Cluster) {
+			c.Network.Options = options{"flannel_backend_port": "65536"}
+		},
+		"proxy-body-size":    func(c *config.Cluster) { c.Ingress.Options = options{"proxy-body-size": "large"} },
+		"ingress.extra_envs": func(c *config.Cluster) { c.Ingress.ExtraEnvs = []map[string]any{{"value": 1}} },
 	} {
 		c := resolved(t, "")
 		spoil(c)

@@ -10,7 +10,7 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/encryption"
 	"rke/internal/pure/record"
-	"rke/internal/tools/shareddir"
+	"rke/internal/tools/rke1test"
 	"rke/pki"
 )
 
@@ -21,8 +21,10 @@ func newKeys(t testing.TB) pki.Bundle {
 	return keys
 }
 
-func TestRKE1Snapshot(t *testing.T) {
-	s := unpacked(t, shareddir.Path(t, "rke1-fixture", "fixture.zip"))
+func TestRKE1Snapshot(t *testing.T) { rke1test.Clusters(t, testRKE1Snapshot) }
+
+func testRKE1Snapshot(t *testing.T, c rke1test.Cluster) {
+	s := unpacked(t, c.SnapshotPath())
 	if !s.HasChecksum || s.Revision < 100 || s.StorageVersion != "3.5.0" {
 		t.Errorf("checksum %v, revision %d, version %q", s.HasChecksum, s.Revision, s.StorageVersion)
 	}
@@ -55,6 +57,7 @@ func TestRKE1Snapshot(t *testing.T) {
 
 func TestCheckKeysJudgesOnlyCurrentValues(t *testing.T) {
 	const caKey = "/registry/configmaps/kube-system/kube-root-ca.crt"
+	const secret = "/registry/secrets/a/b"
 	keys, retired := newKeys(t), "k8s:enc:aescbc:v1:retired:"+strings.Repeat("x", 32)
 	ca := write{caKey, "k8s\x00\x12" + keys.Kube.Trust() + "\x1a\x00"}
 	asJSON, err := json.Marshal(map[string]string{"ca.crt": keys.Kube.Trust()})
@@ -63,10 +66,10 @@ func TestCheckKeysJudgesOnlyCurrentValues(t *testing.T) {
 		writes []write
 		want   string
 	}{
-		"rewritten":     {[]write{ca, {"/registry/secrets/a/b", retired}, {"/registry/secrets/a/b", "plain"}}, ""},
-		"deleted":       {[]write{ca, {"/registry/secrets/a/b", retired}, {"/registry/secrets/a/b", ""}}, ""},
+		"rewritten":     {[]write{ca, {secret, retired}, {secret, "plain"}}, ""},
+		"deleted":       {[]write{ca, {secret, retired}, {secret, ""}}, ""},
 		"JSON storage":  {[]write{{caKey, string(asJSON)}}, ""},
-		"one straggler": {append([]write{ca, {"/registry/secrets/a/b", retired}}, manyWrites(2000)...), "/registry/secrets/a/b"},
+		"one straggler": {append([]write{ca, {secret, retired}}, manyWrites(2000)...), secret},
 		"not a Secret":  {[]write{ca, {"/registry/example.com/things/b", retired}}, "things/b"},
 		"replaced CA":   {[]write{ca, {caKey, keys.RequestHeader.Trust()}}, "another CA"},
 	} {

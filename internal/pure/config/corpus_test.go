@@ -4,22 +4,26 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"rke/internal/tools/shareddir"
+	"rke/internal/tools/rke1test"
 )
 
-func TestCorpus(t *testing.T) {
-	dir := shareddir.Path(t, "corpus")
-	table, err := os.ReadFile(filepath.Join(dir, "expected.tsv"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	// By the file's number: every reason for which it is refused. The others are accepted.
+func TestCorpus(t *testing.T) { rke1test.Corpora(t, testCorpus) }
+
+func testCorpus(t *testing.T, files []rke1test.File) {
+	// Every reason for which a file is refused, by its name or a real file's number. The others are accepted.
 	refused := map[string][]string{
+		"azure.yml":    {"azure is an in-tree"},
+		"no_nodes.yml": {"no node is listed", "1.13 is not supported"},
+		"old_aws.yml":  {"1.21 is not supported", "aws is an in-tree"},
+		"removed_flags.yml": {
+			"Initializers is gone", "pod-eviction-timeout is gone", "allow-privileged is gone",
+			"EphemeralContainers is gone", "MountPropagation is gone",
+		},
+
 		"04": {"1.20 is not supported"},
 		"06": {"1.19 is not supported", "aws is an in-tree"},
 		"08": {"azure is an in-tree"},
@@ -33,21 +37,23 @@ func TestCorpus(t *testing.T) {
 		"24": {"1.12 is not supported"},
 		"25": {"1.15 is not supported", "pod-eviction-timeout is gone"},
 	}
-	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
-		name, counts, _ := strings.Cut(row, "\t")
-		t.Run(name, func(t *testing.T) {
-			c, report, err := Load(filepath.Join(dir, name))
+	for _, file := range files {
+		t.Run(file.Name, func(t *testing.T) {
+			c, report, err := Load(file.Path)
 			if err != nil {
 				t.Fatal(err)
 			}
 			count := func(has func(Node) bool) int {
 				return len(slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return !has(n) }))
 			}
-			same(t, fmt.Sprintf("%d\t%d\t%d\t%d", len(c.Nodes), count(Node.IsEtcd), count(Node.IsControlPlane), count(Node.IsWorker)), counts)
+			etcd, controlPlane, workers := count(Node.IsEtcd), count(Node.IsControlPlane), count(Node.IsWorker)
+			same(t, fmt.Sprintf("%d\t%d\t%d\t%d", len(c.Nodes), etcd, controlPlane, workers), file.Counts)
 			others := report.Errors
-			for _, reason := range refused[name[:2]] {
+			key, _, _ := strings.Cut(file.Name, "-")
+			for _, reason := range refused[key] {
 				before := len(others)
-				if others = slices.DeleteFunc(others, func(p Problem) bool { return strings.Contains(p.Message, reason) }); len(others) == before {
+				others = slices.DeleteFunc(others, func(p Problem) bool { return strings.Contains(p.Message, reason) })
+				if len(others) == before {
 					t.Errorf("not refused for %q", reason)
 				}
 			}
@@ -59,7 +65,11 @@ func TestCorpus(t *testing.T) {
 }
 
 func TestReadsTheConfigInRKE1State(t *testing.T) {
-	data, err := os.ReadFile(filepath.Join(shareddir.Path(t, "rke1-fixture"), "cluster.rkestate"))
+	rke1test.Clusters(t, testReadsTheConfigInRKE1State)
+}
+
+func testReadsTheConfigInRKE1State(t *testing.T, rke1 rke1test.Cluster) {
+	data, err := os.ReadFile(rke1.StatePath())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,7 @@ import (
 	nacl "golang.org/x/crypto/nacl/secretbox"
 	"sigs.k8s.io/yaml"
 
-	"rke/internal/tools/shareddir"
+	"rke/internal/tools/rke1test"
 )
 
 func custom(text string) (string, error) {
@@ -25,7 +25,9 @@ func custom(text string) (string, error) {
 
 func TestCustomConfig(t *testing.T) {
 	good := configOf(item("secrets", keyed(aescbc, "key1", 1), plain))
-	if config := must(custom(good)); !Same(config, good) || Same(config, "") || IsManaged(config) || !strings.Contains(config, "kind: "+configKind) {
+	config := must(custom(good))
+	if !Same(config, good) || Same(config, "") || IsManaged(config) ||
+		!strings.Contains(config, "kind: "+configKind) {
 		t.Errorf("got:\n%s", config)
 	}
 	for want, text := range map[string]string{
@@ -39,7 +41,8 @@ func TestCustomConfig(t *testing.T) {
 		"not a resource":    configOf(item("Secrets", plain)),
 		"appears twice":     configOf(item("secrets", plugin), item("pods", plugin)),
 	} {
-		if _, err := custom(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secretOf(1)) {
+		_, err := custom(text)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secretOf(1)) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -49,13 +52,18 @@ func TestManagedForm(t *testing.T) {
 	if config := must(Generate()); !IsManaged(config) || Same(config, must(Generate())) || IsManaged("") {
 		t.Error("a generated config must be managed, and new")
 	}
-	var state struct {
-		CurrentState struct{ EncryptionConfig string }
-	}
-	err := json.Unmarshal(must(os.ReadFile(shareddir.Path(t, "rke1-fixture", "cluster.rkestate"))), &state)
-	if err != nil || !IsManaged(state.CurrentState.EncryptionConfig) {
-		t.Errorf("RKE1's config does not count as managed (%v)", err)
-	}
+}
+
+func TestRKE1sConfigIsManaged(t *testing.T) {
+	rke1test.Clusters(t, func(t *testing.T, c rke1test.Cluster) {
+		var state struct {
+			CurrentState struct{ EncryptionConfig string }
+		}
+		err := json.Unmarshal(must(os.ReadFile(c.StatePath())), &state)
+		if err != nil || !IsManaged(state.CurrentState.EncryptionConfig) {
+			t.Errorf("RKE1's config does not count as managed (%v)", err)
+		}
+	})
 }
 
 func TestCanRead(t *testing.T) {
@@ -69,7 +77,8 @@ func TestCanRead(t *testing.T) {
 		aesgcm:    must(cipher.NewGCM(block)).Seal(make([]byte, 12), make([]byte, 12), value, []byte(path)),
 		secretbox: nacl.Seal(make([]byte, 24), value, new([24]byte), (*[32]byte)(secret)),
 	} {
-		stored, right := append([]byte("k8s:enc:"+kind+":v1:a:"), data...), configOf(item("secrets", keyed(kind, "a", 1)))
+		stored := append([]byte("k8s:enc:"+kind+":v1:a:"), data...)
+		right := configOf(item("secrets", keyed(kind, "a", 1)))
 		if err := CanRead(right, stored, path); err != nil {
 			t.Errorf("%s: %v", kind, err)
 		}

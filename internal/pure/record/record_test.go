@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"rke/internal/pure/config"
-	"rke/internal/tools/shareddir"
+	"rke/internal/tools/rke1test"
 )
 
 func open(t *testing.T, path string) (Record, []byte) {
@@ -68,7 +67,10 @@ func leaves(t *testing.T, data []byte) map[string]any {
 
 func TestFormat1Opens(t *testing.T) {
 	r, _ := open(t, "testdata/format1.json")
-	got := []any{r.ID(), r.Serial, r.FromRKE1, r.Pinned.KubernetesVersion, r.Etcd.ClusterID, r.Encryption.Changing(), len(r.Nodes()), len(r.Known())}
+	got := []any{
+		r.ID(), r.Serial, r.FromRKE1, r.Pinned.KubernetesVersion, r.Etcd.ClusterID,
+		r.Encryption.Changing(), len(r.Nodes()), len(r.Known()),
+	}
 	want := []any{"3b94bc2b14eae7a46e05e42b237e44e9", uint64(7), false, "v1.34.3", ID(0xfedcba9876543211), true, 2, 3}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -133,15 +135,16 @@ func TestDecodeRefuses(t *testing.T) {
 	}
 }
 
-func TestRKE1StateOpens(t *testing.T) {
-	fixture := shareddir.Path(t, "rke1-fixture")
-	r, data := open(t, filepath.Join(fixture, "cluster.rkestate"))
+func TestRKE1StateOpens(t *testing.T) { rke1test.Clusters(t, testRKE1StateOpens) }
+
+func testRKE1StateOpens(t *testing.T, c rke1test.Cluster) {
+	r, data := open(t, c.StatePath())
 	ca, _ := leaves(t, data)[".currentState.certificatesBundle.kube-ca.certificatePEM"].(string)
 	if !r.FromRKE1 || !r.Takeover.Converting || r.Etcd.Stage != Formed || len(r.Nodes()) != 3 || !r.Keys.Trusts(ca) {
 		t.Errorf("from RKE1: %t, converting: %t, stage %q, %d nodes, trusts its CA: %t",
 			r.FromRKE1, r.Takeover.Converting, r.Etcd.Stage, len(r.Nodes()), r.Keys.Trusts(ca))
 	}
-	if grown, _ := open(t, filepath.Join(fixture, "with-worker", "cluster.rkestate")); grown.ID() != r.ID() || len(grown.Nodes()) != 4 {
+	if grown, _ := open(t, c.GrownStatePath()); grown.ID() != r.ID() || len(grown.Nodes()) != 4 {
 		t.Errorf("with a worker it is cluster %s of %d nodes, want %s of 4", grown.ID(), len(grown.Nodes()), r.ID())
 	}
 	if ours, err := Decode(encode(t, r)); err != nil || ours.FromRKE1 || ours.ID() != r.ID() || !ours.Keys.Trusts(ca) {
@@ -151,14 +154,18 @@ func TestRKE1StateOpens(t *testing.T) {
 	// This is how RKE1 leaves the file after --init or an early failure.
 	early, err := Decode(bytes.Replace(data, []byte(`"currentState"`), []byte(`"dropped"`), 1))
 	if err != nil || early.ID() != r.ID() || early.Etcd.Stage != None {
-		t.Errorf("with no current state it is cluster %s at stage %q, want %s at none (%v)", early.ID(), early.Etcd.Stage, r.ID(), err)
+		t.Errorf("with no current state it is cluster %s at stage %q, want %s at none (%v)",
+			early.ID(), early.Etcd.Stage, r.ID(), err)
 	}
 }
 
 func TestKubeconfigServer(t *testing.T) {
 	r, _ := open(t, "testdata/format1.json")
 	role := []string{config.RoleControlPlane}
-	nodes := []config.Node{{Address: "192.0.2.1", HostnameOverride: "b", Role: role}, {Address: "2001:db8::2", HostnameOverride: "a", Role: role}}
+	nodes := []config.Node{
+		{Address: "192.0.2.1", HostnameOverride: "b", Role: role},
+		{Address: "2001:db8::2", HostnameOverride: "a", Role: role},
+	}
 	for _, c := range []struct{ endpoint, live, want string }{
 		{"", "", "https://[2001:db8::2]:6443"},
 		{"", "https://192.0.2.1:6443", "https://192.0.2.1:6443"},
@@ -166,11 +173,13 @@ func TestKubeconfigServer(t *testing.T) {
 		{"api.example.com:443", "", "https://api.example.com:443"},
 		{"2001:db8::9", "", "https://[2001:db8::9]:6443"},
 	} {
-		file, err := clientcmd.Load(Kubeconfig(&config.Cluster{ClusterName: "local", Nodes: nodes, APIEndpoint: c.endpoint}, r.Keys, c.live))
+		cluster := &config.Cluster{ClusterName: "local", Nodes: nodes, APIEndpoint: c.endpoint}
+		file, err := clientcmd.Load(Kubeconfig(cluster, r.Keys, c.live))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := file.Clusters[file.Contexts[file.CurrentContext].Cluster].Server; got != c.want || len(file.Contexts) != 3 {
+		got := file.Clusters[file.Contexts[file.CurrentContext].Cluster].Server
+		if got != c.want || len(file.Contexts) != 3 {
 			t.Errorf("%+v gives %s and %d contexts, want one more than the servers", c, got, len(file.Contexts))
 		}
 	}
