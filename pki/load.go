@@ -4,12 +4,13 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	utilio "k8s.io/utils/io"
 )
 
 const maxFileSize = 1 << 20
@@ -136,12 +137,11 @@ func readSmall(dir fs.FS, name string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return "", fmt.Errorf("reading %s: %w", name, err)
-	}
-	if len(data) > maxFileSize {
+	data, err := utilio.ReadAtMost(file, maxFileSize+1)
+	if errors.Is(err, utilio.ErrLimitReached) {
 		return "", fmt.Errorf("%s is larger than 1 MiB, which no certificate or key is", name)
+	} else if err != nil {
+		return "", fmt.Errorf("reading %s: %w", name, err)
 	}
 	return string(data), nil
 }

@@ -12,6 +12,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
 )
 
 // Pair is a certificate, or a chain that starts with it, and its private key, both in PEM.
@@ -75,21 +78,14 @@ func encode(kind string, der []byte) string {
 
 // parseCerts returns at least one certificate, or an error.
 func parseCerts(text string) ([]*x509.Certificate, error) {
-	var certs []*x509.Certificate
-	for _, block := range blocks(text) {
-		if block.Type != "CERTIFICATE" {
-			continue
-		}
-		cert, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			return nil, fmt.Errorf("certificate %d is unreadable: %w", len(certs)+1, err)
-		}
-		certs = append(certs, cert)
-	}
-	if len(certs) == 0 {
+	certs, err := certutil.ParseCertsPEM([]byte(text))
+	switch {
+	case err == nil:
+		return certs, nil
+	case joinCerts(text) == "":
 		return nil, errors.New("no PEM certificate found")
 	}
-	return certs, nil
+	return nil, fmt.Errorf("certificate %d is unreadable: %w", len(certs)+1, err)
 }
 
 // joinCerts returns each certificate of the texts once, and drops all else, such as a key pasted beside them.
@@ -128,22 +124,16 @@ func parseKey(text string) (crypto.Signer, error) {
 	return nil, errors.New("no PEM private key found")
 }
 
+// parseKeyDER offers the key under every label. TLS servers ignore the label, so custom keys work with a wrong one.
 func parseKeyDER(der []byte) (crypto.Signer, error) {
-	if key, err := x509.ParseECPrivateKey(der); err == nil {
-		return key, nil
-	}
-	if key, err := x509.ParsePKCS1PrivateKey(der); err == nil {
-		return key, nil
-	}
-	key, err := x509.ParsePKCS8PrivateKey(der)
+	key, err := keyutil.ParsePrivateKeyPEM([]byte(encode(keyutil.ECPrivateKeyBlockType, der) +
+		encode(keyutil.RSAPrivateKeyBlockType, der) + encode(keyutil.PrivateKeyBlockType, der)))
 	if err != nil {
 		return nil, errors.New("the private key is not valid PKCS#1, SEC 1 or PKCS#8")
 	}
-	switch key := key.(type) {
-	case *rsa.PrivateKey:
-		return key, nil
-	case *ecdsa.PrivateKey:
-		return key, nil
+	switch key.(type) {
+	case *rsa.PrivateKey, *ecdsa.PrivateKey:
+		return key.(crypto.Signer), nil
 	}
 	return nil, errors.New("the private key must be RSA or ECDSA")
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
+
 	"rke/internal/pure/config"
 )
 
@@ -29,17 +31,23 @@ func canonicalRegistry(host string) string {
 	return host
 }
 
+// serverOf is the host that serves a registry.
+func serverOf(registry string) string {
+	if registry == dockerHub {
+		return dockerHubServer
+	}
+	return registry
+}
+
 // loginFor finds the login for an image, and the host that containerd will present it to.
 func loginFor(c *config.Cluster, image string) (string, config.PrivateRegistry, bool) {
-	host, name, nested := strings.Cut(image, "/")
-	if !nested || !strings.ContainsAny(host, ".:") && host != "localhost" {
-		host, name = dockerHub, image
+	named, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return "", config.PrivateRegistry{}, false
 	}
-	login, ok := bestLogin(c, host, name)
-	if host = canonicalRegistry(host); host == dockerHub {
-		host = dockerHubServer
-	}
-	return host, login, ok
+	host := canonicalRegistry(reference.Domain(named))
+	login, ok := bestLogin(c, host, reference.Path(named))
+	return serverOf(host), login, ok
 }
 
 // bestLogin chooses among a host's logins as package docker does: the longest path that fits, then none, then the last.
@@ -110,10 +118,7 @@ func (n node) registryHosts() map[string]string {
 // hostsTOML lists a registry's addresses in the order that Docker tries them; containerd tries "server" last.
 func (n node) hostsTOML(name string) string {
 	var doc toml
-	server := name
-	if name == dockerHub {
-		server = dockerHubServer
-	}
+	server := serverOf(name)
 	scheme := "https://"
 	if n.insecure(server) {
 		scheme = "http://"

@@ -1,9 +1,11 @@
 package config
 
 import (
-	"io"
+	"errors"
 	"os"
 	"reflect"
+
+	utilio "k8s.io/utils/io"
 )
 
 // The limits of a file.
@@ -17,48 +19,38 @@ const (
 	maxProblems     = 1000
 )
 
+// Parse reads cluster.yml and fills in every default but the Pinned ones.
+// The Cluster is never nil: after errors it holds what could be read.
+func Parse(data []byte) (*Cluster, Report) { return parse(data, false, nil) }
+
 // Load is Parse for a file. The error says only that the file could not be read.
-func Load(path string) (*Cluster, Report, error) {
-	data, err := readUpToLimit(path)
-	if err != nil {
+func Load(path string) (*Cluster, Report, error) { return load(path, false, nil) }
+
+// LoadLocal is Load for --local, where the file's nodes do not count and may be left out.
+func LoadLocal(path string) (*Cluster, Report, error) { return load(path, true, nil) }
+
+// Validate is Load that also reports, by line, what Resolve would refuse.
+func Validate(path string, running Pinned) (*Cluster, Report, error) {
+	return load(path, false, &running)
+}
+
+func load(path string, local bool, running *Pinned) (*Cluster, Report, error) {
+	data, err := readFile(path)
+	if err != nil && !errors.Is(err, utilio.ErrLimitReached) { // parse reports the size
 		return nil, Report{}, err
 	}
-	c, report := Parse(data)
+	c, report := parse(data, local, running)
 	return c, report, nil
 }
 
-// readUpToLimit reads one byte more than MaxFileSize at most.
-func readUpToLimit(path string) ([]byte, error) {
+// readFile stops with ErrLimitReached one byte past MaxFileSize.
+func readFile(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	return io.ReadAll(io.LimitReader(f, MaxFileSize+1))
-}
-
-// Parse reads cluster.yml and fills in every default but the Pinned ones.
-// The Cluster is never nil: after errors it holds what could be read.
-func Parse(data []byte) (*Cluster, Report) { return parse(data, false, nil) }
-
-// LoadLocal is Load for --local, where the file's nodes do not count and may be left out.
-func LoadLocal(path string) (*Cluster, Report, error) {
-	data, err := readUpToLimit(path)
-	if err != nil {
-		return nil, Report{}, err
-	}
-	c, report := parse(data, true, nil)
-	return c, report, nil
-}
-
-// Validate is Load that also reports, by line, what Resolve would refuse.
-func Validate(path string, running Pinned) (*Cluster, Report, error) {
-	data, err := readUpToLimit(path)
-	if err != nil {
-		return nil, Report{}, err
-	}
-	c, report := parse(data, false, &running)
-	return c, report, nil
+	return utilio.ReadAtMost(f, MaxFileSize+1)
 }
 
 func parse(data []byte, local bool, running *Pinned) (*Cluster, Report) {

@@ -63,20 +63,24 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(sample) }
 	for name, text := range map[string]string{
-		"CRLF":               with("\n", "\r\n"),
-		"CR":                 with("\n", "\r"),
-		"BOM":                "\uFEFF" + sample,
-		"PowerShell":         utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 without BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
-		"yes":                with("true", "Yes"),
-		"quoted":             with("true", `"true"`, "1400", `"1400"`, "2222", `"2222"`),
-		"lone role":          with("[worker]", "Worker", "[controlplane, etcd]", "control-plane, etcd"),
-		"case":               with("canal", "Canal"),
-		"document marks":     "---\n" + sample + "---\n",
-		"anchors":            "x-login: &login {user: u}\n" + with("user: u", "<<: *login"),
-		"blanks":             sample + "dns: null\nprefix_path: \"\"\nservices: {etcd: {snapshot: null, uid: 0, extra_args: {}, extra_env: []}}\n",
+		"CRLF":           with("\n", "\r\n"),
+		"CR":             with("\n", "\r"),
+		"BOM":            "\uFEFF" + sample,
+		"PowerShell":     utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":       utf16(unicode.BigEndian, unicode.UseBOM),
+		"yes":            with("true", "Yes"),
+		"quoted":         with("true", `"true"`, "1400", `"1400"`, "2222", `"2222"`),
+		"lone role":      with("[worker]", "Worker", "[controlplane, etcd]", "control-plane, etcd"),
+		"case":           with("canal", "Canal"),
+		"document marks": "---\n" + sample + "---\n",
+		"anchors":        "x-login: &login {user: u}\n" + with("user: u", "<<: *login"),
+		"blanks":         sample + "dns: null\nprefix_path: \"\"\nservices: {etcd: {snapshot: null, uid: 0, extra_args: {}, extra_env: []}}\n",
 	} {
 		t.Run(name, func(t *testing.T) { same(t, clean(t, text), clean(t, sample)) })
+	}
+	for _, order := range []unicode.Endianness{unicode.BigEndian, unicode.LittleEndian} {
+		_, report := Parse([]byte(utf16(order, unicode.IgnoreBOM)))
+		same(t, report.Errors, []Problem{{0, "the file is UTF-16 without a byte order mark; save it as UTF-8"}})
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+
+	utilio "k8s.io/utils/io"
 )
 
 const (
@@ -93,14 +95,16 @@ func readSecretFile(path string) ([]byte, error) {
 		}
 		path = filepath.Join(home, rest)
 	}
-	data, err := readUpToLimit(path)
-	if err != nil {
+	data, err := readFile(path)
+	if errors.Is(err, utilio.ErrLimitReached) {
+		return nil, fmt.Errorf("the file %s is larger than the limit of %d MiB", quote(path), MaxFileSize>>20)
+	} else if err != nil {
 		return nil, err
 	}
-	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("the file %s is larger than the limit of %d MiB", quote(path), MaxFileSize>>20)
+	if data, err = toUTF8(data); err != nil {
+		return nil, fmt.Errorf("the file %s %w", quote(path), err)
 	}
-	return toUTF8(data)
+	return data, nil
 }
 
 // Redacted gives a copy without keys, passwords or any block that may hold them.

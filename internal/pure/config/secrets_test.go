@@ -49,3 +49,25 @@ func TestSecretsComeFromElsewhereAndAreRedacted(t *testing.T) {
 	same(t, c.Services.Kubelet.ExtraEnv, []string{"PROXY=hunter2"})
 	same(t, c.Services.KubeAPI.SecretsEncryptionConfig.CustomConfig, map[string]any{"keys": []any{map[string]any{"secret": "hunter2"}}})
 }
+
+func TestASecretFileIsReadExactlyOrRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	largest := strings.Repeat("x", MaxFileSize)
+	for _, test := range []struct{ content, want, refusal string }{
+		{content: "caf\xe9\xff", want: "caf\xe9\xff"},
+		{content: "\uFEFFcaf\xe9", want: "caf\xe9"},
+		{content: "\xff\xfep\x00w\x00", want: "pw"},
+		{content: "x", want: "x"},
+		{content: largest, want: largest},
+		{content: largest + "x", refusal: `the file "secret" is larger than the limit`},
+		{content: "p\x00w\x00", refusal: `the file "secret" is UTF-16 without a byte order mark`},
+	} {
+		if err := os.WriteFile("secret", []byte(test.content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		got, err := readSecret(fromFile, "secret")
+		if got != test.want || err != nil && !strings.Contains(err.Error(), test.refusal) {
+			t.Errorf("%.20q gives %.20q, %v", test.content, got, err)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 )
 
@@ -21,7 +23,7 @@ func (r *reader) parseYAML(data []byte) (*yaml.Node, bool) {
 	}
 	data, err := toUTF8(data)
 	if err != nil {
-		r.errors.add(0, "the file is damaged UTF-16 (%v); save it as UTF-8", err)
+		r.errors.add(0, "the file %v", err)
 		return nil, false
 	}
 	if !r.checkCharacters(data) {
@@ -42,19 +44,20 @@ func (r *reader) parseYAML(data []byte) (*yaml.Node, bool) {
 	return first.Content[0], true
 }
 
-// toUTF8 undoes what Windows tools do: UTF-16, with or without a byte order mark, and CRLF.
-func toUTF8(data []byte) (_ []byte, err error) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		data, err = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(data)
-	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		data, err = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Bytes(data)
+// toUTF8 undoes what Windows tools do: a byte order mark, UTF-16 and CRLF. Bytes that are not valid UTF-8 stay as
+// they are, since they may be a secret's. An error is a predicate, such as "is damaged".
+func toUTF8(data []byte) ([]byte, error) {
+	if len(data) >= 2 && (data[0] == 0) != (data[1] == 0) {
+		return nil, errors.New("is UTF-16 without a byte order mark; save it as UTF-8")
 	}
-	data = bytes.TrimLeft(data, "\uFEFF")
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("is damaged UTF-16 (%w); save it as UTF-8", err)
+	}
+	data = bytes.TrimLeft(data, "\uFEFF") // some tools add a second mark
 	data = bytes.TrimSuffix(data, []byte("\x1a"))
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), err
+	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), nil
 }
 
 // checkCharacters names the line of a character that the YAML library would refuse without one.

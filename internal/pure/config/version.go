@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // DefaultKubernetes is the version of a new cluster whose file names none.
@@ -14,7 +16,7 @@ const DefaultKubernetes = "v1.37.2"
 // Version is a release of Kubernetes or etcd.
 type Version struct{ Major, Minor, Patch int }
 
-var versionForm = regexp.MustCompile(`^[vV]?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4})([-+][0-9A-Za-z.+-]+)?)?$`)
+var versionSuffix = regexp.MustCompile(`^[-+][0-9a-z.+-]+$`)
 
 // ParseVersion reads x.y.z, with or without a leading v and a suffix such as -rancher1-1.
 func ParseVersion(text string) (Version, error) {
@@ -25,17 +27,23 @@ func ParseVersion(text string) (Version, error) {
 	return v, nil
 }
 
-// parseLoosely also reads x.y.
+// parseLoosely also reads x.y. The library ignores whatever follows the numbers, so it would take 1.34.1O for 1.34.1.
 func parseLoosely(text string) (v Version, hasPatch, ok bool) {
-	m := versionForm.FindStringSubmatch(strings.TrimSpace(text))
-	if m == nil {
+	text = strings.ToLower(strings.TrimSpace(text))
+	parsed, err := version.ParseGeneric(text)
+	if err != nil {
 		return Version{}, false, false
 	}
-	number := func(digits string) int {
-		n, _ := strconv.Atoi(digits) // four digits at most, or none for 0
-		return n
+	numbers := parsed.Components()
+	hasPatch = len(numbers) == 3
+	suffix := strings.TrimLeft(strings.TrimPrefix(text, "v"), "0123456789.")
+	switch {
+	case len(numbers) > 3, slices.Max(numbers) > 9999:
+	case strings.Count(strings.TrimSuffix(text, suffix), ".") >= len(numbers): // a stray dot
+	case suffix == "", hasPatch && versionSuffix.MatchString(suffix):
+		return Version{int(parsed.Major()), int(parsed.Minor()), int(parsed.Patch())}, hasPatch, true
 	}
-	return Version{number(m[1]), number(m[2]), number(m[3])}, m[3] != "", true
+	return Version{}, false, false
 }
 
 func (v Version) String() string { return fmt.Sprintf("v%d.%d.%d", v.Major, v.Minor, v.Patch) }
