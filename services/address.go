@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 )
 
@@ -59,7 +60,7 @@ func (n node) primaryIPs() []string {
 		if ip.Is6() {
 			family, key = &v6, a.Interface+"/6"
 		}
-		virtual := a.OfPods() || a.OfDocker() || strings.HasPrefix(a.Interface, "lo")
+		virtual := config.IsPodInterface(a.Interface) || a.OfDocker() || strings.HasPrefix(a.Interface, "lo")
 		if ip.IsGlobalUnicast() && !virtual && !seen[key] {
 			seen[key] = true
 			*family = append(*family, ip.String())

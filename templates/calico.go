@@ -2,6 +2,7 @@ package templates
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,20 +13,20 @@ import (
 	"rke/internal/pure/config"
 )
 
-func calico(m *manifest, in Input) {
-	c := in.Cluster
-	calicoCommon(m, in)
+func calico(m *manifest, c *config.Cluster) {
+	calicoCommon(m, c)
 	settings := m.find("ConfigMap", "calico-config")
 	m.set(settings, strconv.Itoa(c.Network.MTU), "data", "veth_mtu") // 0 makes Calico detect it
 	detection := "kubernetes-internal-ip"
 	if iface := c.Network.Options["calico_iface"]; iface != "" {
 		detection = "interface=" + iface
 	}
-	v4, v6 := families(c.Services.KubeController.ClusterCIDR)
+	v4, v6 := splitFamilies(c.Services.KubeController.ClusterCIDR)
 	if v6 != "" {
-		m.editCNI(settings, `"type": "calico-ipam"`, `"type": "calico-ipam", "assign_ipv4": "`+strconv.FormatBool(v4 != "")+`", "assign_ipv6": "true"`)
+		const ipam = `"type": "calico-ipam"`
+		m.editCNI(settings, ipam, fmt.Sprintf(`%s, "assign_ipv4": "%t", "assign_ipv6": "true"`, ipam, v4 != ""))
 	}
-	m.calicoNode(c, "calico-node", "calico_node_priority_class_name", settings, func(p *pod) {
+	m.calicoNode(c, "calico-node", settings, func(p *pod) {
 		node := p.container("calico-node")
 		if v4 != "" {
 			setEnv(node, env("CALICO_IPV4POOL_CIDR", v4), env("IP_AUTODETECTION_METHOD", detection))
@@ -33,39 +34,38 @@ func calico(m *manifest, in Input) {
 			setEnv(node, env("IP", "none"), env("CALICO_ROUTER_ID", "hash"))
 		}
 		if v6 != "" {
-			setEnv(node, env("CALICO_IPV6POOL_CIDR", v6), env("CALICO_IPV6POOL_NAT_OUTGOING", "true"), env("IP6", "autodetect"),
-				env("IP6_AUTODETECTION_METHOD", cmp.Or(strings.TrimPrefix(detection, "kubernetes-internal-ip"), "first-found")),
-				env("FELIX_IPV6SUPPORT", "true"))
+			method := cmp.Or(strings.TrimPrefix(detection, "kubernetes-internal-ip"), "first-found")
+			setEnv(node, env("CALICO_IPV6POOL_CIDR", v6), env("CALICO_IPV6POOL_NAT_OUTGOING", "true"),
+				env("IP6", "autodetect"), env("IP6_AUTODETECTION_METHOD", method), env("FELIX_IPV6SUPPORT", "true"))
 		}
 	})
 }
 
-func canal(m *manifest, in Input) {
-	c := in.Cluster
-	calicoCommon(m, in)
-	overlay, settings := overlayOf(c.Network), m.find("ConfigMap", "canal-config")
-	overhead, _ := overlay.overhead()
+func canal(m *manifest, c *config.Cluster) {
+	calicoCommon(m, c)
+	overlay, settings := c.Network.Flannel(), m.find("ConfigMap", "canal-config")
+	overhead, _ := overheadOf(overlay.Backend)
 	m.set(settings, m.netConf(c), "data", "net-conf.json")
 	m.set(settings, overlay.Iface, "data", "canal_iface")
 	m.set(settings, strconv.Itoa(cmp.Or(c.Network.MTU, 1500-overhead)), "data", "veth_mtu") // Calico cannot detect flannel's overhead
-	m.calicoNode(c, "canal", "canal_priority_class_name", settings, func(p *pod) {
+	m.calicoNode(c, "canal", settings, func(p *pod) {
 		flannel := p.container("kube-flannel")
-		flannel.Image = c.Images().CanalFlannel
+		flannel.Image = c.NetworkImages()["kube-flannel"]
 		if overlay.Iface == "" {
-			setEnv(flannel, corev1.EnvVar{Name: "FLANNELD_IFACE", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}})
+			hostIP := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}
+			setEnv(flannel, corev1.EnvVar{Name: "FLANNELD_IFACE", ValueFrom: hostIP})
 		}
 	})
 }
 
-func calicoCommon(m *manifest, in Input) {
-	c := in.Cluster
-	m.add(in.Downloads[Network])
+func calicoCommon(m *manifest, c *config.Cluster) {
 	if c.Version().Minor < 31 { // their validation rules use functions that came with 1.31
-		m.objects = slices.DeleteFunc(m.objects, func(o *object) bool { return strings.HasSuffix(o.GetName(), ".policy.networking.k8s.io") })
+		isPolicyCRD := func(o *object) bool { return strings.HasSuffix(o.GetName(), ".policy.networking.k8s.io") }
+		m.objects = slices.DeleteFunc(m.objects, isPolicyCRD)
 	}
 	m.editPod(m.find("Deployment", "calico-kube-controllers"), func(p *pod) {
 		p.place(nil, c.Network.Options["calico_kube_controllers_priority_class_name"])
-		p.container("calico-kube-controllers").Image = c.Images().CalicoControllers
+		p.container("calico-kube-controllers").Image = c.NetworkImages()["calico-kube-controllers"]
 		p.Tolerations = append(replicaTolerations(c, nil), corev1.Toleration{Key: "node-role.kubernetes.io/controlplane", Operator: corev1.TolerationOpExists})
 		if len(c.Network.Tolerations) > 0 {
 			p.Tolerations = tolerationsOf(c.Network.Tolerations)
@@ -73,17 +73,16 @@ func calicoCommon(m *manifest, in Input) {
 	})
 }
 
-func (m *manifest) calicoNode(c *config.Cluster, name, priorityOption string, settings *object, edit func(*pod)) {
-	daemonSet := m.find("DaemonSet", name)
-	m.rollDaemonSet(daemonSet, c.Network.UpdateStrategy)
+func (m *manifest) calicoNode(c *config.Cluster, name string, settings *object, edit func(*pod)) {
+	daemonSet, images := m.find("DaemonSet", name), c.NetworkImages()
+	m.placeNetwork(daemonSet, c.Network)
 	m.editPod(daemonSet, func(p *pod) {
-		p.place(c.Network.NodeSelector, c.Network.Options[priorityOption])
 		p.restartOn(settings.Object["data"])
 		for _, container := range p.containers() {
 			if strings.Contains(container.Image, "/calico/cni:") {
-				container.Image = c.Images().CalicoCNI
+				container.Image = images["install-cni"]
 			} else if strings.Contains(container.Image, "/calico/node:") {
-				container.Image = c.Images().CalicoNode
+				container.Image = images["calico-node"]
 			}
 		}
 		edit(p)

@@ -15,9 +15,6 @@ import (
 
 func dns(m *manifest, in Input) {
 	c := in.Cluster
-	if c.DNS.Provider == config.ProviderNone {
-		return
-	}
 	if c.DNS.Provider != config.DNSCoreDNS {
 		m.fail("dns: rke can leave %s running as RKE1 installed it, but cannot install or change it: set dns.provider to coredns", c.DNS.Provider)
 		return
@@ -168,9 +165,6 @@ func isReverseZone(text string) bool {
 // nodeLocal caches, and sends every miss to the cluster's DNS, so that stub domains and dns.hosts hold for it too.
 func nodeLocal(m *manifest, in Input) {
 	c, local := in.Cluster, in.Cluster.DNS.NodeLocal
-	if !c.DNS.RunsCache() {
-		return
-	}
 	m.load("nodelocal")
 	addresses := []string{local.IPAddress, clusterDNS(c)}
 	upstream := "__PILLAR__CLUSTER__DNS__" // the cache puts the address of kube-dns-upstream here

@@ -15,7 +15,7 @@ func Fingerprint(c *config.Cluster, name string) string {
 	switch name {
 	case Network:
 		n := c.Network
-		return Digest([]any{n.Plugin, overlayOf(n), n.Options["calico_iface"], priorityClasses(n.Options), n.MTU, n.Manifest,
+		return Digest([]any{n.Plugin, n.Flannel(), n.Options["calico_iface"], priorityClasses(n.Options), n.MTU, n.Manifest,
 			merged(n.NodeSelector), tolerationsOf(n.Tolerations), strategy(n.UpdateStrategy, 1, 0)})
 	case DNS:
 		d := c.DNS

@@ -3,15 +3,10 @@ package templates
 import (
 	"cmp"
 	"strconv"
-
-	"rke/internal/pure/config"
 )
 
 func metrics(m *manifest, in Input) {
 	c, settings := in.Cluster, in.Cluster.Monitoring
-	if settings.Provider == config.ProviderNone {
-		return
-	}
 	m.load("metrics-server")
 	options := merged(map[string]string{
 		"cert-dir":                        "/tmp",

@@ -2,32 +2,90 @@ package templates
 
 import (
 	"cmp"
-	"encoding/json"
 	"strconv"
 	"strings"
 
 	"rke/internal/pure/config"
 )
 
+// network adapts the plugin's manifests to the cluster. Only a plugin that needs more than adaptNetwork has a case.
 func network(m *manifest, in Input) {
-	switch plugin := in.Cluster.Network.Plugin; plugin {
-	case config.PluginDefault:
-		flannel(m, in.Cluster)
-		kubeRouter(m, in.Cluster)
-	case config.PluginFlannel:
-		flannel(m, in.Cluster)
+	c, plugin := in.Cluster, config.PluginNamed(in.Cluster.Network.Plugin)
+	if plugin.Name == "" || plugin.Retired != "" {
+		m.fail("network: rke can leave %s running as RKE1 installed it, but cannot install or change it: undo the change under `network`", c.Network.Plugin)
+		return
+	}
+	for _, name := range plugin.Manifests {
+		m.load(name)
+	}
+	if plugin.Download != nil {
+		m.add(in.Downloads[Network])
+	}
+	switch plugin.Name {
+	case config.PluginDefault, config.PluginFlannel:
+		flannel(m, c)
 	case config.PluginCanal:
-		canal(m, in)
+		canal(m, c)
 	case config.PluginCalico:
-		calico(m, in)
-	case config.PluginNone:
+		calico(m, c)
 	default:
-		m.fail("network: rke can leave %s running as RKE1 installed it, but cannot install or change it: undo the change under `network`", plugin)
+		m.adaptNetwork(c)
 	}
 }
 
-// families splits a list of CIDRs. Either result may be empty.
-func families(cidrs string) (v4, v6 string) {
+// adaptNetwork fills in the placeholders and the images, and applies the keys under `network` to each DaemonSet.
+func (m *manifest) adaptNetwork(c *config.Cluster) {
+	v4, v6 := splitFamilies(c.Services.KubeController.ClusterCIDR)
+	placeholders := strings.NewReplacer(
+		"__CLUSTER_CIDR__", c.Services.KubeController.ClusterCIDR,
+		"__SERVICE_CIDR__", strings.ReplaceAll(c.Services.KubeAPI.ServiceClusterIPRange, " ", ""),
+		"__NODE_PORT_RANGE__", cmp.Or(c.Services.KubeAPI.ServiceNodePortRange, "30000-32767"),
+		"__HAS_IPV4__", strconv.FormatBool(v4 != ""),
+		"__HAS_IPV6__", strconv.FormatBool(v6 != ""),
+		"__MTU__", strconv.Itoa(c.Network.MTU),
+	)
+	images := c.NetworkImages()
+	for _, o := range m.objects {
+		replaceStrings(o.Object, placeholders)
+		if o.GetKind() == "DaemonSet" {
+			m.placeNetwork(o, c.Network)
+		} else if o.GetKind() != "Deployment" {
+			continue
+		}
+		m.editPod(o, func(p *pod) {
+			for _, container := range p.containers() {
+				container.Image = cmp.Or(images[container.Name], container.Image)
+			}
+		})
+	}
+}
+
+func (m *manifest) placeNetwork(daemonSet *object, n config.Network) {
+	m.rollDaemonSet(daemonSet, n.UpdateStrategy)
+	m.editPod(daemonSet, func(p *pod) {
+		p.place(n.NodeSelector, n.Options[config.PluginNamed(n.Plugin).PriorityOption])
+	})
+}
+
+// replaceStrings changes maps and lists in place.
+func replaceStrings(value any, r *strings.Replacer) any {
+	switch value := value.(type) {
+	case string:
+		return r.Replace(value)
+	case []any:
+		for i, item := range value {
+			value[i] = replaceStrings(item, r)
+		}
+	case map[string]any:
+		for key, item := range value {
+			value[key] = replaceStrings(item, r)
+		}
+	}
+	return value
+}
+
+// splitFamilies splits a list of CIDRs. Either result may be empty.
+func splitFamilies(cidrs string) (v4, v6 string) {
 	for cidr := range strings.SplitSeq(cidrs, ",") {
 		if cidr = strings.TrimSpace(cidr); strings.Contains(cidr, ":") {
 			v6 = cidr
@@ -36,110 +94,4 @@ func families(cidrs string) (v4, v6 string) {
 		}
 	}
 	return v4, v6
-}
-
-// overlay holds flannel's options, which Canal has too under a longer prefix.
-type overlay struct{ Prefix, Iface, Backend, Port, VNI string }
-
-const vxlanPort = "8472"
-
-func overlayOf(n config.Network) overlay {
-	o := overlay{Prefix: "flannel_backend_", Iface: cmp.Or(n.Options["flannel_iface"], n.FlannelNetworkProvider.Iface)}
-	if n.Plugin == config.PluginCanal {
-		o = overlay{Prefix: "canal_flannel_backend_", Iface: cmp.Or(n.Options["canal_iface"], n.CanalNetworkProvider.Iface)}
-	}
-	o.Backend = cmp.Or(n.Options[o.Prefix+"type"], "vxlan")
-	o.Port = cmp.Or(n.Options[o.Prefix+"port"], vxlanPort)
-	o.VNI = cmp.Or(n.Options[o.Prefix+"vni"], "1")
-	return o
-}
-
-// overhead is how many bytes the backend adds to a packet.
-func (o overlay) overhead() (bytes int, known bool) {
-	bytes, known = map[string]int{"vxlan": 50, "wireguard": 80, "ipip": 20, "host-gw": 0}[o.Backend]
-	return bytes, known
-}
-
-// netConf is flanneld's net-conf.json.
-func (m *manifest) netConf(c *config.Cluster) string {
-	o := overlayOf(c.Network)
-	number := func(key, text string, most int) int {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < 1 || n > most {
-			m.fail("network.options.%s%s is %q: give a number from 1 to %d", o.Prefix, key, text, most)
-		}
-		return n
-	}
-	overhead, known := o.overhead()
-	if !known {
-		m.fail("network.options.%stype is %q: choose vxlan, host-gw, wireguard or ipip", o.Prefix, o.Backend)
-	}
-	backend := map[string]any{"Type": o.Backend}
-	if o.Backend == "vxlan" {
-		backend["Port"], backend["VNI"] = number("port", o.Port, 65535), number("vni", o.VNI, 1<<24-1)
-	} else if o.Backend == "wireguard" && o.Port != vxlanPort {
-		backend["ListenPort"] = number("port", o.Port, 65535)
-	}
-	if c.Network.MTU > 0 {
-		backend["MTU"] = c.Network.MTU + overhead // network.mtu is the pods'; flannel wants the link's
-	}
-	conf := map[string]any{"Backend": backend, "EnableIPv4": false}
-	v4, v6 := families(c.Services.KubeController.ClusterCIDR)
-	if v4 != "" {
-		conf["Network"], conf["EnableIPv4"] = v4, true
-	}
-	if v6 != "" {
-		conf["IPv6Network"], conf["EnableIPv6"] = v6, true
-	}
-	return m.indented(conf)
-}
-
-func (m *manifest) indented(value any) string {
-	text, err := json.MarshalIndent(value, "", "  ")
-	m.check(err)
-	return string(text) + "\n"
-}
-
-func flannel(m *manifest, c *config.Cluster) {
-	m.load("flannel")
-	delegate := map[string]any{"forceAddress": true, "hairpinMode": true, "isDefaultGateway": true}
-	if c.Network.MTU > 0 {
-		delegate["mtu"] = c.Network.MTU
-	}
-	settings := map[string]string{
-		"net-conf.json": m.netConf(c),
-		"cni-conf.json": m.indented(map[string]any{"name": "cbr0", "cniVersion": "0.3.1", "plugins": []map[string]any{
-			{"type": "flannel", "delegate": delegate},
-			{"type": "portmap", "capabilities": map[string]bool{"portMappings": true}},
-		}}),
-	}
-	m.set(m.find("ConfigMap", "kube-flannel-cfg"), settings, "data")
-	daemonSet := m.find("DaemonSet", "kube-flannel")
-	m.rollDaemonSet(daemonSet, c.Network.UpdateStrategy)
-	m.editPod(daemonSet, func(p *pod) {
-		p.place(c.Network.NodeSelector, c.Network.Options["kube_flannel_priority_class_name"])
-		p.restartOn(settings)
-		p.container("install-plugins").Image = c.Images().CNIPlugins
-		daemon := p.container("kube-flannel")
-		daemon.Image = c.Images().Flannel
-		daemon.Args = append(daemon.Args, "--iface="+cmp.Or(literal(overlayOf(c.Network).Iface), "$(NODE_IP)"))
-	})
-}
-
-func kubeRouter(m *manifest, c *config.Cluster) {
-	m.load("kube-router")
-	v4, v6 := families(c.Services.KubeController.ClusterCIDR)
-	daemonSet := m.find("DaemonSet", "kube-router")
-	m.rollDaemonSet(daemonSet, c.Network.UpdateStrategy)
-	m.editPod(daemonSet, func(p *pod) {
-		p.place(c.Network.NodeSelector, c.Network.Options["kube_flannel_priority_class_name"])
-		router := p.container("kube-router")
-		router.Image = c.Images().KubeRouter
-		router.Args = append(router.Args, flags(map[string]string{
-			"enable-ipv4":              strconv.FormatBool(v4 != ""),
-			"enable-ipv6":              strconv.FormatBool(v6 != ""),
-			"service-cluster-ip-range": strings.ReplaceAll(c.Services.KubeAPI.ServiceClusterIPRange, " ", ""),
-			"service-node-port-range":  cmp.Or(c.Services.KubeAPI.ServiceNodePortRange, "30000-32767"),
-		})...)
-	})
 }

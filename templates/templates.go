@@ -8,13 +8,14 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"rke/internal/pure/config"
 )
 
-// The names of the add-ons, in the order in which they are applied.
+// The names of the add-ons.
 const (
 	RBAC      = "rbac"
 	Network   = "network"
@@ -24,6 +25,38 @@ const (
 	Ingress   = "ingress"
 	User      = "user"
 )
+
+type systemAddon struct {
+	name   string
+	render func(*manifest, Input)
+	// enabled is nil for an add-on that is always there and has no pods.
+	enabled func(*config.Cluster) bool
+}
+
+// systemAddons is in the order in which they are applied.
+var systemAddons = []systemAddon{
+	{RBAC, rbac, nil},
+	{Network, network, func(c *config.Cluster) bool { return c.Network.Plugin != config.PluginNone }},
+	{DNS, dns, func(c *config.Cluster) bool { return c.DNS.Provider != config.ProviderNone }},
+	{NodeLocal, nodeLocal, func(c *config.Cluster) bool { return c.DNS.RunsCache() }},
+	{Metrics, metrics, func(c *config.Cluster) bool { return c.Monitoring.Provider != config.ProviderNone }},
+	{Ingress, ingress, func(c *config.Cluster) bool { return c.Ingress.Provider != config.ProviderNone }},
+}
+
+// Names lists every add-on in the order in which they are applied, the user's last.
+func Names() (names []string) {
+	for _, addon := range systemAddons {
+		names = append(names, addon.name)
+	}
+	return append(names, User)
+}
+
+// RunsPods reports whether a resolved cluster has a system add-on of this name, and that has pods.
+func RunsPods(c *config.Cluster, name string) bool {
+	return slices.ContainsFunc(systemAddons, func(addon systemAddon) bool {
+		return addon.name == name && addon.enabled != nil && addon.enabled(c)
+	})
+}
 
 // Addon is a set of objects that are applied together. One that is off has none.
 type Addon struct {
@@ -48,15 +81,12 @@ type Input struct {
 	Downloads map[string][]byte // by add-on name: the content of each of Pins
 }
 
-// Render returns the six system add-ons, in order.
+// Render returns the system add-ons, in order.
 func Render(in Input) ([]Addon, error) {
 	var addons []Addon
-	for _, each := range []struct {
-		name   string
-		render func(*manifest, Input)
-	}{{RBAC, rbac}, {Network, network}, {DNS, dns}, {NodeLocal, nodeLocal}, {Metrics, metrics}, {Ingress, ingress}} {
+	for _, each := range systemAddons {
 		var m manifest
-		if !in.Keep[each.name] {
+		if !in.Keep[each.name] && (each.enabled == nil || each.enabled(in.Cluster)) {
 			each.render(&m, in)
 		}
 		if m.err != nil {

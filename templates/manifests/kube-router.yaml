@@ -37,6 +37,10 @@ spec:
             - --run-service-proxy=false
             - --enable-cni=false
             - --hostname-override=$(NODE_NAME)
+            - --enable-ipv4=__HAS_IPV4__
+            - --enable-ipv6=__HAS_IPV6__
+            - --service-cluster-ip-range=__SERVICE_CIDR__
+            - --service-node-port-range=__NODE_PORT_RANGE__
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: KUBERNETES_SERVICE_HOST, value: 127.0.0.1}

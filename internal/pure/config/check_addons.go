@@ -60,16 +60,19 @@ func (r *reader) keepKnown(at place, names, known []string, drop func(name strin
 }
 
 func (r *reader) checkNetwork(at place, n *Network) {
-	if !choose(&n.Plugin, PluginWeave, PluginACI) {
-		r.checkChoice(at.key("plugin"), &n.Plugin, PluginDefault, PluginFlannel, PluginCanal, PluginCalico, PluginNone)
-	} else if n.Plugin != "" {
-		r.warn(at.key("plugin"), "%s", retiredProvider(n.Plugin))
+	if !choose(&n.Plugin, pluginNames(NetworkPlugin.isRetired)...) {
+		r.checkChoice(at.key("plugin"), &n.Plugin, pluginNames(NetworkPlugin.isOffered)...)
+	}
+	plugin := PluginNamed(cmp.Or(n.Plugin, PluginDefault))
+	if plugin.isRetired() {
+		r.warn(at.key("plugin"), "%s", plugin.Retired)
 	}
 	r.checkBetween(at.key("mtu"), n.MTU, 576, math.MaxUint16)
-	if n.Manifest != "" && n.Plugin != PluginCanal && n.Plugin != PluginCalico && n.Plugin != "" {
-		r.warn(at.key("manifest"), "has no effect: only canal and calico come from a manifest")
+	if n.Manifest != "" && n.Plugin != "" && !plugin.isDownloaded() {
+		downloaded := strings.Join(pluginNames(NetworkPlugin.isDownloaded), " and ")
+		r.warn(at.key("manifest"), "has no effect: only %s come from a manifest", downloaded)
 	}
-	if on := n.EnableBrNetfilter; on != nil && !*on && (n.Plugin == "" || n.Plugin == PluginCanal || isFlannel(n.Plugin)) {
+	if on := n.EnableBrNetfilter; on != nil && !*on && plugin.RunsFlannel {
 		r.warn(at.key("enable_br_netfilter"), "flannel exits without br_netfilter; delete this, or load the module at every boot through /etc/modules-load.d")
 	}
 	r.checkInterface(at.at("canal_network_provider.iface"), n.CanalNetworkProvider.Iface)
@@ -86,20 +89,19 @@ func (r *reader) checkInterface(at place, name string) {
 	}
 }
 
-// networkOptions gives the plugins that each key of network.options applies to.
+// networkOptions gives the plugins that each key of network.options applies to. Some of RKE1's apply to none.
 func networkOptions() map[string][]string {
-	flannel, canal, calico := []string{PluginDefault, PluginFlannel}, []string{PluginCanal}, []string{PluginCalico}
-	return map[string][]string{
-		"flannel_iface": flannel, "flannel_backend_type": flannel, "flannel_backend_port": flannel,
-		"flannel_backend_vni": flannel, "kube_flannel_priority_class_name": flannel,
-		"canal_iface": canal, "canal_flannel_backend_type": canal, "canal_flannel_backend_port": canal,
-		"canal_flannel_backend_vni": canal, "canal_priority_class_name": canal,
-		"calico_iface":                                calico,
-		"calico_node_priority_class_name":             calico,
-		"calico_kube_controllers_priority_class_name": {PluginCanal, PluginCalico},
-		"canal_flex_volume_plugin_dir":                nil, "calico_flex_volume_plugin_dir": nil, "calico_cloud_provider": nil,
+	options := map[string][]string{
+		"canal_flex_volume_plugin_dir": nil, "calico_flex_volume_plugin_dir": nil, "calico_cloud_provider": nil,
 		"WeavePassword": nil, "weave_net_priority_class_name": nil,
 	}
+	for _, plugin := range networkPlugins {
+		for _, name := range append([]string{plugin.PriorityOption}, plugin.Options...) {
+			options[name] = append(options[name], plugin.Name)
+		}
+	}
+	delete(options, "")
+	return options
 }
 
 var vniForm = regexp.MustCompile(`^[1-9]\d{0,6}$`)
@@ -139,7 +141,7 @@ func (r *reader) checkDNS(at place, d *DNS) {
 		r.warn(at.key("provider"), "%s is ignored, since it is not coredns or none%s", quote(d.Provider), didYouMean(d.Provider, []string{DNSCoreDNS, ProviderNone}))
 		d.Provider = ""
 	} else if d.Provider == DNSKubeDNS {
-		r.warn(at.key("provider"), "%s", retiredProvider(d.Provider))
+		r.warn(at.key("provider"), "%s", noKubeDNS)
 	}
 	r.checkZones(at, d)
 	r.keepKnown(at.key("options"), sortedKeys(d.Options),

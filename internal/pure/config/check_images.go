@@ -63,7 +63,7 @@ func (r *reader) checkEtcdPin(at place, pin string) {
 	}
 	if v, ok := TagVersion(pin); !ok {
 		r.fail(at, "the tag must name etcd's version, such as v3.6.14, because etcd is upgraded one minor at a time")
-	} else if !slices.ContainsFunc(etcdReleases(), v.sameMinor) {
+	} else if !slices.ContainsFunc(etcdReleases, v.sameMinor) {
 		r.fail(at, "etcd %d.%d is not supported; pin 3.5, 3.6 or 3.7, or remove the key", v.Major, v.Minor)
 	}
 }

@@ -58,15 +58,16 @@ func (r *reader) checkRanges(root place, c *Cluster) {
 	if pods != nil && services != nil && len(pods) != len(services) {
 		r.warn(cmp.Or(writtenOrZero(podsAt), servicesAt), "only one of the pod and service ranges is dual stack; give both an IPv4 and an IPv6 range")
 	}
-	if len(pods) == 2 && c.Network.Plugin == PluginCanal {
-		r.fail(podsAt, "canal has no dual stack; use calico or flannel")
+	if len(pods) == 2 && PluginNamed(c.Network.Plugin).SingleStack {
+		r.fail(podsAt, "%s has no dual stack; use calico or flannel", c.Network.Plugin)
 	}
 	r.checkDNSAddress(root.at("services.kubelet.cluster_dns_server"), c, services)
 }
 
 // checkFlannelInterface takes a resolved cluster. In dual stack, flannel finds an interface only by its name or IPv4 address.
 func (r *reader) checkFlannelInterface(root place, c *Cluster) {
-	if !isFlannel(c.Network.Plugin) || c.Network.Options["flannel_iface"] != "" || len(parseRanges(c.Services.KubeController.ClusterCIDR)) != 2 {
+	dualStack := len(parseRanges(c.Services.KubeController.ClusterCIDR)) == 2
+	if !dualStack || PluginNamed(c.Network.Plugin).Family != PluginFlannel || c.Network.Options["flannel_iface"] != "" {
 		return
 	}
 	for _, n := range c.Nodes {

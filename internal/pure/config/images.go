@@ -2,17 +2,17 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
 )
 
-// Images names every image but etcd's, which changes in steps: see EtcdImage.
+// Images names every image but etcd's and the network plugin's: see EtcdImage and NetworkImages.
 type Images struct {
 	Helper, APIServer, ControllerManager, Scheduler, KubeProxy, Kubelet, Pause, APIProxy string
-	Flannel, CNIPlugins, KubeRouter, CoreDNS, NodeLocalDNS, MetricsServer, Traefik       string
-	CalicoNode, CalicoCNI, CalicoControllers, CanalFlannel, IngressNginx, IngressWebhook string
+	CoreDNS, NodeLocalDNS, MetricsServer, Traefik, IngressNginx, IngressWebhook          string
 }
 
 // Version is the Kubernetes version of a resolved Cluster, and otherwise the one that a new cluster would get.
@@ -29,33 +29,24 @@ func (c *Cluster) Version() Version {
 
 // Images gives the images of a resolved Cluster, with pins and the default registry applied.
 func (c *Cluster) Images() Images {
-	v, pins := c.Version(), c.SystemImages
-	if c.Network.Plugin == PluginCanal {
-		pins.CalicoNode, pins.CalicoCNI, pins.CalicoControllers = pins.CanalNode, pins.CanalCNI, pins.CanalControllers
-	}
-	calico := CalicoFor(v)
+	v, pins, kubelet := c.Version(), c.SystemImages, c.Services.Kubelet
+	tags := releaseOf(v)
+	k8s := func(pin, name, tag string) string { return c.image(pin, "registry.k8s.io/"+name+":"+tag) }
 	return Images{
 		Helper:            c.HelperImage(),
-		APIServer:         c.image(pins.KubeAPIServer, "registry.k8s.io/kube-apiserver:"+v.String()),
-		ControllerManager: c.image(pins.KubeControllerManager, "registry.k8s.io/kube-controller-manager:"+v.String()),
-		Scheduler:         c.image(pins.KubeScheduler, "registry.k8s.io/kube-scheduler:"+v.String()),
-		KubeProxy:         c.image(pins.KubeProxy, "registry.k8s.io/kube-proxy:"+v.String()),
-		Kubelet:           c.image(pins.Kubelet, "ghcr.io/siderolabs/kubelet:"+kubeletTag(v, c.Services.Kubelet.VolumeTools)),
-		Pause:             c.image(cmp.Or(c.Services.Kubelet.InfraContainerImage, pins.PodInfraContainer), "registry.k8s.io/pause:3.10.2"),
+		APIServer:         k8s(pins.KubeAPIServer, "kube-apiserver", v.String()),
+		ControllerManager: k8s(pins.KubeControllerManager, "kube-controller-manager", v.String()),
+		Scheduler:         k8s(pins.KubeScheduler, "kube-scheduler", v.String()),
+		KubeProxy:         k8s(pins.KubeProxy, "kube-proxy", v.String()),
+		Kubelet:           c.image(pins.Kubelet, "ghcr.io/siderolabs/kubelet:"+kubeletTag(v, kubelet.VolumeTools)),
+		Pause:             k8s(cmp.Or(kubelet.InfraContainerImage, pins.PodInfraContainer), "pause", "3.10.2"),
 		APIProxy:          c.image(pins.NginxProxy, "docker.io/library/nginx:1.30.4-alpine"),
-		Flannel:           c.image(pins.Flannel, "ghcr.io/flannel-io/flannel:v0.28.11"),
-		CNIPlugins:        c.image(pins.CNIPlugins, "docker.io/rancher/hardened-cni-plugins:v1.9.1-build20260819"),
-		KubeRouter:        c.image(pins.KubeRouter, "docker.io/cloudnativelabs/kube-router:v2.11.1"),
-		CoreDNS:           c.image(pins.CoreDNS, "registry.k8s.io/coredns/coredns:v1.14.7"),
-		NodeLocalDNS:      c.image(pins.NodeLocal, "registry.k8s.io/dns/k8s-dns-node-cache:1.26.8"),
-		MetricsServer:     c.image(pins.MetricsServer, "registry.k8s.io/metrics-server/metrics-server:"+metricsServerTag(v)),
+		CoreDNS:           k8s(pins.CoreDNS, "coredns/coredns", "v1.14.7"),
+		NodeLocalDNS:      k8s(pins.NodeLocal, "dns/k8s-dns-node-cache", "1.26.8"),
+		MetricsServer:     k8s(pins.MetricsServer, "metrics-server/metrics-server", tags.metricsServer),
 		Traefik:           c.image(pins.Traefik, "docker.io/library/traefik:v3.7.11"),
-		CalicoNode:        c.image(pins.CalicoNode, "quay.io/calico/node:"+calico),
-		CalicoCNI:         c.image(pins.CalicoCNI, "quay.io/calico/cni:"+calico),
-		CalicoControllers: c.image(pins.CalicoControllers, "quay.io/calico/kube-controllers:"+calico),
-		CanalFlannel:      c.image(pins.CanalFlannel, "ghcr.io/flannel-io/flannel:v0.28.11"),
-		IngressNginx:      c.image(pins.Ingress, "registry.k8s.io/ingress-nginx/controller:"+ingressNginxTag(v)),
-		IngressWebhook:    c.image(pins.IngressWebhook, "registry.k8s.io/ingress-nginx/kube-webhook-certgen:v1.6.9"),
+		IngressNginx:      k8s(pins.Ingress, "ingress-nginx/controller", tags.ingressNginx),
+		IngressWebhook:    k8s(pins.IngressWebhook, "ingress-nginx/kube-webhook-certgen", "v1.6.9"),
 	}
 }
 
@@ -66,36 +57,6 @@ func kubeletTag(v Version, volumeTools bool) string {
 		return v.String() + "-fat"
 	}
 	return v.String()
-}
-
-// CalicoFor is the release of Calico and Canal that goes with a Kubernetes version.
-func CalicoFor(v Version) string {
-	if v.Minor >= 34 {
-		return "v3.32.1"
-	}
-	return "v3.31.7"
-}
-
-func metricsServerTag(v Version) string {
-	switch {
-	case v.Minor >= 34:
-		return "v0.9.0"
-	case v.Minor >= 31:
-		return "v0.8.1"
-	default:
-		return "v0.7.2"
-	}
-}
-
-func ingressNginxTag(v Version) string {
-	switch {
-	case v.Minor >= 31:
-		return "v1.15.1"
-	case v.Minor == 30:
-		return "v1.14.5"
-	default:
-		return "v1.13.9"
-	}
 }
 
 // HelperImage is the image of short-lived helper containers. It does not depend on the version.
@@ -158,17 +119,7 @@ func (c *Cluster) ImageList() []string {
 // AddonImages gives the images that a resolved Cluster's pods pull, sorted.
 func (c *Cluster) AddonImages() []string {
 	i := c.Images()
-	list := []string{i.Pause}
-	switch c.Network.Plugin {
-	case PluginDefault:
-		list = append(list, i.Flannel, i.CNIPlugins, i.KubeRouter)
-	case PluginFlannel:
-		list = append(list, i.Flannel, i.CNIPlugins)
-	case PluginCanal:
-		list = append(list, i.CalicoNode, i.CalicoCNI, i.CalicoControllers, i.CanalFlannel)
-	case PluginCalico:
-		list = append(list, i.CalicoNode, i.CalicoCNI, i.CalicoControllers)
-	}
+	list := slices.AppendSeq([]string{i.Pause}, maps.Values(c.NetworkImages()))
 	if c.DNS.Provider == DNSCoreDNS {
 		list = append(list, i.CoreDNS)
 	}

@@ -104,7 +104,7 @@ func keyChoices() map[string][]string {
 		"nodes[].taints[].effect": {"NoSchedule", "PreferNoSchedule", "NoExecute"},
 		"ssh_host_key_checking":   {HostKeyStrict, HostKeyAcceptNew, HostKeyOff},
 		"authorization.mode":      {AuthorizationRBAC, AuthorizationNone},
-		"network.plugin":          {PluginDefault, PluginFlannel, PluginCanal, PluginCalico, PluginNone},
+		"network.plugin":          pluginNames(NetworkPlugin.isOffered),
 		"dns.provider":            {DNSCoreDNS, ProviderNone},
 		"ingress.provider":        {IngressTraefik, IngressNginx, ProviderNone},
 		"ingress.network_mode":    {NetworkModeHostPort, NetworkModeHostNetwork, NetworkModeNone},

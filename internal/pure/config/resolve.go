@@ -135,7 +135,7 @@ func (r *reader) checkUnchanged(root place, p, running Pinned) {
 		}
 	}
 	fixed("network.plugin", running.NetworkPlugin, p.NetworkPlugin,
-		p.NetworkPlugin == running.NetworkPlugin || isFlannel(p.NetworkPlugin) && isFlannel(running.NetworkPlugin),
+		canSwitchPlugin(running.NetworkPlugin, p.NetworkPlugin),
 		"pods on the two networks could not reach each other")
 	fixed("services.kube-controller.cluster_cidr", running.ClusterCIDR, p.ClusterCIDR, sameRanges(p.ClusterCIDR, running.ClusterCIDR),
 		"each node keeps the pod range that it was given")
@@ -147,12 +147,10 @@ func (r *reader) checkUnchanged(root place, p, running Pinned) {
 	fixed("prefix_path", running.PrefixPath, p.PrefixPath, path.Clean(p.PrefixPath) == path.Clean(running.PrefixPath),
 		"etcd's data and the keys are under the old path")
 
-	if why := retiredProvider(p.NetworkPlugin); why != "" && running.NetworkPlugin == "" {
+	if why := PluginNamed(p.NetworkPlugin).Retired; why != "" && running.NetworkPlugin == "" {
 		r.fail(root.at("network.plugin"), "%s", why)
 	}
-	if why := retiredProvider(p.DNSProvider); why != "" && p.DNSProvider != running.DNSProvider {
-		r.fail(root.at("dns.provider"), "%s", why)
+	if p.DNSProvider == DNSKubeDNS && running.DNSProvider != DNSKubeDNS {
+		r.fail(root.at("dns.provider"), "%s", noKubeDNS)
 	}
 }
-
-func isFlannel(plugin string) bool { return plugin == PluginFlannel || plugin == PluginDefault }

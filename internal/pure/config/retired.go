@@ -10,6 +10,8 @@ const (
 	noWindows    = "Windows nodes are not supported; remove the key"
 	noCRIDockerd = "pods run under containerd, not cri-dockerd; remove the key, and see services.containerd"
 	noReader     = "nothing reads it, and nothing in RKE1 did; remove the key"
+	noKubeDNS    = "CoreDNS has replaced kube-dns: " + onlyKept + "; use coredns"
+	onlyKept     = "rke leaves it running where it already runs, but cannot install or change it"
 )
 
 // whyRetired says why a key has no effect and what to use instead. It is "" for a key that takes effect.
@@ -41,9 +43,9 @@ func whyRetired(path string) string {
 	case "services.kube-api.pod_security_policy":
 		return "Kubernetes 1.25 removed PodSecurityPolicy; use `pod_security_configuration: restricted`"
 	case "network.weave_network_provider":
-		return retiredProvider(PluginWeave)
+		return PluginNamed(PluginWeave).Retired
 	case "network.aci_network_provider":
-		return retiredProvider(PluginACI)
+		return PluginNamed(PluginACI).Retired
 	case "ingress.default_backend", "ingress.default_http_backend_priority_class_name":
 		return noBackend
 	case "network.calico_network_provider":
@@ -77,20 +79,6 @@ func whyImageRetired(image string) string {
 	}
 	if strings.HasPrefix(image, "aci_") {
 		return "ACI is not installed; remove the key"
-	}
-	return ""
-}
-
-// retiredProvider says why a provider is not installed. It is "" for one that is.
-func retiredProvider(name string) string {
-	const kept = "rke leaves it running where it already runs, but cannot install or change it"
-	switch name {
-	case PluginWeave:
-		return "Weave Net is no longer maintained: " + kept + "; for a new cluster leave network.plugin out, or use canal or calico"
-	case PluginACI:
-		return "Cisco ACI needs its vendor's installer: " + kept + "; for a new cluster use `plugin: none` and list Cisco's manifests in addons_include"
-	case DNSKubeDNS:
-		return "CoreDNS has replaced kube-dns: " + kept + "; use coredns"
 	}
 	return ""
 }

@@ -1,16 +1,5 @@
 package config
 
-// The network plugins. Weave and ACI can only be kept where they already run.
-const (
-	PluginDefault = "flannel-policy" // flannel, with kube-router enforcing NetworkPolicy
-	PluginFlannel = "flannel"
-	PluginCanal   = "canal"
-	PluginCalico  = "calico"
-	PluginWeave   = "weave"
-	PluginACI     = "aci"
-	PluginNone    = "none"
-)
-
 // The providers of the other add-ons. kube-dns can only be kept where it already runs.
 const (
 	ProviderNone            = "none"

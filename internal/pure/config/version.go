@@ -10,9 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// DefaultKubernetes is the version of a new cluster whose file names none.
-const DefaultKubernetes = "v1.37.2"
-
 // Version is a release of Kubernetes or etcd.
 type Version struct{ Major, Minor, Patch int }
 
@@ -55,14 +52,6 @@ func (v Version) Compare(w Version) int {
 
 func (v Version) sameMinor(w Version) bool { return v.Major == w.Major && v.Minor == w.Minor }
 
-// SupportedVersions lists, oldest first, the newest patch of each minor for which every image is known to exist.
-func SupportedVersions() []Version {
-	return []Version{
-		{1, 28, 15}, {1, 29, 15}, {1, 30, 14}, {1, 31, 14}, {1, 32, 13},
-		{1, 33, 13}, {1, 34, 9}, {1, 35, 6}, {1, 36, 3}, {1, 37, 2},
-	}
-}
-
 func newestPatch(v Version) (Version, bool) {
 	for _, s := range SupportedVersions() {
 		if s.sameMinor(v) {
@@ -86,27 +75,12 @@ func UpgradePath(from, to Version) []Version {
 	return append(path, to)
 }
 
-// etcdReleases holds a patch of each minor that is new enough to step to the next minor from.
-func etcdReleases() []Version { return []Version{{3, 5, 33}, {3, 6, 14}, {3, 7, 1}} }
-
-// EtcdFor is the etcd that goes with a Kubernetes version.
-func EtcdFor(kubernetes Version) Version {
-	switch releases := etcdReleases(); {
-	case kubernetes.Minor <= 33:
-		return releases[0]
-	case kubernetes.Minor <= 36:
-		return releases[1]
-	default:
-		return releases[2]
-	}
-}
-
 // NextEtcd is the next safe hop from running towards wanted, or running if that is not older.
 func NextEtcd(running, wanted Version) Version {
 	if running.Compare(wanted) >= 0 {
 		return running
 	}
-	for _, step := range etcdReleases() {
+	for _, step := range etcdReleases {
 		if step.Minor < wanted.Minor && running.Compare(step) < 0 && !mayLeaveMinor(running, step) {
 			return step
 		}
@@ -116,6 +90,5 @@ func NextEtcd(running, wanted Version) Version {
 
 // mayLeaveMinor reports whether running is of step's minor and has the fixes that the next minor relies on.
 func mayLeaveMinor(running, step Version) bool {
-	floor := map[int]int{5: 32, 6: 11}
-	return running.sameMinor(step) && running.Patch >= floor[running.Minor]
+	return running.sameMinor(step) && running.Patch >= etcdUpgradeFloor[running.Minor]
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"rke/internal/plan"
+	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 )
 
@@ -35,7 +36,7 @@ func (c *Checker) checkInternalAddress(r *Report, h *plan.Host) {
 // ownAddresses leaves out what pod networks and kube-proxy put on a host.
 func ownAddresses(h *plan.Host) []machine.Address {
 	return slices.DeleteFunc(slices.Clone(h.Disk.System.Addresses), func(a machine.Address) bool {
-		return !a.Prefix.Addr().IsGlobalUnicast() || a.OfPods()
+		return !a.Prefix.Addr().IsGlobalUnicast() || config.IsPodInterface(a.Interface)
 	})
 }
 

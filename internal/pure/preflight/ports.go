@@ -33,28 +33,6 @@ func portName(p machine.Port) string {
 	return strconv.Itoa(p.Number) + "/tcp"
 }
 
-// overlayPort is what the pod network uses between hosts, or zero if that is not known.
-func overlayPort(c *config.Cluster) machine.Port {
-	prefix := "flannel_backend_"
-	switch c.Network.Plugin {
-	case config.PluginCalico:
-		if c.Network.Manifest == "" {
-			return tcp(179)
-		}
-		return machine.Port{}
-	case config.PluginCanal:
-		prefix = "canal_" + prefix
-	case config.PluginDefault, config.PluginFlannel:
-	default:
-		return machine.Port{}
-	}
-	number, err := strconv.Atoi(cmp.Or(c.Network.Options[prefix+"port"], "8472"))
-	if err != nil || cmp.Or(c.Network.Options[prefix+"type"], "vxlan") != "vxlan" {
-		return machine.Port{}
-	}
-	return machine.Port{Number: number, UDP: true}
-}
-
 // services leaves out the ports that extra_args may have moved.
 func services(c *config.Cluster) []service {
 	var list []service
@@ -77,7 +55,7 @@ func services(c *config.Cluster) []service {
 	add(service{port: tcp(10248), container: machine.Kubelet, on: all}, s.Kubelet.Service, "healthz-port")
 	add(service{port: tcp(10249), container: machine.KubeProxy, on: all}, s.KubeProxy.Service, "metrics-bind-address", "metrics-port")
 	add(service{port: tcp(10256), container: machine.KubeProxy, on: all}, s.KubeProxy.Service, "healthz-bind-address", "healthz-port")
-	add(service{port: overlayPort(c), what: "the pod network", container: machine.Kubelet, on: all, clients: all}, config.Service{})
+	add(service{port: c.Network.Port(), what: "the pod network", container: machine.Kubelet, on: all, clients: all}, config.Service{})
 	if c.Ingress.Provider != config.ProviderNone && c.Ingress.NetworkMode != config.NetworkModeNone {
 		for _, number := range []int{c.Ingress.HTTPPort, c.Ingress.HTTPSPort} {
 			add(service{port: tcp(number), what: "the ingress", container: machine.Kubelet, on: config.Node.IsWorker, optional: true}, config.Service{})

@@ -52,9 +52,9 @@ func (c *Checker) checkKernel(r *Report, h *plan.Host) {
 func needsModule(c *config.Cluster, name string) bool {
 	switch name {
 	case "vxlan":
-		return overlayPort(c).UDP
+		return c.Network.Port().UDP
 	case "br_netfilter":
-		return c.Network.Plugin == config.PluginDefault || c.Network.Plugin == config.PluginFlannel || c.Network.Plugin == config.PluginCanal
+		return config.PluginNamed(c.Network.Plugin).NeedsBrNetfilter
 	}
 	return true
 }
