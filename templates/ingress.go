@@ -20,9 +20,14 @@ func ingress(m *manifest, in Input) {
 	default:
 		return
 	}
-	if settings.DefaultIngressClass == nil || *settings.DefaultIngressClass {
-		m.set(m.find("IngressClass", "nginx"), "true", "metadata", "annotations", "ingressclass.kubernetes.io/is-default-class")
+	if isDefaultClass(settings) {
+		const annotation = "ingressclass.kubernetes.io/is-default-class"
+		m.set(m.find("IngressClass", "nginx"), "true", "metadata", "annotations", annotation)
 	}
+}
+
+func isDefaultClass(settings config.Ingress) bool {
+	return settings.DefaultIngressClass == nil || *settings.DefaultIngressClass
 }
 
 // extras are the Kubernetes-typed lists of the ingress block.

@@ -9,6 +9,7 @@ import (
 
 	"rke/internal/pure/config"
 	"rke/pki"
+	"rke/templates"
 )
 
 // Format is the version of the files that Encode writes. RKE1's have none.
@@ -96,6 +97,7 @@ func Decode(data []byte) (Record, error) {
 	f.Record.Config = f.Current.Config
 	if f.Format == 1 {
 		f.Record.deriveLineage()
+		f.Record.Takeover.Kept = templates.MigrateFingerprints(f.Record.Config, f.Record.Takeover.Kept)
 	} else if f.Record.Lineage == "" {
 		return Record{}, errors.New("it lacks the cluster's lineage")
 	}
