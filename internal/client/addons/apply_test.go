@@ -3,12 +3,15 @@ package addons
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
+	"rke/internal/tools/rke1test"
 	"rke/internal/tools/shareddir"
 	"rke/templates"
 )
@@ -19,16 +22,18 @@ func TestOnARealAPIServer(t *testing.T) {
 		name string
 		run  func(cluster)
 	}{
-		{"defaults", testDefaults}, {"drift", testDrift}, {"hand edits", testHandEdits}, {"node binding", testNodeBinding},
-		{"settings", testSettings}, {"await", testAwait}, {"user", testUser}, {"user errors", testUserErrors},
-		{"calico", testCalico}, {"nginx", testNginx},
+		{"defaults", testDefaults}, {"drift", testDrift}, {"hand edits", testHandEdits},
+		{"node binding", testNodeBinding}, {"settings", testSettings}, {"await", testAwait},
+		{"user", testUser}, {"user errors", testUserErrors},
+		{"own calico", testOwnCalico}, {"real calico", testRealCalico}, {"nginx", testNginx},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(cluster{server.Client, t}) })
 	}
 }
 
 func testDefaults(c cluster) {
-	for _, addon := range must(Load(c.t.Context(), resolved(c.t, twoNodes+"dns: {nodelocal: {ip_address: 169.254.20.10}}"), Facts{})) {
+	file := resolved(c.t, twoNodes+"dns: {nodelocal: {ip_address: 169.254.20.10}}")
+	for _, addon := range must(Load(c.t.Context(), file, Facts{})) {
 		if before := c.look(addon); !addon.User && len(before.Missing) == 0 {
 			c.t.Errorf("nothing of %s is missing from an empty cluster", addon.Name)
 		}
@@ -58,10 +63,14 @@ func testDrift(c cluster) {
 	if err := c.delete(c.t.Context(), core("Service", "kube-dns")); err != nil {
 		c.t.Fatal(err)
 	}
-	c.patch(apps("Deployment", "coredns"), "kubectl-edit", `{"spec":{"template":{"spec":{"containers":[{"name":"coredns","readinessProbe":null}]}}}}`)
-	c.expect(dns, machine.Addon{Missing: []string{"Service kube-system/kube-dns"}, Changed: []string{"Deployment kube-system/coredns"}})
+	c.patch(apps("Deployment", "coredns"), "kubectl-edit",
+		`{"spec":{"template":{"spec":{"containers":[{"name":"coredns","readinessProbe":null}]}}}}`)
+	c.expect(dns, machine.Addon{
+		Missing: []string{"Service kube-system/kube-dns"}, Changed: []string{"Deployment kube-system/coredns"},
+	})
 	c.settle(dns)
-	c.patch(apps("Deployment", "coredns"), "kubectl-rollout", `{"spec":{"template":{"metadata":{"annotations":{"restartedAt":"now"}}}}}`)
+	c.patch(apps("Deployment", "coredns"), "kubectl-rollout",
+		`{"spec":{"template":{"metadata":{"annotations":{"restartedAt":"now"}}}}}`)
 	c.expect(dns, machine.Addon{})
 }
 
@@ -73,17 +82,20 @@ func testHandEdits(c cluster) {
 	edited := machine.Addon{Edited: []string{"ConfigMap kube-system/coredns", "Deployment kube-system/coredns"}}
 	c.expect(dns, edited)
 
-	dns = c.load(templates.DNS, "dns: {upstreamnameservers: [192.0.2.53], options: {coredns_priority_class_name: high}}", Facts{})
+	dns = c.load(templates.DNS,
+		"dns: {upstreamnameservers: [192.0.2.53], options: {coredns_priority_class_name: high}}", Facts{})
 	c.apply(dns, Options{})
 	c.expect(dns, edited)
-	got := fmt.Sprintln(c.field(core("ConfigMap", "coredns"), "data", "Corefile"), c.field(deployment, "spec", "replicas"),
+	got := fmt.Sprintln(c.field(core("ConfigMap", "coredns"), "data", "Corefile"),
+		c.field(deployment, "spec", "replicas"),
 		c.field(deployment, "spec", "template", "spec", "priorityClassName"))
 	if got != "mine 7 high\n" {
 		c.t.Errorf("got %q, want the edits and the new setting", got)
 	}
 	c.apply(dns, Options{Overwrite: true})
 	c.expect(dns, machine.Addon{})
-	if corefile := c.field(core("ConfigMap", "coredns"), "data", "Corefile"); !strings.Contains(corefile.(string), "192.0.2.53") {
+	corefile := c.field(core("ConfigMap", "coredns"), "data", "Corefile")
+	if !strings.Contains(corefile.(string), "192.0.2.53") {
 		c.t.Errorf("Overwrite left %q", corefile)
 	}
 }
@@ -103,7 +115,8 @@ func testNodeBinding(c cluster) {
 }
 
 func testSettings(c cluster) {
-	for _, settings := range []string{string(must(os.ReadFile("../../../templates/testdata/tuned.yml"))), "ingress: {network_mode: none}", ""} {
+	tuned := string(must(os.ReadFile("../../../templates/testdata/tuned.yml")))
+	for _, settings := range []string{tuned, "ingress: {network_mode: none}", ""} {
 		for _, addon := range must(Load(c.t.Context(), resolved(c.t, twoNodes+settings), Facts{})) {
 			c.settle(addon)
 		}
@@ -119,7 +132,8 @@ const widgets = `
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: swordfish}}
 ---
-{apiVersion: v1, kind: LimitRange, metadata: {name: respelt, namespace: shop}, spec: {limits: [{type: Container, max: {cpu: 2000m}}]}}
+{apiVersion: v1, kind: LimitRange, metadata: {name: respelt, namespace: shop},
+  spec: {limits: [{type: Container, max: {cpu: 2000m}}]}}
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: shop, namespace: ignored}}
 ---
@@ -130,7 +144,8 @@ spec:
   group: example.com
   scope: Namespaced
   names: {kind: Widget, plural: widgets}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+  versions: [{name: v1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `
 
 func testUser(c cluster) {
@@ -139,7 +154,8 @@ func testUser(c cluster) {
 		c.t.Errorf("missing: %v", missing)
 	}
 	c.settle(user)
-	if inventory := fmt.Sprint(c.read(inventoryOf(user))); strings.Contains(inventory, "swordfish") || strings.Contains(inventory, "c3dvcmRmaXNo") {
+	inventory := fmt.Sprint(c.read(inventoryOf(user)))
+	if strings.Contains(inventory, "swordfish") || strings.Contains(inventory, "c3dvcmRmaXNo") {
 		c.t.Errorf("the inventory holds the Secret: %s", inventory)
 	}
 	c.patch(core("Secret", "login"), "kubectl-edit", `{"stringData":{"password":"other"}}`)
@@ -148,7 +164,9 @@ func testUser(c cluster) {
 
 	none := userAddon("")
 	c.apply(none, Options{})
-	c.expect(none, machine.Addon{Dropped: []string{"Widget shop/one", "Secret kube-system/login", "LimitRange shop/respelt"}})
+	c.expect(none, machine.Addon{
+		Dropped: []string{"Widget shop/one", "Secret kube-system/login", "LimitRange shop/respelt"},
+	})
 	if err := c.Prune(c.t.Context(), none); err != nil {
 		c.t.Fatal(err)
 	}
@@ -162,22 +180,49 @@ func testUser(c cluster) {
 }
 
 func testUserErrors(c cluster) {
-	err := c.Apply(c.t.Context(), userAddon(`{apiVersion: v1, kind: Secret, metadata: {name: pin}, data: {pin: 987654}}`), Options{})
+	pin := userAddon(`{apiVersion: v1, kind: Secret, metadata: {name: pin}, data: {pin: 987654}}`)
+	err := c.Apply(c.t.Context(), pin, Options{})
 	if wantError(c.t, err, "Secret kube-system/pin"); strings.Contains(err.Error(), "987654") {
 		c.t.Errorf("the error holds the Secret: %v", err)
 	}
 	err = c.Apply(c.t.Context(), userAddon(`{apiVersion: v1, kind: Service, metadata: {name: portless}}`), Options{})
 	wantError(c.t, err, "Service kube-system/portless", "spec.ports")
-	err = c.Apply(c.within(2*time.Second), userAddon(`{apiVersion: extensions/v1beta1, kind: Ingress, metadata: {name: old}}`), Options{})
+	old := userAddon(`{apiVersion: extensions/v1beta1, kind: Ingress, metadata: {name: old}}`)
+	err = c.Apply(c.within(2*time.Second), old, Options{})
 	wantError(c.t, err, "Ingress old", "does not serve")
 }
 
-func testCalico(c cluster) {
-	c.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: canal-calico}, roleRef: {kind: ClusterRole, name: calico}}`)
+// Load takes only the pinned manifests, so this goes to Render.
+func testOwnCalico(c cluster) {
+	testCalico(c, func(_ config.Version, plugin, settings string) templates.Addon {
+		addons := must(templates.Render(templates.Input{
+			Cluster:   resolved(c.t, twoNodes+settings),
+			Downloads: map[string][]byte{templates.Network: rke1test.Calico(plugin)},
+		}))
+		return addons[slices.IndexFunc(addons, func(a templates.Addon) bool { return a.Name == templates.Network })]
+	})
+}
+
+func testRealCalico(c cluster) {
+	dir := shareddir.Path(c.t, "manifests")
+	testCalico(c, func(version config.Version, plugin, settings string) templates.Addon {
+		file := filepath.Join(dir, "calico-"+config.CalicoFor(version), plugin+".yaml")
+		return c.load(templates.Network, settings+fmt.Sprintf("  manifest: %q", file), Facts{})
+	})
+}
+
+func testCalico(c cluster, load func(version config.Version, plugin, settings string) templates.Addon) {
+	const rke1Binding = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding,
+  metadata: {name: canal-calico}, roleRef: {kind: ClusterRole, name: calico}}`
+	// An earlier run on this server leaves a binding of that name.
+	if err := c.delete(c.t.Context(), refOf(must(templates.Parse([]byte(rke1Binding)))[0])); err != nil {
+		c.t.Fatal(err)
+	}
+	c.create(rke1Binding)
 	for _, version := range []config.Version{{Major: 1, Minor: 33, Patch: 4}, {Major: 1, Minor: 34, Patch: 3}} {
 		for _, plugin := range []string{"canal", "calico"} {
-			file := shareddir.Path(c.t, "manifests", "calico-"+config.CalicoFor(version), plugin+".yaml")
-			c.settle(c.load(templates.Network, fmt.Sprintf("kubernetes_version: %s\nnetwork: {plugin: %s, manifest: %q}", version, plugin, file), Facts{}))
+			settings := fmt.Sprintf("kubernetes_version: %s\nnetwork:\n  plugin: %s\n", version, plugin)
+			c.settle(load(version, plugin, settings))
 		}
 	}
 }
@@ -196,8 +241,10 @@ func testNginx(c cluster) {
   tolerations: [{key: edge, operator: Exists}]
   extra_volumes: [{name: cache, emptyDir: {}}]
   extra_volume_mounts: [{name: cache, mountPath: /cache}]`, Facts{}))
-	controller := ref{APIVersion: "apps/v1", Kind: "DaemonSet", Namespace: "ingress-nginx", Name: "nginx-ingress-controller"}
-	if selector := fmt.Sprint(c.field(controller, "spec", "selector", "matchLabels")); selector != "map[app:ingress-nginx]" {
+	controller := apps("DaemonSet", "nginx-ingress-controller")
+	controller.Namespace = "ingress-nginx"
+	selector := fmt.Sprint(c.field(controller, "spec", "selector", "matchLabels"))
+	if selector != "map[app:ingress-nginx]" {
 		c.t.Errorf("the selector is %s, not RKE1's", selector)
 	}
 	if c.settle(c.load(templates.Ingress, "", Facts{})); c.read(controller) != nil {

@@ -22,13 +22,13 @@ import (
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
-	"rke/internal/tools/shareddir"
+	"rke/internal/tools/rke1test"
 	"rke/templates"
 )
 
 // fixtureObjects reads the add-ons that the real RKE1 made out of its snapshot.
-func fixtureObjects(t *testing.T) map[string]*object {
-	archive := must(zip.OpenReader(shareddir.Path(t, "rke1-fixture", "fixture.zip")))
+func fixtureObjects(t *testing.T, snapshot string) map[string]*object {
+	archive := must(zip.OpenReader(snapshot))
 	defer func() { _ = archive.Close() }()
 	path := filepath.Join(t.TempDir(), "db")
 	if err := os.WriteFile(path, must(fs.ReadFile(archive, "backup/fixture")), 0o600); err != nil {
@@ -38,7 +38,8 @@ func fixtureObjects(t *testing.T) map[string]*object {
 	defer func() { _ = db.Close() }()
 	tx := must(db.Begin(false))
 	defer func() { _ = tx.Rollback() }()
-	wanted := regexp.MustCompile(`^/registry/(configmaps|serviceaccounts|clusterrole\w*|deployments|daemonsets|jobs|services/specs)/.*(coredns|flannel|/kube-dns|rke-\w+-plugin|job-deployer)`)
+	wanted := regexp.MustCompile(`^/registry/(configmaps|serviceaccounts|clusterrole\w*|deployments|daemonsets|jobs|` +
+		`services/specs)/.*(coredns|flannel|/kube-dns|rke-\w+-plugin|job-deployer)`)
 	objects := map[string]*object{}
 	cursor := tx.Bucket([]byte("key")).Cursor()
 	for revision, record := cursor.First(); revision != nil; revision, record = cursor.Next() {
@@ -76,11 +77,33 @@ func (c cluster) restore(o *object) {
 	must(api.Update(c.t.Context(), created, metav1.UpdateOptions{}))
 }
 
-func TestTakeover(t *testing.T) {
-	objects := fixtureObjects(t)
+// deployAsRKE1 records each manifest and applies it, with a Job that has an account of its own.
+func (c cluster) deployAsRKE1(manifests map[string]string) {
+	c.create(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: rke-job-deployer}}`)
+	c.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: job-deployer},
+  roleRef: {kind: ClusterRole, name: cluster-admin}}`)
+	for name, manifest := range manifests {
+		c.recordAsRKE1(name, manifest)
+		c.create(fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s-deploy-job},
+  spec: {template: {spec: {restartPolicy: Never, containers: [{name: apply, image: hyperkube}]}}}}`, name))
+		c.create(manifest)
+	}
+}
+
+func (c cluster) recordAsRKE1(name, manifest string) {
+	c.create(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {%[1]s: %q}}`, name, manifest))
+}
+
+func TestTakeover(t *testing.T) { rke1test.Clusters(t, testTakeover) }
+
+func testTakeover(t *testing.T, rke1 rke1test.Cluster) {
 	server := start(t)
-	for _, o := range objects {
-		server.restore(o)
+	if rke1.Real {
+		for _, o := range fixtureObjects(t, rke1.SnapshotPath()) {
+			server.restore(o)
+		}
+	} else {
+		server.deployAsRKE1(rke1test.Addons())
 	}
 	t.Run("dns", func(t *testing.T) { testDNSTakeover(cluster{server.Client, t}) })
 	t.Run("network", func(t *testing.T) { testNetworkTakeover(cluster{server.Client, t}) })
@@ -89,16 +112,20 @@ func TestTakeover(t *testing.T) {
 }
 
 func testDNSTakeover(c cluster) {
-	dns, deployment, configMap := c.load(templates.DNS, "", Facts{}), apps("Deployment", "coredns"), core("ConfigMap", "coredns")
-	if found := c.look(dns); len(found.Edited) > 0 || !slices.Contains(found.Dropped, "Deployment kube-system/coredns-autoscaler") {
+	dns := c.load(templates.DNS, "", Facts{})
+	deployment, configMap := apps("Deployment", "coredns"), core("ConfigMap", "coredns")
+	found := c.look(dns)
+	if len(found.Edited) > 0 || !slices.Contains(found.Dropped, "Deployment kube-system/coredns-autoscaler") {
 		c.t.Fatalf("an untouched RKE1 cluster: %+v", found)
 	}
 	uid := c.read(deployment).GetUID()
 	c.patch(deployment, "cluster-proportional-autoscaler", `{"spec":{"replicas":3}}`, "scale")
-	c.patch(deployment, "kubectl-client-side-apply", `{"spec":{"template":{"spec":{"containers":[{"name":"coredns","resources":{"requests":{"cpu":"1"}}}]}}}}`)
+	c.patch(deployment, "kubectl-client-side-apply",
+		`{"spec":{"template":{"spec":{"containers":[{"name":"coredns","resources":{"requests":{"cpu":"1"}}}]}}}}`)
 	c.patch(configMap, "kubectl-edit", `{"data":{"Corefile":"mine"}}`)
 	// As on a cluster from before the server recorded owners.
-	must(must(c.locate(c.t.Context(), &configMap)).Patch(c.t.Context(), "coredns", types.MergePatchType, []byte(`{"metadata":{"managedFields":[{}]}}`), metav1.PatchOptions{}))
+	must(must(c.locate(c.t.Context(), &configMap)).Patch(c.t.Context(), "coredns", types.MergePatchType,
+		[]byte(`{"metadata":{"managedFields":[{}]}}`), metav1.PatchOptions{}))
 	edited := []string{"ConfigMap kube-system/coredns", "Deployment kube-system/coredns"}
 	if got := c.look(dns).Edited; !slices.Equal(got, edited) {
 		c.t.Errorf("edited: %v", got)
@@ -107,7 +134,8 @@ func testDNSTakeover(c cluster) {
 	c.apply(dns, Options{})
 	c.expect(dns, machine.Addon{Edited: edited})
 	resources := []any{"spec", "template", "spec", "containers", fieldpath.KeyByFields("name", "coredns"), "resources"}
-	got := fmt.Sprintln(c.field(configMap, "data", "Corefile"), c.field(deployment, "spec", "replicas"), c.field(deployment, resources...))
+	got := fmt.Sprintln(c.field(configMap, "data", "Corefile"), c.field(deployment, "spec", "replicas"),
+		c.field(deployment, resources...))
 	if want := "mine 2 map[requests:map[cpu:1 memory:70Mi]]\n"; got != want {
 		c.t.Errorf("got %q, want %q", got, want)
 	}
@@ -121,7 +149,8 @@ func testDNSTakeover(c cluster) {
 func testNetworkTakeover(c cluster) {
 	daemonSet := apps("DaemonSet", "kube-flannel")
 	before := c.read(daemonSet)
-	kept := c.load(templates.Network, "network: {plugin: flannel}", Facts{Keep: map[string]bool{templates.Network: true}})
+	facts := Facts{Keep: map[string]bool{templates.Network: true}}
+	kept := c.load(templates.Network, "network: {plugin: flannel}", facts)
 	c.apply(kept, Options{Overwrite: true})
 	c.expect(kept, machine.Addon{Kept: true})
 	c.settle(c.load(templates.Network, "network: {plugin: none}", Facts{}))
@@ -152,9 +181,11 @@ const (
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: tcp-services, namespace: ingress-nginx}}
 ---
-{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: nginx}, spec: {controller: k8s.io/ingress-nginx}}
+{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: nginx},
+  spec: {controller: k8s.io/ingress-nginx}}
 ---
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: ingress-nginx-admission}}
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration,
+  metadata: {name: ingress-nginx-admission}}
 ---
 `
 	nginxController = `
@@ -168,7 +199,7 @@ spec:
 )
 
 func testIngressSwitch(c cluster) {
-	c.create(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: rke-ingress-controller}, data: {rke-ingress-controller: %q}}`, nginxSettings+nginxController))
+	c.recordAsRKE1("rke-ingress-controller", nginxSettings+nginxController)
 	c.create(nginxSettings)
 	// Without RKE1's controller, its record is stale, and objects of the same names are the user's.
 	c.expect(c.load(templates.Ingress, "ingress: {provider: none}", Facts{}), machine.Addon{})
@@ -183,7 +214,8 @@ func testIngressSwitch(c cluster) {
 }
 
 func TestRemovingAKeyWithNoEffectKeepsTheIngress(t *testing.T) {
-	const file = "nodes: [{address: 192.0.2.1, user: u, role: [etcd, controlplane, worker]}]\ningress: {provider: nginx%s}"
+	const file = "nodes: [{address: 192.0.2.1, user: u, role: [etcd, controlplane, worker]}]\n" +
+		"ingress: {provider: nginx%s}"
 	kept := templates.Fingerprint(resolved(t, fmt.Sprintf(file, ", default_backend: true")), templates.Ingress)
 	for more, want := range map[string]bool{"": true, ", http_port: 81": false} {
 		if templates.HasFingerprint(resolved(t, fmt.Sprintf(file, more)), templates.Ingress, kept) != want {
@@ -192,15 +224,17 @@ func TestRemovingAKeyWithNoEffectKeepsTheIngress(t *testing.T) {
 	}
 }
 
-func TestFingerprintOfRKE1sState(t *testing.T) {
+func TestFingerprintOfRKE1sState(t *testing.T) { rke1test.Clusters(t, testFingerprintOfRKE1sState) }
+
+func testFingerprintOfRKE1sState(t *testing.T, rke1 rke1test.Cluster) {
 	var state struct {
 		CurrentState struct{ RKEConfig *config.Cluster }
 	}
-	if err := json.Unmarshal(must(os.ReadFile(shareddir.Path(t, "rke1-fixture", "cluster.rkestate"))), &state); err != nil {
+	if err := json.Unmarshal(must(os.ReadFile(rke1.StatePath())), &state); err != nil {
 		t.Fatal(err)
 	}
 	then := must(state.CurrentState.RKEConfig.Resolve(config.Pinned{}))
-	now := resolved(t, string(must(os.ReadFile(shareddir.Path(t, "rke1-fixture", "cluster.yml")))))
+	now := resolved(t, string(must(os.ReadFile(rke1.ConfigPath()))))
 	for name, change := range map[string]func(){
 		templates.Network: func() { now.Network.MTU = 1400 },
 		templates.DNS:     func() { now.DNS.UpstreamNameservers = []string{"192.0.2.53"} },
