@@ -35,6 +35,7 @@ import (
 	"rke/internal/tools/apitest"
 	"rke/pki"
 	"rke/services"
+	"rke/test/harness"
 )
 
 const scaleCores = 4
@@ -65,22 +66,24 @@ func startBackends(b *testing.B, h *simulatedHost, keys pki.Bundle) *backends {
 	s := &backends{inProcess: map[string]pipeListener{}, api: apitest.Start(b)}
 	var err error
 	s.kube, err = kubernetes.NewForConfig(s.api)
-	noError(b, err)
+	harness.NoError(b, err)
 	s.startEtcd(b, h, keys)
 
 	leaf := h.seen.Want.Components[machine.APIServer].Leaves[0]
-	certificate, err := tls.X509KeyPair(h.seen.Disk.Files[leaf.CertFile()].Content, h.seen.Disk.Files[leaf.KeyFile()].Content)
-	noError(b, err)
+	files := h.seen.Disk.Files
+	certificate, err := tls.X509KeyPair(files[leaf.CertFile()].Content, files[leaf.KeyFile()].Content)
+	harness.NoError(b, err)
 	secure := func(handler http.Handler) func(net.Listener) error {
-		server := &http.Server{Handler: handler, TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequestClientCert}}
+		login := &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequestClientCert}
+		server := &http.Server{Handler: handler, TLSConfig: login}
 		return func(l net.Listener) error { return server.ServeTLS(l, "", "") }
 	}
 	healthy := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	cri := grpc.NewServer()
 	runtime.RegisterRuntimeServiceServer(cri, readyRuntime{})
 	for key, serve := range map[string]func(net.Listener) error{
-		"/var/run/docker.sock": newDockerServer().Serve, machine.RuntimeSocket: cri.Serve, "6443": secure(s.apiProxy(b)),
-		"10257": secure(healthy), "10259": secure(healthy),
+		"/var/run/docker.sock": newDockerServer().Serve, machine.RuntimeSocket: cri.Serve,
+		"6443": secure(s.apiProxy(b)), "10257": secure(healthy), "10259": secure(healthy),
 		"10248": (&http.Server{Handler: healthy}).Serve, "10256": (&http.Server{Handler: healthy}).Serve,
 	} {
 		listener := newPipeListener(b)
@@ -93,10 +96,10 @@ func startBackends(b *testing.B, h *simulatedHost, keys pki.Bundle) *backends {
 // apiProxy passes every request, health probes too, to the real API server.
 func (s *backends) apiProxy(b *testing.B) http.Handler {
 	target, err := url.Parse(s.api.Host)
-	noError(b, err)
+	harness.NoError(b, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport, err = rest.TransportFor(s.api)
-	noError(b, err)
+	harness.NoError(b, err)
 	return proxy
 }
 
@@ -112,7 +115,7 @@ func (readyRuntime) Status(context.Context, *runtime.StatusRequest) (*runtime.St
 func (s *backends) startEtcd(b *testing.B, h *simulatedHost, keys pki.Bundle) {
 	dir := b.TempDir()
 	file := func(name string, content []byte) string {
-		noError(b, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		harness.NoError(b, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 		return filepath.Join(dir, name)
 	}
 	leaf, files := h.seen.Want.Components[machine.Etcd].Leaves[0], h.seen.Disk.Files
@@ -126,9 +129,9 @@ func (s *backends) startEtcd(b *testing.B, h *simulatedHost, keys pki.Bundle) {
 	s.etcdAddress = strings.TrimPrefix(member.ClientURL, "https://")
 
 	login, err := keys.EtcdClient(time.Now())
-	noError(b, err)
+	harness.NoError(b, err)
 	client, err := etcd.Open((&net.Dialer{}).DialContext, member.ClientURL, login)
-	noError(b, err)
+	harness.NoError(b, err)
 	defer func() { _ = client.Close() }()
 	etcdtest.Eventually(b, func() error {
 		if s.etcdStatus = client.Status(b.Context()); !s.etcdStatus.Healthy {
@@ -141,20 +144,27 @@ func (s *backends) startEtcd(b *testing.B, h *simulatedHost, keys pki.Bundle) {
 // register creates Nodes as large as a busy kubelet's, which lists 50 images.
 func (s *backends) register(b *testing.B, hosts []*simulatedHost) {
 	status := corev1.NodeStatus{
-		Capacity:   corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(scaleCores, resource.DecimalSI)},
-		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}},
+		Capacity: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(scaleCores, resource.DecimalSI)},
+		Conditions: []corev1.NodeCondition{
+			{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()},
+		},
 	}
 	for i := range 50 {
 		name := fmt.Sprintf("registry.example/team/service-%d", i)
-		status.Images = append(status.Images, corev1.ContainerImage{Names: []string{name + ":v1.2.3", fmt.Sprintf("%s@sha256:%064d", name, i)}})
+		names := []string{name + ":v1.2.3", fmt.Sprintf("%s@sha256:%064d", name, i)}
+		status.Images = append(status.Images, corev1.ContainerImage{Names: names})
 	}
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, h := range hosts {
 		meta := machine.NodeMeta{}.With(h.seen.Want.Meta)
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.name, Labels: meta.Labels, Annotations: meta.Annotations}, Status: status}
+		node := &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: h.name, Labels: meta.Labels, Annotations: meta.Annotations},
+			Status:     status,
+		}
 		for _, t := range meta.Taints {
-			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
+			taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
+			node.Spec.Taints = append(node.Spec.Taints, taint)
 		}
 		if h.seen.Node.IsWorker() {
 			s.cores += scaleCores
@@ -164,35 +174,39 @@ func (s *backends) register(b *testing.B, hosts []*simulatedHost) {
 			return err
 		})
 	}
-	noError(b, group.Wait())
+	harness.NoError(b, group.Wait())
 }
 
 // applyAddons also reports their pods as ready, since no controller runs.
 func (s *backends) applyAddons(b *testing.B, c *config.Cluster) {
 	ctx := b.Context()
 	wanted, err := addons.Load(ctx, c, addons.Facts{KubeletServingCerts: true, WorkerCores: s.cores})
-	noError(b, err)
+	harness.NoError(b, err)
 	client, err := addons.NewClient(s.api)
-	noError(b, err)
+	harness.NoError(b, err)
 	for _, addon := range wanted {
-		noError(b, client.Apply(ctx, addon, addons.Options{}))
+		harness.NoError(b, client.Apply(ctx, addon, addons.Options{}))
 	}
 	apps, nodes := s.kube.AppsV1(), int32(len(c.Nodes))
 	sets, err := apps.DaemonSets("").List(ctx, metav1.ListOptions{})
-	noError(b, err)
+	harness.NoError(b, err)
 	for _, d := range sets.Items {
 		d.Status = appsv1.DaemonSetStatus{
-			ObservedGeneration: d.Generation, DesiredNumberScheduled: nodes, UpdatedNumberScheduled: nodes, NumberReady: nodes, NumberAvailable: nodes,
+			ObservedGeneration: d.Generation, DesiredNumberScheduled: nodes, UpdatedNumberScheduled: nodes,
+			NumberReady: nodes, NumberAvailable: nodes,
 		}
 		_, err := apps.DaemonSets(d.Namespace).UpdateStatus(ctx, &d, metav1.UpdateOptions{})
-		noError(b, err)
+		harness.NoError(b, err)
 	}
 	deployments, err := apps.Deployments("").List(ctx, metav1.ListOptions{})
-	noError(b, err)
+	harness.NoError(b, err)
 	for _, d := range deployments.Items {
 		n := *d.Spec.Replicas
-		d.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n}
+		d.Status = appsv1.DeploymentStatus{
+			ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n,
+			AvailableReplicas: n,
+		}
 		_, err := apps.Deployments(d.Namespace).UpdateStatus(ctx, &d, metav1.UpdateOptions{})
-		noError(b, err)
+		harness.NoError(b, err)
 	}
 }

@@ -64,14 +64,18 @@ func newDockerServer() *http.Server {
 func dockerInfo(h *plan.Host, _ *http.Request) any {
 	e := h.Engine
 	return system.Info{
-		ID: e.ID, ServerVersion: e.Version, OperatingSystem: e.OperatingSystem, OSType: e.OSType, KernelVersion: e.Kernel,
-		DockerRootDir: e.RootDir, DefaultRuntime: e.DefaultRuntime, CgroupDriver: e.CgroupDriver, CgroupVersion: "2",
+		ID: e.ID, ServerVersion: e.Version, OperatingSystem: e.OperatingSystem, OSType: e.OSType,
+		KernelVersion: e.Kernel, DockerRootDir: e.RootDir, DefaultRuntime: e.DefaultRuntime,
+		CgroupDriver: e.CgroupDriver, CgroupVersion: "2",
 		MemTotal: e.MemoryBytes, SystemTime: time.Now().Format(time.RFC3339Nano),
 	}
 }
 
 func dockerVersion(h *plan.Host, _ *http.Request) any {
-	return types.Version{Arch: h.Engine.Arch, Components: []types.ComponentVersion{{Name: "containerd", Version: h.Engine.ContainerdVersion}}}
+	return types.Version{
+		Arch:       h.Engine.Arch,
+		Components: []types.ComponentVersion{{Name: "containerd", Version: h.Engine.ContainerdVersion}},
+	}
 }
 
 func dockerImages(h *plan.Host, _ *http.Request) any {
@@ -85,7 +89,9 @@ func dockerImages(h *plan.Host, _ *http.Request) any {
 func dockerList(h *plan.Host, _ *http.Request) any {
 	var list []container.Summary
 	for name, instance := range h.Instances {
-		list = append(list, container.Summary{ID: instance.ID, Names: []string{"/" + name}, Image: instance.Image, Labels: instance.Labels})
+		list = append(list, container.Summary{
+			ID: instance.ID, Names: []string{"/" + name}, Image: instance.Image, Labels: instance.Labels,
+		})
 	}
 	return list
 }
@@ -104,7 +110,9 @@ func dockerInspect(h *plan.Host, r *http.Request) any {
 				RestartPolicy: container.RestartPolicy{Name: container.RestartPolicyAlways},
 			},
 		},
-		Config: &container.Config{Image: i.Image, Entrypoint: i.Entrypoint, Cmd: i.Args, Env: i.Env, Labels: i.Labels, User: i.User},
+		Config: &container.Config{
+			Image: i.Image, Entrypoint: i.Entrypoint, Cmd: i.Args, Env: i.Env, Labels: i.Labels, User: i.User,
+		},
 	}
 }
 
@@ -143,7 +151,8 @@ func (d *simulatedDocker) attach(w http.ResponseWriter, r *http.Request) {
 	select {
 	case <-created.(survey).started:
 		disk := r.Context().Value(hostKey{}).(*plan.Host).Disk
-		_ = dockertest.EncodeSurvey(stdcopy.NewStdWriter(conn, stdcopy.Stdout), dockertest.SurveyWALDirs(created.(survey).command), disk)
+		dirs := dockertest.SurveyWALDirs(created.(survey).command)
+		_ = dockertest.EncodeSurvey(stdcopy.NewStdWriter(conn, stdcopy.Stdout), dirs, disk)
 	case <-r.Context().Done():
 	}
 }

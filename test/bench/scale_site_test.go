@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// scaleKeepers is the number of control plane hosts. The first also runs etcd.
-	scaleKeepers = 3
+	// controlPlaneHosts is the number of control plane hosts. The first also runs etcd.
+	controlPlaneHosts = 3
 	// Scheduled snapshots are off, since their container depends on the binary's version.
 	scaleSettings = harness.PlainFlannel + "ssh_key_path: key\nservices: {etcd: {backup_config: {enabled: false}}}\n"
 )
@@ -46,20 +46,22 @@ type simulatedHost struct {
 }
 
 func newSimulatedSite(b *testing.B) *simulatedSite {
-	s := &simulatedSite{dir: b.TempDir(), world: &plan.World{Now: time.Now().Add(-time.Hour), HostKeys: map[string]string{}}}
+	s := &simulatedSite{
+		dir: b.TempDir(), world: &plan.World{Now: time.Now().Add(-time.Hour), HostKeys: map[string]string{}},
+	}
 	_, private, err := ed25519.GenerateKey(nil)
-	noError(b, err)
+	harness.NoError(b, err)
 	block, err := ssh.MarshalPrivateKey(private, "")
-	noError(b, err)
+	harness.NoError(b, err)
 	s.key, err = ssh.NewSignerFromKey(private)
-	noError(b, err)
+	harness.NoError(b, err)
 	s.write(b, "key", pem.EncodeToMemory(block))
 	s.bastion = startSSHServer(b, "127.1.255.1", s.key.PublicKey(), dialLoopback)
 	return s
 }
 
 func (s *simulatedSite) write(b *testing.B, name string, content []byte) {
-	noError(b, os.WriteFile(filepath.Join(s.dir, name), content, 0o600))
+	harness.NoError(b, os.WriteFile(filepath.Join(s.dir, name), content, 0o600))
 }
 
 // grow makes it a cluster of this size to which `rke up` has nothing to do.
@@ -77,9 +79,9 @@ func (s *simulatedSite) grow(b *testing.B, size int, bastion bool) {
 	}
 	text := s.clusterFile(bastion)
 	file, report := config.Parse(text)
-	noError(b, report.Err("cluster.yml"))
+	harness.NoError(b, report.Err("cluster.yml"))
 	resolved, err := file.Resolve(w.Record.Pinned)
-	noError(b, err)
+	harness.NoError(b, err)
 	w.SetConfig(resolved)
 	for _, h := range s.hosts[known:] {
 		h.seen = w.Host(h.address)
@@ -102,17 +104,19 @@ func (s *simulatedSite) clusterFile(bastion bool) []byte {
 	var text strings.Builder
 	text.WriteString(scaleSettings)
 	if bastion {
-		fmt.Fprintf(&text, "bastion_host: {address: %s, port: %s, user: rke, ssh_key_path: key}\n", s.bastion.address, s.bastion.port)
+		fmt.Fprintf(&text, "bastion_host: {address: %s, port: %s, user: rke, ssh_key_path: key}\n",
+			s.bastion.address, s.bastion.port)
 	}
 	text.WriteString("nodes:\n")
 	for i, h := range s.hosts {
 		role := "worker"
 		if i == 0 {
 			role = "controlplane, etcd"
-		} else if i < scaleKeepers {
+		} else if i < controlPlaneHosts {
 			role = "controlplane"
 		}
-		fmt.Fprintf(&text, "- {address: %s, port: %s, user: rke, hostname_override: %s, role: [%s]}\n", h.address, h.port, h.name, role)
+		fmt.Fprintf(&text, "- {address: %s, port: %s, user: rke, hostname_override: %s, role: [%s]}\n",
+			h.address, h.port, h.name, role)
 	}
 	return []byte(text.String())
 }
@@ -122,8 +126,10 @@ func (h *simulatedHost) boot() {
 	seen.Unreachable, seen.Prefix = "", "/"
 	seen.Instances, seen.Problems = map[string]machine.Instance{}, map[string]string{}
 	seen.Engine = machine.Engine{
-		ID: h.name, Version: "28.5.1", ContainerdVersion: "v1.7.28", OperatingSystem: "Debian GNU/Linux 13", OSType: "linux", Arch: "amd64",
-		Kernel: "6.12.0", RootDir: "/var/lib/docker", DefaultRuntime: "runc", CgroupDriver: "systemd", CgroupV2: true, MemoryBytes: 16 << 30,
+		ID: h.name, Version: "28.5.1", ContainerdVersion: "v1.7.28", OperatingSystem: "Debian GNU/Linux 13",
+		OSType: "linux", Arch: "amd64",
+		Kernel: "6.12.0", RootDir: "/var/lib/docker", DefaultRuntime: "runc", CgroupDriver: "systemd",
+		CgroupV2: true, MemoryBytes: 16 << 30,
 	}
 	seen.Disk.System = machine.System{
 		MachineID: h.name, BootID: h.name, Systemd: true, CanLowerOOMScore: true, CanSizeConntrack: true,
@@ -144,8 +150,8 @@ func (s *simulatedSite) install(b *testing.B) {
 			decision.Steps = decision.Steps[i : i+1]
 		}
 		for _, step := range decision.Steps {
-			noError(b, w.Begin(step))
-			noError(b, w.Predict(step))
+			harness.NoError(b, w.Begin(step))
+			harness.NoError(b, w.Predict(step))
 			w.End(step, nil)
 		}
 	}
@@ -158,6 +164,6 @@ func (s *simulatedSite) recordEtcd(b *testing.B) {
 	h.Disk.WALs[h.Want.EtcdDirs.WAL] = machine.WAL{ClusterID: status.ClusterID, MemberID: status.MemberID}
 	r.Etcd.ClusterID = record.ID(status.ClusterID)
 	content, err := record.Encode(r)
-	noError(b, err)
+	harness.NoError(b, err)
 	s.world.SetRecord(r, content)
 }

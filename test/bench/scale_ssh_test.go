@@ -16,38 +16,44 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh"
+
+	"rke/test/harness"
 )
 
 type connection = io.ReadWriteCloser
+
+// dialer connects to "host:port", or to the path of a socket.
+type dialer func(target string) (connection, error)
 
 // sshServer logs one key in and forwards to ports and sockets, which is all that rke asks of sshd.
 type sshServer struct {
 	address, port, keyLine string
 	config                 *ssh.ServerConfig
-	dial                   func(target string) (connection, error)
+	dial                   dialer
 	logins                 atomic.Int64
 
 	mu                    sync.Mutex
 	unauthenticated, most int
 }
 
-func startSSHServer(b *testing.B, address string, authorized ssh.PublicKey, dial func(string) (connection, error)) *sshServer {
+func startSSHServer(b *testing.B, address string, authorized ssh.PublicKey, dial dialer) *sshServer {
 	_, private, err := ed25519.GenerateKey(nil)
-	noError(b, err)
+	harness.NoError(b, err)
 	hostKey, err := ssh.NewSignerFromKey(private)
-	noError(b, err)
+	harness.NoError(b, err)
 	listener, err := net.Listen("tcp", address+":0")
-	noError(b, err)
+	harness.NoError(b, err)
 	b.Cleanup(func() { _ = listener.Close() })
+	checkKey := func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+		if !bytes.Equal(key.Marshal(), authorized.Marshal()) {
+			return nil, errors.New("unknown key")
+		}
+		return &ssh.Permissions{}, nil
+	}
 	s := &sshServer{
 		address: address, port: fmt.Sprint(listener.Addr().(*net.TCPAddr).Port), dial: dial,
 		keyLine: strings.TrimSpace(string(ssh.MarshalAuthorizedKey(hostKey.PublicKey()))),
-		config: &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-			if !bytes.Equal(key.Marshal(), authorized.Marshal()) {
-				return nil, errors.New("unknown key")
-			}
-			return &ssh.Permissions{}, nil
-		}},
+		config:  &ssh.ServerConfig{PublicKeyCallback: checkKey},
 	}
 	s.config.AddHostKey(hostKey)
 	go func() {

@@ -58,17 +58,22 @@ func BenchmarkScale(b *testing.B) {
 	checkScaleLimits(b, runs[2])
 	checkLinearGrowth(b, runs[1], runs[2])
 
-	if r := measure("up --limit HOST", "--limit", site.hosts[500].name); r.contacted != scaleKeepers+1 || site.hosts[500].logins.Load() == 0 {
-		b.Errorf("--limit contacted %d hosts, want the named one and the %d that keep the state", r.contacted, scaleKeepers)
+	named := site.hosts[500]
+	r := measure("up --limit HOST", "--limit", named.name)
+	if r.contacted != controlPlaneHosts+1 || named.logins.Load() == 0 {
+		b.Errorf("--limit contacted %d hosts, want the named one and the %d that keep the state",
+			r.contacted, controlPlaneHosts)
 	}
-	if r := measure("up --update-only", "--update-only"); r.contacted != scaleKeepers {
-		b.Errorf("--update-only contacted %d hosts, want only the %d that keep the state", r.contacted, scaleKeepers)
+	if r := measure("up --update-only", "--update-only"); r.contacted != controlPlaneHosts {
+		b.Errorf("--update-only contacted %d hosts, want only the %d that keep the state",
+			r.contacted, controlPlaneHosts)
 	}
 
 	site.grow(b, 1000, true)
 	checkScaleLimits(b, measure("up, by a bastion"))
 	logins, waiting := site.bastion.logins.Load(), site.bastion.mostUnauthenticated()
-	_, _ = fmt.Fprintf(table, "The bastion saw %d login(s), and at most %d unauthenticated connection(s) at once.\n", logins, waiting)
+	_, _ = fmt.Fprintf(table, "The bastion saw %d login(s), and at most %d unauthenticated connection(s) at once.\n",
+		logins, waiting)
 	if logins == 0 || waiting > maxStartups {
 		b.Errorf("the bastion must be used, with at most %d unauthenticated connections", maxStartups)
 	}
@@ -101,7 +106,7 @@ func (s *simulatedSite) up(b *testing.B, args ...string) scaleRun {
 	command := exec.CommandContext(b.Context(), harness.Binary(), append([]string{"up"}, args...)...)
 	command.Dir, command.Env, command.Stdout, command.Stderr = s.dir, []string{"HOME=" + s.dir}, &output, &output
 	began := time.Now()
-	noError(b, command.Start())
+	harness.NoError(b, command.Start())
 	peak := watchPeakMiB(command.Process.Pid)
 	err := command.Wait()
 	run := scaleRun{hosts: len(s.hosts), wall: time.Since(began), peakMiB: peak()}
@@ -109,9 +114,11 @@ func (s *simulatedSite) up(b *testing.B, args ...string) scaleRun {
 		b.Fatalf("rke up %s: %v\n%s", strings.Join(args, " "), err, output.Bytes()[:min(output.Len(), 4000)])
 	}
 	state, err := os.Stat(filepath.Join(s.dir, "cluster.rkestate"))
-	noError(b, err)
-	run.cpu, run.stateKiB = command.ProcessState.UserTime()+command.ProcessState.SystemTime(), float64(state.Size())/1024
-	run.contacted = len(slices.DeleteFunc(slices.Clone(s.hosts), func(h *simulatedHost) bool { return h.logins.Load() == 0 }))
+	harness.NoError(b, err)
+	run.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+	run.stateKiB = float64(state.Size()) / 1024
+	unread := func(h *simulatedHost) bool { return h.logins.Load() == 0 }
+	run.contacted = len(slices.DeleteFunc(slices.Clone(s.hosts), unread))
 	return run
 }
 
@@ -136,11 +143,4 @@ func watchPeakMiB(pid int) (result func() float64) {
 		}
 	}()
 	return func() float64 { close(stop); return <-peak }
-}
-
-func noError(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
 }

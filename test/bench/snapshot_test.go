@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -19,14 +18,17 @@ func BenchmarkSnapshotGiB(b *testing.B) {
 	c := lab.Cluster(b, harness.Config{
 		Nodes: harness.Nodes(harness.AllRoles, 1),
 		Extra: harness.NoPods +
-			"services: {etcd: {snapshot: false, extra_args: {quota-backend-bytes: 4294967296, max-request-bytes: 2000000}}}\n",
+			"services: {etcd: {snapshot: false, " +
+			"extra_args: {quota-backend-bytes: 4294967296, max-request-bytes: 2000000}}}\n",
 	})
 	c.Up(b)
-	lab.Host(1).Shell(b, `seq 570 | xargs -P 4 -I {} sh -c 'head -c 1900000 /dev/urandom | docker exec -i etcd etcdctl put /filler/{} >/dev/null'`)
+	lab.Host(1).Shell(b, `seq 570 | xargs -P 4 -I {} \
+		sh -c 'head -c 1900000 /dev/urandom | docker exec -i etcd etcdctl put /filler/{} >/dev/null'`)
 	checkSize := func(b *testing.B) {
 		var status struct{ Members []struct{ SizeInUse int64 } }
-		if err := json.Unmarshal([]byte(c.RKE(b, "etcd", "status", "-o", "json").Stdout), &status); err != nil || status.Members[0].SizeInUse < gibibyte {
-			b.Fatalf("etcd's size is %+v, want 1 GiB (%v)", status, err)
+		c.RKE(b, "etcd", "status", "-o", "json").JSON(b, &status)
+		if status.Members[0].SizeInUse < gibibyte {
+			b.Fatalf("etcd's size is %+v, want 1 GiB", status)
 		}
 	}
 	checkSize(b)
@@ -40,7 +42,8 @@ func BenchmarkSnapshotGiB(b *testing.B) {
 				if command == "snapshot-save" {
 					name = fmt.Sprint("large", i)
 				}
-				peak = max(peak, c.RKE(b, append([]string{"etcd", command, "--name", name}, s3.Flags()...)...).PeakMemory)
+				args := append([]string{"etcd", command, "--name", name}, s3.Flags()...)
+				peak = max(peak, c.RKE(b, args...).PeakMemory)
 			}
 			if b.ReportMetric(float64(peak)/(1<<20), "peak-MiB"); peak > memoryLimit {
 				b.Errorf("rke used %d MiB, and should stay under %d", peak>>20, memoryLimit>>20)

@@ -54,7 +54,8 @@ func BenchmarkSpeed(b *testing.B) {
 			runs = append(runs, fmt.Sprintf("%.2f", took.Seconds()))
 		}
 		median := times.median(name).Seconds()
-		fmt.Printf("%-28s %7.2fs %8.3f  %s\n", name, median, median/times.median("floor").Seconds(), strings.Join(runs, " "))
+		ratio := median / times.median("floor").Seconds()
+		fmt.Printf("%-28s %7.2fs %8.3f  %s\n", name, median, ratio, strings.Join(runs, " "))
 	}
 }
 
@@ -65,16 +66,17 @@ func timeFloor(b *testing.B) time.Duration {
 		b.Fatalf("by-hand printed no time:\n%s", result.Output)
 	}
 	took, err := time.ParseDuration(printed[1])
-	if err != nil {
-		b.Fatal(err)
-	}
+	harness.NoError(b, err)
 	return took
 }
 
 func timeOperations(b *testing.B, times *timings) {
 	lab := harness.NewLab(b, 4)
-	three := harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.PlainFlannel}
-	four := harness.Config{Nodes: append(harness.Nodes(harness.AllRoles, 1, 2, 3), harness.Nodes(harness.Worker, 4)...), Extra: harness.PlainFlannel}
+	three := harness.AllRolesOn(harness.PlainFlannel, 1, 2, 3)
+	four := harness.Config{
+		Nodes: append(harness.Nodes(harness.AllRoles, 1, 2, 3), harness.Nodes(harness.Worker, 4)...),
+		Extra: harness.PlainFlannel,
+	}
 	c := lab.Cluster(b, three)
 	run := func(name string, args ...string) {
 		result := harness.Run(b, c.Command(append([]string{"--debug"}, args...)...)).Must(b)

@@ -23,9 +23,9 @@ import (
 	"rke/test/harness"
 )
 
-// addonsChart has what Rancher's has: Ingresses with TLS and an admission webhook. Its WebSocket server and
+// siteChart has what Rancher's has: Ingresses with TLS and an admission webhook. Its WebSocket server and
 // the webhook's logic are the test's own. The API server reaches the webhook by a Service, in Traefik's pods.
-const addonsChart = `
+const siteChart = `
 apiVersion: v1
 kind: Secret
 type: kubernetes.io/tls
@@ -43,7 +43,8 @@ metadata: {name: outside, labels: {kubernetes.io/service-name: outside}}
 addressType: IPv4
 ports: [{name: http, port: 8082}]
 endpoints: [{addresses: [{{ .Values.workstation }}], conditions: {ready: true, serving: true}}]
-{{- range $host, $class := dict "nginx.test" "nginx" "plain.test" "" "traefik.test" "traefik" "hook.kube-system.svc" "nginx" }}
+{{- $classes := dict "nginx.test" "nginx" "plain.test" "" "traefik.test" "traefik" "hook.kube-system.svc" "nginx" }}
+{{- range $host, $class := $classes }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
@@ -73,38 +74,43 @@ webhooks:
     sideEffects: None
     objectSelector: {matchLabels: {ask: hook}}
     rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}]
-    clientConfig: {service: {name: hook, namespace: kube-system, path: /outside/admit}, caBundle: {{ b64enc .Values.ca }} }
+    clientConfig:
+      service: {name: hook, namespace: kube-system, path: /outside/admit}
+      caBundle: {{ b64enc .Values.ca }}
 `
 
 func (c *addonsCluster) checkChart(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle("/outside/echo", websocket.Handler(func(conn *websocket.Conn) { _, _ = io.Copy(conn, conn) }))
-	mux.HandleFunc("/outside/admit", addonsRefuse)
-	addonsServe(t, c.Lab, 8082, mux)
+	mux.HandleFunc("/outside/admit", refuseAdmission)
+	c.Lab.Serve(t, 8082, mux)
 
 	cert := c.Lab.NewCertificate(t, "DNS:nginx.test,DNS:plain.test,DNS:traefik.test,DNS:hook.kube-system.svc")
 	c.WriteFile(t, "chart/Chart.yaml", "{apiVersion: v2, name: site, version: 1.0.0}")
-	c.WriteFile(t, "chart/templates/all.yaml", addonsChart)
-	c.Helm(t, "install", "site", c.Path("chart"), "--namespace", c.pair.Namespace, "--set", "workstation="+harness.Workstation,
+	c.WriteFile(t, "chart/templates/all.yaml", siteChart)
+	c.Helm(t, "install", "site", c.Path("chart"), "--namespace", c.pair.Namespace,
+		"--set", "workstation="+harness.Workstation,
 		"--set-file", "cert="+cert.CertFile+",key="+cert.KeyFile+",ca="+cert.CAFile)
 
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(cert.CA))
 	for _, name := range []string{"nginx.test", "plain.test", "traefik.test"} {
 		for _, number := range c.Hosts(harness.Worker) {
-			site := addonsSite{c.Lab, c.Lab.Host(number).Address(), &tls.Config{RootCAs: roots, ServerName: name}}
+			site := httpsSite{c.Lab, c.Lab.Host(number).Address(), &tls.Config{RootCAs: roots, ServerName: name}}
 			harness.Eventually(t, name+" at "+site.address, func() error {
 				ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 				defer cancel()
 				return errors.Join(site.serves(ctx, c.pair.Greeting), site.echoes(ctx))
 			})
 		}
-		c.AwaitKubectl(t, c.Lab.Host(2).Address(), "-n", c.pair.Namespace, "get", "ingress", name, "-o=jsonpath={.status}")
+		c.AwaitKubectl(t, c.Lab.Host(2).Address(),
+			"-n", c.pair.Namespace, "get", "ingress", name, "-o=jsonpath={.status}")
 	}
 
+	const asked = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "asked", "labels": {"ask": "hook"}}}`
 	harness.Eventually(t, "the webhook's refusal", func() error {
 		create := c.KubectlCommand("-n", c.pair.Namespace, "create", "--dry-run=server", "-f", "-")
-		create.Stdin = strings.NewReader("{\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"metadata\": {\"name\": \"asked\", \"labels\": {\"ask\": \"hook\"}}}")
+		create.Stdin = strings.NewReader(asked)
 		if result := harness.Run(t, create); !strings.Contains(result.Output, "the hook refuses asked") {
 			return errors.New(result.Output)
 		}
@@ -112,34 +118,37 @@ func (c *addonsCluster) checkChart(t *testing.T) {
 	})
 }
 
-func addonsRefuse(w http.ResponseWriter, r *http.Request) {
+func refuseAdmission(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(r.Body).Decode(&review); err != nil || review.Request == nil {
 		http.Error(w, "not a review", http.StatusBadRequest)
 		return
 	}
-	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Result: &metav1.Status{Message: "the hook refuses " + review.Request.Name}}
+	review.Response = &admissionv1.AdmissionResponse{
+		UID: review.Request.UID, Result: &metav1.Status{Message: "the hook refuses " + review.Request.Name},
+	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(review)
 }
 
-// addonsSite is one host name on one node's port 443.
-type addonsSite struct {
+// httpsSite is one host name on one node's port 443.
+type httpsSite struct {
 	lab     *harness.Lab
 	address string
 	tls     *tls.Config
 }
 
-func (s addonsSite) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+func (s httpsSite) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	return s.lab.Dial(ctx, "tcp", s.address+":443")
 }
 
-func (s addonsSite) serves(ctx context.Context, want string) error {
+func (s httpsSite) serves(ctx context.Context, want string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+s.tls.ServerName+"/", nil)
 	if err != nil {
 		return err
 	}
-	response, err := (&http.Transport{DialContext: s.dial, TLSClientConfig: s.tls, DisableKeepAlives: true}).RoundTrip(request)
+	transport := &http.Transport{DialContext: s.dial, TLSClientConfig: s.tls, DisableKeepAlives: true}
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return err
 	}
@@ -151,7 +160,7 @@ func (s addonsSite) serves(ctx context.Context, want string) error {
 	return err
 }
 
-func (s addonsSite) echoes(ctx context.Context) error {
+func (s httpsSite) echoes(ctx context.Context) error {
 	config, err := websocket.NewConfig("wss://"+s.tls.ServerName+"/outside/echo", "https://"+s.tls.ServerName)
 	if err != nil {
 		return err
@@ -167,7 +176,8 @@ func (s addonsSite) echoes(ctx context.Context) error {
 		return fmt.Errorf("opening a WebSocket: %w", err)
 	}
 	var reply string
-	if err := errors.Join(websocket.Message.Send(socket, "ping"), websocket.Message.Receive(socket, &reply)); err != nil || reply != "ping" {
+	err = errors.Join(websocket.Message.Send(socket, "ping"), websocket.Message.Receive(socket, &reply))
+	if err != nil || reply != "ping" {
 		return fmt.Errorf("the WebSocket answers %q: %v", reply, err)
 	}
 	return nil

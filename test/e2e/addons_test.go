@@ -21,7 +21,7 @@ type addonsCluster struct {
 	pair     harness.PodPair
 }
 
-const addonsWidgetCRD = `
+const widgetCRD = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: widgets.example.test}
@@ -33,7 +33,7 @@ spec:
 `
 
 // Each object comes before what it needs.
-const addonsOwn = `
+const ownAddons = `
 addons: |
   apiVersion: example.test/v1
   kind: Widget
@@ -41,7 +41,7 @@ addons: |
 addons_include: [shop.yaml, %q]
 `
 
-const addonsShop = `
+const shopManifest = `
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: prices, namespace: shop}
@@ -73,14 +73,14 @@ func TestDefaultAddonsFromAPrivateRegistry(t *testing.T) {
 func startAddonsCluster(t *testing.T) *addonsCluster {
 	lab := harness.NewLab(t, 2)
 	c := &addonsCluster{Cluster: lab.Workspace(t), registry: lab.StartRegistry(t)}
-	c.widgets = "http://" + addonsServe(t, lab, 8081, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write([]byte(addonsWidgetCRD))
+	c.widgets = "http://" + lab.Serve(t, 8081, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte(widgetCRD))
 	})) + "/widgets.yaml"
 	c.dns = fmt.Sprintf("upstreamnameservers: [%q], stubdomains: {corp.test: [%q]}",
 		c.startNameServer(t, 5301, "192.0.2.1 www.outside.test wiki.corp.test"),
 		c.startNameServer(t, 5302, "192.0.2.2 wiki.corp.test"))
 	c.Config.Nodes = harness.Nodes(harness.AllRoles, 1)
-	c.WriteFile(t, "shop.yaml", addonsShop)
+	c.WriteFile(t, "shop.yaml", shopManifest)
 	c.set(t, c.own())
 	c.PublishImages(t)
 	lab.Offline(t)
@@ -107,35 +107,24 @@ func (c *addonsCluster) addWorker(t *testing.T) {
 	c.upWithDebugLog(t)
 }
 
-func (c *addonsCluster) own() string { return fmt.Sprintf(addonsOwn, c.widgets) }
+func (c *addonsCluster) own() string { return fmt.Sprintf(ownAddons, c.widgets) }
 
 func (c *addonsCluster) set(t *testing.T, extra string) {
 	settings := c.registry.YAML() + statusSettings + "dns: {" + c.dns + "}\n"
-	c.WriteConfig(t, harness.Config{Nodes: c.Config.Nodes, Extra: settings + extra})
+	c.SetExtra(t, settings+extra)
 }
 
 func (c *addonsCluster) startNameServer(t *testing.T, port int, hosts string) string {
 	file := fmt.Sprintf("Corefile.%d", port)
-	c.WriteFile(t, file, fmt.Sprintf(".:%d {\n bind %s\n hosts /dev/null {\n  %s\n }\n}\n", port, harness.Workstation, hosts))
+	const zone = ".:%d {\n bind %s\n hosts /dev/null {\n  %s\n }\n}\n"
+	c.WriteFile(t, file, fmt.Sprintf(zone, port, harness.Workstation, hosts))
 	harness.Start(t, c.Lab.Command(harness.Tool("coredns"), "-conf", c.Path(file)))
 	return fmt.Sprintf("%s:%d", harness.Workstation, port)
 }
 
-func addonsServe(t *testing.T, lab *harness.Lab, port int, handler http.Handler) string {
-	address := fmt.Sprintf("%s:%d", harness.Workstation, port)
-	listener, err := lab.Listen(address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	server := &http.Server{Handler: handler}
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { _ = server.Close() })
-	return address
-}
-
 func (c *addonsCluster) checkSettled(t *testing.T) {
 	versions := func() string {
-		return c.Kubectl(t, "-n", "kube-system", "get", "daemonsets,deployments", "-o=jsonpath={.items[*].metadata.generation}") +
+		return c.Field(t, "kube-system", "daemonsets,deployments", "{.items[*].metadata.generation}") +
 			c.Kubectl(t, "get", "-A", "configmaps,widgets", "--field-selector=metadata.namespace!="+c.pair.Namespace,
 				"-o=jsonpath={.items[*].metadata.resourceVersion}") + c.ReadFile(t, "cluster.rkestate")
 	}
@@ -151,7 +140,8 @@ func (c *addonsCluster) checkSettled(t *testing.T) {
 func (c *addonsCluster) checkLogin(t *testing.T) {
 	c.pair.Check(t)
 	for _, number := range c.Hosts("") {
-		if strings.Contains(c.Lab.Host(number).Shell(t, "docker inspect containerd kubelet kube-proxy"), c.registry.Password) {
+		shown := c.Lab.Host(number).Shell(t, "docker inspect containerd kubelet kube-proxy")
+		if strings.Contains(shown, c.registry.Password) {
 			t.Errorf("docker inspect shows the password on host %d", number)
 		}
 	}
@@ -170,11 +160,10 @@ spec:
   ingress: [{from: [{podSelector: {matchLabels: {app: %s}}}]}]
 `
 	c.pair.Check(t)
-	address := c.Kubectl(t, "-n", c.pair.Namespace, "get", "pod", "web", "-o=jsonpath={.status.podIP}")
+	address := c.Field(t, c.pair.Namespace, "pod/web", "{.status.podIP}")
 	c.Apply(t, c.pair.Namespace, fmt.Sprintf(policy, "someone-else"))
 	// By address and with a word from inside the pod, so that a failure of DNS or of exec does not pass for a block.
-	c.AwaitKubectl(t, "blocked", "-n", c.pair.Namespace, "exec", "client", "--",
-		"sh", "-c", "timeout 5 wget -qO- http://"+address+":8080 || echo blocked")
+	c.pair.AwaitExec(t, "blocked", "sh", "-c", "timeout 5 wget -qO- http://"+address+":8080 || echo blocked")
 	c.Apply(t, c.pair.Namespace, fmt.Sprintf(policy, "client"))
 	c.pair.Check(t)
 	c.Kubectl(t, "-n", c.pair.Namespace, "delete", "networkpolicy", "web")
@@ -182,9 +171,9 @@ spec:
 
 func (c *addonsCluster) checkDNS(t *testing.T) {
 	for name, address := range map[string]string{"www.outside.test.": "192.0.2.1", "wiki.corp.test.": "192.0.2.2"} {
-		c.AwaitKubectl(t, address, "-n", c.pair.Namespace, "exec", "client", "--", "nslookup", "-type=a", name)
+		c.pair.AwaitExec(t, address, "nslookup", "-type=a", name)
 	}
-	if ready := c.Kubectl(t, "-n", "kube-system", "get", "deployment", "coredns", "-o=jsonpath={.status.readyReplicas}"); ready != "2" {
+	if ready := c.Field(t, "kube-system", "deployment/coredns", "{.status.readyReplicas}"); ready != "2" {
 		t.Errorf("two workers have %q replicas of CoreDNS", ready)
 	}
 }
@@ -204,7 +193,8 @@ func (c *addonsCluster) checkMetrics(t *testing.T) {
 func (c *addonsCluster) checkOwnAddons(t *testing.T) {
 	c.Kubectl(t, "-n", "shop", "get", "widget/first", "configmap/prices")
 
-	c.set(t, "addons: '{apiVersion: v1, kind: Service, metadata: {name: portless, namespace: shop}, spec: {type: Wrong}}'\n")
+	const portless = "{apiVersion: v1, kind: Service, metadata: {name: portless, namespace: shop}, spec: {type: Wrong}}"
+	c.set(t, "addons: '"+portless+"'\n")
 	c.Try(t, "up").MustFail(t, "Service shop/portless", "spec.type")
 	c.set(t, "addons_include: [absent.yaml]\n")
 	c.Try(t, "up").MustFail(t, "absent.yaml")
@@ -214,27 +204,26 @@ func (c *addonsCluster) checkOwnAddons(t *testing.T) {
 	c.Kubectl(t, "-n", "shop", "get", "widget/first", "configmap/prices")
 
 	c.Up(t, "--prune")
-	if left := c.Kubectl(t, "-n", "shop", "get", "widget/first", "configmap/prices", "--ignore-not-found", "-o=name"); left != "" {
+	left := c.Kubectl(t, "-n", "shop", "get", "widget/first", "configmap/prices", "--ignore-not-found", "-o=name")
+	if left != "" {
 		t.Errorf("--prune left %s", left)
 	}
-	kept := c.Kubectl(t, "get", "namespace/shop", "crd/widgets.example.test", "-o=jsonpath={.items[*].metadata.deletionTimestamp}")
+	kept := c.Kubectl(t, "get", "namespace/shop", "crd/widgets.example.test",
+		"-o=jsonpath={.items[*].metadata.deletionTimestamp}")
 	if kept != "" {
 		t.Errorf("the Namespace or the CRD is being deleted, since %s", kept)
 	}
 }
 
 func (c *addonsCluster) checkHandEdit(t *testing.T) {
-	corefile := func() string {
-		return c.Kubectl(t, "-n", "kube-system", "get", "configmap", "coredns", "-o=jsonpath={.data.Corefile}")
-	}
-	ours := corefile()
+	ours := c.Corefile(t)
 	edited := strings.Replace(ours, "cache 30", "cache 45", 1)
-	c.Kubectl(t, "-n", "kube-system", "patch", "configmap", "coredns", "-p", fmt.Sprintf(`{"data": {"Corefile": %q}}`, edited))
+	c.EditCorefile(t, edited)
 	c.RKE(t, "plan").Says(t, "Edited by hand", "ConfigMap kube-system/coredns")
-	if c.Up(t); corefile() != edited {
-		t.Errorf("the edit is lost:\n%s", corefile())
+	if c.Up(t); c.Corefile(t) != edited {
+		t.Errorf("the edit is lost:\n%s", c.Corefile(t))
 	}
-	if c.Up(t, "--overwrite-addons"); corefile() != ours {
-		t.Errorf("the edit is still there:\n%s", corefile())
+	if c.Up(t, "--overwrite-addons"); c.Corefile(t) != ours {
+		t.Errorf("the edit is still there:\n%s", c.Corefile(t))
 	}
 }

@@ -16,14 +16,10 @@ import (
 
 	"rke/internal/client/snapshot"
 	"rke/internal/pure/machine"
-	"rke/internal/pure/record"
 	"rke/test/harness"
 )
 
-const (
-	backupDir    = machine.SnapshotDir + "/"
-	backupFolder = "hourly"
-)
+const backupFolder = "hourly"
 
 // backupStory is a one-host cluster that keeps its hourly snapshots for an hour, on disk and in S3.
 type backupStory struct {
@@ -58,22 +54,13 @@ services:
     ` + etcd}
 }
 
-func (s backupStory) record(t *testing.T) record.Record {
-	t.Helper()
-	r, err := record.Decode([]byte(s.ReadFile(t, "cluster.rkestate")))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return r
-}
-
-// plant copies a snapshot to disk and bucket as if the agent of this lineage had taken it hours ago.
-func (s backupStory) plant(t *testing.T, from, lineage string, hours int) (file string) {
+// addOldSnapshot copies a snapshot to disk and bucket as if the agent of this lineage had taken it hours ago.
+func (s backupStory) addOldSnapshot(t *testing.T, from, lineage string, hours int) (file string) {
 	t.Helper()
 	at, sum := time.Now().Add(-time.Duration(hours)*time.Hour), sha256.Sum256([]byte(lineage))
 	file = fmt.Sprintf("%s_%x_%s.zip", snapshot.ScheduledName(at), sum[:4], s.host.Name())
-	s.host.Shell(t, fmt.Sprintf("cd %s; cp %s.zip %s; touch -d @%d %[3]s", backupDir, from, file, at.Unix()))
-	content := strings.NewReader(s.host.ReadFile(t, backupDir+file))
+	s.host.Shell(t, fmt.Sprintf("cd %s; cp %s.zip %s; touch -d @%d %[3]s", harness.SnapshotDir, from, file, at.Unix()))
+	content := strings.NewReader(s.host.ReadFile(t, harness.SnapshotDir+file))
 	key, options := backupFolder+"/"+file, minio.PutObjectOptions{}
 	if _, err := s.s3.Client.PutObject(t.Context(), s.s3.Bucket, key, content, content.Size(), options); err != nil {
 		t.Fatal(err)
@@ -83,7 +70,7 @@ func (s backupStory) plant(t *testing.T, from, lineage string, hours int) (file 
 
 func (s backupStory) onDisk(t *testing.T) []string {
 	t.Helper()
-	return strings.Fields(s.host.Run(t, "ls", backupDir))
+	return strings.Fields(s.host.Run(t, "ls", harness.SnapshotDir))
 }
 
 func (s backupStory) inBucket(t *testing.T) (files []string) {
@@ -100,12 +87,12 @@ func (s backupStory) inBucket(t *testing.T) (files []string) {
 // It returns those that must stay beside the new one; the last is an earlier release's.
 func (s backupStory) returnFromOutage(t *testing.T, from string) (kept []string) {
 	t.Helper()
-	lineage := s.record(t).Lineage
-	s.host.Shell(t, "docker stop "+machine.Snapshots+"; rm -f "+backupDir+"*Z_etcd_*")
-	kept = []string{s.plant(t, from, lineage, 5), s.plant(t, from, lineage, 6)}
-	surplus := s.plant(t, from, lineage, 7)
+	lineage := s.Record(t).Lineage
+	s.host.Shell(t, "docker stop "+machine.Snapshots+"; rm -f "+harness.SnapshotDir+"*Z_etcd_*")
+	kept = []string{s.addOldSnapshot(t, from, lineage, 5), s.addOldSnapshot(t, from, lineage, 6)}
+	surplus := s.addOldSnapshot(t, from, lineage, 7)
 	// The release before lineages marked snapshots with the keys' digest.
-	kept = append(kept, s.plant(t, from, s.record(t).ID(), 9))
+	kept = append(kept, s.addOldSnapshot(t, from, s.Record(t).ID(), 9))
 	s.host.Run(t, "docker", "start", machine.Snapshots)
 	harness.Eventually(t, "the oldest to be pruned", func() error {
 		if files := slices.Concat(s.onDisk(t), s.inBucket(t)); slices.Contains(files, surplus) {
@@ -159,11 +146,12 @@ func (s backupStory) awaitUnhealthy(t *testing.T, problem string) (status harnes
 }
 
 func (s backupStory) reportsFullDisk(t *testing.T) {
-	s.host.Shell(t, "docker stop "+machine.Snapshots+"; cd "+backupDir+"; mount -t tmpfs -o size=200m small "+backupDir+
-		"; cp first.zip "+backupDir+"; touch -d '3 hours ago' "+backupDir+"first.zip")
-	defer s.host.Shell(t, "docker stop "+machine.Snapshots+"; umount "+backupDir+"; docker start "+machine.Snapshots)
-	s.plant(t, "first", s.record(t).Lineage, 3)
-	s.host.WriteFile(t, backupDir+"leftover.zip", "what ends as "+snapshot.Label("another lineage"))
+	const dir = harness.SnapshotDir
+	s.host.Shell(t, "docker stop "+machine.Snapshots+"; cd "+dir+"; mount -t tmpfs -o size=200m small "+dir+
+		"; cp first.zip "+dir+"; touch -d '3 hours ago' "+dir+"first.zip")
+	defer s.host.Shell(t, "docker stop "+machine.Snapshots+"; umount "+dir+"; docker start "+machine.Snapshots)
+	s.addOldSnapshot(t, "first", s.Record(t).Lineage, 3)
+	s.host.WriteFile(t, harness.SnapshotDir+"leftover.zip", "what ends as "+snapshot.Label("another lineage"))
 	s.host.Run(t, "docker", "start", machine.Snapshots)
 
 	s.Try(t, "etcd", "snapshot-save", "--name", "no-room").MustFail(t, "node1", "must stay free")
@@ -188,7 +176,7 @@ func (s backupStory) stopsAtUnfitKeys(t *testing.T) {
 	before.CheckChanged(t, s.Containers(t))
 
 	s.host.Run(t, "docker", "exec", "etcd", "etcdctl", "del", key)
-	s.Up(t).Says(t, "at "+backupDir+"rke_before_change_", "to s3://snapshots/"+backupFolder+"/")
+	s.Up(t).Says(t, "at "+harness.SnapshotDir+"rke_before_change_", "to s3://snapshots/"+backupFolder+"/")
 }
 
 func (s backupStory) sharesBucket(t *testing.T) {
@@ -197,7 +185,7 @@ func (s backupStory) sharesBucket(t *testing.T) {
 	rehearsal.RKE(t, "etcd", "snapshot-restore", "--name", "first")
 	rehearsal.RKE(t, "etcd", "snapshot-save", "--name", "drill")
 	s.host.Run(t, "docker", "stop", machine.Snapshots) // so that only the rehearsal's agent prunes
-	s.plant(t, "first", s.record(t).Lineage, 24)
+	s.addOldSnapshot(t, "first", s.Record(t).Lineage, 24)
 	production := slices.DeleteFunc(s.inBucket(t), func(file string) bool { return strings.Contains(file, "_node2") })
 	rehearsal.returnFromOutage(t, "drill")
 	checkBackupsKept(t, s.inBucket(t), production)
@@ -213,8 +201,8 @@ func (s backupStory) sharesBucket(t *testing.T) {
 	stateless.WriteConfig(t, s.Config)
 	stateless.Try(t, "etcd", "snapshot-verify", "--name", "drill").MustFail(t, "another cluster's")
 
-	own := "node1:" + backupDir + "drill.zip"
-	s.host.Run(t, "cp", backupDir+"first.zip", backupDir+"drill.zip")
+	own := "node1:" + harness.SnapshotDir + "drill.zip"
+	s.host.Run(t, "cp", harness.SnapshotDir+"first.zip", harness.SnapshotDir+"drill.zip")
 	s.RKE(t, "etcd", "snapshot-verify", "--s3", "--name", "drill").Says(t, "Passed over", own, "can be restored")
 	stateless.Try(t, "etcd", "snapshot-restore", "--name", "drill").MustFail(t, "several clusters", own, "10.77.0.12")
 	stateless.RKE(t, "etcd", "snapshot-verify", "--name", own).Says(t, "can be restored")
@@ -223,16 +211,12 @@ func (s backupStory) sharesBucket(t *testing.T) {
 func (s backupStory) reportsDeadBucket(t *testing.T) {
 	s.s3.Stop()
 	s.host.Run(t, "docker", "stop", machine.Snapshots)
-	status, err := snapshot.ReadAgentStatus([]byte(s.host.ReadFile(t, backupDir+snapshot.AgentStatusFile)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	status, err := snapshot.ReadAgentStatus([]byte(s.host.ReadFile(t, harness.SnapshotDir+snapshot.AgentStatusFile)))
+	harness.NoError(t, err)
 	status.LastUpload = status.LastUpload.Add(-3 * time.Hour)
 	backdated, err := json.Marshal(status)
-	if err != nil {
-		t.Fatal(err)
-	}
-	s.host.WriteFile(t, backupDir+snapshot.AgentStatusFile, string(backdated))
+	harness.NoError(t, err)
+	s.host.WriteFile(t, harness.SnapshotDir+snapshot.AgentStatusFile, string(backdated))
 	s.host.Run(t, "docker", "start", machine.Snapshots)
 	s.awaitUnhealthy(t, "was uploaded to S3 for 3 h").Says(t, "refused")
 }

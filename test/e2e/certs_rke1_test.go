@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -17,28 +16,15 @@ import (
 func checkCertCommandsOnRKE1(t *testing.T, lab *harness.Lab) {
 	fixture := shareddir.Path(t, "rke1-fixture")
 	c := lab.Workspace(t)
-	for _, path := range []string{filepath.Join(fixture, "cluster.yml"), filepath.Join(fixture, "cluster.rkestate"), lab.SSHKey()} {
-		content, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		c.WriteFile(t, filepath.Base(path), string(content))
-	}
-	archives, _ := filepath.Glob(filepath.Join(fixture, "node1", "*.tar.gz"))
-	for _, path := range archives {
-		archive, err := os.Open(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		unpack := lab.Host(1).Command("tar", "xz", "-C", "/")
-		unpack.Stdin = archive
-		harness.Run(t, unpack).Must(t)
-		_ = archive.Close()
-	}
+	c.CopyIn(t, filepath.Join(fixture, "cluster.yml"), filepath.Join(fixture, "cluster.rkestate"), lab.SSHKey())
+	lab.Host(1).UnpackRKE1(t, fixture)
 	state := c.ReadFile(t, "cluster.rkestate")
 
 	table := c.Try(t, "cert", "list").MustFail(t, "node2 (10.77.0.12) was not read").Stdout
-	for _, row := range []string{`\(state\) +kube-ca`, `\(state\) +kube-admin`, "node1 +kube-apiserver", "node1 +kube-etcd-10-77-0-11", "node1 +kube-node"} {
+	for _, row := range []string{
+		`\(state\) +kube-ca`, `\(state\) +kube-admin`, "node1 +kube-apiserver", "node1 +kube-etcd-10-77-0-11",
+		"node1 +kube-node",
+	} {
 		if !regexp.MustCompile(`(?m)^` + row + ` +20\d\d-`).MatchString(table) {
 			t.Errorf("no row like %q", row)
 		}

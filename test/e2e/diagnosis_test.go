@@ -34,25 +34,27 @@ func awaitDiagnosis(t *testing.T, c *harness.Cluster, texts ...string) {
 func diagnosesOneHost(t *testing.T, c *harness.Cluster) {
 	const firewall = "INPUT -s " + harness.Workstation + " -p tcp --syn ! --dport 22 -j DROP"
 	lab, host := c.Lab, c.Lab.Host(3)
-	configure := func(extra string) harness.Config {
-		return harness.Config{Nodes: harness.Nodes(harness.AllRoles, 3), Extra: harness.NoExtras + extra}
-	}
+	configure := func(extra string) harness.Config { return harness.AllRolesOn(harness.NoExtras+extra, 3) }
 	c.Configure(t, configure("services: {kube-api: {extra_args: {no-such-flag: 'true'}}}"))
 	host.Shell(t, "iptables -I "+firewall)
 
 	t.Run("a crash is reported at once, with its line", func(t *testing.T) {
-		c.Try(t, "up", "--wait-timeout", "1h").MustFail(t, "kube-apiserver on node3", "it exits with code 1", "unknown flag: --no-such-flag")
+		c.Try(t, "up", "--wait-timeout", "1h").
+			MustFail(t, "kube-apiserver on node3", "it exits with code 1", "unknown flag: --no-such-flag")
 	})
 
 	t.Run("a node that does not register", func(t *testing.T) {
 		c.WriteConfig(t, configure("services: {kubelet: {extra_args: {hostname-override: impostor}}}"))
-		awaitDiagnosis(t, c, `expected a Node named \"node3\", and the cluster has []`, "From the log of kubelet", "impostor")
+		awaitDiagnosis(t, c, `expected a Node named \"node3\", and the cluster has []`,
+			"From the log of kubelet", "impostor")
 	})
 
 	healed := t.Run("the next up heals, in spite of a dead proxy", func(t *testing.T) {
 		c.WriteConfig(t, configure(""))
 		dead := "http://" + harness.Workstation + ":9"
-		cmd := lab.Command("env", "HOME="+c.Path("home"), "HTTPS_PROXY="+dead, "HTTP_PROXY="+dead, harness.Binary(), "up")
+		// The lab drops these variables from the environment that it is given.
+		cmd := lab.Command("env", "HOME="+c.Path("home"), "HTTPS_PROXY="+dead, "HTTP_PROXY="+dead,
+			harness.Binary(), "up")
 		cmd.Dir = c.Dir
 		harness.Run(t, cmd).Must(t)
 	})
@@ -84,7 +86,8 @@ func diagnosesOneHost(t *testing.T, c *harness.Cluster) {
 		lab.Offline(t)
 		host.Rekey(t)
 		host.Run(t, "docker", "rm", "-f", "kube-proxy")
-		c.Try(t, "up").MustFail(t, "no etcd or control plane host can be reached", "host key changed", "was pinned", "--accept-host-key 10.77.0.13")
+		c.Try(t, "up").MustFail(t, "no etcd or control plane host can be reached",
+			"host key changed", "was pinned", "--accept-host-key 10.77.0.13")
 		c.Up(t, "--accept-host-key", "node3")
 		c.RKE(t, "preflight").Says(t, "0 problem(s)")
 	})

@@ -51,15 +51,11 @@ func TestEditsThatWouldLoseData(t *testing.T) {
 		for _, err := range []error{
 			os.Mkdir(vault+".locked", 0o700), os.Rename(state, vault+".locked/state"), os.Symlink("vault/state", state),
 		} {
-			if err != nil {
-				t.Fatal(err)
-			}
+			harness.NoError(t, err)
 		}
 		refused(t, "is a link to vault/state")
 		c.CheckUntouched(t, []int{1}, func() { c.Try(t, "util", "get-state-file").MustFail(t, "is a link to") })
-		if err := os.Rename(vault+".locked", vault); err != nil {
-			t.Fatal(err)
-		}
+		harness.NoError(t, os.Rename(vault+".locked", vault))
 		c.RKE(t, "encrypt", "rotate-key")
 		key := secret.Key(t)
 		if key == "" || key == firstKey {

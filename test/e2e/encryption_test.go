@@ -13,17 +13,18 @@ const customEncryptionKey = "c2VjcmV0Ym94LWtleS1mb3ItdGhlLWxhYi0wMDAwMDA="
 
 // checkEncryptionChanges needs a cluster.yml that ends inside services.kube-api.
 func checkEncryptionChanges(t *testing.T, c *harness.Cluster) {
-	base, secret := c.Config, c.StoreSecret(t, "kept")
+	base, secret := c.Config.Extra, c.StoreSecret(t, "kept")
 	if key := secret.Key(t); key != "" {
 		t.Fatalf("encryption is off, but the Secret is stored with %s", key)
 	}
 	for _, step := range []struct{ setting, key string }{
 		{"{enabled: true}", "aescbc:v1:k-"},
-		{"{enabled: true, custom_config: {resources: [{resources: [secrets], providers: [{secretbox: {keys: [{name: mine, secret: " +
+		{"{enabled: true, custom_config: {resources: [{resources: [secrets], " +
+			"providers: [{secretbox: {keys: [{name: mine, secret: " +
 			customEncryptionKey + "}]}}]}]}}", "secretbox:v1:mine"},
 		{"{enabled: false}", ""},
 	} {
-		c.WriteConfig(t, harness.Config{Nodes: base.Nodes, Extra: base.Extra + "    secrets_encryption_config: " + step.setting})
+		c.SetExtra(t, base+"    secrets_encryption_config: "+step.setting)
 		if strings.Contains(c.RKE(t, "--debug", "up").Output, customEncryptionKey) {
 			t.Error("the key is in the log")
 		}

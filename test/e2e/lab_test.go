@@ -29,14 +29,10 @@ func checkLab(t *testing.T, lab *harness.Lab) {
 		address := host.StartRelay(t, 200*time.Millisecond)
 		began := time.Now()
 		conn, err := lab.Dial(t.Context(), "tcp", address+":22")
-		if err != nil {
-			t.Fatal(err)
-		}
+		harness.NoError(t, err)
 		defer func() { _ = conn.Close() }()
 		banner, err := bufio.NewReader(conn).ReadString('\n')
-		if err != nil {
-			t.Fatal(err)
-		}
+		harness.NoError(t, err)
 		if took := time.Since(began); !strings.HasPrefix(banner, "SSH-2.0") || took < 300*time.Millisecond {
 			t.Errorf("got %q after %s", banner, took)
 		}
@@ -53,7 +49,8 @@ func checkLab(t *testing.T, lab *harness.Lab) {
 	t.Run("S3 keeps objects over a restart", func(t *testing.T) {
 		s3 := lab.StartS3(t)
 		upload := func(secret string) harness.Result {
-			return harness.Run(t, lab.Command("curl", "-fsS", "--cacert", s3.CAFile, "--aws-sigv4", "aws:amz:us-east-1:s3",
+			return harness.Run(t, lab.Command("curl", "-fsS", "--cacert", s3.CAFile,
+				"--aws-sigv4", "aws:amz:us-east-1:s3",
 				"-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--user", s3.AccessKey+":"+secret,
 				"-T", s3.CAFile, "https://"+s3.Endpoint+"/"+s3.Bucket+"/kept"))
 		}

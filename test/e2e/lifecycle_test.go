@@ -51,12 +51,14 @@ func expectText(t *testing.T, what, got, want string) {
 }
 
 func buildsThreeHosts(t *testing.T, c *harness.Cluster) {
-	c.Configure(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.PlainFlannel})
+	c.Configure(t, harness.AllRolesOn(harness.PlainFlannel, 1, 2, 3))
 	c.Up(t).Says(t, "Running RKE version: v", "Successfully Deployed state file at [./cluster.rkestate]",
 		"Finished building Kubernetes cluster successfully")
 	// No waiting here: success must mean that all this already holds.
-	expectText(t, "readiness", c.Kubectl(t, "get", "nodes", `-o=jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`), "True True True")
-	expectText(t, "CoreDNS", c.Kubectl(t, "-n", "kube-system", "get", "deploy/coredns", `-o=jsonpath={.status.conditions[?(@.type=="Available")].status}`), "True")
+	const ready = `{.items[*].status.conditions[?(@.type=="Ready")].status}`
+	expectText(t, "readiness", c.Field(t, "", "nodes", ready), "True True True")
+	const available = `{.status.conditions[?(@.type=="Available")].status}`
+	expectText(t, "CoreDNS", c.Field(t, "kube-system", "deploy/coredns", available), "True")
 	c.Lab.CheckEtcd(t, 1, 2, 3)
 	c.CheckPodNetwork(t, 1, 3)
 	for _, name := range []string{"cluster.rkestate", "kube_config_cluster.yml"} {
@@ -68,7 +70,8 @@ func buildsThreeHosts(t *testing.T, c *harness.Cluster) {
 		FormatVersion int
 		CurrentState  struct{ RKEConfig struct{ Nodes []any } }
 	}
-	if err := json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state); err != nil || state.FormatVersion != record.Format ||
+	err := json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state)
+	if err != nil || state.FormatVersion != record.Format ||
 		len(state.CurrentState.RKEConfig.Nodes) != 3 {
 		t.Errorf("the state file holds %+v (%v)", state, err)
 	}
@@ -80,7 +83,8 @@ func buildsThreeHosts(t *testing.T, c *harness.Cluster) {
 		c.Kubectl(t, "--context", name, "get", "--raw", "/readyz")
 	}
 	c.Lab.Host(2).Shell(t, `test -s /var/lib/rancher/rke/log/kubelet_$(docker inspect -f '{{.Id}}' kubelet).log`)
-	expectText(t, "the label", c.Lab.Host(2).Run(t, "docker", "inspect", "-f", `{{index .Config.Labels "io.rancher.rke.container.name"}}`, "etcd"), "etcd")
+	const label = `{{index .Config.Labels "io.rancher.rke.container.name"}}`
+	expectText(t, "the label", c.Lab.Host(2).Inspect(t, "etcd", label), "etcd")
 }
 
 func secondUpChangesNothing(t *testing.T, c *harness.Cluster) {
@@ -88,9 +92,7 @@ func secondUpChangesNothing(t *testing.T, c *harness.Cluster) {
 		stamps := c.Lab.Host(1).Shell(t, `find /etc/kubernetes -printf '%p %T@\n'`)
 		for _, name := range []string{"cluster.rkestate", "kube_config_cluster.yml"} {
 			info, err := os.Stat(c.Path(name))
-			if err != nil {
-				t.Fatal(err)
-			}
+			harness.NoError(t, err)
 			stamps += info.ModTime().String()
 		}
 		return stamps
@@ -106,9 +108,7 @@ func missingThingsComeBack(t *testing.T, c *harness.Cluster) {
 	c.Lab.Host(2).Run(t, "docker", "rm", "-f", "kube-proxy")
 	c.Lab.Host(3).Run(t, "docker", "stop", "etcd")
 	c.Kubectl(t, "-n", "kube-system", "delete", "deployment", "coredns")
-	if err := os.Remove(c.Path("kube_config_cluster.yml")); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, os.Remove(c.Path("kube_config_cluster.yml")))
 	c.Up(t).Says(t, "Successfully Deployed local admin kubeconfig at [./kube_config_cluster.yml]")
 	before.CheckChanged(t, c.Containers(t), "node2/kube-proxy", "node3/etcd")
 	c.Kubectl(t, "-n", "kube-system", "wait", "--for=condition=Available", "deployment/coredns", "--timeout=0")
@@ -133,7 +133,8 @@ spec:
     - name: driver
       image: %[1]s
       securityContext: {privileged: true}
-      command: [sh, -c, "mkdir -p /plugins/disk && mount -t tmpfs disk /plugins/disk && echo from-a-driver >/plugins/disk/data && exec sleep 86400"]
+      command: [sh, -c, "mkdir -p /plugins/disk && mount -t tmpfs disk /plugins/disk &&
+        echo from-a-driver >/plugins/disk/data && exec sleep 86400"]
       volumeMounts:
         - {name: plugins, mountPath: /plugins, mountPropagation: Bidirectional}
         - {name: files, mountPath: /greeting, subPath: greeting}
@@ -148,7 +149,8 @@ func volumesOutlastChangedSettings(t *testing.T, c *harness.Cluster) {
 	read := []string{"-n", namespace, "exec", "driver", "--", "cat", "/greeting", "/plugins/disk/data"}
 	c.AwaitKubectl(t, "from-a-subpathfrom-a-driver", read...)
 	const ipc = "/proc/self/ns/ipc"
-	expectText(t, "hostIPC", c.Kubectl(t, "-n", namespace, "exec", "driver", "--", "readlink", ipc), host.Run(t, "readlink", ipc))
+	podIPC := c.Kubectl(t, "-n", namespace, "exec", "driver", "--", "readlink", ipc)
+	expectText(t, "hostIPC", podIPC, host.Run(t, "readlink", ipc))
 
 	before, config := c.Containers(t), c.Config
 	config.Extra += `services:
@@ -163,10 +165,10 @@ func volumesOutlastChangedSettings(t *testing.T, c *harness.Cluster) {
 		replaced = append(replaced, node+"/kubelet", node+"/kube-scheduler", node+"/kube-proxy")
 	}
 	before.CheckChanged(t, c.Containers(t), replaced...)
-	expectText(t, "max-pods", c.Kubectl(t, "get", "node", "node2", "-o=jsonpath={.status.capacity.pods}"), "99")
+	expectText(t, "max-pods", c.Field(t, "", "node/node2", "{.status.capacity.pods}"), "99")
 
 	c.AwaitKubectl(t, "from-a-subpathfrom-a-driver", read...)
-	expectText(t, "restarts", c.Kubectl(t, "-n", namespace, "get", "pod", "driver", "-o=jsonpath={.status.containerStatuses[0].restartCount}"), "0")
+	expectText(t, "restarts", c.Field(t, namespace, "pod/driver", "{.status.containerStatuses[0].restartCount}"), "0")
 	const data = "/var/lib/kubelet/plugins/test/disk/data"
 	expectText(t, "the host's view", host.Run(t, "cat", data), "from-a-driver")
 	expectText(t, "the kubelet's view", host.Shell(t, `cat "/proc/$(pgrep -x kubelet)/root"`+data), "from-a-driver")
@@ -189,11 +191,10 @@ func removeCleansHosts(t *testing.T, c *harness.Cluster) {
 	c.Lab.Host(1).Shell(t, `
 		docker run -d --name theirs --network host `+harness.Busybox+` sleep 86400
 		iptables -N THEIRS; ip link add theirs0 type bridge
-		mkdir -p /opt/rke/etcd-snapshots; echo kept >/opt/rke/etcd-snapshots/old.zip; echo kept >/etc/kubernetes/theirs.yaml`)
+		mkdir -p /opt/rke/etcd-snapshots; echo kept >/opt/rke/etcd-snapshots/old.zip
+		echo kept >/etc/kubernetes/theirs.yaml`)
 
-	declined := c.Command("remove")
-	declined.Stdin = strings.NewReader("n\n")
-	harness.Run(t, declined).Must(t, "Are you sure you want to remove Kubernetes cluster [y/n]: ")
+	c.Answer(t, "n", "remove").Must(t, "Are you sure you want to remove Kubernetes cluster [y/n]: ")
 	c.Kubectl(t, "get", "--raw", "/readyz")
 
 	c.Lab.Host(2).Cut(t)
@@ -209,7 +210,8 @@ func removeCleansHosts(t *testing.T, c *harness.Cluster) {
 	for host := 1; host <= 3; host++ {
 		expectNothingLeft(t, c.Lab.Host(host))
 	}
-	c.Lab.Host(1).Shell(t, `iptables -S THEIRS; ip link show theirs0; cat /opt/rke/etcd-snapshots/old.zip /etc/kubernetes/theirs.yaml
+	c.Lab.Host(1).Shell(t, `iptables -S THEIRS; ip link show theirs0
+		cat /opt/rke/etcd-snapshots/old.zip /etc/kubernetes/theirs.yaml
 		test "$(docker inspect -f '{{.State.Running}}' theirs)" = true`)
 }
 
@@ -237,7 +239,10 @@ func buildsSplitRoles(t *testing.T, c *harness.Cluster) {
 		Nodes: []harness.Node{
 			{Host: 1, Roles: harness.Etcd},
 			{Host: 2, Roles: harness.ControlPlane, Address: c.Lab.Host(2).Address()},
-			{Host: 3, Roles: harness.Worker, Extra: "labels: {disk: ssd}\ntaints: [{key: team, value: a, effect: PreferNoSchedule}]"},
+			{
+				Host: 3, Roles: harness.Worker,
+				Extra: "labels: {disk: ssd}\ntaints: [{key: team, value: a, effect: PreferNoSchedule}]",
+			},
 		},
 		Extra: harness.PlainFlannel + `authentication: {sans: [api.example.test]}
 services:
@@ -252,37 +257,39 @@ services:
 	expectText(t, "node1's taints", node("node1", taints), "node-role.kubernetes.io/etcd=true:NoExecute")
 	expectText(t, "node2's taints", node("node2", taints), "node-role.kubernetes.io/controlplane=true:NoSchedule")
 	expectText(t, "node3's taints", node("node3", taints), "team=a:PreferNoSchedule")
-	expectText(t, "node3's labels", node("node3", `{.metadata.labels.disk} {.metadata.labels.node-role\.kubernetes\.io/worker}`), "ssd true")
+	const labels = `{.metadata.labels.disk} {.metadata.labels.node-role\.kubernetes\.io/worker}`
+	expectText(t, "node3's labels", node("node3", labels), "ssd true")
 	expectText(t, "node3's address", node("node3", `{.metadata.annotations.rke\.cattle\.io/internal-ip}`), "10.77.0.13")
-	expectText(t, "the proxy", c.Lab.Host(3).Run(t, "docker", "inspect", "-f", "{{.State.Running}}", "nginx-proxy"), "true")
+	expectText(t, "the proxy", c.Lab.Host(3).Inspect(t, "nginx-proxy", "{{.State.Running}}"), "true")
 	c.Kubectl(t, "--tls-server-name", "api.example.test", "get", "--raw", "/readyz")
 
 	pair := c.StartPodPair(t, harness.Busybox, 3, 2)
 	pair.Check(t)
 	c.AwaitKubectl(t, "10.200.", "-n", pair.Namespace, "get", "pod", "web", "-o=jsonpath={.status.podIP}")
-	c.AwaitKubectl(t, "10.96.0.1", "-n", pair.Namespace, "exec", "client", "--", "nslookup", "kubernetes.default.svc.example.test")
+	pair.AwaitExec(t, "10.96.0.1", "nslookup", "kubernetes.default.svc.example.test")
 }
 
 func workerKeysOpenLittle(t *testing.T, c *harness.Cluster) {
 	worker := c.Lab.Host(3)
 	c.Kubectl(t, "create", "secret", "generic", "elsewhere", "--from-literal=password=x")
-	expectText(t, "the worker's CA keys and state", worker.Shell(t, `find /etc/kubernetes -name '*ca-key.pem' -o -name '*.rkestate' -o -name '*token*'`), "")
+	const secrets = `find /etc/kubernetes -name '*ca-key.pem' -o -name '*.rkestate' -o -name '*token*'`
+	expectText(t, "the worker's CA keys and state", worker.Shell(t, secrets), "")
 	for _, identity := range []string{"kube-node", "kube-proxy"} {
 		ask := func(url string) string {
-			out, _ := worker.Try("curl", "-ksm5", "-o/dev/null", "-w%{http_code}", "--cert", "/etc/kubernetes/ssl/"+identity+".pem",
+			out, _ := worker.Try("curl", "-ksm5", "-o/dev/null", "-w%{http_code}",
+				"--cert", "/etc/kubernetes/ssl/"+identity+".pem",
 				"--key", "/etc/kubernetes/ssl/"+identity+"-key.pem", url)
 			return out
 		}
 		expectText(t, identity+" reading its Node", ask("https://127.0.0.1:6443/api/v1/nodes/node3"), "200")
-		expectText(t, identity+" reading a Secret", ask("https://127.0.0.1:6443/api/v1/namespaces/default/secrets/elsewhere"), "403")
+		const secret = "https://127.0.0.1:6443/api/v1/namespaces/default/secrets/elsewhere"
+		expectText(t, identity+" reading a Secret", ask(secret), "403")
 		expectText(t, identity+" asking etcd", ask("https://10.77.0.11:2379/health"), "000")
 	}
 }
 
 func buildsWithoutNetwork(t *testing.T, c *harness.Cluster) {
-	c.Configure(t, harness.Config{
-		Nodes: harness.Nodes(harness.AllRoles, 3), Extra: "network: {plugin: none}\n" + harness.NoExtras,
-	})
+	c.Configure(t, harness.AllRolesOn("network: {plugin: none}\n"+harness.NoExtras, 3))
 	c.Up(t).Says(t, "Not waited for", "node node3")
 	c.RKE(t, "remove", "--force")
 }

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -15,15 +14,11 @@ type localMachine struct{ harness.Host }
 
 func newLocalMachine(t *testing.T, images ...string) localMachine {
 	lab := harness.NewLab(t, 1)
-	lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoExtras})
+	lab.Cluster(t, harness.AllRolesOn(harness.NoExtras, 1))
 	lab.Publish(t, append(images, harness.Busybox)...)
 	m := localMachine{lab.Host(1)}
 	for name, path := range map[string]string{"rke": harness.Binary(), "kubectl": harness.Tool("kubectl")} {
-		program, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		m.WriteFile(t, "/usr/local/bin/"+name, string(program))
+		m.WriteFile(t, "/usr/local/bin/"+name, harness.ReadFile(t, path))
 		m.Run(t, "chmod", "+x", "/usr/local/bin/"+name)
 	}
 	return m
@@ -33,7 +28,7 @@ func newLocalMachine(t *testing.T, images ...string) localMachine {
 func (m localMachine) try(t *testing.T, line string) harness.Result {
 	t.Helper()
 	result := harness.Run(t, m.Command("sh", "-c", "cd /root && export KUBECONFIG=kube_config_cluster.yml && "+line))
-	t.Logf("%s: exit code %d after %.1f s\n%s", line, result.Code, result.Took.Seconds(), result.Output)
+	result.Log(t, line)
 	return result
 }
 
@@ -45,16 +40,15 @@ func (m localMachine) checkPods(t *testing.T) {
 		"run client --image=" + harness.Busybox + " -- sleep 86400",
 		"exec client -- nslookup -type=a kubernetes.default.svc.cluster.local",
 	} {
-		harness.Eventually(t, kubectl+line, func() error {
-			_, err := m.Try(strings.Fields(kubectl + line)...)
-			return err
-		})
+		m.Await(t, kubectl+line, strings.Fields(kubectl+line)...)
 	}
 }
 
 func (m localMachine) checkEmpty(t *testing.T) {
 	t.Helper()
-	if left := m.Shell(t, "docker ps -a --format '{{.Names}}'; docker volume ls -q; find /root -name '*.rkestate' -o -name 'kube_config_*'"); left != "" {
+	const list = `docker ps -a --format '{{.Names}}'; docker volume ls -q
+		find /root -name '*.rkestate' -o -name 'kube_config_*'`
+	if left := m.Shell(t, list); left != "" {
 		t.Errorf("these are left:\n%s", left)
 	}
 }
@@ -79,24 +73,28 @@ func TestLocalCluster(t *testing.T) {
 func TestDindCluster(t *testing.T) {
 	t.Parallel()
 	m := newLocalMachine(t, "docker:28.5.2-dind")
-	m.WriteFile(t, "/root/cluster.yml", "nodes: [{address: one, user: me, role: [controlplane, etcd, worker]}]\n"+harness.NoExtras)
+	const nodes = "nodes: [{address: one, user: me, role: [controlplane, etcd, worker]}]\n"
+	m.WriteFile(t, "/root/cluster.yml", nodes+harness.NoExtras)
 	m.try(t, "rke plan --dind").MustFail(t, "rke-dind-one does not run")
 	m.try(t, "rke up --dind --dind-storage-driver nonesuch").MustFail(t, "rke-dind-one", "nonesuch")
 	m.checkEmpty(t)
 
-	m.try(t, "rke up --dind --dind-storage-driver overlay2 --dind-dns-server "+harness.Workstation).Must(t, "Finished building Kubernetes cluster successfully")
-	address := m.Run(t, "docker", "inspect", "-f", "{{.NetworkSettings.Networks.bridge.IPAddress}}", "rke-dind-one")
+	m.try(t, "rke up --dind --dind-storage-driver overlay2 --dind-dns-server "+harness.Workstation).
+		Must(t, "Finished building Kubernetes cluster successfully")
+	address := m.Inspect(t, "rke-dind-one", "{{.NetworkSettings.Networks.bridge.IPAddress}}")
 	m.try(t, "kubectl get node one -o wide").Must(t, " Ready ", address)
 	m.checkPods(t)
 	m.try(t, "docker inspect -f '{{.HostConfig.Dns}}' rke-dind-one").Must(t, harness.Workstation)
-	if listening := m.Run(t, "docker", "exec", "rke-dind-one", "netstat", "-ltn"); strings.Contains(listening, ":2375 ") || strings.Contains(listening, ":2376 ") {
+	listening := m.Run(t, "docker", "exec", "rke-dind-one", "netstat", "-ltn")
+	if strings.Contains(listening, ":2375 ") || strings.Contains(listening, ":2376 ") {
 		t.Errorf("Docker listens on TCP:\n%s", listening)
 	}
 
 	m.try(t, "rke plan --dind --detailed-exitcode").Must(t, "No changes")
 	m.try(t, "rm kube_config_cluster.yml && rke util get-kubeconfig && kubectl get nodes").Must(t, " Ready ")
 	m.try(t, "rke remove --local").MustFail(t, "made with --dind")
-	m.try(t, "mkdir other && cp cluster.yml other && rke remove --dind --force --config other/cluster.yml").MustFail(t, "belongs to the cluster of")
+	m.try(t, "mkdir other && cp cluster.yml other && rke remove --dind --force --config other/cluster.yml").
+		MustFail(t, "belongs to the cluster of")
 
 	m.try(t, "rke remove --dind --force").Must(t, "Cluster removed successfully")
 	m.checkEmpty(t)

@@ -18,7 +18,7 @@ type membersEtcdStory struct {
 func TestMembersComeAndGo(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 4)
-	s := membersEtcdStory{Cluster: lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 2), Extra: harness.NoPods})}
+	s := membersEtcdStory{Cluster: lab.Cluster(t, harness.AllRolesOn(harness.NoPods, 2))}
 	s.Up(t)
 	s.etcdID = lab.CheckEtcd(t, 2).ID
 	harness.PlayScenes(t,
@@ -54,10 +54,13 @@ func (s membersEtcdStory) runWithNodeDown(t *testing.T) {
 	before := s.Lab.Containers(t, 2, 3)
 	s.SetNodes(t, s.Config.Nodes, harness.Nodes(harness.Worker, 4))
 
-	s.Try(t, "up", "--ssh-wait", "0s").MustFail(t, "node1 (10.77.0.11) is down and was not evicted", "delete it from cluster.yml")
+	s.Try(t, "up", "--ssh-wait", "0s").
+		MustFail(t, "node1 (10.77.0.11) is down and was not evicted", "delete it from cluster.yml")
 	s.CheckRegistered(t)
-	before.CheckKept(t, s.Lab.Containers(t, 2, 3), "etcd", "kube-apiserver", "nginx-proxy", "containerd", "kubelet", "kube-proxy")
-	if members := s.Lab.Host(2).Run(t, "docker", "exec", "etcd", "etcdctl", "member", "list"); !strings.Contains(members, "10.77.0.11") {
+	before.CheckKept(t, s.Lab.Containers(t, 2, 3),
+		"etcd", "kube-apiserver", "nginx-proxy", "containerd", "kubelet", "kube-proxy")
+	members := s.Lab.Host(2).Run(t, "docker", "exec", "etcd", "etcdctl", "member", "list")
+	if !strings.Contains(members, "10.77.0.11") {
 		t.Errorf("node1 was evicted from etcd:\n%s", members)
 	}
 }
@@ -79,7 +82,8 @@ func (s membersEtcdStory) reviveDeadNode(t *testing.T) {
 }
 
 func (s membersEtcdStory) replaceAll(t *testing.T) {
-	s.change(t, harness.Nodes(harness.Etcd, 1), harness.Nodes("controlplane, worker", 2), harness.Nodes(harness.Worker, 4)).
+	s.change(t, harness.Nodes(harness.Etcd, 1), harness.Nodes("controlplane, worker", 2),
+		harness.Nodes(harness.Worker, 4)).
 		Says(t, "no redundancy")
 	s.Lab.Host(3).CheckCleaned(t)
 }

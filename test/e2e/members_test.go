@@ -20,8 +20,10 @@ func (s membersStory) wipeFirstNode(t *testing.T) {
 	first.Rekey(t)
 
 	s.Via(2).AwaitKubectl(t, "node2", "get", "nodes")
-	harness.Eventually(t, "a kubeconfig for a live server", func() error { return s.Try(t, "util", "get-kubeconfig").Err() })
-	if server := s.Kubectl(t, "config", "view", "--minify", "-o=jsonpath={..server}"); strings.Contains(server, first.Address()) {
+	harness.Eventually(t, "a kubeconfig for a live server", func() error {
+		return s.Try(t, "util", "get-kubeconfig").Err()
+	})
+	if server := s.Server(t); strings.Contains(server, first.Address()) {
 		t.Errorf("the kubeconfig still points at %s", server)
 	}
 

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -13,9 +12,6 @@ import (
 
 	"rke/test/harness"
 )
-
-// releasedCommit is the oldest rke whose clusters and snapshots must go on working.
-const releasedCommit = "a84a8a3a48edf11b43123c8581899f87ee3fb6dc"
 
 // newRKEStory is a cluster, with pods and a snapshot, that the released rke made.
 type newRKEStory struct {
@@ -49,10 +45,10 @@ func startOldCluster(t *testing.T) newRKEStory {
 		Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3),
 		Extra: harness.NoExtras + "services:\n  kube-api: {secrets_encryption_config: {enabled: true}}\n",
 	})
-	s := newRKEStory{Cluster: c, oldRKE: harness.BuildCommit(t, releasedCommit)}
+	s := newRKEStory{Cluster: c, oldRKE: harness.BuildCommit(t, harness.ReleasedCommit)}
 	old := c.Using(s.oldRKE)
 	old.PublishImages(t)
-	old.Up(t).Says(t, releasedCommit[:7])
+	old.Up(t).Says(t, harness.ReleasedCommit[:7])
 	s.secret, s.pair = c.StoreSecret(t, "early"), c.StartPodPair(t, harness.Busybox, 2, 3)
 	s.pair.Check(t)
 	old.RKE(t, "etcd", "snapshot-save", "--name", "released")
@@ -69,9 +65,7 @@ func (s newRKEStory) planned(t *testing.T) map[string]bool {
 			FromRKE              bool
 		}
 	}
-	if err := json.Unmarshal([]byte(s.RKE(t, "plan", "--output", "json").Stdout), &plan); err != nil {
-		t.Fatal(err)
-	}
+	s.RKE(t, "plan", "--output", "json").JSON(t, &plan)
 	marks := map[string]bool{}
 	for _, change := range plan.Changes {
 		if slices.Contains([]string{"start", "apply", "save"}, change.Action) {
@@ -98,9 +92,9 @@ func (s newRKEStory) marksChanges(t *testing.T) {
 	// Edits that the state can tell, one that it keeps no record of, and a repair.
 	config := s.Config
 	defer s.WriteConfig(t, config)
-	s.WriteConfig(t, harness.Config{Nodes: config.Nodes, Extra: config.Extra +
-		"  scheduler: {extra_args: {v: 3}}\n  kube-controller: {extra_env: [GREETING=hello]}\n" +
-		"dns: {upstreamnameservers: [" + harness.Workstation + "]}\n"})
+	s.SetExtra(t, config.Extra+
+		"  scheduler: {extra_args: {v: 3}}\n  kube-controller: {extra_env: [GREETING=hello]}\n"+
+		"dns: {upstreamnameservers: ["+harness.Workstation+"]}\n")
 	s.Lab.Host(1).Run(t, "docker", "rm", "-f", "kube-proxy")
 	want := maps.Clone(unedited)
 	for _, node := range []string{"node1", "node2", "node3"} {
@@ -117,7 +111,7 @@ func (s newRKEStory) marksChanges(t *testing.T) {
 	}
 }
 
-// pods has a line for each pod, which changes if it is made again or one of its containers remarks.
+// pods has a line for each pod, which changes if it is made again or one of its containers restarts.
 func (s newRKEStory) pods(t *testing.T) []string {
 	const each = `{range .items[*]}{.metadata.name} {.metadata.uid} {.status.containerStatuses[*].containerID} ` +
 		`{.status.containerStatuses[*].restartCount} {.status.containerStatuses[*].state.running}{"\n"}{end}`

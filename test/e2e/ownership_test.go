@@ -22,7 +22,8 @@ func TestOperatorsMistakes(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	nodes := slices.Concat(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2))
-	s := &ownershipStory{Cluster: lab.Cluster(t, harness.Config{Nodes: nodes, Extra: harness.NoPods + "cluster_name: production"})}
+	config := harness.Config{Nodes: nodes, Extra: harness.NoPods + "cluster_name: production"}
+	s := &ownershipStory{Cluster: lab.Cluster(t, config)}
 	s.Up(t)
 	s.Kubectl(t, "create", "configmap", "early")
 	s.RKE(t, "etcd", "snapshot-save", "--name", "nightly")
@@ -50,7 +51,7 @@ func (s *ownershipStory) refuses(t *testing.T, c *harness.Cluster, says string, 
 const restoreNightly = "etcd snapshot-restore --name nightly.zip"
 
 func (s *ownershipStory) withSnapshot(t *testing.T, c *harness.Cluster) *harness.Cluster {
-	c.WriteFile(t, "nightly.zip", s.Lab.Host(1).ReadFile(t, snapshotShelf+"nightly.zip"))
+	c.WriteFile(t, "nightly.zip", s.Lab.Host(1).ReadFile(t, harness.SnapshotDir+"nightly.zip"))
 	return c
 }
 
@@ -104,7 +105,7 @@ func (s *ownershipStory) usesOtherDirectories(t *testing.T) {
 	s.refuses(t, s.lastMonth, "would erase node3", "up", "up", "remove --force")
 
 	staging := s.Copy(t)
-	staging.WriteConfig(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoPods + "cluster_name: staging"})
+	staging.WriteConfig(t, harness.AllRolesOn(harness.NoPods+"cluster_name: staging", 1))
 	s.refuses(t, staging, "and leaves out node2", "up", "remove --force")
 	before.CheckChanged(t, s.Containers(t))
 }
@@ -134,13 +135,10 @@ func (s *ownershipStory) namesLocalVolumes(t *testing.T) {
 
 // removes has no state file, but a cluster.yml that lists just the cluster's hosts.
 func (s *ownershipStory) removes(t *testing.T) {
-	if err := os.Remove(s.Path("cluster.rkestate")); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, os.Remove(s.Path("cluster.rkestate")))
 	answer := func(word string) harness.Result {
-		remove := s.Command("remove")
-		remove.Stdin = strings.NewReader(word + "\n")
-		return harness.Run(t, remove).Must(t, `cluster "production"`, "node1 (10.77.0.11), node2 (10.77.0.12), node3 (10.77.0.13)")
+		const hosts = "node1 (10.77.0.11), node2 (10.77.0.12), node3 (10.77.0.13)"
+		return s.Answer(t, word, "remove").Must(t, `cluster "production"`, hosts)
 	}
 	s.CheckUntouched(t, []int{1, 2, 3}, func() { answer("n") })
 	name := regexp.MustCompile(`--name (rke_before_remove_[^Z]+Z)`).FindStringSubmatch(answer("y").Output)

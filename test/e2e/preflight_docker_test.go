@@ -27,9 +27,13 @@ import (
 // The lab has one Docker, and the machine's clock and memory.
 func disguiseDocker(t *testing.T, lab *harness.Lab, host int, containerd string, info map[string]any) string {
 	t.Helper()
-	shared := filepath.Join(lab.Dir, strconv.Itoa(host), "disk", "var-lib") // the host's /var/lib
-	harness.Start(t, lab.Host(host).Command("socat", "UNIX-LISTEN:/var/lib/real.sock,fork,backlog=128", "UNIX-CONNECT:/run/docker.sock"))
-	harness.Eventually(t, "the way to Docker", func() error { _, err := os.Stat(filepath.Join(shared, "real.sock")); return err })
+	shared := lab.Host(host).Path("disk/var-lib") // the host's /var/lib
+	harness.Start(t, lab.Host(host).Command("socat",
+		"UNIX-LISTEN:/var/lib/real.sock,fork,backlog=128", "UNIX-CONNECT:/run/docker.sock"))
+	harness.Eventually(t, "the way to Docker", func() error {
+		_, err := os.Stat(filepath.Join(shared, "real.sock"))
+		return err
+	})
 
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "docker"})
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
@@ -40,15 +44,15 @@ func disguiseDocker(t *testing.T, lab *harness.Lab, host int, containerd string,
 		"info":    info,
 		"version": {"Components": []map[string]string{{"Name": "containerd", "Version": containerd}}},
 	}
-	proxy.ModifyResponse = func(r *http.Response) error { return overlayJSON(r, changes[path.Base(r.Request.URL.Path)]) }
+	proxy.ModifyResponse = func(r *http.Response) error {
+		return overlayJSON(r, changes[path.Base(r.Request.URL.Path)])
+	}
 
 	listener, err := net.Listen("unix", filepath.Join(shared, "other.sock"))
 	if err == nil {
 		err = os.Chmod(listener.Addr().String(), 0o666)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() { _ = http.Serve(listener, proxy) }()
 	return "docker_socket: /var/lib/other.sock"

@@ -3,11 +3,9 @@
 package e2e
 
 import (
-	"encoding/json"
 	"errors"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,9 +25,7 @@ func runPreflight(t *testing.T, c *harness.Cluster, flags ...string) preflightOu
 	t.Helper()
 	result := c.Try(t, append([]string{"preflight", "--output", "json"}, flags...)...)
 	o := preflightOutcome{t: t}
-	if err := json.Unmarshal([]byte(result.Stdout), &o.Report); err != nil {
-		t.Fatal(err)
-	}
+	result.JSON(t, &o.Report)
 	if want := min(len(o.Problems), 1); result.Code != want {
 		t.Errorf("the exit code is %d, want %d", result.Code, want)
 	}
@@ -64,7 +60,7 @@ func (o preflightOutcome) counts(problems int) {
 }
 
 func preflightConfig(extra string, hosts ...int) harness.Config {
-	return harness.Config{Nodes: harness.Nodes(harness.AllRoles, hosts...), Extra: harness.NoExtras + extra}
+	return harness.AllRolesOn(harness.NoExtras+extra, hosts...)
 }
 
 func checkPreflight(t *testing.T, lab *harness.Lab) {
@@ -88,10 +84,8 @@ func checkPreflight(t *testing.T, lab *harness.Lab) {
 
 func preflightPasses(t *testing.T, c *harness.Cluster) {
 	runPreflight(t, c).counts(0)
-	harness.Eventually(t, "the helpers to go", func() error {
-		_, err := c.Lab.Host(1).Try("sh", "-c", `[ -z "$(docker ps -aq)$(ss -Hltn sport = :6443)" ] && [ ! -e /etc/kubernetes ]`)
-		return err
-	})
+	c.Lab.Host(1).Await(t, "the helpers to go",
+		"sh", "-c", `[ -z "$(docker ps -aq)$(ss -Hltn sport = :6443)" ] && [ ! -e /etc/kubernetes ]`)
 }
 
 func preflightUnreachable(t *testing.T, c *harness.Cluster) {
@@ -101,7 +95,7 @@ func preflightUnreachable(t *testing.T, c *harness.Cluster) {
 		for user in plain caged; do useradd -m -p '*' $user; mkdir /home/$user/.ssh; done
 		cp /home/rke/.ssh/authorized_keys /home/plain/.ssh/
 		sed 's/^/restrict /' /home/rke/.ssh/authorized_keys >/home/caged/.ssh/authorized_keys`)
-	leaveDeadSocket(t, filepath.Join(c.Lab.Dir, "1", "disk", "var-lib", "dead.sock"))
+	leaveDeadSocket(t, c.Lab.Host(1).Path("disk/var-lib/dead.sock"))
 	file := "ssh_key_path: " + c.Lab.SSHKey() + "\n" + harness.NoExtras + "nodes:\n"
 	for _, node := range []string{
 		"address: nowhere.invalid, user: rke",
@@ -127,7 +121,8 @@ func preflightUnreachable(t *testing.T, c *harness.Cluster) {
 		"host 10.77.0.24: Docker is stopped or absent: /run/none.sock does not exist",
 		"host 10.77.0.25: Docker is stopped or absent: /var/lib/dead.sock exists, but nothing listens",
 		"host 10.77.0.26: timed out",
-		"host 10.77.0.12: internal_address is not the host's: no interface has 10.77.0.92; the host has 10.77.0.12 on eth0",
+		"host 10.77.0.12: internal_address is not the host's: no interface has 10.77.0.92; "+
+			"the host has 10.77.0.12 on eth0",
 		"9 problem(s), so nothing was changed")
 	if _, err := os.Stat(c.Path("cluster.rkestate")); !os.IsNotExist(err) {
 		t.Errorf("there is a state file after:\n%s", result.Output)
@@ -138,20 +133,17 @@ func preflightUnreachable(t *testing.T, c *harness.Cluster) {
 func leaveDeadSocket(t *testing.T, path string) {
 	t.Helper()
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	listener.SetUnlinkOnClose(false)
-	if err := errors.Join(os.Chmod(path, 0o666), listener.Close()); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, errors.Join(os.Chmod(path, 0o666), listener.Close()))
 }
 
 func preflightEngine(t *testing.T, c *harness.Cluster) {
 	c.Lab.Host(1).Shell(t, "mkdir /small; mount -t tmpfs -o size=100m tmpfs /small")
 	config := preflightConfig("", 1, 2)
 	config.Nodes[0].Extra = disguiseDocker(t, c.Lab, 1, "1.4.13", map[string]any{
-		"ServerVersion": "19.03.15", "MemTotal": 512 << 20, "DockerRootDir": "/small", "SystemTime": time.Now().Add(-48 * time.Hour),
+		"ServerVersion": "19.03.15", "MemTotal": 512 << 20, "DockerRootDir": "/small",
+		"SystemTime": time.Now().Add(-48 * time.Hour),
 	})
 	config.Nodes[1].Extra = disguiseDocker(t, c.Lab, 2, "v2.2.0", map[string]any{
 		"ServerVersion": "99.0.0", "SystemTime": time.Now().Add(time.Hour),
@@ -172,12 +164,10 @@ func preflightEngine(t *testing.T, c *harness.Cluster) {
 func preflightPorts(t *testing.T, c *harness.Cluster) {
 	c.WriteConfig(t, preflightConfig("", 1, 2, 3))
 	squatter, walled := c.Lab.Host(2), c.Lab.Host(3)
-	squatter.Run(t, "docker", "run", "-d", "--name", "squatter", "--net", "host", harness.Busybox, "httpd", "-f", "-p", "10250")
+	squatter.Run(t, "docker", "run", "-d", "--name", "squatter", "--net", "host",
+		harness.Busybox, "httpd", "-f", "-p", "10250")
 	defer squatter.Run(t, "docker", "rm", "-f", "squatter")
-	harness.Eventually(t, "the port to be taken", func() error {
-		_, err := squatter.Try("sh", "-c", "ss -Hltn sport = :10250 | grep .")
-		return err
-	})
+	squatter.Await(t, "the port to be taken", "sh", "-c", "ss -Hltn sport = :10250 | grep .")
 	walled.Shell(t, `iptables -I INPUT -s 10.77.0.11 -p tcp --dport 2380 -j DROP
 		iptables -I INPUT -s 10.77.0.12 -p tcp --dport 6443 -j REJECT
 		iptables -I INPUT -p udp --dport 8472 -j DROP`)
@@ -209,7 +199,8 @@ func preflightAddresses(t *testing.T, c *harness.Cluster) {
 func preflightImages(t *testing.T, c *harness.Cluster) {
 	const cause = "image cannot be pulled"
 	registry := c.Lab.StartRegistry(t)
-	pins := "system_images: {coredns: registry.k8s.io/coredns/coredns:v0.0.0, kube_proxy: " + harness.Workstation + ":5999/kube-proxy:v1}\n"
+	pins := "system_images: {coredns: registry.k8s.io/coredns/coredns:v0.0.0, " +
+		"kube_proxy: " + harness.Workstation + ":5999/kube-proxy:v1}\n"
 	c.WriteConfig(t, preflightConfig(pins, 1))
 	o := runPreflight(t, c)
 	o.refuses("node1", cause, "coredns:v0.0.0", "no such tag")

@@ -29,8 +29,8 @@ type safetyStory struct {
 func TestSafety(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 2)
-	s := safetyStory{lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: safetySettings}), lab.Workspace(t)}
-	s.other.WriteConfig(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 2), Extra: safetySettings})
+	s := safetyStory{lab.Cluster(t, harness.AllRolesOn(safetySettings, 1)), lab.Workspace(t)}
+	s.other.WriteConfig(t, harness.AllRolesOn(safetySettings, 2))
 	s.balance(t)
 	harness.PlayScenes(t,
 		harness.Scene{Name: "a plan changes nothing", Play: s.planNewCluster},
@@ -47,9 +47,7 @@ func TestSafety(t *testing.T) {
 // balance passes connections from safetyEndpoint to host 1's API server.
 func (s safetyStory) balance(t *testing.T) {
 	listener, err := s.Lab.Listen(safetyEndpoint)
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	pass := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from)
@@ -106,11 +104,9 @@ func (s safetyStory) crashInstall(t *testing.T) {
 }
 
 func (s safetyStory) useEndpoint(t *testing.T) {
-	if err := os.Remove(s.Kubeconfig); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, os.Remove(s.Kubeconfig))
 	s.RKE(t, "util", "get-kubeconfig")
-	if server := s.Kubectl(t, "config", "view", "--minify", "-o=jsonpath={..server}"); server != "https://"+safetyEndpoint {
+	if server := s.Server(t); server != "https://"+safetyEndpoint {
 		t.Errorf("the kubeconfig points at %s", server)
 	}
 	s.Kubectl(t, "get", "node", "node1") // kubectl verifies the endpoint's address in the certificate
@@ -124,9 +120,7 @@ func (s safetyStory) loseState(t *testing.T) {
 	refused := func() {
 		s.CheckUntouched(t, []int{1}, func() { s.Try(t, "up").MustFail(t, "rke util get-state-file") })
 	}
-	if err := os.Remove(s.Path(safetyState)); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, os.Remove(s.Path(safetyState)))
 	refused()
 	for _, bad := range []string{"", good[:len(good)/2], s.other.ReadFile(t, safetyState)} {
 		s.WriteFile(t, safetyState, bad)
@@ -161,7 +155,7 @@ func (s safetyStory) reuseHost(t *testing.T) {
 	}
 }
 
-const safetyGuardedPod = `
+const guardedPod = `
 apiVersion: v1
 kind: Pod
 metadata: {name: precious, labels: {app: precious}}
@@ -187,7 +181,7 @@ func (s safetyStory) dropWorker(t *testing.T, c *harness.Cluster, drainSeconds i
 func (s safetyStory) blockDrain(t *testing.T) {
 	s.Lab.Publish(t, harness.Busybox)
 	s.AwaitKubectl(t, "default", "get", "serviceaccount", "default")
-	s.Apply(t, "default", fmt.Sprintf(safetyGuardedPod, harness.Busybox))
+	s.Apply(t, "default", fmt.Sprintf(guardedPod, harness.Busybox))
 	s.AwaitKubectl(t, "1", "get", "pdb", "precious", "-o=jsonpath={.status.currentHealthy}")
 
 	s.dropWorker(t, s.Cluster, 6)

@@ -35,16 +35,15 @@ type identityProvider struct {
 
 func startIdentityProvider(t *testing.T, lab *harness.Lab) identityProvider {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	p := identityProvider{lab.NewCertificate(t, "IP:"+harness.Workstation), key}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintf(w, `{"issuer": %q, "jwks_uri": %q}`, identityURL, identityURL+"/keys")
 	})
 	mux.HandleFunc("/keys", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `{"keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`, base64.RawURLEncoding.EncodeToString(key.N.Bytes()))
+		modulus := base64.RawURLEncoding.EncodeToString(key.N.Bytes())
+		_, _ = fmt.Fprintf(w, `{"keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`, modulus)
 	})
 	mux.HandleFunc("/review", func(w http.ResponseWriter, r *http.Request) {
 		var review authnv1.TokenReview
@@ -55,9 +54,7 @@ func startIdentityProvider(t *testing.T, lab *harness.Lab) identityProvider {
 		_ = json.NewEncoder(w).Encode(review)
 	})
 	listener, err := lab.Listen(identityAddress)
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	server := &http.Server{Handler: mux}
 	t.Cleanup(func() { _ = server.Close() })
 	go func() { _ = server.ServeTLS(listener, p.CertFile, p.KeyFile) }()
@@ -67,12 +64,11 @@ func startIdentityProvider(t *testing.T, lab *harness.Lab) identityProvider {
 func (p identityProvider) idToken(t *testing.T, team, site string) string {
 	encode := base64.RawURLEncoding.EncodeToString
 	signed := encode([]byte(`{"alg": "RS256"}`)) + "." + encode(fmt.Appendf(nil,
-		`{"iss": %q, "aud": "kubernetes", "sub": "ada", "exp": %d, "team": %q, "site": %q}`, identityURL, time.Now().Add(time.Hour).Unix(), team, site))
+		`{"iss": %q, "aud": "kubernetes", "sub": "ada", "exp": %d, "team": %q, "site": %q}`,
+		identityURL, time.Now().Add(time.Hour).Unix(), team, site))
 	sum := sha256.Sum256([]byte(signed))
 	signature, err := rsa.SignPKCS1v15(nil, p.key, crypto.SHA256, sum[:])
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	return signed + "." + encode(signature)
 }
 
@@ -87,7 +83,8 @@ func (p identityProvider) checkLogins(t *testing.T, c *harness.Cluster) {
 		{p.idToken(t, "blue", "home"), ""},
 	} {
 		harness.Within(t, 2*time.Minute, fmt.Sprintf("a login as %q", login.user), func() error {
-			review, err := reviews.Create(t.Context(), &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: login.token}}, metav1.CreateOptions{})
+			asked := &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: login.token}}
+			review, err := reviews.Create(t.Context(), asked, metav1.CreateOptions{})
 			if err == nil && review.Status.User.Username != login.user {
 				return fmt.Errorf("got %+v", review.Status)
 			}

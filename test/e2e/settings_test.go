@@ -22,7 +22,8 @@ authentication:
   webhook:
     config_file: |
       {"apiVersion": "v1", "kind": "Config", "current-context": "hook", "users": [{"name": "hook", "user": {}}],
-       "clusters": [{"name": "hook", "cluster": {"server": "` + identityURL + `/review", "certificate-authority": "` + identityCA + `"}}],
+       "clusters": [{"name": "hook", "cluster": {"server": "` + identityURL + `/review",
+         "certificate-authority": "` + identityCA + `"}}],
        "contexts": [{"name": "hook", "context": {"cluster": "hook", "user": "hook"}}]}
 services:
   etcd: {uid: 52034, gid: 52035}
@@ -31,9 +32,11 @@ services:
     audit_log:
       enabled: true
       configuration:
-        policy: {rules: [{level: Request, verbs: [create], namespaces: [default], resources: [{resources: [configmaps]}]}]}
+        policy:
+          rules: [{level: Request, verbs: [create], namespaces: [default], resources: [{resources: [configmaps]}]}]
     event_rate_limit: {enabled: true, configuration: {limits: [{type: Namespace, qps: 1, burst: 2}]}}
-    extra_args: {oidc-issuer-url: "` + identityURL + `", oidc-client-id: kubernetes, oidc-ca-file: ` + identityCA + `, oidc-username-prefix: "oidc:"}
+    extra_args: {oidc-issuer-url: "` + identityURL + `", oidc-client-id: kubernetes,
+      oidc-ca-file: ` + identityCA + `, oidc-username-prefix: "oidc:"}
     extra_args_array: {oidc-required-claim: [team=blue, site=lab]}
 `
 
@@ -41,7 +44,7 @@ func TestManySettings(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 1)
 	identity := startIdentityProvider(t, lab)
-	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: manySettings})
+	c := lab.Cluster(t, harness.AllRolesOn(manySettings, 1))
 	c.Up(t, "--init").Says(t, "Successfully Deployed state file")
 	if made := c.Containers(t); len(made) > 0 {
 		t.Fatalf("--init started %v", made)
@@ -49,7 +52,7 @@ func TestManySettings(t *testing.T) {
 	keys := c.Record(t).Keys
 	lab.Host(1).WriteFile(t, settingsPrefix+identityCA, identity.CA)
 	c.Up(t)
-	if host := lab.Host(1).ReadFile(t, settingsPrefix+"/etc/kubernetes/ssl/kube-ca.pem"); host != keys.Kube.Signer.Cert {
+	if lab.Host(1).ReadFile(t, settingsPrefix+"/etc/kubernetes/ssl/kube-ca.pem") != keys.Kube.Signer.Cert {
 		t.Error("up did not use the CA that --init made")
 	}
 	for _, scenario := range []struct {
@@ -73,21 +76,21 @@ func TestManySettings(t *testing.T) {
 
 func checkPrefixAndOwner(t *testing.T, c *harness.Cluster) {
 	host := c.Lab.Host(1)
-	owners := host.Shell(t, "stat -c %u:%g "+settingsPrefix+`/var/lib/etcd/member/snap/db "/proc/$(docker inspect -f '{{.State.Pid}}' etcd)"`)
+	owners := host.Shell(t, "stat -c %u:%g "+settingsPrefix+
+		`/var/lib/etcd/member/snap/db "/proc/$(docker inspect -f '{{.State.Pid}}' etcd)"`)
 	if owners != "52034:52035\n52034:52035" {
 		t.Errorf("etcd's data and process belong to %q", owners)
 	}
-	if stray := host.Shell(t, "ls -d /var/lib/etcd/member /etc/kubernetes/ssl /var/lib/kubelet/pods 2>/dev/null || true"); stray != "" {
+	const list = "ls -d /var/lib/etcd/member /etc/kubernetes/ssl /var/lib/kubelet/pods 2>/dev/null || true"
+	if stray := host.Shell(t, list); stray != "" {
 		t.Errorf("outside the prefix: %s", stray)
 	}
 }
 
 func checkAuditLog(t *testing.T, c *harness.Cluster) {
 	c.Kubectl(t, "create", "configmap", "audited", "--from-literal=body=in-the-log")
-	harness.Eventually(t, "the audit log", func() error {
-		_, err := c.Lab.Host(1).Try("grep", "-q", "in-the-log", settingsPrefix+"/var/log/kube-audit/audit-log.json")
-		return err
-	})
+	const log = settingsPrefix + "/var/log/kube-audit/audit-log.json"
+	c.Lab.Host(1).Await(t, "the audit log", "grep", "-q", "in-the-log", log)
 }
 
 func checkPodSecurity(t *testing.T, c *harness.Cluster) {
@@ -99,7 +102,10 @@ func checkPodSecurity(t *testing.T, c *harness.Cluster) {
 func checkEventRateLimit(t *testing.T, c *harness.Cluster) {
 	api := c.Clientset(t).CoreV1().RESTClient()
 	for i := range 100 {
-		event := &corev1.Event{ObjectMeta: metav1.ObjectMeta{GenerateName: "flood-"}, InvolvedObject: corev1.ObjectReference{Namespace: "kube-public"}}
+		event := &corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{GenerateName: "flood-"},
+			InvolvedObject: corev1.ObjectReference{Namespace: "kube-public"},
+		}
 		err := api.Post().Namespace("kube-public").Resource("events").Body(event).MaxRetries(0).Do(t.Context()).Error()
 		if i > 0 && apierrors.IsTooManyRequests(err) {
 			return
@@ -111,10 +117,12 @@ func checkEventRateLimit(t *testing.T, c *harness.Cluster) {
 }
 
 func checkCloudProvider(t *testing.T, c *harness.Cluster) {
-	if taints := c.Kubectl(t, "get", "node", "node1", "-o", "jsonpath={.spec.taints}"); !strings.Contains(taints, "node.cloudprovider.kubernetes.io/uninitialized") {
+	taints := c.Field(t, "", "node/node1", "{.spec.taints}")
+	if !strings.Contains(taints, "node.cloudprovider.kubernetes.io/uninitialized") {
 		t.Errorf("the node does not wait for a cloud controller: %s", taints)
 	}
-	if file := c.Lab.Host(1).ReadFile(t, settingsPrefix+"/etc/kubernetes/cloud-config"); file != "[Global]\nzone = $(lab)\n" {
+	file := c.Lab.Host(1).ReadFile(t, settingsPrefix+"/etc/kubernetes/cloud-config")
+	if file != "[Global]\nzone = $(lab)\n" {
 		t.Errorf("cloud-config is %q", file)
 	}
 }
@@ -127,7 +135,8 @@ func checkRefusedSettings(t *testing.T, c *harness.Cluster) {
 		c.WriteConfig(t, config)
 		c.Try(t, args...).MustFail(t, says)
 	}
-	try(harness.Config{Nodes: good.Nodes, Extra: good.Extra, Version: "v1.36.3"}, "nothing was rotated", "cert", "rotate")
+	newer := harness.Config{Nodes: good.Nodes, Extra: good.Extra, Version: "v1.36.3"}
+	try(newer, "nothing was rotated", "cert", "rotate")
 	try(good, "no key of ours", "encrypt", "rotate-key")
 	before.CheckChanged(t, c.Containers(t))
 	if c.ReadFile(t, "cluster.rkestate") != state {

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,7 +28,8 @@ func TestEtcdRecovery(t *testing.T) {
 }
 
 func (s recoveryStory) clearsAlarm(t *testing.T) {
-	const fill = `for i in $(seq 60); do head -c 1000000 /dev/zero | docker exec -i etcd etcdctl put filler >/dev/null || exit 0; done; exit 1`
+	const fill = `for i in $(seq 60); do
+		head -c 1000000 /dev/zero | docker exec -i etcd etcdctl put filler >/dev/null || exit 0; done; exit 1`
 	s.Lab.Host(1).Shell(t, fill)
 	harness.Eventually(t, "rke etcd status to fail with the alarm", func() error {
 		if status := s.Try(t, "etcd", "status"); status.Code != 1 || !strings.Contains(status.Stdout, "NOSPACE") {
@@ -41,9 +41,7 @@ func (s recoveryStory) clearsAlarm(t *testing.T) {
 	var status struct {
 		Members []struct{ Leader, Healthy bool }
 	}
-	if err := json.Unmarshal([]byte(s.RKE(t, "etcd", "status", "-o", "json").Stdout), &status); err != nil {
-		t.Fatal(err)
-	}
+	s.RKE(t, "etcd", "status", "-o", "json").JSON(t, &status)
 	if len(status.Members) != 3 || !slices.Contains(status.Members, struct{ Leader, Healthy bool }{true, true}) {
 		t.Fatalf("the members are %+v, want three with a leader", status.Members)
 	}
@@ -79,12 +77,12 @@ func (s recoveryStory) recoversRunningSurvivor(t *testing.T) {
 
 	s.Try(t, "etcd", "recover", "--force", "--ssh-wait", "0s").MustFail(t, "--gone node3")
 	s.Lab.Host(3).Wipe(t)
-	declined := s.Command("etcd", "recover")
-	declined.Stdin = strings.NewReader("n\n")
-	if out := harness.Run(t, declined).Must(t, "copy the data of node1", "[y/n]").Output; strings.Contains(out, "Locking") {
+	out := s.Answer(t, "n", "etcd", "recover").Must(t, "copy the data of node1", "[y/n]").Output
+	if strings.Contains(out, "Locking") {
 		t.Fatalf("it went on after a no:\n%s", out)
 	}
-	if strings.Contains(s.Try(t, "etcd", "recover", "--force").Must(t, "Finished recovering etcd").Output, "Cannot replay") {
+	out = s.Try(t, "etcd", "recover", "--force").Must(t, "Finished recovering etcd").Output
+	if strings.Contains(out, "Cannot replay") {
 		t.Error("the survivor's log was not replayed")
 	}
 
@@ -105,7 +103,8 @@ func (s recoveryStory) recoversStoppedSurvivor(t *testing.T) {
 	run := s.Start(t, "etcd", "recover", "--force", "--gone", "node2,node3")
 	run.AwaitOutput(t, "Restore the snapshot on node1")
 	t.Log(run.Kill().Output)
-	s.Try(t, "etcd", "recover", "--force", "--gone", "node2,node3", "--lock-timeout", "2m").Must(t, "Resuming", "Finished recovering etcd")
+	s.Try(t, "etcd", "recover", "--force", "--gone", "node2,node3", "--lock-timeout", "2m").
+		Must(t, "Resuming", "Finished recovering etcd")
 
 	s.Kubectl(t, append([]string{"get", "configmap"}, names...)...)
 	s.Lab.CheckEtcd(t, 1)

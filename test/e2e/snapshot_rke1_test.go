@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,40 +14,25 @@ import (
 func TestSnapshotOfRKE1RestoresOntoAFreshHost(t *testing.T) {
 	t.Parallel()
 	fixture := shareddir.Path(t, "rke1-fixture")
-	read := func(name string) string {
-		content, err := os.ReadFile(filepath.Join(fixture, name))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(content)
-	}
 	lab := harness.NewLab(t, 1)
 	lab.Host(1).Stop(t)
 	lab.Host(4).Start(t) // a name and address that the snapshot does not know
 	config := harness.Config{
 		Nodes: []harness.Node{{Host: 4, Roles: harness.AllRoles}}, Version: "v1.31.4",
-		Extra: harness.PlainFlannel + "services: {kube-api: {secrets_encryption_config: {enabled: true}}}\n",
+		Extra: harness.PlainFlannel + harness.Encrypted,
 	}
 	c := lab.Cluster(t, config)
-	var state struct {
-		CurrentState struct {
-			RKEConfig struct{ SystemImages map[string]string }
-		}
-	}
-	if err := json.Unmarshal([]byte(read("cluster.rkestate")), &state); err != nil {
-		t.Fatal(err)
-	}
-	images := state.CurrentState.RKEConfig.SystemImages
-	lab.Publish(t, images["flannel"], images["flannelCni"], images["coredns"], images["corednsAutoscaler"])
+	state := filepath.Join(fixture, "cluster.rkestate")
+	lab.Publish(t, harness.RKE1Images(t, state, "flannel", "flannelCni", "coredns", "corednsAutoscaler")...)
 	config.Version = "" // the snapshot decides
 	c.WriteConfig(t, config)
-	c.WriteFile(t, "renamed.zip", read("fixture.zip"))
+	c.WriteFile(t, "renamed.zip", harness.ReadFile(t, filepath.Join(fixture, "fixture.zip")))
 
 	c.RKE(t, "etcd", "snapshot-restore", "--name", "./renamed.zip")
 
 	for want, args := range map[string][]string{
 		"world":     {"-n", "fixture", "get", "configmap", "marker", "-o", "jsonpath={.data.hello}"},
-		"swordfish": {"-n", "fixture", "get", "secret", "secret", "-o", "go-template={{.data.password | base64decode}}"},
+		"swordfish": {"-n", "fixture", "get", "secret", "secret", "-o=go-template={{.data.password | base64decode}}"},
 		"v1.31.4":   {"get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"},
 	} {
 		if got := c.Kubectl(t, args...); got != want {

@@ -18,11 +18,8 @@ import (
 	"rke/test/harness"
 )
 
-const (
-	snapshotShelf = "/opt/rke/etcd-snapshots/"
-	// snapshotOddName must stay text in every script.
-	snapshotOddName = "it's $(one) *"
-)
+// oddName must stay text in every script.
+const oddName = "it's $(one) *"
 
 // snapshotServices encrypts Secrets and moves etcd's directories.
 func snapshotServices(etcd string) string {
@@ -68,12 +65,14 @@ func (s snapshotStory) refusesBadBucket(t *testing.T) {
 
 func (s snapshotStory) saves(t *testing.T) {
 	s.Kubectl(t, "create", "secret", "generic", "early", "--from-literal=word=swordfish")
-	s.Try(t, "etcd", "snapshot-save", "--name", snapshotOddName).Must(t, "Finished saving/uploading snapshot ["+snapshotOddName+"] on all etcd hosts")
-	s.Try(t, "etcd", "snapshot-save", "--name", snapshotOddName).MustFail(t, "already exists")
-	if got, want := snapshotCopies(t, s.Cluster)[snapshotOddName], []string{"node1", "s3://snapshots/daily/"}; !slices.Equal(got, want) {
+	s.Try(t, "etcd", "snapshot-save", "--name", oddName).
+		Must(t, "Finished saving/uploading snapshot ["+oddName+"] on all etcd hosts")
+	s.Try(t, "etcd", "snapshot-save", "--name", oddName).MustFail(t, "already exists")
+	got, want := snapshotCopies(t, s.Cluster)[oddName], []string{"node1", "s3://snapshots/daily/"}
+	if !slices.Equal(got, want) {
 		t.Fatalf("the copies are in %q, want %q", got, want)
 	}
-	s.Try(t, "etcd", "snapshot-verify", "--s3", "--name", snapshotOddName).Must(t, "s3://snapshots/daily/", "can be restored")
+	s.Try(t, "etcd", "snapshot-verify", "--s3", "--name", oddName).Must(t, "s3://snapshots/daily/", "can be restored")
 }
 
 // snapshotCopies gives the places of each snapshot.
@@ -83,9 +82,7 @@ func snapshotCopies(t *testing.T, c *harness.Cluster, flags ...string) map[strin
 		Name   string
 		Copies []struct{ Where string }
 	}
-	if err := json.Unmarshal([]byte(c.RKE(t, append([]string{"etcd", "snapshot-list", "--output", "json"}, flags...)...).Stdout), &list); err != nil {
-		t.Fatal(err)
-	}
+	c.RKE(t, append([]string{"etcd", "snapshot-list", "--output", "json"}, flags...)...).JSON(t, &list)
 	places := map[string][]string{}
 	for _, snapshot := range list {
 		for _, c := range snapshot.Copies {
@@ -96,7 +93,7 @@ func snapshotCopies(t *testing.T, c *harness.Cluster, flags ...string) map[strin
 }
 
 func (s snapshotStory) refusesBadSnapshots(t *testing.T) {
-	good := s.Lab.Host(1).ReadFile(t, snapshotShelf+snapshotOddName+".zip")
+	good := s.Lab.Host(1).ReadFile(t, harness.SnapshotDir+oddName+".zip")
 	db := snapshotDatabase(t, good)
 	flipped := slices.Clone(db)
 	flipped[len(flipped)/2] ^= 1
@@ -107,14 +104,16 @@ func (s snapshotStory) refusesBadSnapshots(t *testing.T) {
 
 	before, state := s.Containers(t), s.ReadFile(t, "cluster.rkestate")
 	for name, complaint := range map[string]string{
-		"absent.zip": "was not found", "truncated.zip": "truncated", "flipped.db": "SHA-256 does not match", "absurd.zip": "the limit is",
+		"absent.zip": "was not found", "truncated.zip": "truncated", "flipped.db": "SHA-256 does not match",
+		"absurd.zip": "the limit is",
 	} {
 		s.Try(t, "etcd", "snapshot-restore", "--name", name).MustFail(t, complaint, "Nothing was changed")
 	}
 	stranger := s.Lab.Workspace(t)
 	stranger.WriteConfig(t, s.Config)
 	stranger.Up(t, "--init")
-	stranger.Try(t, "etcd", "snapshot-restore", "--name", s.Path("bare.db")).MustFail(t, "do not fit", "Nothing was changed")
+	stranger.Try(t, "etcd", "snapshot-restore", "--name", s.Path("bare.db")).
+		MustFail(t, "do not fit", "Nothing was changed")
 	s.Try(t, "etcd", "snapshot-verify", "--name", "bare.db").Must(t, "can be restored")
 
 	before.CheckChanged(t, s.Containers(t))
@@ -126,10 +125,8 @@ func (s snapshotStory) refusesBadSnapshots(t *testing.T) {
 func snapshotDatabase(t *testing.T, zipped string) []byte {
 	t.Helper()
 	archive, err := zip.NewReader(strings.NewReader(zipped), int64(len(zipped)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, want := archive.File[0].Name, "/backup/"+snapshotOddName; got != want {
+	harness.NoError(t, err)
+	if got, want := archive.File[0].Name, "/backup/"+oddName; got != want {
 		t.Fatalf("the zip's first entry is %q, want RKE1's %q", got, want)
 	}
 	var db bytes.Buffer
@@ -137,9 +134,7 @@ func snapshotDatabase(t *testing.T, zipped string) []byte {
 	if err == nil {
 		_, err = db.ReadFrom(entry)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	return db.Bytes()
 }
 
@@ -147,69 +142,68 @@ func absurdSnapshotZip(t *testing.T) string {
 	t.Helper()
 	var out strings.Builder
 	archive := zip.NewWriter(&out)
-	if _, err := archive.CreateRaw(&zip.FileHeader{Name: "/backup/absurd", Method: zip.Deflate, UncompressedSize64: 1 << 50}); err != nil {
+	header := &zip.FileHeader{Name: "/backup/absurd", Method: zip.Deflate, UncompressedSize64: 1 << 50}
+	if _, err := archive.CreateRaw(header); err != nil {
 		t.Fatal(err)
 	}
-	if err := archive.Close(); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, archive.Close())
 	return out.String()
 }
 
 func checkEarlySecret(t *testing.T, c *harness.Cluster) {
 	t.Helper()
-	if got := c.Kubectl(t, "get", "secret", "early", "-o", "go-template={{.data.word | base64decode}}"); got != "swordfish" {
+	got := c.Kubectl(t, "get", "secret", "early", "-o", "go-template={{.data.word | base64decode}}")
+	if got != "swordfish" {
 		t.Fatalf("the Secret holds %q", got)
 	}
 }
 
 func (s snapshotStory) restoresInPlace(t *testing.T) {
-	host, name := s.Lab.Host(1), snapshotOddName+".zip"
+	host, name := s.Lab.Host(1), oddName+".zip"
 	s.Kubectl(t, "delete", "secret", "early")
-	var before, after int64
-	snapshotScan(t, s.Kubectl(t, "create", "configmap", "late", "-o", "jsonpath={.metadata.resourceVersion}"), &before)
-	zipped := host.ReadFile(t, snapshotShelf+name)
+	createLate := func() (revision int64) {
+		printed := s.Kubectl(t, "create", "configmap", "late", "-o", "jsonpath={.metadata.resourceVersion}")
+		_, err := fmt.Sscan(printed, &revision)
+		harness.NoError(t, err)
+		return revision
+	}
+	before := createLate()
+	zipped := host.ReadFile(t, harness.SnapshotDir+name)
 
-	s.Try(t, "etcd", "snapshot-restore", "--name", name).Must(t, "Finished building Kubernetes cluster successfully", "Finished restoring snapshot ["+name+"] on all etcd hosts")
+	s.Try(t, "etcd", "snapshot-restore", "--name", name).Must(t,
+		"Finished building Kubernetes cluster successfully",
+		"Finished restoring snapshot ["+name+"] on all etcd hosts")
 
 	checkEarlySecret(t, s.Cluster)
 	// Creating it again shows that it is gone.
-	snapshotScan(t, s.Kubectl(t, "create", "configmap", "late", "-o", "jsonpath={.metadata.resourceVersion}"), &after)
-	if after < before+1_000_000 {
+	if after := createLate(); after < before+1_000_000 {
 		t.Errorf("the revision went from %d to %d, so it was not bumped", before, after)
 	}
-	if host.ReadFile(t, snapshotShelf+name) != zipped {
+	if host.ReadFile(t, harness.SnapshotDir+name) != zipped {
 		t.Error("the snapshot was modified")
 	}
-	host.Shell(t, "ls /var/lib/etcd/data/set-aside-*/snap/db /var/lib/etcd/wal/wal_dir.set-aside-*/*.wal; test ! -e /opt/rke/etcd-snapshots-restore")
+	host.Shell(t, `ls /var/lib/etcd/data/set-aside-*/snap/db /var/lib/etcd/wal/wal_dir.set-aside-*/*.wal
+		test ! -e /opt/rke/etcd-snapshots-restore`)
 	if kept, _ := filepath.Glob(s.Path("cluster.rkestate.before-restore-*")); len(kept) != 1 {
 		t.Errorf("the old state files are %q, want one", kept)
-	}
-}
-
-func snapshotScan(t *testing.T, text string, into *int64) {
-	t.Helper()
-	if _, err := fmt.Sscan(text, into); err != nil {
-		t.Fatal(err)
 	}
 }
 
 func (s snapshotStory) restoresFromS3(t *testing.T) {
 	// Dating its files back makes the next snapshot due, as an hour's wait would.
 	host, earlier := s.Lab.Host(1), s.s3.Objects(t)
-	host.Shell(t, "docker stop etcd-rolling-snapshots; cd "+snapshotShelf+"; rm -f ./*Z_etcd_*")
+	host.Shell(t, "docker stop etcd-rolling-snapshots; cd "+harness.SnapshotDir+"; rm -f ./*Z_etcd_*")
 	var schedule struct{ ClusterID string }
-	if err := json.Unmarshal([]byte(host.ReadFile(t, "/etc/kubernetes/rke/snapshots.json")), &schedule); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, json.Unmarshal([]byte(host.ReadFile(t, "/etc/kubernetes/rke/snapshots.json")), &schedule))
 	mark := fmt.Sprintf("%x", sha256.Sum256([]byte(schedule.ClusterID)))[:8]
 	overdue := time.Now().Add(-2*time.Hour).UTC().Format(time.RFC3339) + "_etcd_" + mark + "_node1.zip"
-	host.Run(t, "cp", snapshotShelf+snapshotOddName+".zip", snapshotShelf+overdue)
+	host.Run(t, "cp", harness.SnapshotDir+oddName+".zip", harness.SnapshotDir+overdue)
 	host.Run(t, "docker", "start", "etcd-rolling-snapshots")
 	var scheduled string
 	harness.Eventually(t, "a scheduled snapshot in S3", func() error {
 		for _, key := range s.s3.Objects(t) {
-			if scheduled = filepath.Base(key); strings.Contains(key, "Z_etcd_") && scheduled != overdue && !slices.Contains(earlier, key) {
+			scheduled = filepath.Base(key)
+			if strings.Contains(key, "Z_etcd_") && scheduled != overdue && !slices.Contains(earlier, key) {
 				return nil
 			}
 		}
@@ -217,7 +211,7 @@ func (s snapshotStory) restoresFromS3(t *testing.T) {
 	})
 	host.Stop(t)
 
-	c := s.Lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 2), Extra: harness.NoExtras + snapshotServices("")})
+	c := s.Lab.Cluster(t, harness.AllRolesOn(harness.NoExtras+snapshotServices(""), 2))
 	c.RKE(t, append([]string{"etcd", "snapshot-restore", "--name", scheduled, "--folder", "daily"}, s.s3.Flags()...)...)
 
 	checkEarlySecret(t, c)

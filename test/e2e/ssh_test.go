@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -62,13 +61,9 @@ func (o sshOperator) startAgent(t *testing.T, key, passphrase string) string {
 	if err == nil {
 		err = keys.Add(agent.AddedKey{PrivateKey: private})
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	listener, err := net.Listen("unix", o.Path("agent"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -101,9 +96,7 @@ const (
 )
 
 func sshKindsOfKey(t *testing.T, o sshOperator) {
-	if err := os.Mkdir(o.Path("home/.ssh"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, os.Mkdir(o.Path("home/.ssh"), 0o700))
 	o.keygen(t, "-t", "rsa", "-b", "2048", "-m", "PEM", "-N", "", "-f", "rsa")
 	o.keygen(t, "-t", "ecdsa", "-N", "", "-f", "ecdsa")
 	o.keygen(t, "-t", "ed25519", "-N", "", "-f", "home/.ssh/id_ed25519")
@@ -125,11 +118,10 @@ func sshPassphrase(t *testing.T, o sshOperator) {
 	o.try(t, "").MustFail(t, "locked needs a passphrase", "no terminal")
 
 	terminal := o.Lab.Command("script", "-qec", `"$RKE" preflight --disable-port-check`, "/dev/null")
-	terminal.Dir, terminal.Env = o.Dir, append(terminal.Env, "HOME="+o.Path("home"), "RKE="+harness.Binary(), "SHELL=/bin/sh")
+	terminal.Dir = o.Dir
+	terminal.Env = append(terminal.Env, "HOME="+o.Path("home"), "RKE="+harness.Binary(), "SHELL=/bin/sh")
 	keyboard, err := terminal.StdinPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	asking := harness.Start(t, terminal)
 	asking.AwaitOutput(t, "Passphrase for locked")
 	if _, err := io.WriteString(keyboard, passphrase+"\n"); err != nil {
@@ -152,12 +144,11 @@ func sshCertificatesAndBastion(t *testing.T, o sshOperator) {
 	for _, key := range []string{"cluster", "node", "gate"} {
 		o.keygen(t, "-t", "ed25519", "-N", "", "-f", key)
 		o.keygen(t, "-s", "ca", "-I", key, "-n", "rke", key+".pub")
-		if err := os.Rename(o.Path(key+"-cert.pub"), o.Path(key+".signed")); err != nil {
-			t.Fatal(err)
-		}
+		harness.NoError(t, os.Rename(o.Path(key+"-cert.pub"), o.Path(key+".signed")))
 	}
 	o.Lab.Host(1).Shell(t, `printf '10.77.0.12 inner2\n10.77.0.13 inner3\n' >>/etc/hosts`)
-	const top = "ssh_key_path: cluster\nssh_cert_path: cluster.signed\nbastion_host: {address: 10.77.0.11, user: rke, ssh_key_path: gate, ssh_cert_path: %s}"
+	const top = "ssh_key_path: cluster\nssh_cert_path: cluster.signed\n" +
+		"bastion_host: {address: 10.77.0.11, user: rke, ssh_key_path: gate, ssh_cert_path: %s}"
 	own := fmt.Sprintf("user: rke, address: inner3, ssh_key_path: node, ssh_cert: %q", o.ReadFile(t, "node.signed"))
 	o.configure(t, fmt.Sprintf(top, "gate.signed"), "user: rke, address: inner2", own)
 	o.try(t, "").Must(t, sshPassed)
@@ -181,11 +172,8 @@ func sshHostKeys(t *testing.T, o sshOperator) {
 	o.configure(t, key+"ssh_host_key_checking: strict", sshNode2)
 	o.try(t, "").MustFail(t, "host key unknown", "--accept-host-key 10.77.0.12")
 
-	public, err := os.ReadFile(filepath.Join(o.Lab.Dir, "2", "ssh_host_ed25519_key.pub"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	o.WriteFile(t, "home/.ssh/known_hosts", "10.77.0.12 "+string(public))
+	public := harness.ReadFile(t, o.Lab.Host(2).Path("ssh_host_ed25519_key.pub"))
+	o.WriteFile(t, "home/.ssh/known_hosts", "10.77.0.12 "+public)
 	o.try(t, "").Must(t, sshPassed)
 
 	o.Lab.Host(2).Rekey(t)

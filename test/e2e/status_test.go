@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 
@@ -30,14 +29,16 @@ func (c *addonsCluster) fixHostsName(t *testing.T) {
 		DNSHosts map[string]string
 	}
 	result := c.Try(t, "doctor", "--resolve", name, "--output", "json").MustFail(t, "only the hosts'")
-	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil || len(report.Problems) != 1 || report.DNSHosts[name] != address {
-		t.Fatalf("the report is %+v (%v)", report, err)
+	result.JSON(t, &report)
+	if len(report.Problems) != 1 || report.DNSHosts[name] != address {
+		t.Fatalf("the report is %+v", report)
 	}
 	c.dns += ", hosts: {" + name + ": " + address + "}"
 	c.set(t, c.own())
 	c.Up(t)
 	c.RKE(t, "doctor", "--resolve", name)
-	c.AwaitKubectl(t, "none", "-n", "kube-system", "get", "pods,services", "-l", "rke.io/doctor", "-o=go-template={{if not .items}}none{{end}}")
+	c.AwaitKubectl(t, "none", "-n", "kube-system", "get", "pods,services", "-l", "rke.io/doctor",
+		"-o=go-template={{if not .items}}none{{end}}")
 }
 
 func (c *addonsCluster) collectBundle(t *testing.T) {

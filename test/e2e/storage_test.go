@@ -36,10 +36,7 @@ func TestStorage(t *testing.T) {
 			Name: "iscsi", Host: 1, Script: ":", Mounts: "{name: v, mountPath: /v}",
 			Volumes: "{name: v, iscsi: {targetPortal: 127.0.0.1, iqn: 'iqn.2026-01.lab:a', lun: 0}}",
 		})
-		harness.Eventually(t, "the kubelet to run iscsiadm", func() error {
-			_, err := host.Try("grep", "-q", "iface", "/root/asked")
-			return err
-		})
+		host.Await(t, "the kubelet to run iscsiadm", "grep", "-q", "iface", "/root/asked")
 	})
 	t.Run("remove", func(t *testing.T) {
 		host.Shell(t, strayVolumes)

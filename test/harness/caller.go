@@ -40,7 +40,8 @@ spec:
     spec:
       terminationGracePeriodSeconds: 2
       topologySpreadConstraints:
-        - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: web}}}
+        - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway,
+          labelSelector: {matchLabels: {app: web}}}
       containers:
         - name: web
           image: %s
@@ -72,9 +73,10 @@ func (k Kube) StartCaller(t testing.TB, hosts ...int) *Caller {
 	t.Helper()
 	k.lab.Publish(t, Busybox)
 	ctx, stop := context.WithCancel(t.Context())
+	transport := &http.Transport{DialContext: k.lab.Dial, DisableKeepAlives: true}
 	c := &Caller{
 		Namespace: k.Namespace(t), stop: stop, done: make(chan struct{}),
-		client: &http.Client{Timeout: callTimeout, Transport: &http.Transport{DialContext: k.lab.Dial, DisableKeepAlives: true}},
+		client: &http.Client{Timeout: callTimeout, Transport: transport},
 	}
 	k.Apply(t, c.Namespace, fmt.Sprintf(replicatedService, len(hosts), Busybox))
 	k.Kubectl(t, "-n", c.Namespace, "rollout", "status", "--timeout", Patience.String(), "deployment/web")
@@ -123,7 +125,8 @@ func (c *Caller) Check(t testing.TB, limit time.Duration) CallReport {
 	c.stop()
 	<-c.done
 	r := c.report
-	t.Logf("%d calls answered, %d failed; the longest gap was %s", r.Answered, r.Failures, r.LongestGap.Round(time.Millisecond))
+	t.Logf("%d calls answered, %d failed; the longest gap was %s",
+		r.Answered, r.Failures, r.LongestGap.Round(time.Millisecond))
 	if r.Answered == 0 || r.LongestGap > limit {
 		t.Errorf("the Service was away for more than %s: %v", limit, r.LastError)
 	}

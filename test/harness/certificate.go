@@ -5,7 +5,6 @@ package harness
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 )
 
@@ -19,18 +18,16 @@ type Certificate struct {
 func (l *Lab) NewCertificate(t testing.TB, names string) Certificate {
 	t.Helper()
 	dir, err := os.MkdirTemp(l.Dir, "certificate")
-	check(t, err)
-	c := Certificate{
-		CAFile: filepath.Join(dir, "ca.pem"), CertFile: filepath.Join(dir, "cert.pem"), KeyFile: filepath.Join(dir, "key.pem"),
-	}
+	NoError(t, err)
+	c := Certificate{CAFile: dir + "/ca.pem", CertFile: dir + "/cert.pem", KeyFile: dir + "/key.pem"}
 	issue := func(args ...string) {
 		common := []string{"req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"}
 		Run(t, exec.Command("openssl", append(common, args...)...)).Must(t)
 	}
-	caKey := filepath.Join(dir, "ca-key.pem")
+	caKey := dir + "/ca-key.pem"
 	issue("-subj", "/CN=test CA", "-keyout", caKey, "-out", c.CAFile)
 	issue("-subj", "/CN=test server", "-keyout", c.KeyFile, "-out", c.CertFile, "-CA", c.CAFile, "-CAkey", caKey,
 		"-addext", "basicConstraints=CA:false", "-addext", "subjectAltName="+names)
-	c.CA = string(readFile(t, c.CAFile))
+	c.CA = ReadFile(t, c.CAFile)
 	return c
 }

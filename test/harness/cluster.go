@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -28,7 +29,12 @@ const (
 	PlainFlannel = NoExtras + "network: {plugin: flannel}\n"
 	// NoPods leaves out every add-on. Nodes register, but are never Ready.
 	NoPods = NoExtras + "network: {plugin: none}\ndns: {provider: none}\n"
+	// Encrypted turns on secrets encryption. No other services can be given beside it.
+	Encrypted = "services: {kube-api: {secrets_encryption_config: {enabled: true}}}\n"
 )
+
+// SnapshotDir is where the hosts keep snapshots.
+const SnapshotDir = "/opt/rke/etcd-snapshots/"
 
 // Node is one entry of cluster.yml's nodes.
 type Node struct {
@@ -54,6 +60,11 @@ type Config struct {
 	Extra   string // more top-level keys, as YAML
 }
 
+// AllRolesOn is a Config whose hosts have every role.
+func AllRolesOn(extra string, hosts ...int) Config {
+	return Config{Nodes: Nodes(AllRoles, hosts...), Extra: extra}
+}
+
 // Cluster is an operator's directory: cluster.yml, what rke writes beside it, and a home of its own.
 type Cluster struct {
 	Kube   // through the kubeconfig that rke writes
@@ -68,8 +79,8 @@ type Cluster struct {
 func (l *Lab) Workspace(t testing.TB) *Cluster {
 	t.Helper()
 	dir, err := os.MkdirTemp(l.Dir, "operator")
-	check(t, err)
-	check(t, os.Mkdir(filepath.Join(dir, "home"), 0o700))
+	NoError(t, err)
+	NoError(t, os.Mkdir(filepath.Join(dir, "home"), 0o700))
 	return &Cluster{Lab: l, Dir: dir, Kube: l.Kube(filepath.Join(dir, "kube_config_cluster.yml"))}
 }
 
@@ -104,6 +115,18 @@ func (c *Cluster) WriteConfig(t testing.TB, config Config) {
 	c.Config = config
 }
 
+// SetNodes rewrites cluster.yml with these nodes and the settings that it had.
+func (c *Cluster) SetNodes(t testing.TB, nodes ...[]Node) {
+	t.Helper()
+	c.WriteConfig(t, Config{Nodes: slices.Concat(nodes...), Version: c.Config.Version, Extra: c.Config.Extra})
+}
+
+// SetExtra rewrites cluster.yml with these settings, and the nodes and version that it had.
+func (c *Cluster) SetExtra(t testing.TB, extra string) {
+	t.Helper()
+	c.WriteConfig(t, Config{Nodes: c.Config.Nodes, Version: c.Config.Version, Extra: extra})
+}
+
 func (n Node) yaml(host Host) string {
 	entry := fmt.Sprintf("address: %s\nhostname_override: %s\nuser: rke\nrole: [%s]\n",
 		cmp.Or(n.Address, host.Address()), host.Name(), n.Roles)
@@ -131,7 +154,15 @@ func (c *Cluster) WriteFile(t testing.TB, name, content string) {
 // ReadFile returns a file of the operator's directory.
 func (c *Cluster) ReadFile(t testing.TB, name string) string {
 	t.Helper()
-	return string(readFile(t, c.Path(name)))
+	return ReadFile(t, c.Path(name))
+}
+
+// CopyIn copies files of the machine's to the operator's directory.
+func (c *Cluster) CopyIn(t testing.TB, paths ...string) {
+	t.Helper()
+	for _, path := range paths {
+		c.WriteFile(t, filepath.Base(path), ReadFile(t, path))
+	}
 }
 
 // Command is rke in the operator's directory. Set its Stdin or add to its Env, then Run or Start it.
@@ -146,8 +177,16 @@ func (c *Cluster) Command(args ...string) *exec.Cmd {
 func (c *Cluster) Try(t testing.TB, args ...string) Result {
 	t.Helper()
 	result := Run(t, c.Command(args...))
-	t.Logf("rke %s: exit code %d after %.1f s\n%s", strings.Join(args, " "), result.Code, result.Took.Seconds(), result.Output)
+	result.Log(t, "rke "+strings.Join(args, " "))
 	return result
+}
+
+// Answer runs rke with a line to read from a pipe.
+func (c *Cluster) Answer(t testing.TB, line string, args ...string) Result {
+	t.Helper()
+	cmd := c.Command(args...)
+	cmd.Stdin = strings.NewReader(line + "\n")
+	return Run(t, cmd)
 }
 
 // RKE runs rke, which must succeed.

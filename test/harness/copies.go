@@ -5,8 +5,6 @@ package harness
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 	"testing"
 )
 
@@ -22,11 +20,10 @@ func (c *Cluster) Copy(t testing.TB) *Cluster {
 // BootCloneOf gives the host a copy of another's disk, which is powered off meanwhile. It keeps its own address.
 func (h Host) BootCloneOf(t testing.TB, original Host) {
 	t.Helper()
-	disk := func(h Host) string { return filepath.Join(h.lab.Dir, strconv.Itoa(h.Number), "disk") }
 	h.Stop(t)
 	original.Stop(t)
-	check(t, os.RemoveAll(disk(h)))
-	Run(t, exec.Command("cp", "-a", disk(original), disk(h))).Must(t)
+	NoError(t, os.RemoveAll(h.Path("disk")))
+	Run(t, exec.Command("cp", "-a", original.Path("disk"), h.Path("disk"))).Must(t)
 	original.Start(t)
 	h.Start(t)
 }

@@ -8,6 +8,9 @@ import (
 	"testing"
 )
 
+// ReleasedCommit is the oldest rke whose clusters and snapshots must go on working.
+const ReleasedCommit = "a84a8a3a48edf11b43123c8581899f87ee3fb6dc"
+
 // BuildCommit builds the rke of an earlier commit, and returns its path. It lasts until the test ends.
 func BuildCommit(t testing.TB, commit string) string {
 	t.Helper()

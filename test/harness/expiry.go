@@ -16,13 +16,15 @@ import (
 	"rke/pki"
 )
 
-// ShortenLeaves signs again, with the state's CAs, those of a host's leaves that match a pattern such as "kube-*", to end at the given time.
+// ShortenLeaves signs again, with the state's CAs, those of a host's leaves that match a pattern
+// such as "kube-*", to end at the given time.
 func (c *Cluster) ShortenLeaves(t testing.TB, host int, pattern string, end time.Time) {
 	t.Helper()
 	h, r := c.Lab.Host(host), c.Record(t)
 	dir := path.Join("/", r.Pinned.PrefixPath, "etc/kubernetes/ssl")
 	for key := range strings.FieldsSeq(h.Shell(t, "ls "+dir+"/"+pattern+"-key.pem")) {
-		if name := strings.TrimSuffix(path.Base(key), "-key.pem"); name != pki.KubeCAName && name != pki.ServiceAccountName {
+		name := strings.TrimSuffix(path.Base(key), "-key.pem")
+		if name != pki.KubeCAName && name != pki.ServiceAccountName {
 			file := path.Join(dir, name+".pem")
 			h.WriteFile(t, file, shortened(t, r.Keys, h.ReadFile(t, file), end))
 		}
@@ -41,7 +43,7 @@ func (c *Cluster) ExpireEverything(t testing.TB) {
 	r.Keys.Admin.Cert = shortened(t, r.Keys, r.Keys.Admin.Cert, end)
 	r.Serial++
 	state, err := record.Encode(r)
-	check(t, err)
+	NoError(t, err)
 	c.WriteFile(t, "cluster.rkestate", string(state))
 }
 
@@ -49,15 +51,15 @@ func shortened(t testing.TB, keys pki.Bundle, text string, end time.Time) string
 	t.Helper()
 	block, _ := pem.Decode([]byte(text))
 	leaf, err := x509.ParseCertificate(block.Bytes)
-	check(t, err)
+	NoError(t, err)
 	for _, name := range []pki.CA{pki.KubeCA, pki.EtcdCA, pki.RequestHeaderCA} {
 		signer := keys.Authority(name).Signer
 		ca, err := tls.X509KeyPair([]byte(signer.Cert), []byte(signer.Key))
-		check(t, err)
+		NoError(t, err)
 		if leaf.CheckSignatureFrom(ca.Leaf) == nil {
 			leaf.NotAfter = end
 			der, err := x509.CreateCertificate(rand.Reader, leaf, ca.Leaf, leaf.PublicKey, ca.PrivateKey)
-			check(t, err)
+			NoError(t, err)
 			return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
 		}
 	}

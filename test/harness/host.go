@@ -3,8 +3,8 @@
 package harness
 
 import (
-	"bytes"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,14 +40,29 @@ func (h Host) Try(argv ...string) (string, error) { return stdoutOf(h.Command(ar
 func (h Host) Run(t testing.TB, argv ...string) string {
 	t.Helper()
 	out, err := h.Try(argv...)
-	check(t, err)
+	NoError(t, err)
 	return out
+}
+
+// Await repeats a program until it succeeds.
+func (h Host) Await(t testing.TB, what string, argv ...string) {
+	t.Helper()
+	Eventually(t, what, func() error {
+		_, err := h.Try(argv...)
+		return err
+	})
 }
 
 // Shell runs a script that must succeed.
 func (h Host) Shell(t testing.TB, script string) string {
 	t.Helper()
 	return h.Run(t, "sh", "-ec", script)
+}
+
+// Inspect prints a Docker container in this format.
+func (h Host) Inspect(t testing.TB, container, format string) string {
+	t.Helper()
+	return h.Run(t, "docker", "inspect", "-f", format, container)
 }
 
 // ReadFile returns a file of the host, byte for byte.
@@ -59,13 +74,13 @@ func (h Host) ReadFile(t testing.TB, path string) string {
 // WriteFile writes a file on the host, making its directory.
 func (h Host) WriteFile(t testing.TB, path, content string) {
 	t.Helper()
-	h.feed(t, []byte(content), "sh", "-ec", `mkdir -p "${1%/*}/"; cat >"$1"`, "sh", path)
+	h.feed(t, content, "sh", "-ec", `mkdir -p "${1%/*}/"; cat >"$1"`, "sh", path)
 }
 
-func (h Host) feed(t testing.TB, input []byte, argv ...string) {
+func (h Host) feed(t testing.TB, input string, argv ...string) {
 	t.Helper()
 	cmd := h.Command(argv...)
-	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stdin = strings.NewReader(input)
 	Run(t, cmd).Must(t)
 }
 
@@ -89,6 +104,15 @@ func (h Host) Cut(t testing.TB) { t.Helper(); h.do(t, "cut") }
 
 // Heal plugs the network back in.
 func (h Host) Heal(t testing.TB) { t.Helper(); h.do(t, "heal") }
+
+// Console is what the host has printed on its console.
+func (h Host) Console(t testing.TB) string {
+	t.Helper()
+	return ReadFile(t, h.Path("console.log"))
+}
+
+// Path is where the machine keeps a file about the host, such as its "disk".
+func (h Host) Path(name string) string { return filepath.Join(h.lab.Dir, strconv.Itoa(h.Number), name) }
 
 func (h Host) do(t testing.TB, verb string) {
 	t.Helper()

@@ -3,7 +3,6 @@
 package harness
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +14,7 @@ import (
 func (c *Cluster) Record(t testing.TB) record.Record {
 	t.Helper()
 	r, err := record.Decode([]byte(c.ReadFile(t, "cluster.rkestate")))
-	check(t, err)
+	NoError(t, err)
 	return r
 }
 
@@ -30,7 +29,7 @@ type ListedCertificate struct {
 func (c *Cluster) ListCertificates(t testing.TB) []ListedCertificate {
 	t.Helper()
 	var list struct{ Certificates []ListedCertificate }
-	check(t, json.Unmarshal([]byte(Run(t, c.Command("cert", "list", "--output", "json")).Must(t).Stdout), &list))
+	Run(t, c.Command("cert", "list", "--output", "json")).Must(t).JSON(t, &list)
 	if len(list.Certificates) == 0 {
 		t.Fatal("rke cert list names no certificate")
 	}
@@ -57,10 +56,10 @@ func (s StoredSecret) Key(t testing.TB) string {
 	t.Helper()
 	c := s.cluster
 	for _, host := range c.Hosts(ControlPlane) {
-		c.Via(host).AwaitKubectl(t, s.value, "get", "secret", s.name, "-o", "go-template={{base64decode .data.value}}")
+		c.Via(host).AwaitKubectl(t, s.value, "get", "secret", s.name, "-o=go-template={{base64decode .data.value}}")
 	}
 	raw, err := c.Lab.Host(c.Hosts(Etcd)[0]).Etcdctl("get", "--print-value-only", "/registry/secrets/default/"+s.name)
-	check(t, err)
+	NoError(t, err)
 	envelope, encrypted := strings.CutPrefix(raw, "k8s:enc:")
 	if encrypted == strings.Contains(raw, s.value) {
 		t.Fatalf("etcd holds neither ciphertext nor the value: %q", raw)

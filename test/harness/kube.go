@@ -51,12 +51,12 @@ func (k Kube) KubectlCommand(args ...string) *exec.Cmd {
 // TryKubectl returns kubectl's trimmed standard output.
 func (k Kube) TryKubectl(args ...string) (string, error) { return stdoutOf(k.KubectlCommand(args...)) }
 
-// outlast runs kubectl, again if an API server has yet to give up on an etcd member that a test ended.
-func (k Kube) outlast(t testing.TB, input string, args ...string) (out string) {
+// retryKubectl runs kubectl, again if an API server has yet to give up on an etcd member that a test ended.
+func (k Kube) retryKubectl(t testing.TB, input string, args ...string) (out string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	check(t, kube.Outlasting(ctx, func(context.Context) (err error) {
+	NoError(t, kube.Outlasting(ctx, func(context.Context) (err error) {
 		cmd := k.KubectlCommand(args...)
 		cmd.Stdin = strings.NewReader(input)
 		out, err = stdoutOf(cmd)
@@ -68,7 +68,42 @@ func (k Kube) outlast(t testing.TB, input string, args ...string) (out string) {
 // Kubectl is TryKubectl for a call that must succeed.
 func (k Kube) Kubectl(t testing.TB, args ...string) string {
 	t.Helper()
-	return k.outlast(t, "", args...)
+	return k.retryKubectl(t, "", args...)
+}
+
+// Field prints a JSONPath of an object such as "node/node1", or of a list. The namespace may be empty.
+func (k Kube) Field(t testing.TB, namespace, object, path string) string {
+	t.Helper()
+	args := []string{"get", object, "-o=jsonpath=" + path}
+	if namespace != "" {
+		args = append(args, "-n", namespace)
+	}
+	return k.Kubectl(t, args...)
+}
+
+// Corefile is CoreDNS's configuration.
+func (k Kube) Corefile(t testing.TB) string {
+	t.Helper()
+	return k.Field(t, "kube-system", "configmap/coredns", "{.data.Corefile}")
+}
+
+// EditCorefile replaces it, as an operator would by hand.
+func (k Kube) EditCorefile(t testing.TB, text string) {
+	t.Helper()
+	patch := fmt.Sprintf(`{"data": {"Corefile": %q}}`, text)
+	k.Kubectl(t, "-n", "kube-system", "patch", "configmap", "coredns", "-p", patch)
+}
+
+// Cordoned has a line such as "node/node1" for each cordoned node.
+func (k Kube) Cordoned(t testing.TB) string {
+	t.Helper()
+	return k.Kubectl(t, "get", "nodes", "--field-selector=spec.unschedulable=true", "-o=name")
+}
+
+// Server is the URL that the kubeconfig points at.
+func (k Kube) Server(t testing.TB) string {
+	t.Helper()
+	return k.Kubectl(t, "config", "view", "--minify", "-o=jsonpath={..server}")
 }
 
 // AwaitKubectl repeats kubectl until it succeeds and prints the text.
@@ -86,13 +121,14 @@ func (k Kube) AwaitKubectl(t testing.TB, text string, args ...string) {
 // Helm runs Helm, which must succeed.
 func (k Kube) Helm(t testing.TB, args ...string) string {
 	t.Helper()
-	return Run(t, k.lab.Command(Tool("helm"), append([]string{"--kubeconfig", k.Kubeconfig}, args...)...)).Must(t).Stdout
+	helm := k.lab.Command(Tool("helm"), append([]string{"--kubeconfig", k.Kubeconfig}, args...)...)
+	return Run(t, helm).Must(t).Stdout
 }
 
 // Apply applies a manifest.
 func (k Kube) Apply(t testing.TB, namespace, manifest string) {
 	t.Helper()
-	k.outlast(t, manifest, "apply", "--namespace", namespace, "-f", "-")
+	k.retryKubectl(t, manifest, "apply", "--namespace", namespace, "-f", "-")
 }
 
 // Namespace makes a namespace with a new name, and waits until pods can be made in it.
@@ -120,9 +156,9 @@ func (k Kube) REST() (*rest.Config, error) {
 func (k Kube) Clientset(t testing.TB) *kubernetes.Clientset {
 	t.Helper()
 	config, err := k.REST()
-	check(t, err)
+	NoError(t, err)
 	client, err := kubernetes.NewForConfig(config)
-	check(t, err)
+	NoError(t, err)
 	return client
 }
 
@@ -134,7 +170,8 @@ func (k Kube) AwaitNodes(t testing.TB, hosts ...int) {
 		want = append(want, k.lab.Host(host).Name()+"=True")
 	}
 	slices.Sort(want)
-	const readiness = `-o=jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}`
+	const readiness = `-o=jsonpath={range .items[*]}{.metadata.name}=` +
+		`{.status.conditions[?(@.type=="Ready")].status} {end}`
 	Eventually(t, "the nodes to be Ready", func() error {
 		out, err := k.TryKubectl("get", "nodes", readiness)
 		if got := slices.Sorted(strings.FieldsSeq(out)); err == nil && !slices.Equal(got, want) {
@@ -191,11 +228,18 @@ func (k Kube) StartPodPair(t testing.TB, image string, client, web int) PodPair 
 
 // Fetch has the client ask for the page once, by the Service's name.
 func (p PodPair) Fetch() error {
-	out, err := p.kube.TryKubectl("-n", p.Namespace, "exec", "client", "--", "timeout", "5", "wget", "-qO-", "http://web")
+	out, err := p.kube.TryKubectl("-n", p.Namespace, "exec", "client", "--",
+		"timeout", "5", "wget", "-qO-", "http://web")
 	if err == nil && out != p.Greeting {
 		return fmt.Errorf("web answers %q, want %q", out, p.Greeting)
 	}
 	return err
+}
+
+// AwaitExec repeats a program in the client until it succeeds and prints the text.
+func (p PodPair) AwaitExec(t testing.TB, text string, argv ...string) {
+	t.Helper()
+	p.kube.AwaitKubectl(t, text, append([]string{"-n", p.Namespace, "exec", "client", "--"}, argv...)...)
 }
 
 // Check waits until Fetch works, which takes exec, DNS and the pod network, and web's log can be read.

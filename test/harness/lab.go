@@ -49,7 +49,7 @@ func (l *Lab) ownerFile() string { return filepath.Join(l.Dir, "owner") }
 
 func (l *Lab) end(t testing.TB) {
 	if t.Failed() && os.Getenv("LAB_KEEP") != "" {
-		check(t, os.RemoveAll(l.ownerFile()))
+		NoError(t, os.RemoveAll(l.ownerFile()))
 		t.Logf("the lab stays up; end it with: LAB=%s %s down", l.Name, Script("lab"))
 		return
 	}
@@ -60,7 +60,7 @@ func (l *Lab) end(t testing.TB) {
 func removeOrphans(t testing.TB) {
 	t.Helper()
 	owners, err := filepath.Glob(labNamed("*").ownerFile())
-	check(t, err)
+	NoError(t, err)
 	for _, file := range owners {
 		pid, err := os.ReadFile(file)
 		if err != nil {
@@ -145,20 +145,22 @@ func Binary() string {
 	return filepath.Join(Root(), path)
 }
 
-func readFile(t testing.TB, path string) []byte {
+// ReadFile returns a file of the machine's.
+func ReadFile(t testing.TB, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	check(t, err)
-	return content
+	NoError(t, err)
+	return string(content)
 }
 
 func writeFile(t testing.TB, path, content string) {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(t, os.WriteFile(path, []byte(content), 0o600))
+	NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	NoError(t, os.WriteFile(path, []byte(content), 0o600))
 }
 
-func check(t testing.TB, err error) {
+// NoError ends the test if there is an error.
+func NoError(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -31,14 +31,6 @@ func PlayScenes(t *testing.T, scenes ...Scene) {
 	}
 }
 
-// SetNodes rewrites cluster.yml with these nodes and the settings that it had.
-func (c *Cluster) SetNodes(t testing.TB, nodes ...[]Node) {
-	t.Helper()
-	config := c.Config
-	config.Nodes = slices.Concat(nodes...)
-	c.WriteConfig(t, config)
-}
-
 // StateCA is the CA certificate in the state file, read where RKE1's scripts read it.
 func (c *Cluster) StateCA(t testing.TB) string {
 	t.Helper()
@@ -47,7 +39,7 @@ func (c *Cluster) StateCA(t testing.TB) string {
 			CertificatesBundle map[string]struct{ CertificatePEM string }
 		}
 	}
-	check(t, json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state))
+	NoError(t, json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state))
 	ca := state.CurrentState.CertificatesBundle["kube-ca"].CertificatePEM
 	if ca == "" {
 		t.Fatal("the state file has no CA")
@@ -57,8 +49,9 @@ func (c *Cluster) StateCA(t testing.TB) string {
 
 var (
 	// plannedStep leaves out steps whose grouping depends on timing, or on who leads etcd.
-	plannedStep = regexp.MustCompile(`^(Start|Restart|Remove|Stop|Clean|Add|Promote|Drain|Uncordon|Delete node|Apply|Take|Forget|Save the state) `)
-	loggedStep  = regexp.MustCompile(`\[[a-z]+\] ([A-Z][^:"]+): ([^"]*)`)
+	plannedStep = regexp.MustCompile(`^(Start|Restart|Remove|Stop|Clean|Add|Promote|Drain|Uncordon|Delete node|` +
+		`Apply|Take|Forget|Save the state) `)
+	loggedStep = regexp.MustCompile(`\[[a-z]+\] ([A-Z][^:"]+): ([^"]*)`)
 )
 
 // UpAsPlanned runs `rke plan` and then `rke up`, which must take the steps that were listed.
@@ -108,7 +101,8 @@ func (c *Cluster) CheckUntouched(t testing.TB, hosts []int, do func()) {
 func (c *Cluster) fingerprint(t testing.TB, hosts []int) map[string]string {
 	t.Helper()
 	// A killed run's helpers and lock go by themselves, so they are left out.
-	const onHost = `docker ps -a --no-trunc --format '{{.Names}} {{.ID}}' | grep -E '^(etcd|kube|containerd|nginx)' | sort
+	const onHost = `docker ps -a --no-trunc --format '{{.Names}} {{.ID}}' |
+	grep -E '^(etcd|kube|containerd|nginx)' | sort
 docker inspect -f '{{.State.StartedAt}}' etcd 2>/dev/null || true
 [ ! -d /etc/kubernetes ] || find /etc/kubernetes -type f -printf '%p %s %T@\n' | sort`
 	prints := map[string]string{}
@@ -116,7 +110,7 @@ docker inspect -f '{{.State.StartedAt}}' etcd 2>/dev/null || true
 		prints[c.Lab.Host(number).Name()] = c.Lab.Host(number).Shell(t, onHost)
 	}
 	entries, err := os.ReadDir(c.Dir)
-	check(t, err)
+	NoError(t, err)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && !entry.IsDir() {
 			prints[entry.Name()] = info.ModTime().String()
@@ -129,7 +123,8 @@ docker inspect -f '{{.State.StartedAt}}' etcd 2>/dev/null || true
 func (before Containers) CheckKept(t testing.TB, after Containers, components ...string) {
 	t.Helper()
 	for name, identity := range before {
-		if _, component, _ := strings.Cut(name, "/"); slices.Contains(components, component) && after[name] != identity {
+		_, component, _ := strings.Cut(name, "/")
+		if slices.Contains(components, component) && after[name] != identity {
 			t.Errorf("%s was %q and is now %q", name, identity, after[name])
 		}
 	}
@@ -152,7 +147,7 @@ func (c *Cluster) CheckRegistered(t testing.TB) {
 	for _, host := range slices.Sorted(slices.Values(c.Hosts(""))) {
 		want = append(want, c.Lab.Host(host).Name())
 	}
-	if got := strings.Fields(c.Kubectl(t, "get", "nodes", "-o=jsonpath={.items[*].metadata.name}")); !slices.Equal(got, want) {
+	if got := strings.Fields(c.Field(t, "", "nodes", "{.items[*].metadata.name}")); !slices.Equal(got, want) {
 		t.Errorf("the Nodes are %q, want %q", got, want)
 	}
 }

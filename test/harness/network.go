@@ -5,8 +5,11 @@ package harness
 import (
 	"context"
 	"net"
+	"net/http"
 	"os"
 	"runtime"
+	"strconv"
+	"testing"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,6 +30,18 @@ func (l *Lab) Dial(ctx context.Context, network, address string) (net.Conn, erro
 // Listen opens a TCP port of the workstation, for a server that the hosts or rke should reach.
 func (l *Lab) Listen(address string) (net.Listener, error) {
 	return inLab(l, func() (net.Listener, error) { return net.Listen("tcp4", address) })
+}
+
+// Serve serves HTTP on a port of the workstation until the test ends, and returns the address.
+func (l *Lab) Serve(t testing.TB, port int, handler http.Handler) string {
+	t.Helper()
+	address := Workstation + ":" + strconv.Itoa(port)
+	listener, err := l.Listen(address)
+	NoError(t, err)
+	server := &http.Server{Handler: handler}
+	t.Cleanup(func() { _ = server.Close() })
+	go func() { _ = server.Serve(listener) }()
+	return address
 }
 
 // inLab calls open on a thread in the lab's network namespace. A socket stays where it was made.

@@ -4,6 +4,7 @@ package harness
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -39,7 +40,7 @@ func (r Result) Err() error {
 // Must fails the test unless the program succeeded and printed each of the texts.
 func (r Result) Must(t testing.TB, texts ...string) Result {
 	t.Helper()
-	check(t, r.Err())
+	NoError(t, r.Err())
 	return r.Says(t, texts...)
 }
 
@@ -63,6 +64,20 @@ func (r Result) Says(t testing.TB, texts ...string) Result {
 	return r
 }
 
+// JSON decodes the standard output.
+func (r Result) JSON(t testing.TB, into any) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(r.Stdout), into); err != nil {
+		t.Fatalf("%s printed no such JSON: %v\n%s", r.Command, err, r.Output)
+	}
+}
+
+// Log puts the result in the test's log.
+func (r Result) Log(t testing.TB, title string) {
+	t.Helper()
+	t.Logf("%s: exit code %d after %.1f s\n%s", title, r.Code, r.Took.Seconds(), r.Output)
+}
+
 // Process is a program that runs in the background.
 type Process struct {
 	cmd            *exec.Cmd
@@ -77,7 +92,7 @@ type Process struct {
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p, err := launch(cmd)
-	check(t, err)
+	NoError(t, err)
 	t.Cleanup(func() { p.Kill() })
 	return p
 }
@@ -86,7 +101,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 func Run(t testing.TB, cmd *exec.Cmd) Result {
 	t.Helper()
 	result, err := tryRun(cmd)
-	check(t, err)
+	NoError(t, err)
 	return result
 }
 
@@ -173,7 +188,7 @@ func (p *Process) Prints(text string) bool {
 // Signal sends the program a signal, such as os.Interrupt.
 func (p *Process) Signal(t testing.TB, signal os.Signal) {
 	t.Helper()
-	check(t, p.cmd.Process.Signal(signal))
+	NoError(t, p.cmd.Process.Signal(signal))
 }
 
 // Kill is kill -9.
@@ -187,7 +202,7 @@ func (p *Process) Kill() Result {
 func (p *Process) Wait(t testing.TB) Result {
 	t.Helper()
 	result, err := p.wait()
-	check(t, err)
+	NoError(t, err)
 	return result
 }
 

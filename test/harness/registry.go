@@ -29,7 +29,7 @@ func (l *Lab) StartRegistry(t testing.TB) Registry {
 	t.Helper()
 	r := Registry{URL: Workstation + ":5001", User: "puller", Password: rand.Text()}
 	hash, err := bcrypt.GenerateFromPassword([]byte(r.Password), bcrypt.MinCost)
-	check(t, err)
+	NoError(t, err)
 	passwords, settings := filepath.Join(l.Dir, "htpasswd"), filepath.Join(l.Dir, "private-registry.yml")
 	writeFile(t, passwords, r.User+":"+string(hash)+"\n")
 	writeFile(t, settings, fmt.Sprintf(registrySettings, filepath.Join(l.Dir, "images"), r.URL, passwords))
@@ -46,5 +46,6 @@ func (l *Lab) StartRegistry(t testing.TB) Registry {
 
 // YAML is the private_registries key that makes this the default registry.
 func (r Registry) YAML() string {
-	return fmt.Sprintf("private_registries: [{url: %q, user: %q, password: %q, is_default: true}]\n", r.URL, r.User, r.Password)
+	return fmt.Sprintf("private_registries: [{url: %q, user: %q, password: %q, is_default: true}]\n",
+		r.URL, r.User, r.Password)
 }

@@ -19,7 +19,7 @@ func (h Host) StartRelay(t testing.TB, roundTrip time.Duration) string {
 	address := "10.77.0." + strconv.Itoa(110+h.Number)
 	Run(t, h.lab.Command("ip", "address", "replace", address+"/32", "dev", "br0")).Must(t)
 	listener, err := h.lab.Listen(address + ":22")
-	check(t, err)
+	NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {

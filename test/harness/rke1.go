@@ -26,13 +26,11 @@ func NewRKE1(t testing.TB, withWorker bool) *Cluster {
 	lab := NewLab(t, len(nodes))
 	c := lab.Workspace(t)
 	c.Config.Nodes = nodes
-	for _, file := range []string{
-		filepath.Join(operator, "cluster.yml"), filepath.Join(operator, "cluster.rkestate"),
-		filepath.Join(fixture, "kube_config_cluster.yml"), lab.SSHKey(),
-	} {
-		c.WriteFile(t, filepath.Base(file), string(readFile(t, file)))
-	}
-	lab.Publish(t, rke1Images(t, c)...)
+	c.CopyIn(t, filepath.Join(operator, "cluster.yml"), filepath.Join(operator, "cluster.rkestate"),
+		filepath.Join(fixture, "kube_config_cluster.yml"), lab.SSHKey())
+	lab.Publish(t, RKE1Images(t, c.Path("cluster.rkestate"),
+		"etcd", "alpine", "kubernetes", "podInfraContainer",
+		"flannel", "flannelCni", "coredns", "corednsAutoscaler")...)
 
 	for _, number := range c.Hosts(Etcd) {
 		lab.Host(number).rebuild(t, fixture)
@@ -45,16 +43,17 @@ func NewRKE1(t testing.TB, withWorker bool) *Cluster {
 	return c
 }
 
-func rke1Images(t testing.TB, c *Cluster) []string {
+// RKE1Images gives the images that a state file of RKE1's has under these keys.
+func RKE1Images(t testing.TB, stateFile string, keys ...string) []string {
 	t.Helper()
 	var state struct {
 		CurrentState struct {
 			RKEConfig struct{ SystemImages map[string]string }
 		}
 	}
-	check(t, json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state))
+	NoError(t, json.Unmarshal([]byte(ReadFile(t, stateFile)), &state))
 	var images []string
-	for _, key := range strings.Fields("etcd alpine kubernetes podInfraContainer flannel flannelCni coredns corednsAutoscaler") {
+	for _, key := range keys {
 		images = append(images, state.CurrentState.RKEConfig.SystemImages[key])
 	}
 	return images
@@ -66,16 +65,22 @@ type inspectedContainer struct {
 	State              struct{ Running bool }
 }
 
+// UnpackRKE1 gives the host the files that it had in the fixture.
+func (h Host) UnpackRKE1(t testing.TB, fixture string) {
+	t.Helper()
+	archives, err := filepath.Glob(filepath.Join(fixture, h.Name(), "*.tar.gz"))
+	NoError(t, err)
+	for _, archive := range archives {
+		h.feed(t, ReadFile(t, archive), "tar", "xz", "-C", "/")
+	}
+}
+
 // rebuild unpacks the host's files and recreates its containers. The kubelet recreates the pods.
 func (h Host) rebuild(t testing.TB, fixture string) {
 	t.Helper()
-	archives, err := filepath.Glob(filepath.Join(fixture, h.Name(), "*.tar.gz"))
-	check(t, err)
-	for _, archive := range archives {
-		h.feed(t, readFile(t, archive), "tar", "xz", "-C", "/")
-	}
+	h.UnpackRKE1(t, fixture)
 	var containers []inspectedContainer
-	check(t, json.Unmarshal(readFile(t, filepath.Join(fixture, h.Name(), "containers.json")), &containers))
+	NoError(t, json.Unmarshal([]byte(ReadFile(t, filepath.Join(fixture, h.Name(), "containers.json"))), &containers))
 	// Docker lists the newest first, and the sidekick must exist before those that use its volume.
 	for _, container := range slices.Backward(containers) {
 		if !strings.HasPrefix(container.Name, "/k8s_") {
@@ -90,9 +95,9 @@ func (h Host) recreate(t testing.TB, c inspectedContainer) {
 	image, _ := c.Config["Image"].(string)
 	c.Config["HostConfig"] = c.HostConfig
 	request, err := json.Marshal(c.Config)
-	check(t, err)
+	NoError(t, err)
 	h.Run(t, "docker", "pull", "-q", image)
-	h.feed(t, request, "curl", "-sS", "--fail-with-body", "--unix-socket", "/run/docker.sock", "--json", "@-",
+	h.feed(t, string(request), "curl", "-sS", "--fail-with-body", "--unix-socket", "/run/docker.sock", "--json", "@-",
 		"http://docker/containers/create?name="+name)
 	if c.State.Running {
 		h.Run(t, "docker", "start", name)
@@ -112,10 +117,8 @@ func (c *Cluster) awaitRKE1(t testing.TB) {
 	t.Helper()
 	for _, number := range c.Hosts("") {
 		host := c.Lab.Host(number)
-		Eventually(t, "cluster DNS from "+host.Name(), func() error {
-			_, err := host.Try("timeout", "3", "busybox", "nslookup", "-type=a", "kubernetes.default.svc.cluster.local", "10.43.0.10")
-			return err
-		})
+		host.Await(t, "cluster DNS from "+host.Name(),
+			"timeout", "3", "busybox", "nslookup", "-type=a", "kubernetes.default.svc.cluster.local", "10.43.0.10")
 	}
 	c.AwaitNodes(t, c.Hosts("")...)
 	for _, workload := range []string{"daemonset/kube-flannel", "deployment/coredns", "deployment/coredns-autoscaler"} {

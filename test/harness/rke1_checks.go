@@ -4,7 +4,6 @@ package harness
 
 import (
 	"encoding/base64"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,19 +13,20 @@ import (
 // RKE1Kube reaches the cluster of NewRKE1 with the kubeconfig that RKE1 wrote.
 func (c *Cluster) RKE1Kube(t testing.TB) Kube {
 	t.Helper()
-	return c.Lab.Kube(shareddir.Path(t, filepath.Join("rke1-fixture", "kube_config_cluster.yml")))
+	return c.Lab.Kube(shareddir.Path(t, "rke1-fixture", "kube_config_cluster.yml"))
 }
 
 // CheckRKE1Data shows that every API server accepts this kubeconfig and the token that was issued
 // under RKE1, and has the fixture's ConfigMap and its encrypted Secret.
 func (c *Cluster) CheckRKE1Data(t testing.TB, kube Kube) {
 	t.Helper()
-	token := strings.TrimSpace(string(readFile(t, shareddir.Path(t, filepath.Join("rke1-fixture", "serviceaccount.token")))))
+	token := strings.TrimSpace(ReadFile(t, shareddir.Path(t, "rke1-fixture", "serviceaccount.token")))
+	password := base64.StdEncoding.EncodeToString([]byte("swordfish"))
 	review := `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{"token":"` + token + `"}}`
 	for _, number := range c.Hosts(ControlPlane) {
 		via := kube.Via(number)
 		via.AwaitKubectl(t, "world", "-n", "fixture", "get", "configmap", "marker", "-o=jsonpath={.data.hello}")
-		via.AwaitKubectl(t, base64.StdEncoding.EncodeToString([]byte("swordfish")), "-n", "fixture", "get", "secret", "secret", "-o=jsonpath={.data.password}")
+		via.AwaitKubectl(t, password, "-n", "fixture", "get", "secret", "secret", "-o=jsonpath={.data.password}")
 		cmd := via.KubectlCommand("create", "--raw", "/apis/authentication.k8s.io/v1/tokenreviews", "-f", "-")
 		cmd.Stdin = strings.NewReader(review)
 		Run(t, cmd).Must(t, `"authenticated":true`, "system:serviceaccount:fixture:default")
@@ -37,6 +37,7 @@ func (c *Cluster) CheckRKE1Data(t testing.TB, kube Kube) {
 func (c *Cluster) AwaitRuntimes(t testing.TB, runtimes ...string) {
 	t.Helper()
 	for i, number := range c.Hosts("") {
-		c.AwaitKubectl(t, runtimes[i]+"://", "get", "node", c.Lab.Host(number).Name(), "-o=jsonpath={.status.nodeInfo.containerRuntimeVersion}")
+		c.AwaitKubectl(t, runtimes[i]+"://", "get", "node", c.Lab.Host(number).Name(),
+			"-o=jsonpath={.status.nodeInfo.containerRuntimeVersion}")
 	}
 }

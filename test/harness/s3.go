@@ -37,7 +37,7 @@ func (l *Lab) StartS3(t testing.TB) *S3 {
 		Endpoint: Workstation + ":8333", Bucket: "snapshots", AccessKey: rand.Text(), SecretKey: rand.Text(),
 		Certificate: l.NewCertificate(t, "IP:"+Workstation), lab: l, dir: filepath.Join(l.Dir, "s3"),
 	}
-	check(t, os.RemoveAll(s.dir))
+	NoError(t, os.RemoveAll(s.dir))
 	writeFile(t, filepath.Join(s.dir, "identities.json"), fmt.Sprintf(`{"identities": [{"name": "test",
 		"credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "Write", "List"]}]}`,
 		s.AccessKey, s.SecretKey))
@@ -49,7 +49,7 @@ func (l *Lab) StartS3(t testing.TB) *S3 {
 		Creds: credentials.NewStaticV4(s.AccessKey, s.SecretKey, ""), Secure: true, Region: "us-east-1", MaxRetries: 1,
 		Transport: &http.Transport{DialContext: l.Dial, TLSClientConfig: &tls.Config{RootCAs: roots}},
 	})
-	check(t, err)
+	NoError(t, err)
 	t.Cleanup(s.Stop)
 	s.Start(t)
 	return s
@@ -65,7 +65,7 @@ func (s *S3) Start(t testing.TB) {
 	cmd.Dir = s.dir
 	var err error
 	s.process, err = launch(cmd)
-	check(t, err)
+	NoError(t, err)
 	Eventually(t, "the S3 server", func() error {
 		select {
 		case <-s.process.Done():
@@ -119,7 +119,7 @@ func (s *S3) Objects(t testing.TB) []string {
 	t.Helper()
 	var keys []string
 	for object := range s.Client.ListObjects(t.Context(), s.Bucket, minio.ListObjectsOptions{Recursive: true}) {
-		check(t, object.Err)
+		NoError(t, object.Err)
 		keys = append(keys, object.Key)
 	}
 	return keys

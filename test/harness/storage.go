@@ -146,7 +146,7 @@ func (v Volumes) readData() error {
 // CheckData fails the test unless the host has all that the pod wrote.
 func (v Volumes) CheckData(t testing.TB) {
 	t.Helper()
-	check(t, v.readData())
+	NoError(t, v.readData())
 }
 
 // CheckKubelet shows that the kubelet has its name, runs none of the host's code, cannot write to its container,

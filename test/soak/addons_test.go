@@ -11,7 +11,7 @@ import (
 	"rke/test/harness"
 )
 
-func addonsTwoNodes() []harness.Node {
+func serverAndWorker() []harness.Node {
 	return append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...)
 }
 
@@ -19,12 +19,12 @@ func TestHostGatewayAndReplicasByCores(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 2)
 	cores := len(strings.Fields(lab.Host(1).Shell(t, "grep -o ^processor /proc/cpuinfo")))
-	c := lab.Cluster(t, harness.Config{Nodes: addonsTwoNodes(), Extra: harness.NoExtras +
+	c := lab.Cluster(t, harness.Config{Nodes: serverAndWorker(), Extra: harness.NoExtras +
 		"network: {plugin: flannel, options: {flannel_backend_type: host-gw, flannel_iface: eth0}}\n" +
 		fmt.Sprintf("dns: {linear_autoscaler_params: {cores_per_replica: %g, min: 1}}\n", 0.8*float64(cores))})
 	checkReplicas := func() {
 		t.Helper()
-		if got := c.Kubectl(t, "-n", "kube-system", "get", "deployment", "coredns", "-o=jsonpath={.spec.replicas}"); got != "3" {
+		if got := c.Field(t, "kube-system", "deployment/coredns", "{.spec.replicas}"); got != "3" {
 			t.Errorf("CoreDNS has %s replicas, want 3", got)
 		}
 	}
@@ -33,8 +33,9 @@ func TestHostGatewayAndReplicasByCores(t *testing.T) {
 	c.RKE(t, "plan", "--detailed-exitcode")
 
 	c.CheckPodNetwork(t, 1, 2)
-	podRange := c.Kubectl(t, "get", "node", "node2", "-o=jsonpath={.spec.podCIDR}")
-	harness.Run(t, lab.Host(1).Command("ip", "route", "show", podRange)).Must(t, "via "+lab.Host(2).Address()+" dev eth0")
+	podRange := c.Field(t, "", "node/node2", "{.spec.podCIDR}")
+	harness.Run(t, lab.Host(1).Command("ip", "route", "show", podRange)).
+		Must(t, "via "+lab.Host(2).Address()+" dev eth0")
 
 	lab.Host(2).Stop(t)
 	if plan := c.Try(t, "plan", "--ssh-wait=0s").Says(t, "node2"); strings.Contains(plan.Output, "Apply add-on dns") {
@@ -50,7 +51,7 @@ func TestDualStack(t *testing.T) {
 			ip -6 route add default via fd77::1
 			echo 1 >/proc/sys/net/ipv6/conf/all/forwarding`, number))
 	}
-	c := lab.Cluster(t, harness.Config{Nodes: addonsTwoNodes(), Extra: harness.NoExtras + `
+	c := lab.Cluster(t, harness.Config{Nodes: serverAndWorker(), Extra: harness.NoExtras + `
 services:
   kube-api: {service_cluster_ip_range: "10.43.0.0/16,fd00:43::/112"}
   kube-controller: {service_cluster_ip_range: "10.43.0.0/16,fd00:43::/112", cluster_cidr: "10.42.0.0/16,fd00:42::/56"}
@@ -64,7 +65,7 @@ kind: Service
 metadata: {name: web6}
 spec: {ipFamilies: [IPv6], selector: {app: web}, ports: [{port: 80, targetPort: 8080}]}
 `)
-	c.AwaitKubectl(t, pair.Greeting, "-n", pair.Namespace, "exec", "client", "--", "timeout", "5", "wget", "-qO-", "http://web6")
+	pair.AwaitExec(t, pair.Greeting, "timeout", "5", "wget", "-qO-", "http://web6")
 }
 
 const plainIngress = `
@@ -86,7 +87,8 @@ func TestIngressPortsAndReverseZones(t *testing.T) {
 	pair := c.StartPodPair(t, harness.Busybox, 1, 1)
 	c.Apply(t, pair.Namespace, plainIngress)
 	fetch := func(scheme, port string) harness.Result {
-		return harness.Run(t, lab.Command("curl", "-ksS", "--max-time", "5", scheme+"://"+lab.Host(1).Address()+":"+port))
+		url := scheme + "://" + lab.Host(1).Address() + ":" + port
+		return harness.Run(t, lab.Command("curl", "-ksS", "--max-time", "5", url))
 	}
 	servesOn := func(httpPort, httpsPort string) {
 		t.Helper()
@@ -101,7 +103,7 @@ func TestIngressPortsAndReverseZones(t *testing.T) {
 	}
 	servesOn("8081", "8444")
 	fetch("http", "80").MustFail(t)
-	c.AwaitKubectl(t, "kubernetes.default.svc.cluster.local", "-n", pair.Namespace, "exec", "client", "--", "nslookup", "10.43.0.1")
+	pair.AwaitExec(t, "kubernetes.default.svc.cluster.local", "nslookup", "10.43.0.1")
 
 	c.WriteConfig(t, with("{network_mode: hostNetwork}"))
 	c.Up(t)

@@ -33,28 +33,26 @@ func TestBackupsOnTwoEtcdHosts(t *testing.T) {
 	)
 }
 
-// shrink puts a small disk over a directory until the returned function is called.
-func shrink(t *testing.T, host harness.Host, dir, limit string) (undo func()) {
+// mountSmallDisk puts a small disk over a directory until the returned function is called.
+func mountSmallDisk(t *testing.T, host harness.Host, dir, limit string) (undo func()) {
 	t.Helper()
 	host.Shell(t, "mkdir -p "+dir+"; mount -t tmpfs -o "+limit+" small "+dir)
 	return func() { host.Run(t, "umount", "-l", dir) }
 }
 
 func (s backupPair) failsOnFullDocker(t *testing.T) {
-	defer shrink(t, s.second, "/var/lib/docker/containers", "nr_inodes=1")()
+	defer mountSmallDisk(t, s.second, "/var/lib/docker/containers", "nr_inodes=1")()
 	s.Try(t, "etcd", "snapshot-save", "--name", "unread").MustFail(t, "snapshot on node2", "no space left")
 	s.first.Run(t, "test", "-s", machine.SnapshotDir+"/unread.zip")
 }
 
 func (s backupPair) goesOnPastFullDisk(t *testing.T) {
-	defer shrink(t, s.second, machine.SnapshotDir, "size=100m")()
+	defer mountSmallDisk(t, s.second, machine.SnapshotDir, "size=100m")()
 	s.Try(t, "etcd", "snapshot-save", "--name", "half").MustFail(t, "snapshot on node2", "must stay free")
 	s.first.Run(t, "test", "-s", machine.SnapshotDir+"/half.zip")
 
-	config := s.Config
-	config.Extra += "services: {etcd: {extra_args: {snapshot-count: 9000}}}\n"
-	s.WriteConfig(t, config)
-	undo := shrink(t, s.first, machine.SnapshotDir, "size=100m")
+	s.SetExtra(t, s.Config.Extra+"services: {etcd: {extra_args: {snapshot-count: 9000}}}\n")
+	undo := mountSmallDisk(t, s.first, machine.SnapshotDir, "size=100m")
 	before := s.Containers(t)
 	s.Try(t, "up").MustFail(t, "could be kept nowhere")
 	before.CheckChanged(t, s.Containers(t))
@@ -73,7 +71,7 @@ func (s backupPair) stopsAtFailedReplay(t *testing.T) {
 		}
 		return nil
 	})
-	defer shrink(t, s.first, "/var/lib/etcd/recover.tmp", "size=1m")()
+	defer mountSmallDisk(t, s.first, "/var/lib/etcd/recover.tmp", "size=1m")()
 	etcd, state := s.Containers(t)["node1/etcd"], s.ReadFile(t, "cluster.rkestate")
 	s.Try(t, "etcd", "recover", "--force").MustFail(t, "recover.tmp", "Nothing was changed", "--accept-lost-writes")
 	if s.Containers(t)["node1/etcd"] != etcd || s.ReadFile(t, "cluster.rkestate") != state {

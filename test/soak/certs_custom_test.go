@@ -4,7 +4,6 @@ package soak
 
 import (
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,14 +19,15 @@ if [ ! -e kube-ca.pem ]; then
 	openssl genrsa -out kube-service-account-token-key.pem 2048
 fi
 for request in $1-csr.pem; do
-	openssl x509 -req -in "$request" -days 20 -copy_extensions copy -CA ../issuing.pem -CAkey ../issuing.key -out ../signed.pem
+	openssl x509 -req -in "$request" -days 20 -copy_extensions copy \
+		-CA ../issuing.pem -CAkey ../issuing.key -out ../signed.pem
 	cat ../signed.pem ../issuing.pem >"${request%-csr.pem}.pem"
 done`
 
 func TestCustomCertificates(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 1)
-	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoPods})
+	c := lab.Cluster(t, harness.AllRolesOn(harness.NoPods, 1))
 	sign := func(pattern string) {
 		cmd := exec.Command("sh", "-ec", signRequests, "sh", pattern)
 		cmd.Dir = c.Dir
@@ -41,17 +41,19 @@ func TestCustomCertificates(t *testing.T) {
 	c.Try(t, "cert", "rotate").MustFail(t, "does not hold their CA's key")
 
 	before := c.Containers(t)
-	c.WriteConfig(t, harness.Config{Nodes: c.Config.Nodes, Extra: harness.NoPods + "authentication: {sans: [api.example.test]}"})
+	c.SetExtra(t, harness.NoPods+"authentication: {sans: [api.example.test]}")
 	c.Try(t, "up").MustFail(t, "kube-apiserver.pem is not valid for api.example.test")
 	before.CheckChanged(t, c.Containers(t))
 
-	if out := c.RKE(t, "cert", "generate-csr").Says(t, "kube-apiserver-csr.pem").Output; strings.Count(out, "-csr.pem") != 1 {
+	out := c.RKE(t, "cert", "generate-csr").Says(t, "kube-apiserver-csr.pem").Output
+	if strings.Count(out, "-csr.pem") != 1 {
 		t.Error("requests that still fit were made again")
 	}
 	sign("kube-apiserver")
 	c.Up(t, "--custom-certs")
 	c.Kubectl(t, "--tls-server-name=api.example.test", "get", "nodes")
-	if lab.Host(1).ReadFile(t, "/etc/kubernetes/ssl/kube-apiserver.pem") != c.ReadFile(t, filepath.Join("cluster_certs", "kube-apiserver.pem")) {
+	chain := c.ReadFile(t, "cluster_certs/kube-apiserver.pem")
+	if lab.Host(1).ReadFile(t, "/etc/kubernetes/ssl/kube-apiserver.pem") != chain {
 		t.Error("the host does not have the whole chain")
 	}
 }

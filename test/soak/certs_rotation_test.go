@@ -23,7 +23,7 @@ func TestRotationsKeepTheAPIUp(t *testing.T) {
 	lab := harness.NewLab(t, 3)
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1, 2), harness.Node{Host: 3, Roles: harness.Etcd}),
-		Extra: harness.PlainFlannel + "services: {kube-api: {secrets_encryption_config: {enabled: true}}}",
+		Extra: harness.PlainFlannel + harness.Encrypted,
 	})
 	c.Up(t)
 	for _, scenario := range []struct {
@@ -55,7 +55,8 @@ func rotateEveryLeaf(t *testing.T, c *harness.Cluster) {
 	before := slices.Concat(sums(1), sums(2), sums(3))
 	c.RKE(t, "cert", "rotate").Says(t, "Successfully restarted Worker Plane")
 	for _, line := range slices.Concat(sums(1), sums(2), sums(3)) {
-		lasting := strings.HasSuffix(line, " kube-ca-key.pem") || strings.HasSuffix(line, " kube-service-account-token-key.pem")
+		lasting := strings.HasSuffix(line, " kube-ca-key.pem") ||
+			strings.HasSuffix(line, " kube-service-account-token-key.pem")
 		if kept := slices.Contains(before, line); kept != lasting {
 			t.Errorf("%s: kept is %v", line, kept)
 		}
@@ -72,7 +73,8 @@ func rotateKeyWithAKill(t *testing.T, c *harness.Cluster) {
 	run.AwaitOutput(t, "Restart kube-apiserver on node2")
 	t.Log(run.Kill().Output)
 	midway := c.StoreSecret(t, "midway")
-	c.RKE(t, "encrypt", "rotate-key", "--lock-timeout=2m").Says(t, "Resuming", "Cluster secrets encryption key rotated successfully")
+	c.RKE(t, "encrypt", "rotate-key", "--lock-timeout=2m").
+		Says(t, "Resuming", "Cluster secrets encryption key rotated successfully")
 	if now := early.Key(t); old == "" || now == "" || now == old || midway.Key(t) != now {
 		t.Errorf("the key was %q, and is %q and %q", old, now, midway.Key(t))
 	}
@@ -101,9 +103,7 @@ func startEarlyPod(t *testing.T, c *harness.Cluster) func() error {
 	read := []string{"exec", "early", "--", "cat"}
 	c.AwaitKubectl(t, "END CERTIFICATE", append(read, "/tmp/ca.crt")...)
 	config, err := c.REST()
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	config.TLSClientConfig = rest.TLSClientConfig{CAData: []byte(c.Kubectl(t, append(read, "/tmp/ca.crt")...))}
 	config.BearerToken = c.Kubectl(t, append(read, "/var/run/secrets/kubernetes.io/serviceaccount/token")...)
 	return func() error {
@@ -133,17 +133,22 @@ func rotateCAWithAKill(t *testing.T, c *harness.Cluster) {
 		t.Errorf("the early pod lost the API before --finish: %v", err)
 	}
 
-	if out := c.RKE(t, "cert", "rotate", "--finish").Says(t, "1 pod(s) predate", "default/early").Output; strings.Contains(out, "still trusted") {
+	out := c.RKE(t, "cert", "rotate", "--finish").Says(t, "1 pod(s) predate", "default/early").Output
+	if strings.Contains(out, "still trusted") {
 		t.Error("--finish left the old CA trusted")
 	}
 	harness.Run(t, old.KubectlCommand("get", "nodes", "--insecure-skip-tls-verify")).MustFail(t)
 	if err := asEarlyPod(); err == nil || !strings.Contains(err.Error(), "unknown authority") {
 		t.Errorf("the old CA still vouches for the API server: %v", err)
 	}
-	if stale := slices.DeleteFunc(c.ListCertificates(t), func(l harness.ListedCertificate) bool { return strings.Contains(l.Issuer, "@") }); len(stale) > 0 {
+	stale := slices.DeleteFunc(c.ListCertificates(t), func(l harness.ListedCertificate) bool {
+		return strings.Contains(l.Issuer, "@")
+	})
+	if len(stale) > 0 {
 		t.Errorf("not from a new CA: %+v", stale)
 	}
-	published, err := c.Clientset(t).CoreV1().ConfigMaps("kube-system").Get(t.Context(), "extension-apiserver-authentication", metav1.GetOptions{})
+	configMaps := c.Clientset(t).CoreV1().ConfigMaps("kube-system")
+	published, err := configMaps.Get(t.Context(), "extension-apiserver-authentication", metav1.GetOptions{})
 	if err != nil || strings.Contains(published.Data["client-ca-file"], oldCA) {
 		t.Errorf("aggregated API servers still trust the old CA, or none (%v)", err)
 	}

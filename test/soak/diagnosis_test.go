@@ -4,7 +4,6 @@ package soak
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -15,29 +14,26 @@ import (
 func TestDiagnosisOfProbes(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 1)
-	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoExtras})
+	c := lab.Cluster(t, harness.AllRolesOn(harness.NoExtras, 1))
 	certificate := lab.NewCertificate(t, "IP:127.0.0.1")
 	lab.Host(1).Run(t, "mkdir", "/opt/other")
 	for name, file := range map[string]string{"cert.pem": certificate.CertFile, "key.pem": certificate.KeyFile} {
-		content, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		lab.Host(1).WriteFile(t, "/opt/other/"+name, string(content))
+		lab.Host(1).WriteFile(t, "/opt/other/"+name, harness.ReadFile(t, file))
 	}
 	for _, fault := range []struct{ name, args, says string }{
 		{"a closed port", "bind-address: 127.0.0.2", "the port is closed"},
-		{"a TLS failure", "tls-cert-file: /opt/other/cert.pem, tls-private-key-file: /opt/other/key.pem", "TLS failed: tls: failed to verify certificate"},
+		{"a TLS failure", "tls-cert-file: /opt/other/cert.pem, tls-private-key-file: /opt/other/key.pem",
+			"TLS failed: tls: failed to verify certificate"},
 		{"an unready check", "etcd-readycheck-timeout: 1ns", "not ready: failing checks: etcd-readiness"},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
-			config := c.Config
-			config.Extra = harness.NoExtras + "services: {kube-api: {extra_binds: ['/opt/other:/opt/other'], extra_args: {" + fault.args + "}}}"
-			c.WriteConfig(t, config)
+			const binds = "extra_binds: ['/opt/other:/opt/other']"
+			c.SetExtra(t, harness.NoExtras+"services: {kube-api: {"+binds+", extra_args: {"+fault.args+"}}}")
 			// On a busy machine the wait may run out before the server has come that far.
 			harness.Eventually(t, "up to name the cause", func() error {
 				result := c.Try(t, "up", "--wait-timeout", "8s").MustFail(t)
-				if _, last, _ := strings.Cut(result.Output, "Wait for kube-apiserver on node1: gave up"); !strings.Contains(last, fault.says) {
+				_, last, _ := strings.Cut(result.Output, "Wait for kube-apiserver on node1: gave up")
+				if !strings.Contains(last, fault.says) {
 					return fmt.Errorf("it does not say %q", fault.says)
 				}
 				return nil
@@ -45,16 +41,13 @@ func TestDiagnosisOfProbes(t *testing.T) {
 		})
 	}
 	t.Run("a crash of the only etcd member", func(t *testing.T) {
-		config := c.Config
-		config.Extra = harness.NoExtras + "services: {etcd: {extra_args: {no-such-flag: 'true'}}}"
-		c.WriteConfig(t, config)
+		c.SetExtra(t, harness.NoExtras+"services: {etcd: {extra_args: {no-such-flag: 'true'}}}")
 		c.Try(t, "up", "--wait-timeout", "1h").MustFail(t, "flag provided but not defined: -no-such-flag")
-		config.Extra = harness.NoExtras
-		c.WriteConfig(t, config)
+		c.SetExtra(t, harness.NoExtras)
 		c.Up(t)
 	})
 	t.Run("a forwarding loop, which CoreDNS finds only once it is ready", func(t *testing.T) {
-		c.WriteConfig(t, harness.Config{Nodes: c.Config.Nodes, Extra: harness.NoExtras + "dns: {upstreamnameservers: [127.0.0.1]}"})
+		c.SetExtra(t, harness.NoExtras+"dns: {upstreamnameservers: [127.0.0.1]}")
 		c.Try(t, "up", "--wait-timeout", "20s").MustFail(t, "pod kube-system/coredns-", "plugin/loop")
 	})
 }

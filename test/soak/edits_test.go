@@ -17,10 +17,10 @@ import (
 func TestMachineRevertedToAnOlderImage(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 1)
-	host, disk := lab.Host(1), filepath.Join(lab.Dir, "1", "disk")
+	host, disk := lab.Host(1), lab.Host(1).Path("disk")
 	c := lab.Cluster(t, harness.Config{
 		Nodes: harness.Nodes(harness.AllRoles, 1), Version: "v1.34.3",
-		Extra: harness.NoPods + "services: {kube-api: {secrets_encryption_config: {enabled: true}}}",
+		Extra: harness.NoPods + harness.Encrypted,
 	})
 	whileOff := func(script string) {
 		host.Stop(t)
@@ -60,11 +60,7 @@ func loneBinary(t *testing.T, dir string) func(c *harness.Cluster, args ...strin
 	}
 	return func(c *harness.Cluster, args ...string) harness.Result {
 		t.Helper()
-		cmd := c.Lab.Command(program, args...)
-		cmd.Dir, cmd.Env = c.Dir, append(cmd.Env, "HOME="+c.Path("home"))
-		result := harness.Run(t, cmd)
-		t.Logf("a lone rke %s: exit code %d\n%s", strings.Join(args, " "), result.Code, result.Output)
-		return result
+		return c.Using(program).Try(t, args...)
 	}
 }
 
@@ -84,11 +80,8 @@ func TestLoneBinaryKeepsTheSnapshotAgent(t *testing.T) {
 	awaitSnapshot := func() {
 		t.Helper()
 		host.Shell(t, "touch /tmp/since")
-		harness.Eventually(t, "a scheduled snapshot", func() error {
-			const find = "find /opt/rke/etcd-snapshots -name '*_etcd_*.zip' -newer /tmp/since | grep ."
-			_, err := host.Try("sh", "-c", find)
-			return err
-		})
+		const find = "find /opt/rke/etcd-snapshots -name '*_etcd_*.zip' -newer /tmp/since | grep ."
+		host.Await(t, "a scheduled snapshot", "sh", "-c", find)
 	}
 	c := lab.Cluster(t, file("{}"))
 	c.CheckUntouched(t, []int{1}, func() {
@@ -118,9 +111,7 @@ func TestLoneBinaryKeepsTheSnapshotAgent(t *testing.T) {
 		t.Errorf("the agent is %q, and was %q", now, agent)
 	}
 
-	if err := os.Symlink(harness.Binary(), filepath.Join(dir, "rke_linux-amd64")); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, os.Symlink(harness.Binary(), filepath.Join(dir, "rke_linux-amd64")))
 	lone(c, "up").Must(t)
 	if now := host.Shell(t, inspectAgent); !strings.Contains(now, "rke-v9.0.0") {
 		t.Errorf("with a Linux build beside rke the agent is %q", now)

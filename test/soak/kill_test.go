@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	killStepLine = regexp.MustCompile(`\[[a-z]+\] ([A-Z][^:"]+: [^"\n]*)`)
-	killNoStep   = regexp.MustCompile(`^(Wait|Read|Saved|Successfully)`)
+	stepLine = regexp.MustCompile(`\[[a-z]+\] ([A-Z][^:"]+: [^"\n]*)`)
+	notAStep = regexp.MustCompile(`^(Wait|Read|Saved|Successfully)`)
 )
 
 // TestKillUpAtEachStep shares one cluster between an install, a repair and a move of etcd.
@@ -19,7 +19,8 @@ func TestKillUpAtEachStep(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	c := lab.Cluster(t, harness.Config{
-		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Etcd, 2, 3)...), Extra: harness.NoExtras,
+		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Etcd, 2, 3)...),
+		Extra: harness.NoExtras,
 	})
 	chain := &killChain{Cluster: c}
 	var etcd harness.EtcdCluster
@@ -68,7 +69,7 @@ func (k *killChain) run(t *testing.T) {
 		up := k.Start(t, "up")
 		killed := false
 		for !killed && up.Prints("\n") {
-			killed = len(killNewSteps(up.Output(), begun)) > 0
+			killed = len(newSteps(up.Output(), begun)) > 0
 		}
 		result := up.Kill()
 		if !killed {
@@ -76,7 +77,7 @@ func (k *killChain) run(t *testing.T) {
 			break
 		}
 		kills++
-		steps := killNewSteps(result.Output, begun)
+		steps := newSteps(result.Output, begun)
 		t.Logf("kill %d after %.1f s at %q", kills, result.Took.Seconds(), steps)
 		for _, step := range steps {
 			begun[step] = true
@@ -103,10 +104,10 @@ func (k *killChain) checkCA(t *testing.T) {
 	}
 }
 
-func killNewSteps(output string, begun map[string]bool) []string {
+func newSteps(output string, begun map[string]bool) []string {
 	var steps []string
-	for _, match := range killStepLine.FindAllStringSubmatch(output, -1) {
-		if step := match[1]; !begun[step] && !killNoStep.MatchString(step) {
+	for _, match := range stepLine.FindAllStringSubmatch(output, -1) {
+		if step := match[1]; !begun[step] && !notAStep.MatchString(step) {
 			steps = append(steps, step)
 		}
 	}

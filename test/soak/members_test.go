@@ -10,8 +10,8 @@ import (
 	"rke/test/harness"
 )
 
-// membersChange makes one change with a client writing, and checks the plan, etcd and the Nodes.
-func membersChange(t *testing.T, c *harness.Cluster, change func()) (harness.EtcdCluster, harness.Result) {
+// changeMembers makes one change with a client writing, and checks the plan, etcd and the Nodes.
+func changeMembers(t *testing.T, c *harness.Cluster, change func()) (harness.EtcdCluster, harness.Result) {
 	t.Helper()
 	writer := c.Via(1).StartWriter(t, 1)
 	change()
@@ -21,19 +21,19 @@ func membersChange(t *testing.T, c *harness.Cluster, change func()) (harness.Etc
 	return c.Lab.CheckEtcd(t, c.Hosts(harness.Etcd)...), result
 }
 
-// membersWipeScript is what operators run to reuse a host without reinstalling it.
-const membersWipeScript = `docker ps -aq | xargs docker rm -f
+// wipeScript is what operators run to reuse a host without reinstalling it.
+const wipeScript = `docker ps -aq | xargs docker rm -f
 awk '$2 ~ "^/var/lib/kubelet/" {print $2}' /proc/mounts | sort -r | xargs -r umount -l
 rm -rf /etc/kubernetes /etc/cni /opt/cni /var/lib/etcd /var/lib/cni /var/lib/kubelet /var/lib/rancher`
 
 func TestMembersResize(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 3)
-	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoExtras})
+	c := lab.Cluster(t, harness.AllRolesOn(harness.NoExtras, 1))
 	c.UpAsPlanned(t)
 	etcd := lab.CheckEtcd(t, 1)
 	change := func(t *testing.T, newIdentityOn int, do func()) harness.Result {
-		now, result := membersChange(t, c, do)
+		now, result := changeMembers(t, c, do)
 		if now.ID != etcd.ID || newIdentityOn != 0 && now.Members[newIdentityOn] == etcd.Members[newIdentityOn] {
 			t.Errorf("etcd was %x and is %x", etcd, now)
 		}
@@ -48,10 +48,12 @@ func TestMembersResize(t *testing.T) {
 			})
 		}},
 		harness.Scene{Name: "a script wipes a node with no reboot", Play: func(t *testing.T) {
-			change(t, 2, func() { lab.Host(2).Shell(t, membersWipeScript) })
+			change(t, 2, func() { lab.Host(2).Shell(t, wipeScript) })
 			c.CheckPodNetwork(t, 2, 1)
 		}},
-		harness.Scene{Name: "a worker joins while another is down", Play: func(t *testing.T) { membersAddBesideDeadWorker(t, c) }},
+		harness.Scene{Name: "a worker joins while another is down", Play: func(t *testing.T) {
+			addBesideDeadWorker(t, c)
+		}},
 		harness.Scene{Name: "all three are replaced", Play: func(t *testing.T) {
 			lab.Host(5).Start(t)
 			lab.Host(6).Start(t)
@@ -65,14 +67,15 @@ func TestMembersResize(t *testing.T) {
 	)
 }
 
-func membersAddBesideDeadWorker(t *testing.T, c *harness.Cluster) {
+func addBesideDeadWorker(t *testing.T, c *harness.Cluster) {
 	c.Lab.Host(2).Stop(t)
 	c.Lab.Host(4).Start(t)
 	before := c.Lab.Containers(t, 1, 3)
 	c.SetNodes(t, c.Config.Nodes, harness.Nodes(harness.Worker, 4))
 	c.Try(t, "up", "--ssh-wait", "0s").MustFail(t, "node2 (10.77.0.12) is down and was not evicted")
 	c.Kubectl(t, "wait", "--for=condition=Ready", "--timeout=0", "node/node4")
-	before.CheckKept(t, c.Lab.Containers(t, 1, 3), "etcd", "kube-apiserver", "nginx-proxy", "containerd", "kubelet", "kube-proxy")
+	before.CheckKept(t, c.Lab.Containers(t, 1, 3),
+		"etcd", "kube-apiserver", "nginx-proxy", "containerd", "kubelet", "kube-proxy")
 	c.Lab.Host(2).Start(t)
 	c.Lab.CheckEtcd(t, 1, 2, 3)
 	c.AwaitNodes(t, 1, 2, 3, 4)
@@ -90,7 +93,8 @@ func TestMembersRoles(t *testing.T) {
 		nodes := harness.Nodes(harness.AllRoles, 1)
 		spell := strings.NewReplacer("e", "etcd,", "c", "controlplane,", "w", "worker,")
 		for host := 2; host <= 4; host++ {
-			nodes = append(nodes, harness.Node{Host: host, Roles: strings.TrimSuffix(spell.Replace(walks[host][turn]), ",")})
+			roles := strings.TrimSuffix(spell.Replace(walks[host][turn]), ",")
+			nodes = append(nodes, harness.Node{Host: host, Roles: roles})
 		}
 		return nodes
 	}
@@ -107,7 +111,7 @@ func TestMembersRoles(t *testing.T) {
 		}
 		scenes = append(scenes, harness.Scene{Name: strings.Join(name, ", "), Play: func(t *testing.T) {
 			before := c.Containers(t)
-			now, _ := membersChange(t, c, func() { c.SetNodes(t, nodesAt(turn)) })
+			now, _ := changeMembers(t, c, func() { c.SetNodes(t, nodesAt(turn)) })
 			for host, id := range now.Members {
 				if old, was := etcd.Members[host]; was && old != id {
 					t.Errorf("host %d kept the etcd role but not its member", host)
@@ -119,13 +123,13 @@ func TestMembersRoles(t *testing.T) {
 			}
 			after := c.Containers(t)
 			before.CheckKept(t, after, "containerd")
-			membersCheckRoles(t, c, after)
+			checkRoles(t, c, after)
 		}})
 	}
 	harness.PlayScenes(t, scenes...)
 }
 
-func membersCheckRoles(t *testing.T, c *harness.Cluster, containers harness.Containers) {
+func checkRoles(t *testing.T, c *harness.Cluster, containers harness.Containers) {
 	for _, host := range c.Hosts("") {
 		name := c.Lab.Host(host).Name()
 		has := func(role string) bool { return slices.Contains(c.Hosts(role), host) }
@@ -144,7 +148,8 @@ func membersCheckRoles(t *testing.T, c *harness.Cluster, containers harness.Cont
 			}
 		}
 		spec := c.Kubectl(t, "get", "node", name, "-o=jsonpath={.spec}")
-		if strings.Contains(spec, "node-role.kubernetes.io/") == has(harness.Worker) || strings.Contains(spec, "unschedulable") {
+		tainted := strings.Contains(spec, "node-role.kubernetes.io/")
+		if tainted == has(harness.Worker) || strings.Contains(spec, "unschedulable") {
 			t.Errorf("%s is wrongly tainted or cordoned: %s", name, spec)
 		}
 	}

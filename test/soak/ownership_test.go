@@ -15,7 +15,8 @@ func TestClonesAndLostControlPlanes(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 4)
 	worker := harness.Nodes(harness.Worker, 2)
-	c := lab.Cluster(t, harness.Config{Nodes: slices.Concat(harness.Nodes(harness.AllRoles, 1), worker), Extra: harness.NoPods})
+	nodes := slices.Concat(harness.Nodes(harness.AllRoles, 1), worker)
+	c := lab.Cluster(t, harness.Config{Nodes: nodes, Extra: harness.NoPods})
 	c.Up(t)
 	c.Kubectl(t, "create", "configmap", "early")
 	c.RKE(t, "etcd", "snapshot-save", "--name", "nightly")
@@ -44,9 +45,7 @@ func TestClonesAndLostControlPlanes(t *testing.T) {
 		c.Kubectl(t, "get", "configmap", "early")
 	}}, harness.Scene{Name: "and the state file too", Play: func(t *testing.T) {
 		lab.Host(3).Stop(t)
-		if err := os.Remove(c.Path("cluster.rkestate")); err != nil {
-			t.Fatal(err)
-		}
+		harness.NoError(t, os.Remove(c.Path("cluster.rkestate")))
 		c.SetNodes(t, harness.Nodes(harness.AllRoles, 4), worker)
 		c.Try(t, restore...).MustFail(t, "--take-host node2")
 		c.RKE(t, append(restore, "--take-host", "node2")...)
@@ -57,7 +56,8 @@ func TestClonesAndLostControlPlanes(t *testing.T) {
 			cmd := c.Command()
 			terminal := lab.Command("script", "-qec", harness.Binary()+" "+strings.Join(restore, " "), "/dev/null")
 			terminal.Dir, terminal.Env, terminal.Stdin = cmd.Dir, cmd.Env, strings.NewReader(word+"\n")
-			return harness.Run(t, terminal).Must(t, "node2 (10.77.0.12), node4 (10.77.0.14)", "Restore the snapshot [y/n]")
+			return harness.Run(t, terminal).
+				Must(t, "node2 (10.77.0.12), node4 (10.77.0.14)", "Restore the snapshot [y/n]")
 		}
 		c.CheckUntouched(t, []int{2, 4}, func() { answer("n") })
 		answer("y")
@@ -68,9 +68,7 @@ func TestClonesAndLostControlPlanes(t *testing.T) {
 	}}, harness.Scene{Name: "remove --local on a machine that it did not set up", Play: func(t *testing.T) {
 		const install = "mkdir -p /tmp/operator; cat >/tmp/operator/rke; chmod +x /tmp/operator/rke"
 		binary, err := os.Open(harness.Binary())
-		if err != nil {
-			t.Fatal(err)
-		}
+		harness.NoError(t, err)
 		defer func() { _ = binary.Close() }()
 		host := lab.Host(4)
 		upload := host.Command("sh", "-ec", install)

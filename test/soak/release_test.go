@@ -19,15 +19,18 @@ func TestRelease(t *testing.T) {
 		cmd.Dir = dir
 		return harness.Run(t, cmd).Must(t)
 	}
-	shell(`git clone -q "file://$1" clone; make -C clone install PREFIX="$PWD/prefix"; make -C clone dist; mv clone/dist .; rm -rf clone`)
+	shell(`git clone -q "file://$1" clone; make -C clone install PREFIX="$PWD/prefix"
+		make -C clone dist; mv clone/dist .; rm -rf clone`)
 	shell(`cd dist; sha256sum -c checksums.txt`).Says(t,
-		"rke_linux_amd64.tar.gz: OK", "rke_linux_arm64.tar.gz: OK", "rke_darwin_amd64.tar.gz: OK", "rke_darwin_arm64.tar.gz: OK", "rke_windows_amd64.zip: OK")
+		"rke_linux_amd64.tar.gz: OK", "rke_linux_arm64.tar.gz: OK",
+		"rke_darwin_amd64.tar.gz: OK", "rke_darwin_arm64.tar.gz: OK", "rke_windows_amd64.zip: OK")
 	shell(`tar tzf dist/rke_darwin_arm64.tar.gz`).Says(t, "rke_linux-amd64", "rke_linux-arm64")
-	shell(`mkdir archive; tar xzf dist/rke_linux_amd64.tar.gz -C archive; archive/rke --version; ldd archive/rke || true`).
+	shell(`mkdir archive; tar xzf dist/rke_linux_amd64.tar.gz -C archive
+		archive/rke --version; ldd archive/rke || true`).
 		Says(t, "rke version v2.", "not a dynamic executable")
 
 	lab := harness.NewLab(t, 1)
-	c := lab.Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.PlainFlannel})
+	c := lab.Cluster(t, harness.AllRolesOn(harness.PlainFlannel, 1))
 	for _, program := range []string{"archive/rke", "prefix/bin/rke"} {
 		up := lab.Command(filepath.Join(dir, program), "up")
 		up.Dir = c.Dir

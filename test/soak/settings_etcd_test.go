@@ -4,7 +4,6 @@ package soak
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,13 +21,15 @@ func TestExternalEtcd(t *testing.T) {
 		t.Fatal("the lab's cache has no etcd 3.6")
 	}
 	tls := lab.NewCertificate(t, "IP:"+harness.Workstation)
-	harness.Start(t, lab.Command(filepath.Join(programs[0], "etcd"), "--data-dir", filepath.Join(lab.Dir, "external-etcd"),
+	harness.Start(t, lab.Command(filepath.Join(programs[0], "etcd"),
+		"--data-dir", filepath.Join(lab.Dir, "external-etcd"),
 		"--listen-client-urls", url, "--advertise-client-urls", url, "--listen-peer-urls", "http://127.0.0.1:2380",
 		"--cert-file", tls.CertFile, "--key-file", tls.KeyFile, "--trusted-ca-file", tls.CAFile, "--client-cert-auth"))
 	c := lab.Cluster(t, harness.Config{
 		Nodes: harness.Nodes("controlplane, worker", 1),
-		Extra: harness.NoPods + fmt.Sprintf("services: {etcd: {external_urls: [%q], path: /tenant, ca_cert: %q, cert: %q, key: %q}}",
-			url, tls.CA, mustReadText(t, tls.CertFile), mustReadText(t, tls.KeyFile)),
+		Extra: harness.NoPods + fmt.Sprintf(
+			"services: {etcd: {external_urls: [%q], path: /tenant, ca_cert: %q, cert: %q, key: %q}}",
+			url, tls.CA, harness.ReadFile(t, tls.CertFile), harness.ReadFile(t, tls.KeyFile)),
 	})
 	c.Up(t)
 	harness.Run(t, lab.Command(filepath.Join(programs[0], "etcdctl"), "--endpoints", url, "--cacert", tls.CAFile,
@@ -39,18 +40,10 @@ func TestExternalEtcd(t *testing.T) {
 	}
 	c.RKE(t, "plan", "--detailed-exitcode")
 	c.RKE(t, "cert", "rotate", "--service", "kube-proxy")
-	if changed := before.Changed(c.Containers(t)); !slices.Contains(changed, "node1/kube-proxy") || slices.Contains(changed, "node1/kube-apiserver") {
+	changed := before.Changed(c.Containers(t))
+	if !slices.Contains(changed, "node1/kube-proxy") || slices.Contains(changed, "node1/kube-apiserver") {
 		t.Errorf("--service kube-proxy restarted %q", changed)
 	}
 	c.WriteFile(t, "cluster.yml", strings.Replace(c.ReadFile(t, "cluster.yml"), "path: /tenant", "path: /other", 1))
 	c.CheckUntouched(t, []int{1}, func() { c.Try(t, "up").MustFail(t, "services.etcd.path", "back to /tenant") })
-}
-
-func mustReadText(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
 }

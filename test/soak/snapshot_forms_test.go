@@ -14,16 +14,16 @@ import (
 	"rke/test/harness"
 )
 
-const snapshotShelf = "/opt/rke/etcd-snapshots/"
-
 func TestSnapshotSchedule(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 1)
 	host, s3 := lab.Host(1), lab.StartS3(t)
 	with := func(etcd string) harness.Config {
-		return harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.NoPods + "services: {etcd: " + etcd + "}\n"}
+		return harness.AllRolesOn(harness.NoPods+"services: {etcd: "+etcd+"}\n", 1)
 	}
-	scheduled := func() []string { return strings.Fields(host.Shell(t, "ls "+snapshotShelf+" | grep Z_etcd_ || true")) }
+	scheduled := func() []string {
+		return strings.Fields(host.Shell(t, "ls "+harness.SnapshotDir+" | grep Z_etcd_ || true"))
+	}
 	c := lab.Cluster(t, with("{creation: 3s, retention: 10s}"))
 	c.Up(t)
 	c.RKE(t, "etcd", "snapshot-save", "--name", "mine")
@@ -40,7 +40,7 @@ func TestSnapshotSchedule(t *testing.T) {
 			}
 			return nil
 		})
-		host.Run(t, "test", "-s", snapshotShelf+"mine.zip")
+		host.Run(t, "test", "-s", harness.SnapshotDir+"mine.zip")
 	})
 
 	t.Run("a snapshot taken while S3 is down is uploaded later", func(t *testing.T) {
@@ -48,7 +48,8 @@ func TestSnapshotSchedule(t *testing.T) {
 		c.Up(t)
 		s3.Stop()
 		// With none on disk, the next is due two minutes after the start.
-		host.Shell(t, "docker stop etcd-rolling-snapshots; rm "+snapshotShelf+"*Z_etcd_*; docker start etcd-rolling-snapshots")
+		host.Shell(t, "docker stop etcd-rolling-snapshots; rm "+harness.SnapshotDir+"*Z_etcd_*; "+
+			"docker start etcd-rolling-snapshots")
 		harness.Eventually(t, "status to report the outage", func() error {
 			if status := c.Try(t, "status"); len(scheduled()) == 0 || !strings.Contains(status.Output, "refused") {
 				return errors.New(status.Output)
@@ -70,8 +71,8 @@ func TestRestoreFromEachKindOfFile(t *testing.T) {
 	lab := harness.NewLab(t, 2)
 	s3 := lab.StartS3(t)
 	c := lab.Cluster(t, harness.Config{
-		Nodes: addonsTwoNodes(),
-		Extra: harness.PlainFlannel + "services: {kube-api: {secrets_encryption_config: {enabled: true}}}\n",
+		Nodes: serverAndWorker(),
+		Extra: harness.PlainFlannel + harness.Encrypted,
 	})
 	c.Up(t)
 	pair := c.StartPodPair(t, harness.Busybox, 1, 2)
@@ -93,11 +94,13 @@ func TestRestoreFromEachKindOfFile(t *testing.T) {
 		{"a bare snapshot", "cluster.rkestate", []string{"bare.db"}},
 		{"a zip without a state file", "cluster.rkestate", []string{"stateless.zip"}},
 		{"the local state", "cluster.rkestate", []string{"saved", "--use-local-state"}},
-		{"an s3 name", "the snapshot's state file", append([]string{"s3://" + s3.Bucket + "/a/b/saved.zip"}, bucket...)},
+		{"an s3 name", "the snapshot's state file",
+			append([]string{"s3://" + s3.Bucket + "/a/b/saved.zip"}, bucket...)},
 	} {
 		restored := t.Run(form.name, func(t *testing.T) {
 			c.Kubectl(t, "delete", "secret", "early")
-			c.Try(t, append([]string{"etcd", "snapshot-restore", "--name"}, form.args...)...).Must(t, form.keysIn+" fit")
+			c.Try(t, append([]string{"etcd", "snapshot-restore", "--name"}, form.args...)...).
+				Must(t, form.keysIn+" fit")
 			c.AwaitKubectl(t, "swordfish", "get", "secret", "early", "-o", "go-template={{.data.word | base64decode}}")
 			pair.Check(t)
 			if now := lab.Host(2).Run(t, "pgrep", "-x", "httpd", "-o"); now != webProcess {
@@ -114,15 +117,11 @@ func TestRestoreFromEachKindOfFile(t *testing.T) {
 func writeZip(t *testing.T, path, name, content string) {
 	t.Helper()
 	file, err := os.Create(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	archive := zip.NewWriter(file)
 	entry, err := archive.Create(name)
 	if err == nil {
 		_, err = entry.Write([]byte(content))
 	}
-	if err := errors.Join(err, archive.Close(), file.Close()); err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, errors.Join(err, archive.Close(), file.Close()))
 }

@@ -16,7 +16,7 @@ func TestRestoreSurvivesAKillAtEachStep(t *testing.T) {
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Etcd, 2, 3)...),
 		Extra: harness.NoPods +
-			"services: {kube-api: {secrets_encryption_config: {enabled: true}}}\n",
+			harness.Encrypted,
 	})
 	c.Up(t)
 	c.Kubectl(t, "create", "secret", "generic", "early", "--from-literal=word=swordfish")
@@ -58,7 +58,8 @@ func TestRestoreSurvivesAKillAtEachStep(t *testing.T) {
 				c.RKE(t, restore...)
 			}
 
-			if got := c.Kubectl(t, "get", "secret", "early", "-o", "go-template={{.data.word | base64decode}}"); got != "swordfish" {
+			got := c.Kubectl(t, "get", "secret", "early", "-o", "go-template={{.data.word | base64decode}}")
+			if got != "swordfish" {
 				t.Errorf("the Secret holds %q", got)
 			}
 			if got := c.Kubectl(t, "get", "configmap", late, "--ignore-not-found", "-o", "name"); got != "" {

@@ -21,14 +21,11 @@ func TestSnapshotOfAClusterThatRKE1Runs(t *testing.T) {
 
 	zipped := c.Lab.Host(2).ReadFile(t, "/opt/rke/etcd-snapshots/still-rke1.zip")
 	archive, err := zip.NewReader(strings.NewReader(zipped), int64(len(zipped)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.NoError(t, err)
 	entry, err := archive.Open("etc/kubernetes/still-rke1.rkestate")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if inZip, err := io.ReadAll(entry); err != nil || string(inZip) != state || c.ReadFile(t, "cluster.rkestate") != state {
+	harness.NoError(t, err)
+	inZip, err := io.ReadAll(entry)
+	if err != nil || string(inZip) != state || c.ReadFile(t, "cluster.rkestate") != state {
 		t.Fatalf("the state in the zip, or the local one, is not RKE1's (%v)", err)
 	}
 

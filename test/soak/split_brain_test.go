@@ -14,9 +14,7 @@ type splitStory struct{ *harness.Cluster }
 
 func TestNeverTwoClustersOrOperators(t *testing.T) {
 	t.Parallel()
-	s := splitStory{harness.NewLab(t, 3).Cluster(t, harness.Config{
-		Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Extra: harness.NoPods,
-	})}
+	s := splitStory{harness.NewLab(t, 3).Cluster(t, harness.AllRolesOn(harness.NoPods, 1, 2, 3))}
 	s.Up(t)
 	s.RKE(t, "etcd", "snapshot-save", "--name", "nightly")
 	harness.PlayScenes(t,
@@ -56,7 +54,8 @@ func (s splitStory) meetsGoneMajority(t *testing.T) {
 	s.Lab.Host(3).Stop(t)
 	s.RKE(t, restoreNightly("--gone", "node2,node3", "--ssh-wait", "0")...).Says(t, "etcd gets a new CA")
 	s.Try(t, "up", "--ssh-wait", "0").MustFail(t, "nothing was changed")
-	if command := s.Lab.Host(1).Run(t, "docker", "inspect", "-f", "{{.Args}}", "kube-apiserver"); strings.Contains(command, "10.77.0.12") {
+	command := s.Lab.Host(1).Inspect(t, "kube-apiserver", "{{.Args}}")
+	if strings.Contains(command, "10.77.0.12") {
 		t.Fatalf("the API server is pointed at a retired member: %s", command)
 	}
 
@@ -68,7 +67,8 @@ func (s splitStory) meetsGoneMajority(t *testing.T) {
 		return err
 	})
 	// Its keys are those of the old API server beside it.
-	ask := s.Lab.Host(2).Command("docker", "exec", "-e", "ETCDCTL_ENDPOINTS=https://10.77.0.11:2379", "etcd", "etcdctl", "get", "any")
+	ask := s.Lab.Host(2).Command("docker", "exec", "-e", "ETCDCTL_ENDPOINTS=https://10.77.0.11:2379",
+		"etcd", "etcdctl", "get", "any")
 	harness.Run(t, ask).MustFail(t, "certificate signed by unknown authority")
 	s.Up(t)
 	writer.Check(t)

@@ -65,10 +65,7 @@ func TestStorageWithoutGlibc(t *testing.T) {
 		})
 		c.AwaitKubectl(t, pod.log, "-n", namespace, "logs", pod.name)
 		c.Kubectl(t, "-n", namespace, "delete", "pod", pod.name)
-		harness.Eventually(t, "the disk to be unmounted", func() error {
-			_, err := host.Try("sh", "-c", "! grep ^/dev/loop /proc/mounts")
-			return err
-		})
+		host.Await(t, "the disk to be unmounted", "sh", "-c", "! grep ^/dev/loop /proc/mounts")
 	}
 
 	c.RKE(t, "remove", "--force")

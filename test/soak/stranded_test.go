@@ -19,18 +19,18 @@ func strandedPod(name string, host int, script string) harness.Pod {
 
 func TestDataInAnOldKubeletIsMovedOnlyOnRequest(t *testing.T) {
 	t.Parallel()
-	c := harness.NewLab(t, 1).Cluster(t, harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1), Extra: harness.PlainFlannel})
-	host, old := c.Lab.Host(1), c.Using(harness.BuildCommit(t, "a84a8a3a48edf11b43123c8581899f87ee3fb6dc"))
+	c := harness.NewLab(t, 1).Cluster(t, harness.AllRolesOn(harness.PlainFlannel, 1))
+	host, old := c.Lab.Host(1), c.Using(harness.BuildCommit(t, harness.ReleasedCommit))
 	old.PublishImages(t)
 	old.Up(t)
 	namespace := c.Namespace(t)
 	c.StartPod(t, namespace, strandedPod("db", 1, "echo precious >/v/orders; echo written"))
 	c.AwaitKubectl(t, "written", "-n", namespace, "logs", "db")
 	old.RKE(t, "etcd", "snapshot-save", "--name", "early")
-	kubelet := host.Run(t, "docker", "inspect", "-f", "{{.Id}}", "kubelet")
+	kubelet := host.Inspect(t, "kubelet", "{{.Id}}")
 	stillThere := func() {
 		t.Helper()
-		if now := host.Run(t, "docker", "inspect", "-f", "{{.Id}} {{.State.Running}}", "kubelet"); now != kubelet+" true" {
+		if now := host.Inspect(t, "kubelet", "{{.Id}} {{.State.Running}}"); now != kubelet+" true" {
 			t.Fatalf("the kubelet is now %s", now)
 		}
 	}
@@ -45,10 +45,7 @@ func TestDataInAnOldKubeletIsMovedOnlyOnRequest(t *testing.T) {
 
 	c.Kubectl(t, "-n", namespace, "delete", "pod", "db")
 	host.WriteFile(t, "/opt/volumes/one/pg/orders", "other")
-	harness.Eventually(t, "the pod to end", func() error {
-		_, err := host.Try("sh", "-c", "! pgrep -fx 'sleep 86400'")
-		return err
-	})
+	host.Await(t, "the pod to end", "sh", "-c", "! pgrep -fx 'sleep 86400'")
 	c.Try(t, "up", "--move-kubelet-data", "node1").MustFail(t, "/opt/volumes/one/pg/orders")
 	stillThere()
 

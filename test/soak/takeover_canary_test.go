@@ -36,7 +36,8 @@ func TestTakeover(t *testing.T) {
 	c.PublishImages(t)
 	old, rke1State := c.RKE1Kube(t), c.ReadFile(t, "cluster.rkestate")
 	identities := func() string {
-		return old.Kubectl(t, "get", "nodes,services", "-A", "-o=jsonpath={range .items[*]}{.metadata.uid} {.spec.podCIDR}{.spec.clusterIP} {end}")
+		return old.Kubectl(t, "get", "nodes,services", "-A",
+			"-o=jsonpath={range .items[*]}{.metadata.uid} {.spec.podCIDR}{.spec.clusterIP} {end}")
 	}
 	identitiesBefore, etcdBefore := identities(), c.Lab.CheckEtcd(t, 1, 2, 3)
 	before := rke1Components(t, c, 1, 2, 3)
@@ -55,14 +56,16 @@ func TestTakeover(t *testing.T) {
 		c.Apply(t, "fixture", tiedToDocker)
 		defer c.Kubectl(t, "-n", "fixture", "delete", "pod", "shipper")
 		const volume = "volume san of pod fixture/shipper (iscsi)"
-		c.Try(t, "plan").MustFail(t, volume, "home-made:1 (pod fixture/shipper)", "no longer see pods: fixture/shipper", "CRI format: fixture/shipper")
+		c.Try(t, "plan").MustFail(t, volume, "home-made:1 (pod fixture/shipper)",
+			"no longer see pods: fixture/shipper", "CRI format: fixture/shipper")
 		c.Try(t, "up", "--adopt").MustFail(t, volume)
 	})
 
 	t.Run("nothing changes without consent", func(t *testing.T) {
-		c.Try(t, "plan").Must(t, "Pods restart once", "default runtime is runc", "room for the images twice", "Drain node node3")
+		c.Try(t, "plan").Must(t, "Pods restart once", "default runtime is runc",
+			"room for the images twice", "Drain node node3")
 		c.Try(t, "up").MustFail(t, "rke up --adopt")
-		answeringTakeover(t, c, "n", "up").MustFail(t, "Take it over?", "nothing was changed")
+		answerOnTerminal(t, c, "n", "up").MustFail(t, "Take it over?", "nothing was changed")
 		before.CheckChanged(t, rke1Components(t, c, 1, 2, 3))
 		if c.ReadFile(t, "cluster.rkestate") != rke1State {
 			t.Error("the state file changed")
@@ -72,10 +75,12 @@ func TestTakeover(t *testing.T) {
 	caller, writer := old.StartCaller(t, 1, 2, 3), old.StartWriter(t, 1, 2, 3)
 	canary := t.Run("a canary leaves a healthy half-converted cluster", func(t *testing.T) {
 		others := rke1Components(t, c, 2, 3)
-		answeringTakeover(t, c, "y", "up", "--limit", "node1").Must(t, "Take a snapshot", "Drain node node1", "The takeover is not finished")
+		answerOnTerminal(t, c, "y", "up", "--limit", "node1").
+			Must(t, "Take a snapshot", "Drain node node1", "The takeover is not finished")
 		others.CheckChanged(t, rke1Components(t, c, 2, 3))
 		c.AwaitRuntimes(t, "containerd", "docker", "docker")
-		old.Kubectl(t, "auth", "can-i", "update", "nodes/node2", "--subresource=status", "--as=system:node", "--as-group=system:nodes")
+		old.Kubectl(t, "auth", "can-i", "update", "nodes/node2", "--subresource=status",
+			"--as=system:node", "--as-group=system:nodes")
 		old.CheckPodNetwork(t, 1, 2)
 		kept, _ := filepath.Glob(c.Path("cluster.rkestate.rke1-*"))
 		if len(kept) != 1 || c.ReadFile(t, filepath.Base(kept[0])) != rke1State {
@@ -101,11 +106,8 @@ func TestTakeover(t *testing.T) {
 
 func finishTakeover(t *testing.T, c *harness.Cluster) {
 	t.Helper()
-	corefile := func() string {
-		return c.Kubectl(t, "-n", "kube-system", "get", "configmap", "coredns", "-o=jsonpath={.data.Corefile}")
-	}
-	edited := corefile() + "\n# edited by hand"
-	c.Kubectl(t, "-n", "kube-system", "patch", "configmap", "coredns", "-p", fmt.Sprintf(`{"data":{"Corefile":%q}}`, edited))
+	edited := c.Corefile(t) + "\n# edited by hand"
+	c.EditCorefile(t, edited)
 	if shown := c.RKE(t, "plan").Stdout; !strings.Contains(shown, "Edited by hand") {
 		t.Error("plan does not show the edited Corefile")
 	}
@@ -121,7 +123,7 @@ func finishTakeover(t *testing.T, c *harness.Cluster) {
 	c.CheckRKE1Data(t, c.RKE1Kube(t))
 	c.RKE1Kube(t).CheckPodNetwork(t, 2, 3)
 	checkNothingOfRKE1IsLeft(t, c)
-	if now := corefile(); now != edited {
+	if now := c.Corefile(t); now != edited {
 		t.Errorf("the edited Corefile is now\n%s", now)
 	}
 	c.RKE(t, "plan", "--detailed-exitcode")
@@ -157,7 +159,8 @@ func checkNothingOfRKE1IsLeft(t *testing.T, c *harness.Cluster) {
 	t.Helper()
 	for _, query := range [][]string{
 		{"-n", "kube-system", "jobs", "-o=name"},
-		{"-n", "kube-system", "clusterrolebinding/job-deployer", "serviceaccount/rke-job-deployer", "secret/full-cluster-state", "--ignore-not-found", "-o=name"},
+		{"-n", "kube-system", "clusterrolebinding/job-deployer", "serviceaccount/rke-job-deployer",
+			"secret/full-cluster-state", "--ignore-not-found", "-o=name"},
 		{"clusterrolebinding", "system:node", "-o=jsonpath={.subjects}"},
 		{"nodes", "--field-selector=spec.unschedulable=true", "-o=name"},
 	} {
@@ -172,25 +175,20 @@ func checkNothingOfRKE1IsLeft(t *testing.T, c *harness.Cluster) {
 	}
 }
 
-// answeringTakeover runs rke with a terminal as its input, on which the answer is already typed.
-func answeringTakeover(t *testing.T, c *harness.Cluster, answer string, args ...string) harness.Result {
+// answerOnTerminal runs rke with a terminal as its input, on which the answer is already typed.
+func answerOnTerminal(t *testing.T, c *harness.Cluster, answer string, args ...string) harness.Result {
 	t.Helper()
-	must := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	must(err)
+	harness.NoError(t, err)
 	defer func() { _ = keyboard.Close() }()
-	must(unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	harness.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
-	must(err)
+	harness.NoError(t, err)
 	terminal, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
-	must(err)
+	harness.NoError(t, err)
 	defer func() { _ = terminal.Close() }()
 	_, err = keyboard.WriteString(answer + "\n")
-	must(err)
+	harness.NoError(t, err)
 	cmd := c.Command(args...)
 	cmd.Stdin = terminal
 	result := harness.Run(t, cmd)

@@ -25,15 +25,11 @@ func TestRKE1StateAndRemove(t *testing.T) {
 					CertificatesBundle map[string]struct{ KeyPEM string }
 				}
 			}
-			if err := json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state); err != nil {
-				t.Fatal(err)
-			}
+			harness.NoError(t, json.Unmarshal([]byte(c.ReadFile(t, "cluster.rkestate")), &state))
 			return state.CurrentState.CertificatesBundle["kube-service-account-token"].KeyPEM
 		}
 		want := tokenKey()
-		if err := os.Remove(c.Path("cluster.rkestate")); err != nil {
-			t.Fatal(err)
-		}
+		harness.NoError(t, os.Remove(c.Path("cluster.rkestate")))
 		c.Try(t, "up", "--adopt").MustFail(t, "rke util get-state-file")
 		c.RKE(t, "util", "get-state-file")
 		if got := tokenKey(); got == "" || got != want {
@@ -48,7 +44,8 @@ func TestRKE1StateAndRemove(t *testing.T) {
 			t.Errorf("containers are left: %v", left)
 		}
 		for _, number := range c.Hosts("") {
-			const traces = "ls -d /etc/kubernetes/ssl/* /var/lib/etcd/member /var/lib/kubelet/pods/* /sys/class/net/flannel.1 2>/dev/null || true"
+			const traces = "ls -d /etc/kubernetes/ssl/* /var/lib/etcd/member /var/lib/kubelet/pods/* " +
+				"/sys/class/net/flannel.1 2>/dev/null || true"
 			if left := c.Lab.Host(number).Shell(t, traces); left != "" {
 				t.Errorf("host %d still has %s", number, left)
 			}
@@ -68,15 +65,20 @@ func TestFromRKE1ToCurrent(t *testing.T) {
 		flags         []string
 		killAt        []string
 	}{
-		{"v1.31.4", "3.5", []string{"--adopt"}, []string{"Restart etcd on", "Restart kube-apiserver on", "Remove kubelet from node1", "Drain node node4"}},
+		{"v1.31.4", "3.5", []string{"--adopt"}, []string{
+			"Restart etcd on", "Restart kube-apiserver on", "Remove kubelet from node1", "Drain node node4",
+		}},
 		{"v1.32.3", "3.5", nil, []string{"Take a snapshot", "Restart kubelet on node2"}},
 		{"v1.33.4", "3.5", nil, []string{"Restart kube-controller-manager on node2"}},
 		{"v1.34.3", "3.6", nil, []string{"Restart etcd on", "Restart kube-apiserver on"}},
 		{"v1.35.4", "3.6", nil, []string{"Restart kube-apiserver on node2"}},
-		{"v1.37.2", "3.7", []string{"--step-through"}, []string{"Restart kubelet on node2", "Bringing the cluster to v1.37.2", "Restart etcd on"}},
+		{"v1.37.2", "3.7", []string{"--step-through"}, []string{
+			"Restart kubelet on node2", "Bringing the cluster to v1.37.2", "Restart etcd on",
+		}},
 	} {
 		reached := t.Run(stage.version, func(t *testing.T) {
-			file := regexp.MustCompile(`(?m)^kubernetes_version:.*`).ReplaceAllString(c.ReadFile(t, "cluster.yml"), "kubernetes_version: "+stage.version)
+			version := regexp.MustCompile(`(?m)^kubernetes_version:.*`)
+			file := version.ReplaceAllString(c.ReadFile(t, "cluster.yml"), "kubernetes_version: "+stage.version)
 			c.WriteFile(t, "cluster.yml", file)
 			c.PublishImages(t)
 			for _, line := range stage.killAt {

@@ -14,7 +14,9 @@ func TestUpgrade(t *testing.T) {
 	t.Parallel()
 	const from, to = "v1.33.4", "v1.34.3"
 	at := func(version string) harness.Config {
-		return harness.Config{Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Version: version, Extra: harness.NoExtras}
+		return harness.Config{
+			Nodes: harness.Nodes(harness.AllRoles, 1, 2, 3), Version: version, Extra: harness.NoExtras,
+		}
 	}
 	lab := harness.NewLab(t, 3)
 	c := lab.Cluster(t, at(from))
@@ -45,7 +47,7 @@ func TestUpgrade(t *testing.T) {
 	t.Run("one minor, while clients write and call", func(t *testing.T) {
 		caller := c.StartCaller(t, 1, 2, 3)
 		pods := func() string {
-			return c.Kubectl(t, "-n", caller.Namespace, "get", "pods", "-o=jsonpath={.items[*].status.containerStatuses[*].containerID}")
+			return c.Field(t, caller.Namespace, "pods", "{.items[*].status.containerStatuses[*].containerID}")
 		}
 		c.Kubectl(t, "cordon", "node2")
 		etcd, running := lab.CheckEtcd(t, 1, 2, 3), pods()
@@ -62,7 +64,7 @@ func TestUpgrade(t *testing.T) {
 		if now := pods(); now != running {
 			t.Errorf("the pods' containers are %s, and were %s", now, running)
 		}
-		if cordoned := c.Kubectl(t, "get", "nodes", "--field-selector=spec.unschedulable=true", "-o=name"); cordoned != "node/node2" {
+		if cordoned := c.Cordoned(t); cordoned != "node/node2" {
 			t.Errorf("the cordoned nodes are %q, want the operator's node2", cordoned)
 		}
 		c.RKE(t, "plan", "--detailed-exitcode")

@@ -75,7 +75,7 @@ func TestUpgradeStopsAndResumes(t *testing.T) {
 		lab.Host(2).WriteFile(t, "/etc/kubernetes/tuning.yaml", kubeletTuning)
 		c.Up(t).Says(t, "Drain node node3")
 		c.CheckVersions(t, to, "3.6")
-		if cordoned := c.Kubectl(t, "get", "nodes", "--field-selector=spec.unschedulable=true", "-o=name"); cordoned != "" {
+		if cordoned := c.Cordoned(t); cordoned != "" {
 			t.Errorf("still cordoned: %s", cordoned)
 		}
 		c.RKE(t, "plan", "--detailed-exitcode")

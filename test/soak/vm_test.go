@@ -32,12 +32,14 @@ func TestVirtualMachineWorker(t *testing.T) {
 	vm.StartVM(t)
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...),
-		Extra: "network: {plugin: flannel}\ndns: {linear_autoscaler_params: {min: 1, max: 1}, node_selector: {kubernetes.io/hostname: node1}}\n" +
+		Extra: "network: {plugin: flannel}\n" +
+			"dns: {linear_autoscaler_params: {min: 1, max: 1}, node_selector: {kubernetes.io/hostname: node1}}\n" +
 			harness.NoExtras + harness.StorageSettings,
 	})
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(vm.Try("sh", "-c", "uptime; docker ps -a; ls -l /run/flannel; tail -n 20 /var/log/pods/*flannel*/*/*.log; docker logs --tail 30 kubelet 2>&1"))
+			t.Log(vm.Try("sh", "-c", `uptime; docker ps -a; ls -l /run/flannel
+				tail -n 20 /var/log/pods/*flannel*/*/*.log; docker logs --tail 30 kubelet 2>&1`))
 		}
 	})
 	c.Up(t, "--wait-timeout", slow.String())
@@ -78,7 +80,8 @@ func TestVirtualMachineWorker(t *testing.T) {
 		}
 		return err
 	})
-	for _, log := range []string{vm.Run(t, "journalctl", "-b", "-1", "--no-pager", "-t", "systemd", "-t", "systemd-shutdown"), vm.Console(t)} {
+	journal := vm.Run(t, "journalctl", "-b", "-1", "--no-pager", "-t", "systemd", "-t", "systemd-shutdown")
+	for _, log := range []string{journal, vm.Console(t)} {
 		for line := range strings.Lines(log) {
 			if strings.Contains(line, "Waiting for process") || strings.Contains(line, "timed out. Killing") {
 				t.Errorf("the shutdown waited: %s", line)
@@ -89,7 +92,8 @@ func TestVirtualMachineWorker(t *testing.T) {
 	c.Kubectl(t, "-n", "kube-system", "rollout", "status", "--timeout", slow.String(), "daemonset/kube-flannel")
 	c.RKE(t, "remove", "--force")
 	volumes.CheckData(t)
-	if left := vm.Shell(t, `pgrep -af 'namespace k8s[.]io' || true; grep -E ' /(var/lib/kubelet|run/rke)' /proc/mounts || true`); left != "" {
+	const list = `pgrep -af 'namespace k8s[.]io' || true; grep -E ' /(var/lib/kubelet|run/rke)' /proc/mounts || true`
+	if left := vm.Shell(t, list); left != "" {
 		t.Errorf("remove left:\n%s", left)
 	}
 }

@@ -69,12 +69,16 @@ func disconnect(ctx context.Context, sandbox details) error {
 	return os.RemoveAll(filepath.Join(resultsDir, sandbox.ID))
 }
 
-func (n network) invoke(ctx context.Context, verb string, plugin object, sandbox details, previous json.RawMessage) ([]byte, error) {
+func (n network) invoke(
+	ctx context.Context, verb string, plugin object, sandbox details, previous json.RawMessage,
+) ([]byte, error) {
 	ports := []object{}
 	for _, port := range sandbox.record.Ports {
 		if port.HostPort != 0 {
 			protocol := strings.ToLower(port.Protocol.String())
-			ports = append(ports, object{"hostPort": port.HostPort, "containerPort": port.ContainerPort, "protocol": protocol})
+			ports = append(ports, object{
+				"hostPort": port.HostPort, "containerPort": port.ContainerPort, "protocol": protocol,
+			})
 		}
 	}
 	plugin["name"], plugin["cniVersion"], plugin["runtimeConfig"] = n.Name, n.CNIVersion, object{"portMappings": ports}
@@ -87,7 +91,8 @@ func (n network) invoke(ctx context.Context, verb string, plugin object, sandbox
 	}
 	cmd := exec.CommandContext(ctx, filepath.Join(pluginsDir, fmt.Sprint(plugin["type"])))
 	cmd.Stdin = bytes.NewReader(input)
-	cmd.Env = append(os.Environ(), "CNI_COMMAND="+verb, "CNI_CONTAINERID="+sandbox.ID, "CNI_IFNAME=eth0", "CNI_PATH="+pluginsDir)
+	cmd.Env = append(os.Environ(),
+		"CNI_COMMAND="+verb, "CNI_CONTAINERID="+sandbox.ID, "CNI_IFNAME=eth0", "CNI_PATH="+pluginsDir)
 	if sandbox.State.Pid != 0 {
 		cmd.Env = append(cmd.Env, fmt.Sprintf("CNI_NETNS=/proc/%d/ns/net", sandbox.State.Pid))
 	}

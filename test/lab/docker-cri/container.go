@@ -13,7 +13,9 @@ import (
 
 const containerKind = "container"
 
-func (s *server) CreateContainer(ctx context.Context, req *cri.CreateContainerRequest) (*cri.CreateContainerResponse, error) {
+func (s *server) CreateContainer(
+	ctx context.Context, req *cri.CreateContainerRequest,
+) (*cri.CreateContainerResponse, error) {
 	c, pod := req.Config, req.SandboxConfig
 	config := object{"Image": c.Image.Image, "Entrypoint": c.Command, "Cmd": c.Args, "WorkingDir": c.WorkingDir}
 	var env []string
@@ -26,7 +28,8 @@ func (s *server) CreateContainer(ctx context.Context, req *cri.CreateContainerRe
 	}
 	id, err := s.docker.create(ctx, containerKind, record{
 		Pod: pod.Metadata, Container: c.Metadata, Labels: c.Labels, Annotations: c.Annotations,
-		Sandbox: req.PodSandboxId, LogPath: filepath.Join(pod.LogDirectory, c.LogPath), Image: c.Image.UserSpecifiedImage,
+		Sandbox: req.PodSandboxId, LogPath: filepath.Join(pod.LogDirectory, c.LogPath),
+		Image: c.Image.UserSpecifiedImage,
 	}, config)
 	return &cri.CreateContainerResponse{ContainerId: id}, err
 }
@@ -46,9 +49,11 @@ func hostConfig(req *cri.CreateContainerRequest) object {
 	}
 	security, sandbox := req.Config.GetLinux().GetSecurityContext(), "container:"+req.PodSandboxId
 	host := object{
-		"Binds": binds, "NetworkMode": sandbox, "IpcMode": sandbox, "CgroupParent": req.SandboxConfig.GetLinux().GetCgroupParent(),
-		"Privileged": security.GetPrivileged(), "ReadonlyRootfs": security.GetReadonlyRootfs(),
-		"CapAdd": security.GetCapabilities().GetAddCapabilities(), "CapDrop": security.GetCapabilities().GetDropCapabilities(),
+		"Binds": binds, "NetworkMode": sandbox, "IpcMode": sandbox,
+		"CgroupParent": req.SandboxConfig.GetLinux().GetCgroupParent(),
+		"Privileged":   security.GetPrivileged(), "ReadonlyRootfs": security.GetReadonlyRootfs(),
+		"CapAdd":  security.GetCapabilities().GetAddCapabilities(),
+		"CapDrop": security.GetCapabilities().GetDropCapabilities(),
 	}
 	if security.GetNamespaceOptions().GetPid() == cri.NamespaceMode_NODE {
 		host["PidMode"] = "host"
@@ -57,7 +62,9 @@ func hostConfig(req *cri.CreateContainerRequest) object {
 }
 
 // StartContainer also links Docker's log to where the kubelet reads it.
-func (s *server) StartContainer(ctx context.Context, req *cri.StartContainerRequest) (*cri.StartContainerResponse, error) {
+func (s *server) StartContainer(
+	ctx context.Context, req *cri.StartContainerRequest,
+) (*cri.StartContainerResponse, error) {
 	c, err := s.docker.start(ctx, req.ContainerId)
 	if err == nil {
 		err = os.RemoveAll(c.record.LogPath)
@@ -72,11 +79,15 @@ func (s *server) StopContainer(ctx context.Context, req *cri.StopContainerReques
 	return &cri.StopContainerResponse{}, s.docker.stop(ctx, req.ContainerId, req.Timeout)
 }
 
-func (s *server) RemoveContainer(ctx context.Context, req *cri.RemoveContainerRequest) (*cri.RemoveContainerResponse, error) {
+func (s *server) RemoveContainer(
+	ctx context.Context, req *cri.RemoveContainerRequest,
+) (*cri.RemoveContainerResponse, error) {
 	return &cri.RemoveContainerResponse{}, s.docker.remove(ctx, req.ContainerId)
 }
 
-func (s *server) ContainerStatus(ctx context.Context, req *cri.ContainerStatusRequest) (*cri.ContainerStatusResponse, error) {
+func (s *server) ContainerStatus(
+	ctx context.Context, req *cri.ContainerStatusRequest,
+) (*cri.ContainerStatusResponse, error) {
 	c, err := s.docker.inspect(ctx, req.ContainerId)
 	if err != nil {
 		return nil, err
@@ -85,11 +96,14 @@ func (s *server) ContainerStatus(ctx context.Context, req *cri.ContainerStatusRe
 	return &cri.ContainerStatusResponse{Status: &cri.ContainerStatus{
 		Id: c.ID, Metadata: r.Container, State: containerState(c.State.Status), ExitCode: c.State.ExitCode,
 		CreatedAt: r.Created, StartedAt: nanos(c.State.StartedAt), FinishedAt: nanos(c.State.FinishedAt),
-		Image: &cri.ImageSpec{Image: r.Image}, ImageRef: c.Image, Labels: r.Labels, Annotations: r.Annotations, LogPath: r.LogPath,
+		Image: &cri.ImageSpec{Image: r.Image}, ImageRef: c.Image, Labels: r.Labels, Annotations: r.Annotations,
+		LogPath: r.LogPath,
 	}}, nil
 }
 
-func (s *server) ListContainers(ctx context.Context, req *cri.ListContainersRequest) (*cri.ListContainersResponse, error) {
+func (s *server) ListContainers(
+	ctx context.Context, req *cri.ListContainersRequest,
+) (*cri.ListContainersResponse, error) {
 	filter, reply := req.GetFilter(), &cri.ListContainersResponse{}
 	found, err := s.docker.list(ctx, containerKind, filter.GetId(), filter.GetLabelSelector())
 	for _, c := range found {
@@ -98,7 +112,8 @@ func (s *server) ListContainers(ctx context.Context, req *cri.ListContainersRequ
 		if inState && (filter.GetPodSandboxId() == "" || filter.PodSandboxId == r.Sandbox) {
 			reply.Containers = append(reply.Containers, &cri.Container{
 				Id: c.ID, PodSandboxId: r.Sandbox, Metadata: r.Container, State: state, CreatedAt: r.Created,
-				Image: &cri.ImageSpec{Image: r.Image}, ImageRef: c.ImageID, Labels: r.Labels, Annotations: r.Annotations,
+				Image: &cri.ImageSpec{Image: r.Image}, ImageRef: c.ImageID, Labels: r.Labels,
+				Annotations: r.Annotations,
 			})
 		}
 	}

@@ -131,7 +131,8 @@ func (e engine) list(ctx context.Context, kind, id string, selector map[string]s
 		return nil, err
 	}
 	var found []summary
-	if err := e.call(ctx, "GET /containers/json?all=1&filters="+url.QueryEscape(string(encoded)), nil, &found); err != nil {
+	request := "GET /containers/json?all=1&filters=" + url.QueryEscape(string(encoded))
+	if err := e.call(ctx, request, nil, &found); err != nil {
 		return nil, err
 	}
 	for i := range found {

@@ -33,7 +33,8 @@ func (s *server) PullImage(ctx context.Context, req *cri.PullImageRequest) (*cri
 	inspect := "GET /images/" + req.Image.Image + "/json"
 	if s.docker.call(ctx, inspect, nil, &found) != nil {
 		var progress []byte
-		if err := s.docker.call(ctx, "POST /images/create?fromImage="+url.QueryEscape(req.Image.Image), nil, &progress); err != nil {
+		pull := "POST /images/create?fromImage=" + url.QueryEscape(req.Image.Image)
+		if err := s.docker.call(ctx, pull, nil, &progress); err != nil {
 			return nil, err
 		}
 		if err := s.docker.call(ctx, inspect, nil, &found); err != nil {

@@ -46,7 +46,9 @@ func serve(socket string, s *server) error {
 func (s *server) Version(ctx context.Context, _ *cri.VersionRequest) (*cri.VersionResponse, error) {
 	var docker struct{ Version string }
 	err := s.docker.call(ctx, "GET /version", nil, &docker)
-	return &cri.VersionResponse{Version: "0.1.0", RuntimeName: "docker", RuntimeVersion: docker.Version, RuntimeApiVersion: "v1"}, err
+	return &cri.VersionResponse{
+		Version: "0.1.0", RuntimeName: "docker", RuntimeVersion: docker.Version, RuntimeApiVersion: "v1",
+	}, err
 }
 
 func (s *server) Status(context.Context, *cri.StatusRequest) (*cri.StatusResponse, error) {
@@ -58,10 +60,14 @@ func (s *server) Status(context.Context, *cri.StatusRequest) (*cri.StatusRespons
 	return &cri.StatusResponse{Status: &cri.RuntimeStatus{Conditions: conditions}}, nil
 }
 
-func (s *server) UpdateRuntimeConfig(context.Context, *cri.UpdateRuntimeConfigRequest) (*cri.UpdateRuntimeConfigResponse, error) {
+func (s *server) UpdateRuntimeConfig(
+	context.Context, *cri.UpdateRuntimeConfigRequest,
+) (*cri.UpdateRuntimeConfigResponse, error) {
 	return &cri.UpdateRuntimeConfigResponse{}, nil
 }
 
-func (s *server) ListContainerStats(context.Context, *cri.ListContainerStatsRequest) (*cri.ListContainerStatsResponse, error) {
+func (s *server) ListContainerStats(
+	context.Context, *cri.ListContainerStatsRequest,
+) (*cri.ListContainerStatsResponse, error) {
 	return &cri.ListContainerStatsResponse{}, nil
 }

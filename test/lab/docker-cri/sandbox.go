@@ -23,7 +23,8 @@ func (s *server) RunPodSandbox(ctx context.Context, req *cri.RunPodSandboxReques
 	if r.onHostNetwork() {
 		host["NetworkMode"] = "host"
 	}
-	id, err := s.docker.create(ctx, sandboxKind, r, object{"Image": s.pause, "Hostname": pod.Hostname, "HostConfig": host})
+	config := object{"Image": s.pause, "Hostname": pod.Hostname, "HostConfig": host}
+	id, err := s.docker.create(ctx, sandboxKind, r, config)
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +45,14 @@ func resolvConf(dns *cri.DNSConfig) string {
 	for _, address := range dns.GetServers() {
 		lines = append(lines, "nameserver "+address)
 	}
-	lines = append(lines, "search "+strings.Join(dns.GetSearches(), " "), "options "+strings.Join(dns.GetOptions(), " "))
+	lines = append(lines, "search "+strings.Join(dns.GetSearches(), " "),
+		"options "+strings.Join(dns.GetOptions(), " "))
 	return strings.Join(lines, "\n") + "\n"
 }
 
-func (s *server) StopPodSandbox(ctx context.Context, req *cri.StopPodSandboxRequest) (*cri.StopPodSandboxResponse, error) {
+func (s *server) StopPodSandbox(
+	ctx context.Context, req *cri.StopPodSandboxRequest,
+) (*cri.StopPodSandboxResponse, error) {
 	sandbox, err := s.docker.inspect(ctx, req.PodSandboxId)
 	if err == nil {
 		err = disconnect(ctx, sandbox)
@@ -59,11 +63,15 @@ func (s *server) StopPodSandbox(ctx context.Context, req *cri.StopPodSandboxRequ
 	return &cri.StopPodSandboxResponse{}, absentIsFine(err)
 }
 
-func (s *server) RemovePodSandbox(ctx context.Context, req *cri.RemovePodSandboxRequest) (*cri.RemovePodSandboxResponse, error) {
+func (s *server) RemovePodSandbox(
+	ctx context.Context, req *cri.RemovePodSandboxRequest,
+) (*cri.RemovePodSandboxResponse, error) {
 	return &cri.RemovePodSandboxResponse{}, s.docker.remove(ctx, req.PodSandboxId)
 }
 
-func (s *server) PodSandboxStatus(ctx context.Context, req *cri.PodSandboxStatusRequest) (*cri.PodSandboxStatusResponse, error) {
+func (s *server) PodSandboxStatus(
+	ctx context.Context, req *cri.PodSandboxStatusRequest,
+) (*cri.PodSandboxStatusResponse, error) {
 	sandbox, err := s.docker.inspect(ctx, req.PodSandboxId)
 	if err != nil {
 		return nil, err
@@ -77,14 +85,17 @@ func (s *server) PodSandboxStatus(ctx context.Context, req *cri.PodSandboxStatus
 	}}, err
 }
 
-func (s *server) ListPodSandbox(ctx context.Context, req *cri.ListPodSandboxRequest) (*cri.ListPodSandboxResponse, error) {
+func (s *server) ListPodSandbox(
+	ctx context.Context, req *cri.ListPodSandboxRequest,
+) (*cri.ListPodSandboxResponse, error) {
 	filter, reply := req.GetFilter(), &cri.ListPodSandboxResponse{}
 	found, err := s.docker.list(ctx, sandboxKind, filter.GetId(), filter.GetLabelSelector())
 	for _, sandbox := range found {
 		r, state := sandbox.record, sandboxState(sandbox.State)
 		if filter.GetState() == nil || filter.State.State == state {
 			reply.Items = append(reply.Items, &cri.PodSandbox{
-				Id: sandbox.ID, Metadata: r.Pod, State: state, CreatedAt: r.Created, Labels: r.Labels, Annotations: r.Annotations,
+				Id: sandbox.ID, Metadata: r.Pod, State: state, CreatedAt: r.Created, Labels: r.Labels,
+				Annotations: r.Annotations,
 			})
 		}
 	}
