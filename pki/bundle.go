@@ -1,4 +1,4 @@
-// Package pki makes and judges a cluster's certificates. It keeps no state and reads no clock but in LoadDir.
+// Package pki makes and checks a cluster's certificates. It keeps no state and reads no clock but in LoadDir.
 package pki
 
 import (

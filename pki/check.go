@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Check says why have must be replaced, as a clause such as "it is missing", or "" if it is fit.
+// Check says why have must be replaced, as a clause such as "it is missing", or "" if it can stay.
 func (b Bundle) Check(l Leaf, have Pair, now time.Time) (reason string) {
 	if have.Cert == "" || have.Key == "" {
 		return "it is missing"
@@ -28,7 +28,7 @@ func (b Bundle) Check(l Leaf, have Pair, now time.Time) (reason string) {
 	switch {
 	case cert.CheckSignatureFrom(ca) != nil:
 		return "another CA signed it"
-	case a.Cross != "" && !carries(chain, a.Cross):
+	case a.Cross != "" && !endsWithCross(chain, a.Cross):
 		return "it lacks the cross-signed CA"
 	case a.Cross == "" && len(chain) > 1:
 		return "it still carries the cross-signed CA"
@@ -44,7 +44,7 @@ func (b Bundle) Check(l Leaf, have Pair, now time.Time) (reason string) {
 	return checkDates(cert, ca, now)
 }
 
-func carries(chain []*x509.Certificate, cross string) bool {
+func endsWithCross(chain []*x509.Certificate, cross string) bool {
 	return len(chain) == 2 && encode("CERTIFICATE", chain[1].Raw) == cross
 }
 
@@ -67,7 +67,8 @@ func (b Bundle) checkSupplied(l Leaf, have Pair) string {
 	if err != nil {
 		return "it is not among the custom certificates"
 	}
-	if strings.TrimSpace(have.Cert) != strings.TrimSpace(want.Cert) || strings.TrimSpace(have.Key) != strings.TrimSpace(want.Key) {
+	same := func(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpace(b) }
+	if !same(have.Cert, want.Cert) || !same(have.Key, want.Key) {
 		return "it differs from the custom certificate"
 	}
 	return ""

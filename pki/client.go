@@ -7,13 +7,15 @@ import (
 	"time"
 )
 
-// sessionLifetime outlasts the longest upgrade.
+// sessionLifetime is longer than any upgrade.
 const sessionLifetime = 7 * day
 
 // APIClient returns the TLS settings with which rke reaches API servers.
 // Expiry is never an error here, so that an expired cluster can still be repaired or removed.
 func (b Bundle) APIClient(now time.Time) (*tls.Config, error) {
-	if b.Kube.Signer.Key == "" || b.Check(AdminLeaf(), b.Admin, now) == "" && lasts(b.Admin, now.Add(sessionLifetime)) {
+	expiry, _ := Expiry(b.Admin.Cert)
+	adminWorks := b.Check(AdminLeaf(), b.Admin, now) == "" && expiry.After(now.Add(sessionLifetime))
+	if adminWorks || b.Kube.Signer.Key == "" {
 		return clientConfig(b.Kube, b.Admin)
 	}
 	return sessionConfig(b.Kube, AdminLeaf(), now)
@@ -31,11 +33,6 @@ func (b Bundle) EtcdClient(now time.Time) (*tls.Config, error) {
 		return nil, err
 	}
 	return clientConfig(a, identity)
-}
-
-func lasts(p Pair, until time.Time) bool {
-	chain, err := parseCerts(p.Cert)
-	return err == nil && chain[0].NotAfter.After(until)
 }
 
 // sessionConfig uses an identity that exists only in memory.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// CSR returns a signing request for the leaf and its key. An existing key is always kept, and so is a request that still fits.
+// CSR returns a signing request for the leaf and its key. An existing key is always kept, and so is a request that still matches.
 func CSR(l Leaf, existingKey, existingCSR string) (csr, key string, err error) {
 	var private crypto.Signer
 	if key = existingKey; key == "" {
@@ -18,7 +18,7 @@ func CSR(l Leaf, existingKey, existingCSR string) (csr, key string, err error) {
 	if err != nil {
 		return "", "", fmt.Errorf("%s-key.pem: %w", l.Name, err)
 	}
-	if requestFits(existingCSR, l, private) {
+	if requestMatches(existingCSR, l, private) {
 		return existingCSR, key, nil
 	}
 	request := &x509.CertificateRequest{Subject: l.subject()}
@@ -30,7 +30,7 @@ func CSR(l Leaf, existingKey, existingCSR string) (csr, key string, err error) {
 	return encode("CERTIFICATE REQUEST", der), key, nil
 }
 
-func requestFits(text string, l Leaf, key crypto.Signer) bool {
+func requestMatches(text string, l Leaf, key crypto.Signer) bool {
 	all := blocks(text)
 	if len(all) != 1 {
 		return false

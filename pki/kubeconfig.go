@@ -23,13 +23,15 @@ func Kubeconfig(clusterName string, servers []Server, current string, b Bundle) 
 	var out bytes.Buffer
 	out.WriteString("apiVersion: v1\nkind: Config\nclusters:\n")
 	for _, t := range targets {
-		fmt.Fprintf(&out, "- cluster:\n    certificate-authority-data: %s\n    server: %q\n  name: %q\n", trust, t.URL, t.Name)
+		fmt.Fprintf(&out, "- cluster:\n    certificate-authority-data: %s\n", trust)
+		fmt.Fprintf(&out, "    server: %q\n  name: %q\n", t.URL, t.Name)
 	}
 	out.WriteString("contexts:\n")
 	for _, t := range targets {
 		fmt.Fprintf(&out, "- context:\n    cluster: %q\n    user: %q\n  name: %[1]q\n", t.Name, user)
 	}
 	fmt.Fprintf(&out, "current-context: %q\nusers:\n- name: %q\n  user:\n", clusterName, user)
-	fmt.Fprintf(&out, "    client-certificate-data: %s\n    client-key-data: %s\n", embed(b.Admin.Cert), embed(b.Admin.Key))
+	fmt.Fprintf(&out, "    client-certificate-data: %s\n", embed(b.Admin.Cert))
+	fmt.Fprintf(&out, "    client-key-data: %s\n", embed(b.Admin.Key))
 	return out.Bytes()
 }

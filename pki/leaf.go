@@ -150,10 +150,11 @@ func (b Bundle) Uncovered(l Leaf) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s.pem: %w", l.Name, err)
 	}
-	return slices.DeleteFunc(canonicalNames(l.SANs, nil), func(name string) bool { return chain[0].VerifyHostname(name) == nil }), nil
+	covered := func(name string) bool { return chain[0].VerifyHostname(name) == nil }
+	return slices.DeleteFunc(canonicalNames(l.SANs, nil), covered), nil
 }
 
-// WithAdmin returns the bundle with a fit administrator's certificate.
+// WithAdmin returns the bundle with a valid administrator's certificate.
 func (b Bundle) WithAdmin(now time.Time) (Bundle, bool, error) {
 	if b.Check(AdminLeaf(), b.Admin, now) == "" {
 		return b, false, nil

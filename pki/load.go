@@ -201,8 +201,7 @@ func (b Bundle) verifyLeaf(name string, now time.Time) error {
 		caName = KubeCAName
 	}
 	for _, usage := range l.usages() {
-		_, err := chain[0].Verify(x509.VerifyOptions{Roots: certPool(roots), Intermediates: certPool(chain[1:]), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{usage}})
-		if err != nil {
+		if err := verifyChain(chain, roots, usage, now); err != nil {
 			return explain(err, caName, usage)
 		}
 	}

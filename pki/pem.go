@@ -43,6 +43,15 @@ func Describe(certPEM string) ([]Summary, error) {
 	return summaries, nil
 }
 
+// Expiry is when the first certificate of a PEM text expires. It is false if the text is unreadable.
+func Expiry(certPEM string) (time.Time, bool) {
+	chain, err := parseCerts(certPEM)
+	if err != nil {
+		return time.Time{}, false
+	}
+	return chain[0].NotAfter, true
+}
+
 // parse returns the chain and the key, which must belong to the chain's first certificate.
 func (p Pair) parse() ([]*x509.Certificate, crypto.Signer, error) {
 	chain, err := parseCerts(p.Cert)
@@ -101,6 +110,15 @@ func joinCerts(texts ...string) string {
 		}
 	}
 	return out.String()
+}
+
+// verifyChain checks the first certificate, with the others as intermediates.
+func verifyChain(chain, roots []*x509.Certificate, usage x509.ExtKeyUsage, now time.Time) error {
+	_, err := chain[0].Verify(x509.VerifyOptions{
+		Roots: certPool(roots), Intermediates: certPool(chain[1:]),
+		CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{usage},
+	})
+	return err
 }
 
 func certPool(certs []*x509.Certificate) *x509.CertPool {

@@ -21,27 +21,25 @@ func (b Bundle) CheckReplacement(next Bundle, now time.Time) error {
 	case !b.Trusts(next.Kube.Trust()):
 		return errors.New("the certificate directory has another CA than the cluster, and hosts would stop trusting each other. " + order)
 	}
-	if name := b.firstStranger(next.Supplied, now); name != "" {
+	if name := b.firstUntrusted(next.Supplied, now); name != "" {
 		return fmt.Errorf("%s.pem is from a CA that the hosts do not trust yet. %s", name, order)
 	}
-	if name := next.firstStranger(b.Supplied, now); name != "" {
+	if name := next.firstUntrusted(b.Supplied, now); name != "" {
 		return fmt.Errorf("the hosts still use a %s.pem from a CA that the certificate directory no longer has. %s", name, order)
 	}
 	return nil
 }
 
-// firstStranger names a leaf that b's CAs do not vouch for. What has expired works with nothing, so it cannot be in the way.
-func (b Bundle) firstStranger(leaves map[string]Pair, now time.Time) string {
+// firstUntrusted names a leaf of a CA that b lacks. An expired one works nowhere, so it does not count.
+func (b Bundle) firstUntrusted(leaves map[string]Pair, now time.Time) string {
 	for _, name := range slices.Sorted(maps.Keys(leaves)) {
 		chain, leafErr := parseCerts(leaves[name].Cert)
 		roots, rootErr := parseCerts(b.Authority(purposeOf(name).CA).Trust())
-		if leafErr != nil || rootErr != nil || !slices.ContainsFunc(roots, func(ca *x509.Certificate) bool { return now.Before(ca.NotAfter) }) {
+		unexpired := func(ca *x509.Certificate) bool { return now.Before(ca.NotAfter) }
+		if leafErr != nil || rootErr != nil || !slices.ContainsFunc(roots, unexpired) {
 			continue
 		}
-		_, err := chain[0].Verify(x509.VerifyOptions{
-			Roots: certPool(roots), Intermediates: certPool(chain[1:]), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
-		})
-		if errors.As(err, &x509.UnknownAuthorityError{}) {
+		if errors.As(verifyChain(chain, roots, x509.ExtKeyUsageAny, now), &x509.UnknownAuthorityError{}) {
 			return name
 		}
 	}

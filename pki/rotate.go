@@ -35,7 +35,7 @@ func (b Bundle) rotatedAt(l Leaf) time.Time {
 	return b.Reissue[everyService]
 }
 
-// Rotate makes every present leaf of the services unfit. With no service it means all leaves, the administrator's too.
+// Rotate has every present leaf of the services reissued. With no service it means all, the administrator's too.
 func (b Bundle) Rotate(services []string, now time.Time) (Bundle, error) {
 	if err := CheckServices(services); err != nil {
 		return Bundle{}, err
@@ -56,15 +56,15 @@ func (b Bundle) Rotate(services []string, now time.Time) (Bundle, error) {
 	if b.Reissue == nil {
 		b.Reissue = map[string]time.Time{}
 	}
-	stamp := b.nextStamp(now)
+	stamp := b.nextRotationTime(now)
 	for _, service := range services {
 		b.Reissue[service] = stamp
 	}
-	return b.refreshed(now)
+	return b.withValidAdmin(now)
 }
 
-// nextStamp is later than every earlier rotation, even if that was made by a clock that ran ahead.
-func (b Bundle) nextStamp(now time.Time) time.Time {
+// nextRotationTime is later than every earlier rotation, even if that was made by a clock that ran ahead.
+func (b Bundle) nextRotationTime(now time.Time) time.Time {
 	stamp := now.UTC().Round(0)
 	for _, earlier := range b.Reissue {
 		if !stamp.After(earlier) {
@@ -74,7 +74,7 @@ func (b Bundle) nextStamp(now time.Time) time.Time {
 	return stamp
 }
 
-func (b Bundle) refreshed(now time.Time) (Bundle, error) {
+func (b Bundle) withValidAdmin(now time.Time) (Bundle, error) {
 	b, _, err := b.WithAdmin(now)
 	return b, err
 }
@@ -122,7 +122,7 @@ func (b Bundle) StartCARotation(singleCA bool, now time.Time) (Bundle, error) {
 		a.Stage = Trusting
 	}
 	b.Outgoing, b.Supplied = slices.Sorted(maps.Keys(b.Supplied)), nil
-	return b.refreshed(now)
+	return b.withValidAdmin(now)
 }
 
 // WithNewEtcdCA ends all trust in etcd's present CA at once, so it is only for an etcd that is founded anew.
@@ -155,17 +155,17 @@ func (b Bundle) SignWithNext(now time.Time) (Bundle, error) {
 	}
 	b = b.clone()
 	for _, ca := range b.authorities() {
-		next, err := b.Authority(ca).overlapping(now)
+		next, err := b.Authority(ca).inOverlap(now)
 		if err != nil {
 			return Bundle{}, fmt.Errorf("%s: %w", ca, err)
 		}
 		*b.slot(ca) = next
 	}
 	b.Outgoing = nil
-	return b.refreshed(now)
+	return b.withValidAdmin(now)
 }
 
-func (a Authority) overlapping(now time.Time) (Authority, error) {
+func (a Authority) inOverlap(now time.Time) (Authority, error) {
 	if a.Signer == a.Next {
 		return Authority{Signer: a.Next, Old: a.Old, Stage: Overlap}, nil
 	}
@@ -178,13 +178,13 @@ func (a Authority) overlapping(now time.Time) (Authority, error) {
 		return Authority{}, err
 	}
 	a = Authority{Signer: a.Next, Old: a.Signer.Cert, Stage: Overlap}
-	if cannotCrossSign(old.cert, now) == "" {
+	if whyNoCrossSign(old.cert, now) == "" {
 		a.Cross, err = old.crossSign(next.cert)
 	}
 	return a, err
 }
 
-func cannotCrossSign(ca *x509.Certificate, now time.Time) string {
+func whyNoCrossSign(ca *x509.Certificate, now time.Time) string {
 	switch {
 	case !now.Before(ca.NotAfter):
 		return "expired on " + date(ca.NotAfter)
@@ -202,7 +202,7 @@ func (b Bundle) RotationWarnings(now time.Time) []string {
 		retiring, err := parseCerts(a.Old + a.Signer.Cert)
 		if err != nil {
 			warnings = append(warnings, fmt.Sprintf("%s: %v", ca, err))
-		} else if why := cannotCrossSign(retiring[0], now); why != "" {
+		} else if why := whyNoCrossSign(retiring[0], now); why != "" {
 			warnings = append(warnings, fmt.Sprintf("The old %s %s, so it cannot vouch for the new one: "+
 				"pods that trust only the old CA must be restarted, and copies of the kubeconfig replaced", ca, why))
 		}

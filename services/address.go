@@ -12,7 +12,7 @@ import (
 
 const (
 	loopback   = "127.0.0.1"
-	everywhere = "0.0.0.0"
+	anyAddress = "0.0.0.0"
 	localAPI   = "https://" + loopback + ":6443"
 )
 
@@ -26,7 +26,8 @@ func (n node) routableIP() (netip.Addr, bool) {
 func (n node) ownIP() (netip.Addr, bool) {
 	ip, ok := n.routableIP()
 	known := n.System.Addresses
-	return ip, ok && (len(known) == 0 || slices.ContainsFunc(known, func(a machine.Address) bool { return a.Prefix.Addr() == ip }))
+	isIt := func(a machine.Address) bool { return a.Prefix.Addr() == ip }
+	return ip, ok && (len(known) == 0 || slices.ContainsFunc(known, isIt))
 }
 
 // otherFamilyIP is the second address of a dual-stack node, without which kube-router does not start. It is the oldest
@@ -34,7 +35,8 @@ func (n node) ownIP() (netip.Addr, bool) {
 func (n node) otherFamilyIP(own netip.Addr) (netip.Addr, bool) {
 	known := slices.Clone(n.System.Addresses)
 	at := slices.IndexFunc(known, func(a machine.Address) bool { return a.Prefix.Addr() == own })
-	if at < 0 || !strings.Contains(n.Cluster.Services.KubeController.ClusterCIDR, ",") || n.Cluster.CloudProvider.Name != "" {
+	dualStack := strings.Contains(n.Cluster.Services.KubeController.ClusterCIDR, ",")
+	if at < 0 || !dualStack || n.Cluster.CloudProvider.Name != "" {
 		return netip.Addr{}, false
 	}
 	device := known[at].Interface

@@ -18,7 +18,7 @@ func TestDualStackNodeHasBothAddresses(t *testing.T) {
 			address("eth0", "192.0.2.3/24"), address("eth0", "2001:db8::100/128"), address("eth0", "2001:db8::3/64"),
 			address("eth0", "fe80::3/64"), address("cni0", "fd00:42::1/64"),
 		}
-		got, _ := flagValue(components(t, in)[machine.Kubelet].Container.Args, "node-ip")
+		got, _ := Flag(components(t, in)[machine.Kubelet].Container, "node-ip")
 		expect(t, "node-ip with "+settings, got, want)
 	}
 }

@@ -14,8 +14,8 @@ import (
 
 type object = map[string]any
 
-// typed gives a Kubernetes object the apiVersion and kind that its author left out.
-func typed(body object, apiVersion, kind string) object {
+// withTypeMeta gives a Kubernetes object the apiVersion and kind that its author left out.
+func withTypeMeta(body object, apiVersion, kind string) object {
 	out := object{"apiVersion": apiVersion, "kind": kind}
 	maps.Copy(out, body)
 	return out
@@ -48,15 +48,14 @@ func admissionPlugins(settings config.KubeAPI) []string {
 	if settings.EventRateLimit.Enabled {
 		plugins = append(plugins, "EventRateLimit")
 	}
-	const flag = "disable-admission-plugins"
-	disabled := strings.Split(settings.ExtraArgs[flag]+","+strings.Join(settings.ExtraArgsArray[flag], ","), ",")
+	disabled := strings.Split(strings.Join(settings.FlagValues("disable-admission-plugins"), ","), ",")
 	return slices.DeleteFunc(plugins, func(plugin string) bool { return slices.Contains(disabled, plugin) })
 }
 
 // admissionConfiguration is the user's, with an entry added for each of our two plugins that it lacks.
 func admissionConfiguration(c *config.Cluster) ([]byte, error) {
 	settings := c.Services.KubeAPI
-	file := typed(settings.AdmissionConfiguration, "apiserver.config.k8s.io/v1", "AdmissionConfiguration")
+	file := withTypeMeta(settings.AdmissionConfiguration, "apiserver.config.k8s.io/v1", "AdmissionConfiguration")
 	plugins, isList := file["plugins"].([]any)
 	if !isList && file["plugins"] != nil {
 		return nil, errors.New("plugins must be a list")
@@ -81,7 +80,7 @@ func eventRateLimit(settings config.EventRateLimit) object {
 	if len(limits) == 0 {
 		limits = object{"limits": []object{{"type": "Server", "qps": 5000, "burst": 20000}}}
 	}
-	return typed(limits, "eventratelimit.admission.k8s.io/v1alpha1", "Configuration")
+	return withTypeMeta(limits, "eventratelimit.admission.k8s.io/v1alpha1", "Configuration")
 }
 
 func podSecurity(c *config.Cluster) object {
@@ -92,7 +91,8 @@ func podSecurity(c *config.Cluster) object {
 			defaults[mode], defaults[mode+"-version"] = config.PodSecurityRestricted, "latest"
 		}
 		// The add-ons in these need the host's network or ports.
-		body = object{"defaults": defaults, "exemptions": object{"namespaces": []string{"kube-system", "ingress-nginx"}}}
+		exempt := []string{"kube-system", "ingress-nginx"}
+		body = object{"defaults": defaults, "exemptions": object{"namespaces": exempt}}
 	}
-	return typed(body, "pod-security.admission.config.k8s.io/v1", "PodSecurityConfiguration")
+	return withTypeMeta(body, "pod-security.admission.config.k8s.io/v1", "PodSecurityConfiguration")
 }

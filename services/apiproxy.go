@@ -56,11 +56,12 @@ func (n node) apiProxy() (Component, error) {
 		fmt.Fprintf(&servers, "    server %q max_fails=1 fail_timeout=5s;\n", net.JoinHostPort(address, "6443"))
 	}
 	files := fileSet{}
+	settings := files.public(nginxFile, fmt.Sprintf(nginxConfig, servers.String()))
 	return Component{
 		Container: machine.Container{
 			Image:       n.images.APIProxy,
 			Entrypoint:  []string{"nginx"},
-			Args:        []string{"-c", files.public(nginxFile, fmt.Sprintf(nginxConfig, servers.String())), "-g", "daemon off;"},
+			Args:        []string{"-c", settings, "-g", "daemon off;"},
 			Binds:       []string{configBind(n.Prefix) + ":ro"},
 			StopTimeout: 3 * time.Second,
 		},

@@ -45,10 +45,10 @@ func (n node) apiServer() (Component, error) {
 	settings := n.Cluster.Services.KubeAPI
 	files, leaf := fileSet{}, apiServerLeaf(n.Cluster, nodeNames(n.Node))
 	f := flags{
-		"bind-address":              everywhere,
+		"bind-address":              anyAddress,
 		"secure-port":               "6443",
-		"tls-cert-file":             mounted(leaf.CertFile()),
-		"tls-private-key-file":      mounted(leaf.KeyFile()),
+		"tls-cert-file":             inContainer(leaf.CertFile()),
+		"tls-private-key-file":      inContainer(leaf.KeyFile()),
 		"tls-cipher-suites":         tlsCiphers,
 		"profiling":                 "false",
 		"allow-privileged":          "true",
@@ -56,8 +56,8 @@ func (n node) apiServer() (Component, error) {
 		"service-node-port-range":   settings.ServiceNodePortRange,
 		"shutdown-send-retry-after": "true", // or open watches hold up a stop for a minute
 
-		"kubelet-client-certificate":      mounted(leaf.CertFile()),
-		"kubelet-client-key":              mounted(leaf.KeyFile()),
+		"kubelet-client-certificate":      inContainer(leaf.CertFile()),
+		"kubelet-client-key":              inContainer(leaf.KeyFile()),
 		"kubelet-preferred-address-types": "InternalIP,ExternalIP,Hostname",
 	}
 	if ip, ok := n.routableIP(); ok {
@@ -75,8 +75,9 @@ func (n node) apiServer() (Component, error) {
 	if !n.Cluster.ExternalEtcd() {
 		leaves = append(leaves, etcdClientLeaf())
 	}
+	auditBind := onHost(n.Prefix, auditDir) + ":" + auditDir
 	return Component{
-		Container: n.kubernetesContainer(machine.APIServer, n.images.APIServer, f, settings.Service, onHost(n.Prefix, auditDir)+":"+auditDir),
+		Container: n.kubernetesContainer(machine.APIServer, n.images.APIServer, f, settings.Service, auditBind),
 		Files:     files, Leaves: leaves,
 	}, nil
 }
@@ -98,18 +99,19 @@ func (n node) addAccess(f flags, files fileSet) {
 		f["authorization-mode"] = "Node,RBAC"
 	}
 	if webhook := n.Cluster.Authentication.Webhook; webhook != nil {
-		f["authentication-token-webhook-config-file"] = files.private(webhookFile, cmp.Or(webhook.ConfigFile, rancherWebhook))
+		kubeconfig := cmp.Or(webhook.ConfigFile, rancherWebhook)
+		f["authentication-token-webhook-config-file"] = files.private(webhookFile, kubeconfig)
 		f["authentication-token-webhook-cache-ttl"] = cmp.Or(webhook.CacheTimeout, "5s")
 	}
 	extra := n.Cluster.Services.KubeAPI.Service
-	f.yieldTo(extra, "authorization-config", "authorization-mode")
-	f.yieldTo(extra, "authentication-config", "anonymous-auth")
-	f.yieldTo(extra, "service-account-signing-endpoint", "service-account-key-file", "service-account-signing-key-file")
+	f.dropIfSet(extra, "authorization-config", "authorization-mode")
+	f.dropIfSet(extra, "authentication-config", "anonymous-auth")
+	f.dropIfSet(extra, "service-account-signing-endpoint", "service-account-key-file", "service-account-signing-key-file")
 }
 
 func (n node) addAggregation(f flags, files fileSet) {
 	leaf := proxyClientLeaf()
-	f["proxy-client-cert-file"], f["proxy-client-key-file"] = mounted(leaf.CertFile()), mounted(leaf.KeyFile())
+	f["proxy-client-cert-file"], f["proxy-client-key-file"] = inContainer(leaf.CertFile()), inContainer(leaf.KeyFile())
 	f["requestheader-client-ca-file"] = files.trust(n.Keys, pki.RequestHeaderCA)
 	f["requestheader-allowed-names"] = leaf.CommonName
 	f["requestheader-username-headers"] = "X-Remote-User"
@@ -139,7 +141,7 @@ func (n node) addStorage(f flags, files fileSet) error {
 	leaf := etcdClientLeaf()
 	f["etcd-servers"], f["etcd-prefix"] = strings.Join(servers, ","), defaultEtcdPrefix
 	f["etcd-cafile"] = files.trust(n.Keys, pki.EtcdCA)
-	f["etcd-certfile"], f["etcd-keyfile"] = mounted(leaf.CertFile()), mounted(leaf.KeyFile())
+	f["etcd-certfile"], f["etcd-keyfile"] = inContainer(leaf.CertFile()), inContainer(leaf.KeyFile())
 	return nil
 }
 
@@ -154,7 +156,7 @@ func EtcdPrefix(c *config.Cluster) string {
 
 // EtcdPrefixOf is EtcdPrefix for an API server's container, rke's or RKE1's. Stray slashes mean nothing to it.
 func EtcdPrefixOf(c machine.Container) string {
-	prefix, set := flagValue(slices.Concat(c.Entrypoint, c.Args), "etcd-prefix")
+	prefix, set := Flag(c, "etcd-prefix")
 	if !set {
 		return defaultEtcdPrefix
 	}
@@ -174,7 +176,7 @@ func (n node) addAudit(f flags, files fileSet) error {
 	if settings.Flag("audit-policy-file") != "" {
 		return nil
 	}
-	policy, err := yaml.Marshal(typed(log.Policy, "audit.k8s.io/v1", "Policy"))
+	policy, err := yaml.Marshal(withTypeMeta(log.Policy, "audit.k8s.io/v1", "Policy"))
 	if err != nil {
 		return fmt.Errorf("services.kube-api.audit_log.configuration.policy: %w", err)
 	}

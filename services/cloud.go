@@ -51,7 +51,8 @@ func cloudConfig(p config.CloudProvider) (string, error) {
 		return renderINI(p.VSphere, global, iniSection{block: "virtual_center", title: "VirtualCenter", named: true})
 	case len(p.OpenStack) > 0:
 		return renderINI(p.OpenStack, global,
-			iniSection{block: "load_balancer", title: "LoadBalancer"}, iniSection{block: "block_storage", title: "BlockStorage"},
+			iniSection{block: "load_balancer", title: "LoadBalancer"},
+			iniSection{block: "block_storage", title: "BlockStorage"},
 			iniSection{block: "route", title: "Route"}, iniSection{block: "metadata", title: "Metadata"})
 	}
 	global.joinWords = true

@@ -39,7 +39,7 @@ func (n node) containerd() (Component, error) {
 		onHost(n.Prefix, files.private(containerdEnvFile, environment)),
 		RuntimeRoot(n.Cluster, n.Engine), machine.RuntimeDir, machine.ShimCgroup,
 		strconv.FormatBool(bridge == nil || *bridge),
-		onHost(n.Prefix, mounted(registryFilePrefix)),
+		onHost(n.Prefix, inContainer(registryFilePrefix)),
 	}, slices.Sorted(maps.Keys(registries))...)
 	return Component{
 		Container: machine.Container{
@@ -76,7 +76,7 @@ func (n node) containerdConfig() string {
 	doc.table(criPlugin+".registry", "config_path", machine.RuntimeDir+"/certs.d")
 	// Only the pause image is pulled without the kubelet's logins.
 	if host, login, ok := loginFor(n.Cluster, n.images.Pause); ok {
-		doc.table(criPlugin+".registry.configs."+literal(host)+".auth", "username", login.User, "password", login.Password)
+		doc.table(criPlugin+".registry.configs."+tomlValue(host)+".auth", "username", login.User, "password", login.Password)
 	}
 	return doc.String()
 }
@@ -119,12 +119,12 @@ func (t *toml) table(header string, pairs ...any) {
 		t.WriteString("\n[" + header + "]\n")
 	}
 	for pair := range slices.Chunk(pairs, 2) {
-		_, _ = fmt.Fprintf(t, "%s = %s\n", pair[0], literal(pair[1]))
+		_, _ = fmt.Fprintf(t, "%s = %s\n", pair[0], tomlValue(pair[1]))
 	}
 }
 
-// literal spells a string, number, boolean or list of them; for these JSON is valid TOML, but for a raw DEL.
-func literal(value any) string {
+// tomlValue spells a string, number, boolean or list of them; for these JSON is valid TOML, but for a raw DEL.
+func tomlValue(value any) string {
 	text, _ := json.Marshal(value) // cannot fail for such values
 	return strings.ReplaceAll(string(text), "\x7f", `\u007f`)
 }

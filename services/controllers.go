@@ -45,7 +45,7 @@ func (n node) controllerManager() (Component, error) {
 	if err := n.addCloud(f, files); err != nil {
 		return Component{}, err
 	}
-	extra := n.releasingLease(n.addSigning(f, files, settings.Service))
+	extra := n.withLeaseRelease(n.addSigning(f, files, settings.Service))
 	return Component{
 		Container: n.kubernetesContainer(machine.ControllerManager, n.images.ControllerManager, f, extra),
 		Files:     files, Leaves: []pki.Leaf{leaf},
@@ -64,19 +64,19 @@ func (n node) addSigning(f flags, files fileSet, extra config.Service) config.Se
 	f[certFlag] = files.public(signerFile, string(pem.EncodeToMemory(first)))
 	f[keyFlag] = files.private(caKeyFile, signer.Key)
 	for _, kind := range []string{"kubelet-serving", "kubelet-client", "kube-apiserver-client", "legacy-unknown"} {
-		f.yieldTo(extra, "cluster-signing-"+kind+"-cert-file", certFlag, keyFlag)
+		f.dropIfSet(extra, "cluster-signing-"+kind+"-cert-file", certFlag, keyFlag)
 	}
-	if extra.Flag(certFlag) == mounted(caFile) {
-		return overriding(extra, certFlag, mounted(signerFile))
+	if extra.Flag(certFlag) == inContainer(caFile) {
+		return withFlag(extra, certFlag, inContainer(signerFile))
 	}
 	return extra
 }
 
-// releasingLease spares a successor the 15 s that a lease takes to expire. The scheduler always releases its own.
-func (n node) releasingLease(extra config.Service) config.Service {
+// withLeaseRelease spares a successor the 15 s that a lease takes to expire. The scheduler always releases its own.
+func (n node) withLeaseRelease(extra config.Service) config.Service {
 	const flag, gate = "feature-gates", "ControllerManagerReleaseLeaderElectionLockOnExit"
 	given := extra.ExtraArgs[flag]
-	if n.version.Minor < 36 || strings.Contains(given+strings.Join(extra.ExtraArgsArray[flag], ","), gate) {
+	if n.version.Minor < 36 || strings.Contains(strings.Join(extra.FlagValues(flag), ","), gate) {
 		return extra
 	}
 	extra.ExtraArgs = with(extra.ExtraArgs, flag, strings.TrimPrefix(given+","+gate+"=true", ","))

@@ -46,12 +46,12 @@ func LocalClientURL(n config.Node) string { return localURL("https", etcdListenA
 func etcdListenAddress(n config.Node) string {
 	internal := internalAddress(n)
 	if _, err := netip.ParseAddr(internal); err != nil || internal == n.Address {
-		return everywhere
+		return anyAddress
 	}
 	return internal
 }
 
-func aloneInCluster(n config.Node) string { return EtcdMemberName(n) + "=" + PeerURL(n) }
+func singleMemberCluster(n config.Node) string { return EtcdMemberName(n) + "=" + PeerURL(n) }
 
 func (n node) etcd() (Component, error) {
 	settings := n.Cluster.Services.Etcd
@@ -63,11 +63,11 @@ func (n node) etcd() (Component, error) {
 	}
 
 	files, leaf := fileSet{}, etcdLeaf(n.Node)
-	ca, cert, key := files.trust(n.Keys, pki.EtcdCA), mounted(leaf.CertFile()), mounted(leaf.KeyFile())
+	ca, cert, key := files.trust(n.Keys, pki.EtcdCA), inContainer(leaf.CertFile()), inContainer(leaf.KeyFile())
 	listen := etcdListenAddress(n.Node)
 	f := flags{
 		"name":                        EtcdMemberName(n.Node),
-		"initial-cluster":             aloneInCluster(n.Node),
+		"initial-cluster":             singleMemberCluster(n.Node),
 		"initial-cluster-state":       "existing",
 		"initial-advertise-peer-urls": PeerURL(n.Node),
 		"advertise-client-urls":       ClientURL(n.Node),
@@ -76,7 +76,8 @@ func (n node) etcd() (Component, error) {
 		"cipher-suites":               etcdCiphers,
 	}
 	for _, side := range []string{"", "peer-"} {
-		f[side+"client-cert-auth"], f[side+"trusted-ca-file"], f[side+"cert-file"], f[side+"key-file"] = "true", ca, cert, key
+		f[side+"client-cert-auth"], f[side+"trusted-ca-file"] = "true", ca
+		f[side+"cert-file"], f[side+"key-file"] = cert, key
 	}
 	if etcdSetting(settings.Service, "tls-min-version") == "TLS1.3" {
 		delete(f, "cipher-suites")
@@ -109,8 +110,7 @@ func etcdContainer(extra config.Service, prefix string, f flags) machine.Contain
 	var env []string
 	for _, entry := range extra.ExtraEnv {
 		variable, value, _ := strings.Cut(entry, "=")
-		if setting, ok := strings.CutPrefix(variable, "ETCD_"); ok {
-			flag := strings.ToLower(strings.ReplaceAll(setting, "_", "-"))
+		if flag, ok := config.EtcdFlagOf(variable); ok {
 			if _, repeated := extra.ExtraArgs[flag]; repeated || extra.Flag(flag) != "" || value == "" {
 				continue
 			}
@@ -118,11 +118,12 @@ func etcdContainer(extra config.Service, prefix string, f flags) machine.Contain
 		}
 		env = append(env, entry)
 	}
+	binds := []string{onHost(prefix, "/var/lib/etcd") + ":" + etcdDataDir, configBind(prefix)}
 	return machine.Container{
 		Entrypoint: []string{"/usr/local/bin/etcd"},
 		Args:       f.args(extra),
 		Env:        env,
-		Binds:      mergeBinds([]string{onHost(prefix, "/var/lib/etcd") + ":" + etcdDataDir, configBind(prefix)}, extra.ExtraBinds),
+		Binds:      mergeBinds(binds, extra.ExtraBinds),
 	}
 }
 
@@ -140,10 +141,7 @@ func etcdSetting(extra config.Service, flag string) string {
 
 // checkEtcdIdentity refuses settings that would let a member found, or join, a cluster behind rke's back.
 func checkEtcdIdentity(extra config.Service) error {
-	for _, flag := range []string{
-		"name", "initial-cluster", "initial-cluster-state", "initial-cluster-token", "initial-advertise-peer-urls",
-		"force-new-cluster", "config-file",
-	} {
+	for _, flag := range config.EtcdMembershipFlags() {
 		if value := etcdSetting(extra, flag); value != "" && value != "false" {
 			return fmt.Errorf("services.etcd sets --%s or %s, but rke manages etcd's membership itself: remove that setting", flag, etcdVariable(flag))
 		}
@@ -153,15 +151,15 @@ func checkEtcdIdentity(extra config.Service) error {
 
 // Founder is the form of etcd that starts a new cluster of one.
 func Founder(steady machine.Container, token string) machine.Container {
-	return oneRun(steady, FormFounder, flags{"initial-cluster-state": "new", "initial-cluster-token": token})
+	return runOnce(steady, FormFounder, flags{"initial-cluster-state": "new", "initial-cluster-token": token})
 }
 
 // Joiner is the form of etcd that first starts a member which was added to initialCluster.
 func Joiner(steady machine.Container, initialCluster string) machine.Container {
-	return oneRun(steady, FormJoiner, flags{"initial-cluster": initialCluster})
+	return runOnce(steady, FormJoiner, flags{"initial-cluster": initialCluster})
 }
 
-func oneRun(c machine.Container, form string, changes flags) machine.Container {
+func runOnce(c machine.Container, form string, changes flags) machine.Container {
 	name := func(arg string) string {
 		key, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		return key
@@ -183,7 +181,7 @@ func EtcdRestore(in Input, snapshotHostPath, token string, bump int64, skipHash 
 	f := flags{
 		"data-dir":                    "/data/restore.tmp",
 		"name":                        EtcdMemberName(in.Node),
-		"initial-cluster":             aloneInCluster(in.Node),
+		"initial-cluster":             singleMemberCluster(in.Node),
 		"initial-cluster-token":       token,
 		"initial-advertise-peer-urls": PeerURL(in.Node),
 		"skip-hash-check":             strconv.FormatBool(skipHash),
@@ -191,12 +189,13 @@ func EtcdRestore(in Input, snapshotHostPath, token string, bump int64, skipHash 
 	if bump > 0 {
 		f["bump-revision"], f["mark-compacted"] = strconv.FormatInt(bump, 10), "true"
 	}
+	command := []string{"snapshot", "restore", "/backup/" + path.Base(snapshotHostPath)}
 	// On an error the source is empty, which Docker refuses.
 	dirs, _ := EtcdDirsFor(in.Cluster, in.Prefix)
-	return node{Input: in}.complete("etcd-restore", machine.Container{
+	return node{Input: in}.withDefaults("etcd-restore", machine.Container{
 		Image:      in.Cluster.EtcdImage(in.EtcdVersion),
 		Entrypoint: []string{"/usr/local/bin/etcdutl"},
-		Args:       append([]string{"snapshot", "restore", "/backup/" + path.Base(snapshotHostPath)}, f.args(config.Service{})...),
+		Args:       append(command, f.args(config.Service{})...),
 		Binds:      []string{dirs.Data + ":/data", path.Dir(snapshotHostPath) + ":/backup:ro"},
 		Labels:     map[string]string{machine.HelperLabel: "restore"},
 		RunOnce:    true,

@@ -12,8 +12,9 @@ const ReplayDir = "recover.tmp"
 
 // EtcdCopy is the one-shot container that copies a member's data to ReplayDir, which must not exist yet.
 func EtcdCopy(in Input, dirs machine.EtcdDirs) machine.Container {
-	const script = `mkdir -p "$1/member/wal" && chmod 700 "$1" && cp -a /data/member/snap "$1/member/" && cp -a /wal/*.wal "$1/member/wal/"`
-	return node{Input: in}.complete("etcd-copy", machine.Container{
+	const script = `mkdir -p "$1/member/wal" && chmod 700 "$1" && cp -a /data/member/snap "$1/member/" && ` +
+		`cp -a /wal/*.wal "$1/member/wal/"`
+	return node{Input: in}.withDefaults("etcd-copy", machine.Container{
 		Image:      in.Cluster.HelperImage(),
 		Entrypoint: []string{"sh", "-c", script, "copy", "/data/" + ReplayDir},
 		Binds:      []string{dirs.Data + ":/data", dirs.WAL + ":/wal:ro"},
@@ -34,7 +35,7 @@ func EtcdReplay(in Input, image string, dirs machine.EtcdDirs) machine.Container
 		"listen-peer-urls":      peers,
 		"quota-backend-bytes":   strconv.FormatInt(64<<30, 10),
 	}
-	return node{Input: in}.complete("etcd-replay", machine.Container{
+	return node{Input: in}.withDefaults("etcd-replay", machine.Container{
 		Image:      image,
 		Entrypoint: []string{"/usr/local/bin/etcd"},
 		Args:       f.args(config.Service{}),

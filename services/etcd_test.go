@@ -24,7 +24,7 @@ func TestEtcdForms(t *testing.T) {
 		c := test.container
 		got := []any{c.Labels[machine.FormLabel], c.RunOnce}
 		for _, flag := range []string{"initial-cluster-state", "initial-cluster", "initial-cluster-token"} {
-			value, _ := flagValue(c.Args, flag)
+			value, _ := Flag(c, flag)
 			got = append(got, value)
 		}
 		expect(t, "form", got, test.want)

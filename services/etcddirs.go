@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"rke/internal/pure/config"
@@ -18,7 +17,7 @@ func EtcdDirsFor(c *config.Cluster, prefix string) (machine.EtcdDirs, error) {
 
 // EtcdSettingOf gives what an etcd container sets a flag to, directly or through its variable.
 func EtcdSettingOf(c machine.Container, flag string) string {
-	if value, ok := flagValue(slices.Concat(c.Entrypoint, c.Args), flag); ok {
+	if value, ok := Flag(c, flag); ok {
 		return value
 	}
 	return envValue(c.Env, etcdVariable(flag))

@@ -39,12 +39,12 @@ type fileSet map[string]machine.File
 
 func (s fileSet) private(name, content string) string {
 	s[name] = machine.File{Content: []byte(content), Mode: 0o600}
-	return mounted(name)
+	return inContainer(name)
 }
 
 func (s fileSet) public(name, content string) string {
 	s[name] = machine.File{Content: []byte(content), Mode: 0o644}
-	return mounted(name)
+	return inContainer(name)
 }
 
 // trust adds the certificates by which a CA's leaves are verified.
@@ -79,7 +79,7 @@ contexts:
   context:
     cluster: local
     user: %[3]s-local
-`, localAPI, s.trust(keys, pki.KubeCA), leaf.Name, mounted(leaf.CertFile()), mounted(leaf.KeyFile())))
+`, localAPI, s.trust(keys, pki.KubeCA), leaf.Name, inContainer(leaf.CertFile()), inContainer(leaf.KeyFile())))
 }
 
 func kubeconfigFile(leafName string) string { return "ssl/kubecfg-" + leafName + ".yaml" }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 // flags are a program's default flags, by name without dashes.
@@ -32,8 +33,8 @@ func (f flags) args(extra config.Service) []string {
 	return args
 }
 
-// yieldTo drops the defaults that a program refuses beside the given flag, if the user has set that.
-func (f flags) yieldTo(extra config.Service, flag string, excluded ...string) {
+// dropIfSet drops the defaults that a program refuses beside the given flag, if the user has set that.
+func (f flags) dropIfSet(extra config.Service, flag string, excluded ...string) {
 	if extra.Flag(flag) == "" {
 		return
 	}
@@ -42,27 +43,36 @@ func (f flags) yieldTo(extra config.Service, flag string, excluded ...string) {
 	}
 }
 
-// overriding returns extra with one flag set to value, whatever the user gave it.
-func overriding(extra config.Service, name, value string) config.Service {
+// withFlag returns extra with one flag set to value, whatever the user gave it.
+func withFlag(extra config.Service, name, value string) config.Service {
 	extra.ExtraArgs = with(extra.ExtraArgs, name, value)
 	extra.ExtraArgsArray = maps.Clone(extra.ExtraArgsArray)
 	delete(extra.ExtraArgsArray, name)
 	return extra
 }
 
-// flagValue finds the last value of a flag on a command line, in any spelling that Go programs accept.
-func flagValue(args []string, name string) (value string, found bool) {
+// FlagValues gives every value of a flag on a container's command line, in any spelling that Go programs accept.
+func FlagValues(c machine.Container, name string) (values []string) {
+	args := slices.Concat(c.Entrypoint, c.Args)
 	for i, arg := range args {
 		key, inline, joined := strings.Cut(arg, "=")
 		switch {
 		case key != "--"+name && key != "-"+name:
 		case joined:
-			value, found = inline, true
+			values = append(values, inline)
 		case i+1 < len(args):
-			value, found = args[i+1], true
+			values = append(values, args[i+1])
 		}
 	}
-	return value, found
+	return values
+}
+
+// Flag gives the last of FlagValues, which is the one that counts unless the flag takes a list.
+func Flag(c machine.Container, name string) (value string, found bool) {
+	if values := FlagValues(c, name); len(values) > 0 {
+		return values[len(values)-1], true
+	}
+	return "", false
 }
 
 // envValue finds the last value of a variable among K=V entries.

@@ -38,9 +38,9 @@ func (n node) kubelet() (Component, error) {
 	}
 
 	// The driver has to be containerd's, and the node-local cache is no use unless pods ask it.
-	extra := overriding(n.Cluster.Services.Kubelet.Service, "cgroup-driver", cmp.Or(n.Engine.CgroupDriver, "cgroupfs"))
+	extra := withFlag(n.Cluster.Services.Kubelet.Service, "cgroup-driver", cmp.Or(n.Engine.CgroupDriver, "cgroupfs"))
 	if ip := n.Cluster.DNS.NodeLocal.IPAddress; ip != "" {
-		extra = overriding(extra, "cluster-dns", ip)
+		extra = withFlag(extra, "cluster-dns", ip)
 	}
 
 	leaves := []pki.Leaf{login}
@@ -50,7 +50,7 @@ func (n node) kubelet() (Component, error) {
 			guesses = n.primaryIPs()
 		}
 		serving := kubeletServingLeaf(n.Node, guesses)
-		f["tls-cert-file"], f["tls-private-key-file"] = mounted(serving.CertFile()), mounted(serving.KeyFile())
+		f["tls-cert-file"], f["tls-private-key-file"] = inContainer(serving.CertFile()), inContainer(serving.KeyFile())
 		leaves = append(leaves, serving)
 	}
 
@@ -67,11 +67,11 @@ func (n node) kubelet() (Component, error) {
 	if n.System.LegacyIptables {
 		backend = "legacy"
 	}
-	extra.ExtraBinds = followingMounts(extra.ExtraBinds)
+	extra.ExtraBinds = withSlavePropagation(extra.ExtraBinds)
 	c := n.kubernetesContainer(machine.Kubelet, n.images.Kubelet, f, extra, n.kubeletBinds()...)
 	redirects := n.kubeletRedirects(c.Binds)
 	settings := []string{
-		kubeletHostMount, kubeletOwnDir, backend, f["root-dir"], mounted(loginsFile), wanted, machine.RuntimeSocket,
+		kubeletHostMount, kubeletOwnDir, backend, f["root-dir"], inContainer(loginsFile), wanted, machine.RuntimeSocket,
 		strconv.Itoa(len(redirects)),
 	}
 	c.Entrypoint = shellCommand("start-kubelet", kubeletScript, slices.Concat(settings, redirects, c.Entrypoint)...)
@@ -88,7 +88,7 @@ func (n node) kubeletFlags() flags {
 	settings := n.Cluster.Services.Kubelet
 	f := flags{
 		"hostname-override":            n.Node.Name(),
-		"address":                      everywhere,
+		"address":                      anyAddress,
 		"read-only-port":               "0",
 		"anonymous-auth":               "false",
 		"authentication-token-webhook": "true",
@@ -179,8 +179,8 @@ func (n node) kubeletRedirects(binds []string) []string {
 	})
 }
 
-// followingMounts lets binds that lead elsewhere show disks that are mounted later, unless they say otherwise.
-func followingMounts(binds []string) []string {
+// withSlavePropagation lets binds that lead elsewhere show disks that are mounted later, unless they say otherwise.
+func withSlavePropagation(binds []string) []string {
 	binds = slices.Clone(binds)
 	for i, bind := range binds {
 		source, target := splitBind(bind)

@@ -12,13 +12,11 @@ import (
 	"rke/pki"
 )
 
-// RKE1's names of the leaves, which are those of their files.
+// RKE1's names of the leaves, which are those of their files. Package pki has the rest.
 const (
-	nodeLeafName        = "kube-node"
-	proxyClientLeafName = "kube-apiserver-proxy-client"
-	etcdClientLeafName  = "kube-apiserver-etcd-client"
-	etcdLeafPrefix      = "kube-etcd-"
-	kubeletLeafPrefix   = "kube-kubelet-"
+	etcdClientLeafName = "kube-apiserver-etcd-client"
+	etcdLeafPrefix     = "kube-etcd-"
+	kubeletLeafPrefix  = "kube-kubelet-"
 )
 
 func internalAddress(n config.Node) string { return cmp.Or(n.InternalAddress, n.Address) }
@@ -70,13 +68,13 @@ func apiServerLeaf(c *config.Cluster, hostNames []string) pki.Leaf {
 
 func proxyClientLeaf() pki.Leaf {
 	return pki.Leaf{
-		Name: proxyClientLeafName, Service: machine.APIServer, CA: pki.RequestHeaderCA, CommonName: proxyClientLeafName, Client: true,
+		Name: pki.ProxyClientName, Service: machine.APIServer, CA: pki.RequestHeaderCA, CommonName: pki.ProxyClientName, Client: true,
 	}
 }
 
 func etcdClientLeaf() pki.Leaf {
 	return pki.Leaf{
-		Name: etcdClientLeafName, Fallback: nodeLeafName, Service: machine.APIServer, CA: pki.EtcdCA,
+		Name: etcdClientLeafName, Fallback: pki.NodeName, Service: machine.APIServer, CA: pki.EtcdCA,
 		CommonName: etcdClientLeafName, Client: true,
 	}
 }
@@ -88,7 +86,7 @@ func systemLeaf(component string) pki.Leaf {
 
 func nodeLeaf(commonName string) pki.Leaf {
 	return pki.Leaf{
-		Name: nodeLeafName, Service: machine.Kubelet, CA: pki.KubeCA, CommonName: commonName, Organization: "system:nodes", Client: true,
+		Name: pki.NodeName, Service: machine.Kubelet, CA: pki.KubeCA, CommonName: commonName, Organization: "system:nodes", Client: true,
 	}
 }
 

@@ -27,15 +27,17 @@ func NodeAnnotations(n config.Node) map[string]string {
 // NodeTaints gives the taints that keep pods off a node that is no worker, then the user's.
 func NodeTaints(n config.Node) []config.Taint {
 	var taints []config.Taint
-	if n.IsControlPlane() && !n.IsWorker() {
-		taints = append(taints, config.Taint{Key: rolePrefix + config.RoleControlPlane, Value: "true", Effect: "NoSchedule"})
+	forRole := func(role, effect string) {
+		if slices.Contains(n.Role, role) && !n.IsWorker() {
+			taints = append(taints, config.Taint{Key: rolePrefix + role, Value: "true", Effect: effect})
+		}
 	}
-	if n.IsEtcd() && !n.IsWorker() {
-		taints = append(taints, config.Taint{Key: rolePrefix + config.RoleEtcd, Value: "true", Effect: "NoExecute"})
-	}
+	forRole(config.RoleControlPlane, "NoSchedule")
+	forRole(config.RoleEtcd, "NoExecute")
 	for _, taint := range n.Taints {
 		// The API server refuses two taints with one key and effect.
-		if !slices.ContainsFunc(taints, func(t config.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect }) {
+		clashes := func(t config.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect }
+		if !slices.ContainsFunc(taints, clashes) {
 			taints = append(taints, config.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
 		}
 	}

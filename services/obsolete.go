@@ -7,6 +7,7 @@ import (
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
+	"rke/pki"
 )
 
 // Obsolete picks from onDisk, named as in machine.Disk, the files of rke or RKE1 that the node must no longer hold:
@@ -60,8 +61,8 @@ func isOurs(c *config.Cluster, file string) bool {
 
 func isOurPair(c *config.Cluster, name string) bool {
 	switch name {
-	case "kube-ca", "kube-ca-signer", "kube-etcd-ca", "kube-apiserver-requestheader-ca", "kube-service-account-token",
-		"kube-etcd-client", "kube-etcd-client-ca", proxyClientLeafName, etcdClientLeafName,
+	case pki.KubeCAName, "kube-ca-signer", pki.EtcdCAName, pki.RequestHeaderCAName, pki.ServiceAccountName,
+		pki.EtcdClientName, "kube-etcd-client-ca", pki.ProxyClientName, etcdClientLeafName,
 		machine.APIServer, machine.ControllerManager, machine.Scheduler:
 		return true
 	}

@@ -70,8 +70,8 @@ func onHost(prefix string, elements ...string) string {
 	return path.Join("/", prefix, path.Join(elements...))
 }
 
-// mounted is the path, inside a container, of a file named as in machine.Disk.
-func mounted(file string) string { return machine.ConfigDir + "/" + file }
+// inContainer is the path, inside a container, of a file named as in machine.Disk.
+func inContainer(file string) string { return machine.ConfigDir + "/" + file }
 
 func configBind(prefix string) string {
 	return onHost(prefix, machine.ConfigDir) + ":" + machine.ConfigDir

@@ -3,7 +3,6 @@ package services
 import (
 	"cmp"
 	"net"
-	"slices"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
@@ -12,9 +11,8 @@ import (
 // ProbeOf says how to ask a container for its health. It goes by the flags that the container
 // has, not by cluster.yml, so it also suits an outdated one and RKE1's.
 func ProbeOf(c machine.Container) machine.Probe {
-	args := slices.Concat(c.Entrypoint, c.Args)
 	flag := func(name string) string {
-		value, _ := flagValue(args, name)
+		value, _ := Flag(c, name)
 		return value
 	}
 	switch c.Name {

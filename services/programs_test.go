@@ -42,7 +42,7 @@ func TestKubernetesAcceptsItsFlags(t *testing.T) {
 		for _, name := range []string{machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet, machine.KubeProxy} {
 			checkAccepts(t, filepath.Join(bin, name), all[name].Container.Args)
 		}
-		gates, _ := flagValue(all[machine.ControllerManager].Container.Args, "feature-gates")
+		gates, _ := Flag(all[machine.ControllerManager].Container, "feature-gates")
 		if gate, _, ok := strings.Cut(gates, "="); ok {
 			help, err := exec.CommandContext(t.Context(), filepath.Join(bin, machine.ControllerManager), "--help").CombinedOutput()
 			if err != nil || !strings.Contains(string(help), gate) {

@@ -129,10 +129,11 @@ func (n node) hostsTOML(name string) string {
 		mirror = strings.TrimSuffix(mirror, "/")
 		if u, err := url.Parse(mirror); err == nil && name == dockerHub && !seen[mirror] {
 			seen[mirror] = true
-			doc.table("host."+literal(mirror), append([]any{"capabilities", []string{"pull", "resolve"}}, n.tlsSettings(u.Host)...)...)
+			capabilities := []any{"capabilities", []string{"pull", "resolve"}}
+			doc.table("host."+tomlValue(mirror), append(capabilities, n.tlsSettings(u.Host)...)...)
 		}
 	}
-	doc.table("host."+literal("https://"+server), n.tlsSettings(server)...)
+	doc.table("host."+tomlValue("https://"+server), n.tlsSettings(server)...)
 	return doc.String()
 }
 

@@ -92,14 +92,14 @@ func Components(in Input) (map[string]Component, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s on %s: %w", kind.name, in.Node.Address, err)
 		}
-		component.Container = n.complete(kind.name, component.Container)
+		component.Container = n.withDefaults(kind.name, component.Container)
 		components[kind.name] = component
 	}
 	return components, nil
 }
 
-// complete adds what all containers have in common.
-func (n node) complete(name string, c machine.Container) machine.Container {
+// withDefaults adds what all containers have in common.
+func (n node) withDefaults(name string, c machine.Container) machine.Container {
 	c.Name = name
 	c.Labels = with(c.Labels, machine.NameLabel, name)
 	c.StopTimeout = cmp.Or(c.StopTimeout, stopTimeout)
@@ -111,7 +111,9 @@ func (n node) complete(name string, c machine.Container) machine.Container {
 }
 
 // kubernetesContainer is the container of a Kubernetes program, with the user's additions.
-func (n node) kubernetesContainer(program, image string, f flags, extra config.Service, binds ...string) machine.Container {
+func (n node) kubernetesContainer(
+	program, image string, f flags, extra config.Service, binds ...string,
+) machine.Container {
 	return machine.Container{
 		Image:      image,
 		Entrypoint: []string{"/usr/local/bin/" + program},

@@ -168,14 +168,14 @@ func TestUserFlags(t *testing.T) {
 		{"services: {kubelet: {extra_args: {cgroup-driver: cgroupfs}}}", machine.Kubelet, "cgroup-driver", "systemd"},
 		{"services: {etcd: {extra_args: {tls-min-version: TLS1.3}}}", machine.Etcd, "cipher-suites", ""},
 		{"services: {kube-controller: {extra_args: {cluster-signing-cert-file: /etc/kubernetes/ssl/kube-ca.pem}}}",
-			machine.ControllerManager, "cluster-signing-cert-file", mounted(signerFile)},
+			machine.ControllerManager, "cluster-signing-cert-file", inContainer(signerFile)},
 		{"services: {kube-controller: {extra_args: {cluster-signing-kubelet-client-cert-file: /a}}}",
 			machine.ControllerManager, "cluster-signing-key-file", ""},
 		{"services: {kube-controller: {extra_args: {feature-gates: A=true}}}",
 			machine.ControllerManager, "feature-gates", "A=true,ControllerManagerReleaseLeaderElectionLockOnExit=true"},
 	} {
 		args := components(t, inputFor(resolved(t, threeRoles+test.settings), mainNode))[test.component].Container.Args
-		got, _ := flagValue(args, test.flag)
+		got, _ := Flag(machine.Container{Args: args}, test.flag)
 		expect(t, test.settings, got, test.want)
 	}
 }
@@ -196,8 +196,8 @@ func TestExternalEtcd(t *testing.T) {
 	all := components(t, in)
 	checkFiles(t, all)
 	api := all[machine.APIServer]
-	servers, _ := flagValue(api.Container.Args, "etcd-servers")
-	prefix, _ := flagValue(api.Container.Args, "etcd-prefix")
+	servers, _ := Flag(api.Container, "etcd-servers")
+	prefix, _ := Flag(api.Container, "etcd-prefix")
 	expect(t, "servers, prefix, key and local etcd",
 		[]string{servers, prefix, string(api.Files[externalEtcdKeyFile].Content), all[machine.Etcd].Container.Name},
 		[]string{"https://b:2379,https://a:2379", "/p", "K", ""})
@@ -210,7 +210,7 @@ func TestKubeletBehindNATIsCertifiedForItsOwnAddress(t *testing.T) {
 		address("cni0", "10.42.0.1/24"),
 	}
 	kubelet := components(t, in)[machine.Kubelet]
-	_, pinned := flagValue(kubelet.Container.Args, "node-ip")
+	_, pinned := Flag(kubelet.Container, "node-ip")
 	expect(t, "has node-ip", pinned, false)
 	expect(t, "names", kubelet.Leaves[1].SANs, []string{"10.0.0.3", "192.0.2.3"})
 }

@@ -25,9 +25,9 @@ func (n node) snapshotAgent() (Component, error) {
 		Timeout:   n.Cluster.SnapshotTimeout(),
 		Endpoint:  LocalClientURL(n.Node),
 		CAFile:    files.trust(n.Keys, pki.EtcdCA),
-		CertFile:  mounted(leaf.CertFile()),
-		KeyFile:   mounted(leaf.KeyFile()),
-		StateFile: mounted(machine.StateCopyFile),
+		CertFile:  inContainer(leaf.CertFile()),
+		KeyFile:   inContainer(leaf.KeyFile()),
+		StateFile: inContainer(machine.StateCopyFile),
 		Dir:       backupDir,
 		S3:        n.Cluster.S3(),
 	}, "", "  ")
@@ -38,13 +38,15 @@ func (n node) snapshotAgent() (Component, error) {
 	env := slices.DeleteFunc(slices.Clone(n.Cluster.Services.Etcd.ExtraEnv), func(entry string) bool {
 		return strings.HasPrefix(entry, "ETCD")
 	})
+	settingsFile := files.private(machine.ScheduleFile, string(settings)+"\n")
+	binds := []string{configBind(n.Prefix) + ":ro", samePath(agentDir, "ro"), machine.SnapshotDir + ":" + backupDir}
 	return Component{
 		Container: machine.Container{
 			Image:      n.images.Kubelet,
 			Entrypoint: []string{AgentPath(n.AgentVersion)},
-			Args:       []string{"etcd", "snapshot-agent", "--settings", files.private(machine.ScheduleFile, string(settings)+"\n")},
+			Args:       []string{"etcd", "snapshot-agent", "--settings", settingsFile},
 			Env:        env,
-			Binds:      []string{configBind(n.Prefix) + ":ro", samePath(agentDir, "ro"), machine.SnapshotDir + ":" + backupDir},
+			Binds:      binds,
 		},
 		Files: files, Leaves: []pki.Leaf{leaf}, LeafOwner: etcdOwner(n.Cluster),
 	}, nil
@@ -67,7 +69,7 @@ done`
 
 // snapshotReader has no name, so that commands that take no lock can run it side by side.
 func snapshotReader(in Input, script string, args ...string) machine.Container {
-	c := node{Input: in}.complete("snapshot-reader", machine.Container{
+	c := node{Input: in}.withDefaults("snapshot-reader", machine.Container{
 		Image:      in.Cluster.HelperImage(),
 		Entrypoint: []string{"sh", "-ec", "cd " + backupDir + "; " + script, "snapshots"},
 		Args:       args,

@@ -66,7 +66,8 @@ func calicoCommon(m *manifest, c *config.Cluster) {
 	m.editPod(m.find("Deployment", "calico-kube-controllers"), func(p *pod) {
 		p.place(nil, c.Network.Options["calico_kube_controllers_priority_class_name"])
 		p.container("calico-kube-controllers").Image = c.NetworkImages()["calico-kube-controllers"]
-		p.Tolerations = append(replicaTolerations(c, nil), corev1.Toleration{Key: "node-role.kubernetes.io/controlplane", Operator: corev1.TolerationOpExists})
+		controlPlane := corev1.Toleration{Key: controlPlaneTaint, Operator: corev1.TolerationOpExists}
+		p.Tolerations = append(replicaTolerations(c, nil), controlPlane)
 		if len(c.Network.Tolerations) > 0 {
 			p.Tolerations = tolerationsOf(c.Network.Tolerations)
 		}

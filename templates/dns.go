@@ -35,7 +35,7 @@ func dns(m *manifest, in Input) {
 	})
 }
 
-// ScaleDNS returns the add-ons with as many replicas of CoreDNS as workers with these cores need, and whether that is news.
+// ScaleDNS gives the add-ons with the replicas of CoreDNS that workers with these cores need, and whether it changed.
 func ScaleDNS(addons []Addon, c *config.Cluster, cores int) ([]Addon, bool) {
 	want := int64(dnsReplicas(c.DNS.LinearAutoscalerParams, len(workersOf(c)), cores))
 	for i, addon := range addons {
@@ -88,6 +88,7 @@ func (m *manifest) corefile(c *config.Cluster) string {
 		upstream = m.servers("dns.upstreamnameservers", c.DNS.UpstreamNameservers)
 	}
 	hosts := m.hostsBlock(c.DNS.Hosts)
+	clusterDomain := m.domain("services.kubelet.cluster_domain", c.Services.Kubelet.ClusterDomain)
 	text := fmt.Sprintf(`.:53 {
     errors
     health {
@@ -105,10 +106,10 @@ func (m *manifest) corefile(c *config.Cluster) string {
     reload
     loadbalance
 }
-`, hosts, m.words("services.kubelet.cluster_domain", "a domain name", isDomain, c.Services.Kubelet.ClusterDomain), reverse, upstream)
+`, hosts, clusterDomain, reverse, upstream)
 	for _, domain := range slices.Sorted(maps.Keys(c.DNS.StubDomains)) {
 		text += fmt.Sprintf("%s:53 {\n    errors\n%s    forward . %s\n    cache 30\n}\n",
-			m.words("dns.stubdomains", "a domain name", isDomain, domain), hosts, m.servers("dns.stubdomains", c.DNS.StubDomains[domain]))
+			m.domain("dns.stubdomains", domain), hosts, m.servers("dns.stubdomains", c.DNS.StubDomains[domain]))
 	}
 	return text
 }
@@ -119,7 +120,8 @@ func (m *manifest) hostsBlock(hosts map[string]string) string {
 	}
 	text := "    hosts /dev/null {\n" // without a file, it would also serve the pod's /etc/hosts
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
-		text += fmt.Sprintf("        %s %s\n", m.words("dns.hosts", "an IP address", isIP, hosts[name]), m.words("dns.hosts", "a domain name", isDomain, name))
+		address := m.words("dns.hosts", "an IP address", isIP, hosts[name])
+		text += fmt.Sprintf("        %s %s\n", address, m.domain("dns.hosts", name))
 	}
 	return text + "        fallthrough\n    }\n"
 }
@@ -132,6 +134,11 @@ func (m *manifest) servers(key string, servers []string) string {
 	return m.words(key, "an IP address, with or without a port", isServer, servers...)
 }
 
+func (m *manifest) domain(key, name string) string {
+	return m.words(key, "a domain name", isDomain, name)
+}
+
+// words joins them, and fails for one that is not valid.
 func (m *manifest) words(key, kind string, valid func(string) bool, words ...string) string {
 	for _, word := range words {
 		if !valid(word) {
@@ -193,7 +200,7 @@ func nodeLocal(m *manifest, in Input) {
 `, m.words("dns.nodelocal.ip_address", "an IP address", isIP, addresses...), health, upstream)
 	m.set(m.find("ConfigMap", "node-local-dns"), corefile, "data", "Corefile")
 	daemonSet := m.find("DaemonSet", "node-local-dns")
-	m.rollDaemonSet(daemonSet, local.UpdateStrategy)
+	m.setUpdateStrategy(daemonSet, local.UpdateStrategy)
 	m.editPod(daemonSet, func(p *pod) {
 		p.place(local.NodeSelector, local.PriorityClassName)
 		cache := p.container("node-cache")

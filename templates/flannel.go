@@ -71,6 +71,6 @@ func flannel(m *manifest, c *config.Cluster) {
 	m.editPod(m.find("DaemonSet", "kube-flannel"), func(p *pod) {
 		p.restartOn(settings)
 		daemon := p.container("kube-flannel")
-		daemon.Args = append(daemon.Args, "--iface="+cmp.Or(literal(c.Network.Flannel().Iface), "$(NODE_IP)"))
+		daemon.Args = append(daemon.Args, "--iface="+cmp.Or(escapeDollars(c.Network.Flannel().Iface), "$(NODE_IP)"))
 	})
 }

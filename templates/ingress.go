@@ -49,8 +49,8 @@ func (m *manifest) extrasOf(settings config.Ingress) (e extras) {
 	return e
 }
 
-// serveIngress applies the settings that both controllers share.
-func (p *pod) serveIngress(controller *corev1.Container, settings config.Ingress) {
+// applyIngressSettings applies the settings that both controllers share.
+func (p *pod) applyIngressSettings(controller *corev1.Container, settings config.Ingress) {
 	p.place(settings.NodeSelector, settings.PriorityClassName)
 	p.onWorkers(settings.Tolerations, tolerateAll())
 	p.DNSPolicy = corev1.DNSClusterFirst
@@ -94,12 +94,12 @@ func nginx(m *manifest, in Input) {
 	daemonSet.SetName("nginx-ingress-controller")
 	unstructured.RemoveNestedField(daemonSet.Object, "spec", "strategy")
 	m.set(daemonSet, selector, "spec", "selector", "matchLabels")
-	m.rollDaemonSet(daemonSet, c.Ingress.UpdateStrategy)
+	m.setUpdateStrategy(daemonSet, c.Ingress.UpdateStrategy)
 	m.editPod(daemonSet, func(p *pod) {
 		p.template.Labels = merged(p.template.Labels, selector)
 		controller := p.container("controller")
 		controller.Image, controller.Args = c.Images().IngressNginx, nginxArgs(controller.Args, c.Ingress.ExtraArgs)
-		p.serveIngress(controller, c.Ingress)
+		p.applyIngressSettings(controller, c.Ingress)
 	})
 }
 

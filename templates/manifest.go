@@ -14,7 +14,7 @@ import (
 //go:embed manifests/*.yaml
 var embedded embed.FS
 
-// manifest is an add-on being shaped. It keeps its first error, so that the steps read as a list.
+// manifest is an add-on being built. It keeps its first error, so that the steps read as a list.
 type manifest struct {
 	objects []*object
 	err     error
@@ -103,5 +103,6 @@ func (p *pod) container(name string) *corev1.Container {
 
 // restartOn makes the pods roll when settings that they read from a ConfigMap change.
 func (p *pod) restartOn(settings any) {
-	p.template.Annotations = merged(p.template.Annotations, map[string]string{"rke.cattle.io/settings-digest": Digest(settings)})
+	digest := map[string]string{"rke.cattle.io/settings-digest": Digest(settings)}
+	p.template.Annotations = merged(p.template.Annotations, digest)
 }

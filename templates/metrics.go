@@ -30,7 +30,7 @@ func metrics(m *manifest, in Input) {
 		server := p.container("metrics-server")
 		server.Image, server.Ports[0].ContainerPort = c.Images().MetricsServer, int32(port)
 		for _, flag := range flags(options) {
-			server.Args = append(server.Args, literal(flag))
+			server.Args = append(server.Args, escapeDollars(flag))
 		}
 	})
 }

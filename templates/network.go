@@ -61,7 +61,7 @@ func (m *manifest) adaptNetwork(c *config.Cluster) {
 }
 
 func (m *manifest) placeNetwork(daemonSet *object, n config.Network) {
-	m.rollDaemonSet(daemonSet, n.UpdateStrategy)
+	m.setUpdateStrategy(daemonSet, n.UpdateStrategy)
 	m.editPod(daemonSet, func(p *pod) {
 		p.place(n.NodeSelector, n.Options[config.PluginNamed(n.Plugin).PriorityOption])
 	})

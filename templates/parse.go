@@ -18,6 +18,8 @@ import (
 
 type object = unstructured.Unstructured
 
+var errorLine = regexp.MustCompile(`: line \d+:`)
+
 // Parse reads a manifest of YAML or JSON documents, and opens Lists. Its errors never quote the text, which may be secret.
 func Parse(data []byte) ([]*unstructured.Unstructured, error) {
 	var objects []*object
@@ -35,7 +37,8 @@ func Parse(data []byte) ([]*unstructured.Unstructured, error) {
 			err = json.Unmarshal(text, &document)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("document %d is not valid YAML%s", number, strings.TrimSuffix(regexp.MustCompile(`: line \d+:`).FindString(err.Error()), ":"))
+			line := strings.TrimSuffix(errorLine.FindString(err.Error()), ":")
+			return nil, fmt.Errorf("document %d is not valid YAML%s", number, line)
 		}
 		if objects, err = appendObjects(objects, document); err != nil {
 			return nil, fmt.Errorf("document %d: %w", number, err)

@@ -44,11 +44,11 @@ func traefik(m *manifest, c *config.Cluster) {
 	m.traefikArgs(c.Ingress.ExtraArgs, options)
 
 	daemonSet := m.find("DaemonSet", "traefik")
-	m.rollDaemonSet(daemonSet, c.Ingress.UpdateStrategy)
+	m.setUpdateStrategy(daemonSet, c.Ingress.UpdateStrategy)
 	m.editPod(daemonSet, func(p *pod) {
 		controller := p.container("traefik")
 		controller.Image, controller.Args = c.Images().Traefik, flags(options)
-		p.serveIngress(controller, c.Ingress)
+		p.applyIngressSettings(controller, c.Ingress)
 		if p.HostNetwork { // the host's low ports need a capability, which only root keeps
 			p.SecurityContext = &corev1.PodSecurityContext{SeccompProfile: p.SecurityContext.SeccompProfile}
 			controller.SecurityContext.Capabilities.Add = []corev1.Capability{"NET_BIND_SERVICE"}
@@ -88,14 +88,14 @@ func (m *manifest) publishAddresses(c *config.Cluster, options map[string]string
 // translateOptions carries over those keys of ingress-nginx's ConfigMap that Traefik has a setting for.
 // Package config warns of the others.
 func (m *manifest) translateOptions(nginx, options map[string]string) {
-	trusted := literal(cmp.Or(nginx["proxy-real-ip-cidr"], "0.0.0.0/0,::/0"))
+	trusted := escapeDollars(cmp.Or(nginx["proxy-real-ip-cidr"], "0.0.0.0/0,::/0"))
 	for _, key := range slices.Sorted(maps.Keys(nginx)) {
 		value, flag := nginx[key], nginxProvider+strings.ReplaceAll(key, "-", "")
 		switch key {
 		case "proxy-body-size", "client-body-buffer-size", "proxy-buffer-size":
-			options[flag] = m.scaled(key, value, map[string]uint64{"k": 1 << 10, "m": 1 << 20, "g": 1 << 30})
+			options[flag] = m.withoutUnit(key, value, map[string]uint64{"k": 1 << 10, "m": 1 << 20, "g": 1 << 30})
 		case "proxy-connect-timeout", "proxy-read-timeout", "proxy-send-timeout":
-			options[flag] = m.scaled(key, value, map[string]uint64{"s": 1})
+			options[flag] = m.withoutUnit(key, value, map[string]uint64{"s": 1})
 		case "allow-snippet-annotations":
 			options[flag] = strconv.FormatBool(value == "true")
 		case "use-forwarded-headers":
@@ -110,8 +110,8 @@ func (m *manifest) translateOptions(nginx, options map[string]string) {
 	}
 }
 
-// scaled turns nginx's "8m" into a plain number.
-func (m *manifest) scaled(key, text string, units map[string]uint64) string {
+// withoutUnit turns nginx's "8m" into a plain number.
+func (m *manifest) withoutUnit(key, text string, units map[string]uint64) string {
 	digits, factor := strings.ToLower(text), uint64(1)
 	if last := len(digits) - 1; last > 0 && units[digits[last:]] > 0 {
 		digits, factor = digits[:last], units[digits[last:]]
@@ -125,10 +125,11 @@ func (m *manifest) scaled(key, text string, units map[string]uint64) string {
 
 // traefikArgs leaves out the flags of ingress-nginx, with which Traefik would not start.
 func (m *manifest) traefikArgs(extra, options map[string]string) {
+	switches := []string{"accesslog", "api", "log", "metrics", "ping", "tracing"}
 	for _, name := range slices.Sorted(maps.Keys(extra)) {
 		lower := strings.ToLower(name)
 		switch {
-		case strings.Contains(name, ".") || slices.Contains([]string{"accesslog", "api", "log", "metrics", "ping", "tracing"}, lower):
+		case strings.Contains(name, ".") || slices.Contains(switches, lower):
 			options[lower] = extra[name]
 		case name == "watch-ingress-without-class":
 			options[nginxProvider+"watchingresswithoutclass"] = extra[name]

@@ -12,7 +12,10 @@ import (
 	"rke/internal/pure/config"
 )
 
-const workerLabel = "node-role.kubernetes.io/worker"
+const (
+	workerLabel       = "node-role.kubernetes.io/worker"
+	controlPlaneTaint = "node-role.kubernetes.io/controlplane"
+)
 
 // place applies a node_selector and a priority class of cluster.yml.
 func (p *pod) place(selector map[string]string, priorityClass string) {
@@ -48,7 +51,8 @@ func tolerateAll() []corev1.Toleration {
 // replicaTolerations let a replica be placed while nodes are still starting, yet leave a node that is drained or dead.
 // Where the file picks or taints workers, the replica may have to run on a tainted one, as it could under RKE1.
 func replicaTolerations(c *config.Cluster, selector map[string]string) []corev1.Toleration {
-	if len(selector) > 0 || !slices.ContainsFunc(workersOf(c), func(n config.Node) bool { return len(n.Taints) == 0 }) {
+	untainted := func(n config.Node) bool { return len(n.Taints) == 0 }
+	if len(selector) > 0 || !slices.ContainsFunc(workersOf(c), untainted) {
 		return tolerateAll()
 	}
 	return []corev1.Toleration{
@@ -61,8 +65,10 @@ func replicaTolerations(c *config.Cluster, selector map[string]string) []corev1.
 func tolerationsOf(tolerations []config.Toleration) []corev1.Toleration {
 	var list []corev1.Toleration
 	for _, t := range tolerations {
-		list = append(list, corev1.Toleration{Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: t.Value,
-			Effect: corev1.TaintEffect(t.Effect), TolerationSeconds: t.TolerationSeconds})
+		list = append(list, corev1.Toleration{
+			Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: t.Value,
+			Effect: corev1.TaintEffect(t.Effect), TolerationSeconds: t.TolerationSeconds,
+		})
 	}
 	return list
 }
@@ -88,7 +94,7 @@ func strategy(chosen *config.UpdateStrategy, maxUnavailable, maxSurge any) map[s
 	return map[string]any{"type": "RollingUpdate", "rollingUpdate": bounds}
 }
 
-func (m *manifest) rollDaemonSet(o *object, chosen *config.UpdateStrategy) {
+func (m *manifest) setUpdateStrategy(o *object, chosen *config.UpdateStrategy) {
 	m.set(o, strategy(chosen, 1, 0), "spec", "updateStrategy")
 }
 
@@ -113,8 +119,8 @@ func flags(options map[string]string) []string {
 	return args
 }
 
-// literal stops the kubelet from expanding $(NAME) in an argument or a variable.
-func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+// escapeDollars stops the kubelet from expanding $(NAME) in an argument or a variable.
+func escapeDollars(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 func setEnv(c *corev1.Container, variables ...corev1.EnvVar) {
 	for _, v := range variables {
@@ -126,4 +132,6 @@ func setEnv(c *corev1.Container, variables ...corev1.EnvVar) {
 	}
 }
 
-func env(name, value string) corev1.EnvVar { return corev1.EnvVar{Name: name, Value: literal(value)} }
+func env(name, value string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, Value: escapeDollars(value)}
+}

@@ -15,18 +15,20 @@ func (r *reader) checkAddons(root place, c *Cluster) {
 	r.checkIngress(root.key("ingress"), &c.Ingress)
 
 	at, m := root.key("monitoring"), &c.Monitoring
-	if !choose(&m.Provider, MonitoringMetricsServer, ProviderNone) {
+	var known bool
+	if m.Provider, known = matchChoice(m.Provider, MonitoringMetricsServer, ProviderNone); !known {
 		r.warn(at.key("provider"), "%s is read as metrics-server; the other choice is none", quote(m.Provider))
 		m.Provider = MonitoringMetricsServer
 	}
 	r.checkBetween(at.key("replicas"), m.Replicas, 1, MaxNodes)
 	checkFlagNames(r, at.key("options"), m.Options)
 	r.checkObjectName(at.key("metrics_server_priority_class_name"), m.PriorityClassName)
-	r.checkPlacement(at, m.NodeSelector, m.Tolerations, &m.UpdateStrategy, "Recreate")
+	r.checkScheduling(at, m.NodeSelector, m.Tolerations)
+	r.checkUpdateStrategy(at, &m.UpdateStrategy, "Recreate")
 }
 
-// checkPlacement takes the keys that every add-on has. otherStrategy is its workload's alternative to RollingUpdate.
-func (r *reader) checkPlacement(at place, selector map[string]string, tolerations []Toleration, update **UpdateStrategy, otherStrategy string) {
+// checkScheduling takes the keys that say where an add-on's pods run.
+func (r *reader) checkScheduling(at place, selector map[string]string, tolerations []Toleration) {
 	r.checkLabels(at.key("node_selector"), selector)
 	for i := range tolerations {
 		here, t := at.key("tolerations").item(i), &tolerations[i]
@@ -36,31 +38,38 @@ func (r *reader) checkPlacement(at place, selector map[string]string, toleration
 			r.checkLabel(here, t.Key, t.Value)
 		}
 	}
-	s := *update
+}
+
+// checkUpdateStrategy also drops an empty one. alternative is what the workload has besides RollingUpdate.
+func (r *reader) checkUpdateStrategy(addon place, update **UpdateStrategy, alternative string) {
+	at, s := addon.key("update_strategy"), *update
 	if s == nil || s.Strategy == "" && s.RollingUpdate == nil {
 		*update = nil
 		return
 	}
-	r.checkChoice(at.at("update_strategy.strategy"), &s.Strategy, "RollingUpdate", otherStrategy)
-	r.keepKnown(at.at("update_strategy.rollingUpdate"), sortedKeys(s.RollingUpdate), []string{"maxUnavailable", "maxSurge"},
-		func(name string) { delete(s.RollingUpdate, name) })
+	r.checkChoice(at.key("strategy"), &s.Strategy, "RollingUpdate", alternative)
+	dropUnknownKeys(r, at.key("rollingUpdate"), s.RollingUpdate, "maxUnavailable", "maxSurge")
 }
 
-// keepKnown warns of each name that is not known, and drops it.
-func (r *reader) keepKnown(at place, names, known []string, drop func(name string)) {
-	for _, name := range names {
+// dropUnknownKeys warns of each key that it drops.
+func dropUnknownKeys[V any](r *reader, at place, block map[string]V, known ...string) {
+	for _, name := range sortedKeys(block) {
 		if slices.Contains(known, name) {
 			continue
 		}
-		drop(name)
-		if !r.warnings.skip() {
-			r.warn(place{path: at.path, line: at.key(name).line}, "unknown key %s is ignored%s", quote(name), didYouMean(name, known))
+		delete(block, name)
+		if r.warnings.isFull() { // a hint is costly
+			r.warnings.truncated = true
+			continue
 		}
+		here := place{path: at.path, line: at.key(name).line}
+		r.warn(here, "unknown key %s is ignored%s", quote(name), didYouMean(name, known))
 	}
 }
 
 func (r *reader) checkNetwork(at place, n *Network) {
-	if !choose(&n.Plugin, pluginNames(NetworkPlugin.isRetired)...) {
+	var retired bool
+	if n.Plugin, retired = matchChoice(n.Plugin, pluginNames(NetworkPlugin.isRetired)...); !retired {
 		r.checkChoice(at.key("plugin"), &n.Plugin, pluginNames(NetworkPlugin.isOffered)...)
 	}
 	plugin := PluginNamed(cmp.Or(n.Plugin, PluginDefault))
@@ -78,7 +87,8 @@ func (r *reader) checkNetwork(at place, n *Network) {
 	r.checkInterface(at.at("canal_network_provider.iface"), n.CanalNetworkProvider.Iface)
 	r.checkInterface(at.at("flannel_network_provider.iface"), n.FlannelNetworkProvider.Iface)
 	r.checkNetworkOptions(at.key("options"), n)
-	r.checkPlacement(at, n.NodeSelector, n.Tolerations, &n.UpdateStrategy, "OnDelete")
+	r.checkScheduling(at, n.NodeSelector, n.Tolerations)
+	r.checkUpdateStrategy(at, &n.UpdateStrategy, "OnDelete")
 }
 
 var interfaceForm = regexp.MustCompile(`^[A-Za-z0-9_.:@-]{0,45}$`)
@@ -108,19 +118,19 @@ var vniForm = regexp.MustCompile(`^[1-9]\d{0,6}$`)
 
 func (r *reader) checkNetworkOptions(at place, n *Network) {
 	known := networkOptions()
-	r.keepKnown(at, sortedKeys(n.Options), sortedKeys(known), func(name string) { delete(n.Options, name) })
+	dropUnknownKeys(r, at, n.Options, sortedKeys(known)...)
 	for _, name := range sortedKeys(n.Options) {
 		here, setting, plugins := at.key(name), n.Options[name], known[name]
 		switch {
 		case setting == "":
 			delete(n.Options, name)
+			continue
 		case plugins == nil:
 			r.warn(here, "has no effect: no manifest that rke installs has this setting; remove the key")
 		case !slices.Contains(plugins, cmp.Or(n.Plugin, PluginDefault)):
 			r.warn(here, "applies only where network.plugin is %s", strings.Join(plugins, " or "))
 		}
 		switch {
-		case setting == "":
 		case strings.HasSuffix(name, "_iface"):
 			r.checkInterface(here, setting)
 		case strings.HasSuffix(name, "_class_name"):
@@ -137,16 +147,17 @@ func (r *reader) checkNetworkOptions(at place, n *Network) {
 }
 
 func (r *reader) checkDNS(at place, d *DNS) {
-	if !choose(&d.Provider, DNSCoreDNS, DNSKubeDNS, ProviderNone) {
-		r.warn(at.key("provider"), "%s is ignored, since it is not coredns or none%s", quote(d.Provider), didYouMean(d.Provider, []string{DNSCoreDNS, ProviderNone}))
+	var known bool
+	if d.Provider, known = matchChoice(d.Provider, DNSCoreDNS, DNSKubeDNS, ProviderNone); !known {
+		hint := didYouMean(d.Provider, []string{DNSCoreDNS, ProviderNone})
+		r.warn(at.key("provider"), "%s is ignored, since it is not coredns or none%s", quote(d.Provider), hint)
 		d.Provider = ""
 	} else if d.Provider == DNSKubeDNS {
 		r.warn(at.key("provider"), "%s", noKubeDNS)
 	}
 	r.checkZones(at, d)
-	r.keepKnown(at.key("options"), sortedKeys(d.Options),
-		[]string{"coredns_priority_class_name", "coredns_autoscaler_priority_class_name", "kube_dns_priority_class_name", "kube_dns_autoscaler_priority_class_name"},
-		func(name string) { delete(d.Options, name) })
+	dropUnknownKeys(r, at.key("options"), d.Options, "coredns_priority_class_name",
+		"coredns_autoscaler_priority_class_name", "kube_dns_priority_class_name", "kube_dns_autoscaler_priority_class_name")
 	for _, name := range sortedKeys(d.Options) {
 		if name == "coredns_priority_class_name" {
 			r.checkObjectName(at.key("options").key(name), d.Options[name])
@@ -154,19 +165,25 @@ func (r *reader) checkDNS(at place, d *DNS) {
 			r.warn(at.key("options").key(name), "has no effect: rke installs neither kube-dns nor an autoscaler; use coredns_priority_class_name")
 		}
 	}
-	if p := d.LinearAutoscalerParams; min(p.CoresPerReplica, p.NodesPerReplica) < 0 || min(p.Min, p.Max) < 0 || p.Max > 0 && p.Max < p.Min {
+	p := d.LinearAutoscalerParams
+	if min(p.CoresPerReplica, p.NodesPerReplica) < 0 || min(p.Min, p.Max) < 0 || p.Max > 0 && p.Max < p.Min {
 		r.fail(at.key("linear_autoscaler_params"), "no number may be negative, and max may not be below min")
 	}
-	r.checkPlacement(at, d.NodeSelector, d.Tolerations, &d.UpdateStrategy, "Recreate")
+	r.checkScheduling(at, d.NodeSelector, d.Tolerations)
+	r.checkUpdateStrategy(at, &d.UpdateStrategy, "Recreate")
+	r.checkNodeLocal(at.key("nodelocal"), d)
+}
 
-	at, cache := at.key("nodelocal"), &d.NodeLocal
+func (r *reader) checkNodeLocal(at place, d *DNS) {
+	cache := &d.NodeLocal
 	if cache.IPAddress != "" && !isIP(cache.IPAddress) {
 		r.fail(at.key("ip_address"), "%s is not an IP address such as 169.254.20.10", quote(cache.IPAddress))
 	} else if cache.IPAddress != "" && !d.RunsCache() {
 		r.warn(at.key("ip_address"), "pods will ask %s for names, but with dns.provider none rke installs no cache there; run your own, or remove the key", cache.IPAddress)
 	}
 	r.checkObjectName(at.key("node_local_dns_priority_class_name"), cache.PriorityClassName)
-	r.checkPlacement(at, cache.NodeSelector, nil, &cache.UpdateStrategy, "OnDelete")
+	r.checkScheduling(at, cache.NodeSelector, nil)
+	r.checkUpdateStrategy(at, &cache.UpdateStrategy, "OnDelete")
 }
 
 // checkZones takes all that is written into CoreDNS's config file.
@@ -211,7 +228,8 @@ func (r *reader) checkIngress(at place, in *Ingress) {
 	}
 	checkFlagNames(r, at.key("extra_args"), in.ExtraArgs)
 	r.checkObjectName(at.key("nginx_ingress_controller_priority_class_name"), in.PriorityClassName)
-	r.checkPlacement(at, in.NodeSelector, in.Tolerations, &in.UpdateStrategy, "OnDelete")
+	r.checkScheduling(at, in.NodeSelector, in.Tolerations)
+	r.checkUpdateStrategy(at, &in.UpdateStrategy, "OnDelete")
 
 	if in.Provider == IngressNginx {
 		r.warn(at.key("provider"), "ingress-nginx is retired and has had no security fix since March 2026; traefik also serves Ingresses of class nginx")
@@ -246,7 +264,9 @@ func (r *reader) checkNginxOnly(at place, in *Ingress) {
 
 // What package templates passes on to Traefik, as it is or translated.
 var (
-	traefikOption = regexp.MustCompile(`^(proxy-(body|buffer)-size|client-body-buffer-size|proxy-(connect|read|send)-timeout|` +
-		`allow-snippet-annotations|use-forwarded-headers|use-proxy-protocol|proxy-real-ip-cidr)$`)
-	traefikFlag = regexp.MustCompile(`(?i)\.|^(accesslog|api|log|metrics|ping|tracing|watch-ingress-without-class|default-backend-service)$`)
+	traefikOption = regexp.MustCompile(`^(proxy-(body|buffer)-size|client-body-buffer-size|` +
+		`proxy-(connect|read|send)-timeout|allow-snippet-annotations|use-forwarded-headers|use-proxy-protocol|` +
+		`proxy-real-ip-cidr)$`)
+	traefikFlag = regexp.MustCompile(`(?i)\.|^(accesslog|api|log|metrics|ping|tracing|` +
+		`watch-ingress-without-class|default-backend-service)$`)
 )

@@ -88,11 +88,11 @@ func (r *reader) checkAuthentication(at place, a *Authentication) {
 	}
 }
 
-var budgetForm = regexp.MustCompile(`^([1-9]\d{0,5}|([1-9]\d?|100)%)?$`)
+var countOrPercentForm = regexp.MustCompile(`^([1-9]\d{0,5}|([1-9]\d?|100)%)?$`)
 
 func (r *reader) checkUpgradeStrategy(at place, s *UpgradeStrategy) {
 	check := func(key string, limit *string) {
-		if *limit = strings.ReplaceAll(*limit, " ", ""); !budgetForm.MatchString(*limit) {
+		if *limit = strings.ReplaceAll(*limit, " ", ""); !countOrPercentForm.MatchString(*limit) {
 			r.fail(at.key(key), "%s is not a count above zero or a percentage such as 10%%", quote(*limit))
 		}
 	}
@@ -114,10 +114,12 @@ func isWebURL(text string) bool {
 }
 
 func (r *reader) checkCloud(at place, cloud *CloudProvider) {
-	const external = "set `name: external` and install the cloud's controller manager and CSI driver; the provider's block is still written to /etc/kubernetes/cloud-config for them"
+	const external = "set `name: external` and install the cloud's controller manager and CSI driver; " +
+		"the provider's block is still written to /etc/kubernetes/cloud-config for them"
 	var blocks []string
-	for _, block := range []string{"awsCloudProvider", "azureCloudProvider", "openstackCloudProvider", "vsphereCloudProvider", "harvesterCloudProvider", "customCloudProvider"} {
-		if here := at.key(block); here.written() && says(here.value) {
+	for _, provider := range []string{"aws", "azure", "openstack", "vsphere", "harvester", "custom"} {
+		block := provider + "CloudProvider"
+		if here := at.key(block); here.written() && isSet(here.value) {
 			blocks = append(blocks, block)
 		}
 	}
@@ -125,31 +127,35 @@ func (r *reader) checkCloud(at place, cloud *CloudProvider) {
 	if len(blocks) > 1 {
 		r.fail(at, "has both %s and %s; keep one", blocks[0], blocks[1])
 	}
-	switch name := &cloud.Name; {
-	case *name == "" && len(blocks) > 0:
-		r.fail(at.key(blocks[0]), "needs a name beside it: %s", external)
-	case choose(name, "external", "external-aws", "harvester"):
-	case choose(name, ProviderNone):
+	cloud.Name, _ = matchChoice(cloud.Name,
+		"external", "external-aws", "harvester", ProviderNone, "aws", "azure", "gce", "openstack", "vsphere")
+	switch cloud.Name {
+	case "":
+		if len(blocks) > 0 {
+			r.fail(at.key(blocks[0]), "needs a name beside it: %s", external)
+		}
+	case "external", "external-aws", "harvester":
+	case ProviderNone:
 		r.warn(at.key("name"), "none is read as no cloud provider; leave the block out")
 		*cloud = CloudProvider{}
-	case choose(name, "aws", "azure", "gce", "openstack", "vsphere"):
-		r.fail(at.key("name"), "%s is an in-tree cloud provider, which Kubernetes has dropped; %s", *name, external)
+	case "aws", "azure", "gce", "openstack", "vsphere":
+		r.fail(at.key("name"), "%s is an in-tree cloud provider, which Kubernetes has dropped; %s", cloud.Name, external)
 	default:
-		r.fail(at.key("name"), "Kubernetes has no cloud provider called %s; %s", quote(*name), external)
+		r.fail(at.key("name"), "Kubernetes has no cloud provider called %s; %s", quote(cloud.Name), external)
 	}
 }
 
 // checkCloudSections warns of the sections that are not written to the cloud config file.
 func (r *reader) checkCloudSections(at place, cloud *CloudProvider) {
 	check := func(block string, sections map[string]any, known ...string) {
-		r.keepKnown(at.key(block), sortedKeys(sections), known, func(name string) { delete(sections, name) })
+		dropUnknownKeys(r, at.key(block), sections, known...)
 	}
 	check("awsCloudProvider", cloud.AWS, "global", "service_override")
 	check("openstackCloudProvider", cloud.OpenStack, "global", "load_balancer", "block_storage", "route", "metadata")
 	check("harvesterCloudProvider", cloud.Harvester, "cloud_config")
 	check("vsphereCloudProvider", cloud.VSphere, "global", "virtual_center", "workspace", "disk", "network")
 	for _, section := range []string{"workspace", "disk", "network"} {
-		if here := at.key("vsphereCloudProvider").key(section); here.written() && says(here.value) {
+		if here := at.key("vsphereCloudProvider").key(section); here.written() && isSet(here.value) {
 			r.warn(here, "has no effect: vSphere's external controller reads only global and virtual_center; choose storage in a StorageClass")
 		}
 	}

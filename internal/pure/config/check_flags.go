@@ -6,19 +6,12 @@ import (
 	"strings"
 )
 
-// values gives all that extra_args and extra_args_array set a flag to.
-func (s Service) values(flag string) []string {
-	if v, ok := s.ExtraArgs[flag]; ok {
-		return append([]string{v}, s.ExtraArgsArray[flag]...)
-	}
-	return s.ExtraArgsArray[flag]
-}
-
 // uses gives the removed names that a service sets.
 func (rm removal) uses(s *Service) []string {
 	used := append(sortedKeys(s.ExtraArgs), sortedKeys(s.ExtraArgsArray)...)
 	if rm.within != "" {
-		used = strings.FieldsFunc(strings.Join(s.values(rm.within), ","), func(c rune) bool { return strings.ContainsRune(",= ", c) })
+		isSeparator := func(c rune) bool { return strings.ContainsRune(",= ", c) }
+		used = strings.FieldsFunc(strings.Join(s.FlagValues(rm.within), ","), isSeparator)
 	}
 	removed := strings.Fields(rm.names)
 	return slices.DeleteFunc(used, func(name string) bool {

@@ -69,6 +69,7 @@ func (r *reader) checkEtcdPin(at place, pin string) {
 }
 
 func (r *reader) checkRegistries(at place, registries []PrivateRegistry) {
+	dockerHub := []string{"docker.io", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com"}
 	haveDefault := false
 	for i := range registries {
 		here, registry := at.item(i), &registries[i]
@@ -84,7 +85,7 @@ func (r *reader) checkRegistries(at place, registries []PrivateRegistry) {
 			r.warn(here, "has only one of user and password, so the login will fail")
 		}
 		// Under RKE1 this changed nothing, since all its images were there.
-		if registry.IsDefault && slices.Contains([]string{"docker.io", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com"}, registry.URL) {
+		if registry.IsDefault && slices.Contains(dockerHub, registry.URL) {
 			r.warn(here.key("is_default"), "has no effect: Docker Hub does not hold Kubernetes' images, so each comes from its own registry; the login is still used")
 			registry.IsDefault = false
 		}

@@ -38,7 +38,8 @@ func (r *reader) checkNode(at place, n *Node) {
 	r.checkLogin(at, &n.User, &n.Port)
 	r.checkNodeName(at, n)
 	r.checkRoles(at.key("role"), n)
-	if n.DockerSocket = strings.TrimPrefix(n.DockerSocket, "unix://"); n.DockerSocket != "" && (!path.IsAbs(n.DockerSocket) || hasControl(n.DockerSocket)) {
+	n.DockerSocket = strings.TrimPrefix(n.DockerSocket, "unix://")
+	if n.DockerSocket != "" && (!path.IsAbs(n.DockerSocket) || hasControl(n.DockerSocket)) {
 		r.fail(at.key("docker_socket"), "%s must be the absolute path of a Unix socket on the host", quote(n.DockerSocket))
 	}
 	r.checkLabels(at.key("labels"), n.Labels)
@@ -118,21 +119,19 @@ func (r *reader) checkTaints(at place, n *Node) {
 }
 
 func (r *reader) checkDistinct(at place, nodes []Node) {
+	// Each has the line of the first node with a value.
 	addresses, names, internals := map[string]int{}, map[string]int{}, map[string]int{}
-	earlier := func(seen map[string]int, text string, i int) (line int) {
-		if ip, err := netip.ParseAddr(text); err == nil {
-			text = ip.String()
-		}
-		text = strings.ToLower(text)
-		if first, ok := seen[text]; ok && text != "" {
-			return at.item(first).line
-		}
-		seen[text] = i
-		return 0
-	}
 	for i, n := range nodes {
 		internal := cmp.Or(n.InternalAddress, n.Address)
-		address, name, inside := earlier(addresses, n.Address, i), earlier(names, n.Name(), i), earlier(internals, internal, i)
+		address, name, inside := addresses[hostKey(n.Address)], names[hostKey(n.Name())], internals[hostKey(internal)]
+		remember := func(lines map[string]int, text string, first int) {
+			if text != "" {
+				lines[hostKey(text)] = cmp.Or(first, at.item(i).line)
+			}
+		}
+		remember(addresses, n.Address, address)
+		remember(names, n.Name(), name)
+		remember(internals, internal, inside)
 		switch {
 		case address > 0:
 			r.fail(at.item(i).key("address"), "%s is also the address of the node on line %d; list a host once, with all its roles", quote(n.Address), address)
@@ -144,8 +143,16 @@ func (r *reader) checkDistinct(at place, nodes []Node) {
 	}
 }
 
-// checkRoleCounts says nothing about a missing role unless the nodes are sound: it may only be misspelt.
-func (r *reader) checkRoleCounts(at place, c *Cluster, sound bool) {
+// hostKey is the same for all spellings of an address or a name.
+func hostKey(text string) string {
+	if ip, err := netip.ParseAddr(text); err == nil {
+		text = ip.String()
+	}
+	return strings.ToLower(text)
+}
+
+// checkRoleCounts says nothing about a missing role unless the nodes are valid: it may only be misspelt.
+func (r *reader) checkRoleCounts(at place, c *Cluster, nodesValid bool) {
 	count := map[string]int{}
 	for _, n := range c.Nodes {
 		for _, role := range n.Role {
@@ -155,15 +162,15 @@ func (r *reader) checkRoleCounts(at place, c *Cluster, sound bool) {
 	switch etcd := count[RoleEtcd]; {
 	case etcd > 0 && c.ExternalEtcd():
 		r.fail(at, "a node has the etcd role although services.etcd.external_urls is set; use one or the other")
-	case etcd == 0 && !c.ExternalEtcd() && sound:
+	case etcd == 0 && !c.ExternalEtcd() && nodesValid:
 		r.fail(at, "no node has the etcd role; give it to one, three or five, or set services.etcd.external_urls")
 	case etcd > 0 && etcd%2 == 0:
 		r.warn(at, "%d etcd nodes survive no more failures than %d; use an odd number", etcd, etcd-1)
 	}
-	if count[RoleControlPlane] == 0 && sound {
+	if count[RoleControlPlane] == 0 && nodesValid {
 		r.warn(at, "no node has the controlplane role, so the cluster has no API server")
 	}
-	if count[RoleWorker] == 0 && sound {
+	if count[RoleWorker] == 0 && nodesValid {
 		r.warn(at, "no node has the worker role, so DNS, ingress and your own pods have nowhere to run")
 	}
 }

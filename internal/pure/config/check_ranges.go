@@ -39,7 +39,8 @@ func dnsAddressIn(serviceCIDR string) string {
 }
 
 func (r *reader) checkRanges(root place, c *Cluster) {
-	podsAt, servicesAt := root.at("services.kube-controller.cluster_cidr"), root.at("services.kube-api.service_cluster_ip_range")
+	podsAt := root.at("services.kube-controller.cluster_cidr")
+	servicesAt := root.at("services.kube-api.service_cluster_ip_range")
 	api, controller := &c.Services.KubeAPI, &c.Services.KubeController
 	pods := r.checkRange(podsAt, &controller.ClusterCIDR, defaultClusterCIDR)
 	services := r.checkRange(servicesAt, &api.ServiceClusterIPRange, defaultServiceCIDR)
@@ -50,13 +51,17 @@ func (r *reader) checkRanges(root place, c *Cluster) {
 	if api.ServiceClusterIPRange != "" && services != nil && dnsAddressIn(api.ServiceClusterIPRange) == "" {
 		r.fail(servicesAt, "is too small; give it at least 16 addresses")
 	}
+	eitherAt := servicesAt
+	if podsAt.written() {
+		eitherAt = podsAt
+	}
 	for _, p := range pods {
 		if slices.ContainsFunc(services, p.Overlaps) {
-			r.warn(cmp.Or(writtenOrZero(podsAt), servicesAt), "the pod range %s overlaps the service range, so a pod and a Service can get one address", p)
+			r.warn(eitherAt, "the pod range %s overlaps the service range, so a pod and a Service can get one address", p)
 		}
 	}
 	if pods != nil && services != nil && len(pods) != len(services) {
-		r.warn(cmp.Or(writtenOrZero(podsAt), servicesAt), "only one of the pod and service ranges is dual stack; give both an IPv4 and an IPv6 range")
+		r.warn(eitherAt, "only one of the pod and service ranges is dual stack; give both an IPv4 and an IPv6 range")
 	}
 	if len(pods) == 2 && PluginNamed(c.Network.Plugin).SingleStack {
 		r.fail(podsAt, "%s has no dual stack; use calico or flannel", c.Network.Plugin)
@@ -77,13 +82,6 @@ func (r *reader) checkFlannelInterface(root place, c *Cluster) {
 			return
 		}
 	}
-}
-
-func writtenOrZero(at place) place {
-	if at.written() {
-		return at
-	}
-	return place{}
 }
 
 func (r *reader) checkRange(at place, text *string, fallback string) []netip.Prefix {

@@ -20,7 +20,8 @@ func (s *Services) byKey() map[string]*Service {
 	}
 }
 
-var sharedDirectory = regexp.MustCompile(`^/(|bin|boot|dev|etc|home|lib|mnt|opt|opt/rke|proc|root|run|sbin|srv|sys|tmp|usr|var|var/log|var/lib(/(containerd|docker|etcd|kubelet|rancher))?)$`)
+var sharedDirectory = regexp.MustCompile(`^/(|bin|boot|dev|etc|home|lib|mnt|opt|opt/rke|proc|root|run|sbin|srv|sys|` +
+	`tmp|usr|var|var/log|var/lib(/(containerd|docker|etcd|kubelet|rancher))?)$`)
 
 func (r *reader) checkServices(at place, c *Cluster) {
 	services := c.Services.byKey()
@@ -88,10 +89,24 @@ func (r *reader) checkEtcd(at place, etcd *Etcd) {
 	r.checkPEM(at, etcd)
 }
 
+// EtcdMembershipFlags are the flags with which a member could found, or join, a cluster behind rke's back.
+func EtcdMembershipFlags() []string {
+	return []string{
+		"name", "initial-cluster", "initial-cluster-state", "initial-cluster-token", "initial-advertise-peer-urls",
+		"force-new-cluster", "config-file",
+	}
+}
+
+// EtcdFlagOf gives the flag that a variable stands for, if it is one of etcd's.
+func EtcdFlagOf(variable string) (string, bool) {
+	setting, ok := strings.CutPrefix(variable, "ETCD_")
+	return strings.ToLower(strings.ReplaceAll(setting, "_", "-")), ok
+}
+
 // checkEtcdFlags catches what would change etcd's membership, and a variable that shadows a flag.
 func (r *reader) checkEtcdFlags(at place, etcd Service) {
 	const reserved = "rke manages etcd's members itself; delete this"
-	membership := []string{"name", "initial-cluster", "initial-cluster-state", "initial-cluster-token", "initial-advertise-peer-urls", "force-new-cluster", "config-file"}
+	membership := EtcdMembershipFlags()
 	for _, flag := range membership {
 		if setting := etcd.ExtraArgs[flag]; setting != "" && setting != "false" {
 			r.fail(at.key("extra_args").key(flag), reserved)
@@ -99,9 +114,8 @@ func (r *reader) checkEtcdFlags(at place, etcd Service) {
 	}
 	for i, variable := range etcd.ExtraEnv {
 		name, _, _ := strings.Cut(variable, "=")
-		setting, ok := strings.CutPrefix(name, "ETCD_")
-		switch flag := strings.ToLower(strings.ReplaceAll(setting, "_", "-")); {
-		case ok && etcd.values(flag) != nil:
+		switch flag, ok := EtcdFlagOf(name); {
+		case ok && etcd.FlagValues(flag) != nil:
 			r.fail(at.key("extra_env").item(i), "%s repeats the flag %s in extra_args, and etcd refuses to start with both; keep one", quote(name), quote(flag))
 		case ok && slices.Contains(membership, flag):
 			r.fail(at.key("extra_env").item(i), reserved)
@@ -154,7 +168,7 @@ func (r *reader) checkBackup(at place, backup *BackupConfig) {
 // checkPEM skips what is still to come from a file or a variable; ReadSecrets calls it again.
 func (r *reader) checkPEM(at place, etcd *Etcd) {
 	certificate := func(at place, text string) {
-		if text != "" && !isUnread(text) && !x509.NewCertPool().AppendCertsFromPEM([]byte(text)) {
+		if text != "" && !isReference(text) && !x509.NewCertPool().AppendCertsFromPEM([]byte(text)) {
 			r.fail(at, "is not a PEM certificate; give the text itself, or {from_file: PATH}")
 		}
 	}
@@ -165,7 +179,7 @@ func (r *reader) checkPEM(at place, etcd *Etcd) {
 		return
 	}
 	certificate(at.key("ca_cert"), etcd.CACert)
-	if etcd.Cert != "" && etcd.Key != "" && !isUnread(etcd.Cert+etcd.Key) {
+	if etcd.Cert != "" && etcd.Key != "" && !isReference(etcd.Cert+etcd.Key) {
 		if _, err := tls.X509KeyPair([]byte(etcd.Cert), []byte(etcd.Key)); err != nil {
 			r.fail(at.key("cert"), "cert and key are not a matching PEM pair; give the text itself, or {from_file: PATH}")
 		}
@@ -177,9 +191,10 @@ func (r *reader) checkKubeAPI(at place, api *KubeAPI) {
 		r.fail(at.key("service_node_port_range"), "%s is not a range of ports such as 30000-32767", quote(ports))
 	}
 	r.checkChoice(at.key("pod_security_configuration"), &api.PodSecurityConfiguration, PodSecurityPrivileged, PodSecurityRestricted)
-	enabled := map[string]string{"audit_log": "configuration", "event_rate_limit": "configuration", "secrets_encryption_config": "custom_config"}
-	for _, block := range sortedKeys(enabled) {
-		if settings := at.key(block).key(enabled[block]); settings.written() && !at.key(block).key("enabled").written() {
+	settingsKey := map[string]string{"audit_log": "configuration", "event_rate_limit": "configuration", "secrets_encryption_config": "custom_config"}
+	for _, block := range sortedKeys(settingsKey) {
+		settings := at.key(block).key(settingsKey[block])
+		if settings.written() && !at.key(block).key("enabled").written() {
 			r.warn(settings, "has no effect without `enabled: true` beside it")
 		}
 	}

@@ -15,8 +15,10 @@ import (
 
 // The checks in this file take one value each. Those given a pointer also tidy it, and all pass an empty one.
 
+const hostLabel = `[A-Za-z0-9_]([A-Za-z0-9_-]*[A-Za-z0-9_])?`
+
 var (
-	hostForm     = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_-]*[A-Za-z0-9_])?(\.[A-Za-z0-9_]([A-Za-z0-9_-]*[A-Za-z0-9_])?)*\.?$`)
+	hostForm     = regexp.MustCompile(`^` + hostLabel + `(\.` + hostLabel + `)*\.?$`)
 	onlyDigits   = regexp.MustCompile(`^[0-9.]+$`)
 	flagForm     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 	variableForm = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
@@ -69,18 +71,19 @@ func (r *reader) checkHost(at place, host *string) {
 
 // checkChoice accepts one of the choices in any case, and respells it.
 func (r *reader) checkChoice(at place, word *string, choices ...string) {
-	if !choose(word, choices...) {
+	var ok bool
+	if *word, ok = matchChoice(*word, choices...); !ok {
 		r.fail(at, "%s is not one of %s%s", quote(*word), strings.Join(choices, ", "), didYouMean(*word, choices))
 	}
 }
 
-func choose(word *string, choices ...string) bool {
-	*word = strings.TrimSpace(*word)
-	i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, *word) })
-	if i >= 0 {
-		*word = choices[i]
+// matchChoice gives the choice that word is in any case, or else word without its spaces. An empty word passes.
+func matchChoice(word string, choices ...string) (string, bool) {
+	word = strings.TrimSpace(word)
+	if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, word) }); i >= 0 {
+		return choices[i], true
 	}
-	return i >= 0 || *word == ""
+	return word, word == ""
 }
 
 func (r *reader) checkBetween(at place, n, lowest, highest int) {
@@ -177,15 +180,16 @@ func (r *reader) checkEnv(at place, env []string) {
 
 var (
 	volumeName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]+$`)
-	bindOptions = regexp.MustCompile(`^((ro|rw|z|Z|nocopy|r?shared|r?slave|r?private|consistent|cached|delegated)(,|$))+$`)
+	bindOptions = regexp.MustCompile(`^((ro|rw|z|Z|nocopy|r?(shared|slave|private)|consistent|cached|delegated)(,|$))+$`)
 )
 
 func (r *reader) checkBind(at place, bind string) {
 	switch parts := strings.Split(bind, ":"); {
 	case len(parts) == 1 && path.IsAbs(bind) && !hasControl(bind):
 		r.warn(at, "%s alone gives the container an empty volume there; for the host's directory write %s", quote(bind), quote(bind+":"+bind))
-	case len(parts) < 2 || len(parts) > 3 || hasControl(bind) ||
-		!path.IsAbs(parts[0]) && !volumeName.MatchString(parts[0]) || !path.IsAbs(parts[1]) || path.Clean(parts[1]) == "/":
+	case len(parts) < 2, len(parts) > 3, hasControl(bind),
+		!path.IsAbs(parts[0]) && !volumeName.MatchString(parts[0]),
+		!path.IsAbs(parts[1]), path.Clean(parts[1]) == "/":
 		r.fail(at, "%s is not of the form /host/path:/container/path[:options]", quote(bind))
 	case len(parts) == 3 && (!bindOptions.MatchString(parts[2]) || strings.HasSuffix(bind, ",")):
 		r.fail(at, "%s is not a list of Docker's bind options, such as ro or rw,rshared", quote(parts[2]))

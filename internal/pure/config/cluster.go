@@ -78,10 +78,10 @@ func (c *Cluster) S3() *machine.S3 {
 // MaxUnavailable says how many of so many workers and control plane hosts may restart at once.
 func (c *Cluster) MaxUnavailable(workers, controlPlane int) (int, int) {
 	s := c.UpgradeStrategy
-	return budget(cmp.Or(s.MaxUnavailableWorker, "10%"), workers), budget(s.MaxUnavailableControlPlane, controlPlane)
+	return countOrPercent(cmp.Or(s.MaxUnavailableWorker, "10%"), workers), countOrPercent(s.MaxUnavailableControlPlane, controlPlane)
 }
 
-func budget(limit string, hosts int) int {
+func countOrPercent(limit string, hosts int) int {
 	digits, percent := strings.CutSuffix(limit, "%")
 	n, err := strconv.Atoi(digits)
 	if err != nil {

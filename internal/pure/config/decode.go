@@ -54,7 +54,7 @@ func (d *decoder) decode(at place, out reflect.Value, secrecy string) {
 	case reflect.Slice:
 		d.list(at, out, secrecy)
 	case reflect.Interface:
-		out.Set(reflect.ValueOf(d.free(at, secrecy)))
+		out.Set(reflect.ValueOf(d.untyped(at, secrecy)))
 	case reflect.String:
 		out.SetString(d.text(at, secrecy))
 	default:
@@ -191,15 +191,15 @@ func parseBool(text string) (b, ok bool) {
 
 var secretName = regexp.MustCompile(`(?i)(password|secret|token|ticket-key)$`)
 
-// free reads a block whose keys are another program's, into the types that JSON has.
-func (d *decoder) free(at place, secrecy string) any {
+// untyped reads a block whose keys are another program's, into the types that JSON has.
+func (d *decoder) untyped(at place, secrecy string) any {
 	switch v := at.value; v.kind {
 	case scalar:
 		return typedScalar(at, secrecy)
 	case list:
 		items := make([]any, len(v.items))
 		for i := range items {
-			items[i] = d.free(at.item(i), secrecy)
+			items[i] = d.untyped(at.item(i), secrecy)
 		}
 		return items
 	case mapping:
@@ -208,7 +208,7 @@ func (d *decoder) free(at place, secrecy string) any {
 		}
 		m := make(map[string]any, len(v.entries))
 		for _, e := range v.entries {
-			m[e.key] = d.free(at.key(e.key), secrecy)
+			m[e.key] = d.untyped(at.key(e.key), secrecy)
 		}
 		return m
 	}

@@ -24,10 +24,10 @@ func (c *Cluster) fillDefaults(root place) {
 		n.HostnameOverride = n.Name()
 		fill(&n.InternalAddress, n.Address)
 		fill(&n.DockerSocket, defaultDockerSocket)
-		c.handDownSSH(n.SSHKey, n.SSHCert, &n.SSHKeyPath, &n.SSHCertPath, &n.SSHAgentAuth)
+		c.inheritSSH(n.SSHKey, n.SSHCert, &n.SSHKeyPath, &n.SSHCertPath, &n.SSHAgentAuth)
 	}
 	if b := &c.BastionHost; b.Address != "" {
-		c.handDownSSH(b.SSHKey, b.SSHCert, &b.SSHKeyPath, &b.SSHCertPath, &b.SSHAgentAuth)
+		c.inheritSSH(b.SSHKey, b.SSHCert, &b.SSHKeyPath, &b.SSHCertPath, &b.SSHAgentAuth)
 	}
 	c.Authentication.fillDefaults()
 	c.Services.KubeAPI.fillDefaults(root.at("services.kube-api"))
@@ -35,7 +35,7 @@ func (c *Cluster) fillDefaults(root place) {
 	c.fillAddonDefaults()
 }
 
-func (c *Cluster) handDownSSH(key, cert string, keyPath, certPath *string, agent *bool) {
+func (c *Cluster) inheritSSH(key, cert string, keyPath, certPath *string, agent *bool) {
 	*agent = *agent || c.SSHAgentAuth
 	if key != "" {
 		return

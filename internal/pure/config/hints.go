@@ -46,7 +46,8 @@ func keysUnder(parent string, t reflect.Type) []key {
 }
 
 func (d *decoder) unknownKey(block place, e *entry, known []field) {
-	if d.warnings.skip() {
+	if d.warnings.isFull() { // a hint is costly
+		d.warnings.truncated = true
 		return
 	}
 	at := place{path: block.path, line: e.line}
@@ -63,9 +64,9 @@ func (d *decoder) unknownKey(block place, e *entry, known []field) {
 		names[i] = f.key
 	}
 	hint := ""
-	if homes := d.homesOf(e.key, block.path); homes != "" {
-		hint = "; it belongs " + homes
-	} else if i := slices.Index(names, otherName(e.key)); i >= 0 {
+	if blocks := d.blocksWithKey(e.key, block.path); blocks != "" {
+		hint = "; it belongs " + blocks
+	} else if i := slices.Index(names, aliasOf(e.key)); i >= 0 {
 		hint = didYouMean(names[i], names)
 	} else {
 		hint = didYouMean(e.key, names)
@@ -73,8 +74,8 @@ func (d *decoder) unknownKey(block place, e *entry, known []field) {
 	d.warn(at, "unknown key %s is ignored%s", quote(e.key), hint)
 }
 
-// otherName maps what early RKE1, Kubernetes or habit calls a key to our name for it.
-func otherName(name string) string {
+// aliasOf maps what early RKE1, Kubernetes or habit calls a key to our name for it.
+func aliasOf(name string) string {
 	return map[string]string{
 		"auth": "authentication", "type": "strategy", "kube-apiserver": "kube-api", "apiserver": "kube-api",
 		"kube-controller-manager": "kube-controller", "kube-scheduler": "scheduler", "hosts": "nodes",
@@ -85,8 +86,8 @@ func otherName(name string) string {
 
 var listIndex = regexp.MustCompile(`\[\d+\]`)
 
-// homesOf says in which blocks a key is known, preferring those that a slip of indentation would explain.
-func (d *decoder) homesOf(name, found string) string {
+// blocksWithKey says in which blocks a key is known, preferring those that a slip of indentation would explain.
+func (d *decoder) blocksWithKey(name, found string) string {
 	if d.keys == nil {
 		d.keys = keysUnder("", reflect.TypeFor[Cluster]())
 	}
@@ -96,14 +97,14 @@ func (d *decoder) homesOf(name, found string) string {
 		if k.key != name || k.parent == "system_images" {
 			continue
 		}
-		home := "under " + strings.ReplaceAll(k.parent, "[]", "")
+		block := "under " + strings.ReplaceAll(k.parent, "[]", "")
 		if k.parent == "" {
-			home = "at the top level"
+			block = "at the top level"
 		}
 		if strings.HasPrefix(found, k.parent) || strings.HasPrefix(k.parent, found) {
-			near = append(near, home)
+			near = append(near, block)
 		} else {
-			far = append(far, home)
+			far = append(far, block)
 		}
 	}
 	if len(near) == 0 && len(far) == 1 { // a name that many blocks share says nothing

@@ -86,7 +86,7 @@ func (r *reader) read(data []byte, c *Cluster) (place, bool) {
 	if !ok || document == nil {
 		return place{line: 1}, ok
 	}
-	if !r.withinLimits(document) {
+	if !r.checkLimits(document) {
 		return place{}, false
 	}
 	root := place{line: 1, value: r.expand(document)}

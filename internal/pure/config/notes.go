@@ -4,6 +4,7 @@ package config
 // The keys that every service shares are under "services.*".
 func keyNotes() map[string]string {
 	const kept = " A running cluster keeps its own."
+	const fixedRange = "; two ranges for dual stack. Cannot change."
 	return map[string]string{
 		"cluster_name":          "Names the kubeconfig's entries. Default `local`.",
 		"kubernetes_version":    "`v1.34.9`, `1.34` or RKE1's form. Default `" + DefaultKubernetes + "`." + kept,
@@ -58,19 +59,22 @@ func keyNotes() map[string]string {
 		"services.etcd.backup_config.retention":      "Intervals for which a snapshot is kept. Default 6.",
 		"services.etcd.backup_config.timeout":        "Seconds. Default 300.",
 
-		"services.kube-api.service_cluster_ip_range":        "Default `" + defaultServiceCIDR + "`; two ranges for dual stack. Cannot change.",
-		"services.kube-api.service_node_port_range":         "Default `30000-32767`.",
-		"services.kube-api.pod_security_configuration":      "Default `privileged`.",
-		"services.kube-api.audit_log":                       "On, at level Metadata, if the block is left out.",
-		"services.kube-controller.cluster_cidr":             "Default `" + defaultClusterCIDR + "`; two ranges for dual stack. Cannot change.",
+		"services.kube-api.service_cluster_ip_range":   "Default `" + defaultServiceCIDR + "`" + fixedRange,
+		"services.kube-api.service_node_port_range":    "Default `30000-32767`.",
+		"services.kube-api.pod_security_configuration": "Default `privileged`.",
+		"services.kube-api.audit_log":                  "On, at level Metadata, if the block is left out.",
+
+		"services.kube-controller.cluster_cidr":             "Default `" + defaultClusterCIDR + "`" + fixedRange,
 		"services.kube-controller.service_cluster_ip_range": "Follows `kube-api`'s; a different one draws a warning.",
-		"services.kubelet.cluster_domain":                   "Default `" + defaultClusterDomain + "`." + kept,
-		"services.kubelet.cluster_dns_server":               "Default: the tenth address of the service range. Cannot change.",
-		"services.kubelet.infra_container_image":            "Beats `system_images.pod_infra_container`.",
-		"services.kubelet.volume_tools":                     "Uses the larger kubelet image, which has the tools for CIFS, Ceph and making file systems.",
-		"services.kubelet.generate_serving_certificate":     "With custom certificates, adds a request for each kubelet. Otherwise kubelets always have one.",
-		"services.containerd.root":                          "Where the pods' images and containers are stored.",
-		"services.containerd.extra_env":                     "`NAME=value`, such as a proxy for pulls.",
+
+		"services.kubelet.cluster_domain":               "Default `" + defaultClusterDomain + "`." + kept,
+		"services.kubelet.cluster_dns_server":           "Default: the tenth address of the service range. Cannot change.",
+		"services.kubelet.infra_container_image":        "Beats `system_images.pod_infra_container`.",
+		"services.kubelet.volume_tools":                 "Uses the larger kubelet image, which has the tools for CIFS, Ceph and making file systems.",
+		"services.kubelet.generate_serving_certificate": "With custom certificates, adds a request for each kubelet. Otherwise kubelets always have one.",
+
+		"services.containerd.root":      "Where the pods' images and containers are stored.",
+		"services.containerd.extra_env": "`NAME=value`, such as a proxy for pulls.",
 
 		"cloud_provider.name":                "`external`, `external-aws` or `harvester`. In-tree providers are refused.",
 		"cloud_provider.customCloudProvider": "The content of the cloud config file.",
@@ -78,22 +82,24 @@ func keyNotes() map[string]string {
 		"upgrade_strategy.max_unavailable_worker":       "A count or a percentage. Default `10%`.",
 		"upgrade_strategy.max_unavailable_controlplane": "Default 1.",
 
-		"network.plugin":               "Default `flannel-policy`: flannel, with NetworkPolicy enforced. Cannot change, except between that and `flannel`. `weave` and `aci` are only kept where they run.",
-		"network.options":              "RKE1's interface, backend and priority class keys, and `calico_iface`; any other draws a warning.",
-		"network.mtu":                  "The pods' MTU.",
-		"network.manifest":             "A local copy of the Canal or Calico manifest, in place of the download.",
+		"network.plugin":   "Default `flannel-policy`: flannel, with NetworkPolicy enforced. Cannot change, except between that and `flannel`. `weave` and `aci` are only kept where they run.",
+		"network.options":  "RKE1's interface, backend and priority class keys, and `calico_iface`; any other draws a warning.",
+		"network.mtu":      "The pods' MTU.",
+		"network.manifest": "A local copy of the Canal or Calico manifest, in place of the download.",
+
 		"dns.provider":                 "Default `coredns`." + kept + " `kube-dns` is only kept where it runs.",
 		"dns.hosts":                    "Names and the IP addresses that pods get for them.",
 		"dns.options":                  "`coredns_priority_class_name`.",
 		"dns.linear_autoscaler_params": "Sizes CoreDNS on each `rke up`; no autoscaler runs.",
 		"dns.nodelocal.ip_address":     "Turns on a DNS cache on each node. With provider `none`, pods ask this address and the cache is yours to run.",
-		"ingress.provider":             "Default `traefik`." + kept + " `nginx` is retired upstream.",
-		"ingress.manifest":             "A local copy of the ingress-nginx manifest, in place of the download.",
-		"ingress.network_mode":         "Default `hostPort`.",
-		"ingress.options":              "ingress-nginx's ConfigMap. Traefik gets the sizes, timeouts and forwarding options; any other draws a warning.",
-		"ingress.extra_args":           "Flags of the controller in use.",
-		"monitoring.provider":          "Default `metrics-server`." + kept,
-		"monitoring.options":           "Flags of metrics-server.",
+
+		"ingress.provider":     "Default `traefik`." + kept + " `nginx` is retired upstream.",
+		"ingress.manifest":     "A local copy of the ingress-nginx manifest, in place of the download.",
+		"ingress.network_mode": "Default `hostPort`.",
+		"ingress.options":      "ingress-nginx's ConfigMap. Traefik gets the sizes, timeouts and forwarding options; any other draws a warning.",
+		"ingress.extra_args":   "Flags of the controller in use.",
+		"monitoring.provider":  "Default `metrics-server`." + kept,
+		"monitoring.options":   "Flags of metrics-server.",
 	}
 }
 

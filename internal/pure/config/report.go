@@ -40,8 +40,9 @@ func (r Report) Err(path string) error {
 }
 
 var (
-	// aboutComponents matches the errors at keys that say what runs, and not how hosts are reached or where data lies.
-	aboutComponents = regexp.MustCompile(`^(kubernetes_version|cloud_provider|network|dns|ingress|monitoring|addons\w*|upgrade_strategy|authentication|authorization|` +
+	// aboutComponents matches the errors at keys that say what runs, not how hosts are reached or where data lies.
+	aboutComponents = regexp.MustCompile(`^(kubernetes_version|cloud_provider|network|dns|ingress|monitoring|addons\w*|` +
+		`upgrade_strategy|authentication|authorization|` +
 		`services\.(kube-api|kube-controller|scheduler|kubeproxy|(kubelet|etcd)\.extra_args\w*))[.:\[]`)
 	aboutDirectories = regexp.MustCompile(`^services\.(kubelet|etcd)\.extra_args\w*(:|\.(root|data|wal)-dir)`)
 )
@@ -61,19 +62,16 @@ func (r Report) Lenient() Report {
 
 // problems gathers one list of a Report. An alias repeats its anchor's faults, so each is kept once.
 type problems struct {
-	list     []Problem
-	seen     map[Problem]bool
-	overflow bool
+	list      []Problem
+	seen      map[Problem]bool
+	truncated bool
 }
 
-// skip reports whether the list is too full for the problem in hand, and remembers that one was left out.
-func (ps *problems) skip() bool {
-	ps.overflow = len(ps.list) >= maxProblems
-	return ps.overflow
-}
+func (ps *problems) isFull() bool { return len(ps.list) >= maxProblems }
 
 func (ps *problems) add(line int, format string, args ...any) {
-	if ps.skip() {
+	if ps.isFull() {
+		ps.truncated = true
 		return
 	}
 	p := Problem{line, fmt.Sprintf(format, args...)}
@@ -88,7 +86,7 @@ func (ps *problems) add(line int, format string, args ...any) {
 
 func (ps *problems) sorted() []Problem {
 	slices.SortStableFunc(ps.list, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	if ps.overflow {
+	if ps.truncated {
 		return append(ps.list, Problem{0, fmt.Sprintf("there are more problems; only %d are listed", maxProblems)})
 	}
 	return ps.list

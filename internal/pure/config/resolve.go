@@ -61,9 +61,10 @@ func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 // checkPinnedVersions keeps a pin from getting round the rules of upgrades, which go by kubernetes_version.
 // A tag that names no Kubernetes release is the operator's own numbering.
 func (r *reader) checkPinnedVersions(at place, c *Cluster) {
+	images := c.SystemImages
 	pins := map[string]string{
-		"kube_apiserver": c.SystemImages.KubeAPIServer, "kube_controller_manager": c.SystemImages.KubeControllerManager,
-		"kube_scheduler": c.SystemImages.KubeScheduler, "kube_proxy": c.SystemImages.KubeProxy, "kubelet": c.SystemImages.Kubelet,
+		"kube_apiserver": images.KubeAPIServer, "kube_controller_manager": images.KubeControllerManager,
+		"kube_scheduler": images.KubeScheduler, "kube_proxy": images.KubeProxy, "kubelet": images.Kubelet,
 	}
 	for _, key := range sortedKeys(pins) {
 		tag, _ := TagVersion(pins[key])
@@ -112,13 +113,13 @@ func stepsUnderRKE1(from, to Version) string {
 	var steps []string
 	for minor := from.Minor + 1; from.Major == to.Major && minor <= to.Minor; minor++ {
 		line := "an older RKE1"
-		for _, offer := range []struct {
-			firstMinor int
-			line       string
-		}{{19, "RKE v1.3"}, {23, "RKE v1.4"}, {27, "RKE v1.5"}} {
-			if minor >= offer.firstMinor {
-				line = offer.line
-			}
+		switch {
+		case minor >= 27:
+			line = "RKE v1.5"
+		case minor >= 23:
+			line = "RKE v1.4"
+		case minor >= 19:
+			line = "RKE v1.3"
 		}
 		steps = append(steps, fmt.Sprintf("1.%d (%s)", minor, line))
 	}
@@ -137,15 +138,15 @@ func (r *reader) checkUnchanged(root place, p, running Pinned) {
 	fixed("network.plugin", running.NetworkPlugin, p.NetworkPlugin,
 		canSwitchPlugin(running.NetworkPlugin, p.NetworkPlugin),
 		"pods on the two networks could not reach each other")
-	fixed("services.kube-controller.cluster_cidr", running.ClusterCIDR, p.ClusterCIDR, sameRanges(p.ClusterCIDR, running.ClusterCIDR),
-		"each node keeps the pod range that it was given")
-	fixed("services.kube-api.service_cluster_ip_range", running.ServiceCIDR, p.ServiceCIDR, sameRanges(p.ServiceCIDR, running.ServiceCIDR),
-		"each Service keeps its address")
+	fixed("services.kube-controller.cluster_cidr", running.ClusterCIDR, p.ClusterCIDR,
+		sameRanges(p.ClusterCIDR, running.ClusterCIDR), "each node keeps the pod range that it was given")
+	fixed("services.kube-api.service_cluster_ip_range", running.ServiceCIDR, p.ServiceCIDR,
+		sameRanges(p.ServiceCIDR, running.ServiceCIDR), "each Service keeps its address")
 	fixed("services.kubelet.cluster_dns_server", running.ClusterDNS, p.ClusterDNS,
 		p.ClusterDNS == running.ClusterDNS || p.DNSProvider == ProviderNone || running.DNSProvider == ProviderNone,
 		"the DNS Service and every running pod keep the old address")
-	fixed("prefix_path", running.PrefixPath, p.PrefixPath, path.Clean(p.PrefixPath) == path.Clean(running.PrefixPath),
-		"etcd's data and the keys are under the old path")
+	fixed("prefix_path", running.PrefixPath, p.PrefixPath,
+		path.Clean(p.PrefixPath) == path.Clean(running.PrefixPath), "etcd's data and the keys are under the old path")
 
 	if why := PluginNamed(p.NetworkPlugin).Retired; why != "" && running.NetworkPlugin == "" {
 		r.fail(root.at("network.plugin"), "%s", why)

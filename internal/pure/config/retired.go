@@ -88,7 +88,7 @@ func (r *reader) checkRetired(root place) {
 	for _, k := range keysUnder("", reflect.TypeFor[Cluster]()) {
 		if why := whyRetired(k.path()); why != "" && k.parent != "system_images" {
 			for _, at := range root.all(k.path()) {
-				if says(at.value) {
+				if isSet(at.value) {
 					r.warn(at, "has no effect: %s", why)
 				}
 			}
@@ -112,10 +112,10 @@ func (p place) all(path string) []place {
 	return places
 }
 
-// says reports whether a value holds anything but blanks and false.
-func says(v *value) bool {
+// isSet reports whether a value holds anything but blanks and false.
+func isSet(v *value) bool {
 	for _, e := range v.entries {
-		if says(e.value) {
+		if isSet(e.value) {
 			return true
 		}
 	}

@@ -15,11 +15,11 @@ import (
 const (
 	fromEnv  = "from_env"
 	fromFile = "from_file"
-	// unread separates the parts of a reference that stands in a string until ReadSecrets. No value can hold it.
-	unread = "\x00"
+	// referenceMark separates the parts of a reference that stands in a string until ReadSecrets. No value can hold it.
+	referenceMark = "\x00"
 )
 
-func isUnread(text string) bool { return strings.Contains(text, unread) }
+func isReference(text string) bool { return strings.Contains(text, referenceMark) }
 
 // reference reads {from_env: NAME} or {from_file: PATH}.
 func (d *decoder) reference(at place) string {
@@ -28,7 +28,7 @@ func (d *decoder) reference(at place) string {
 		d.reject(at, "expected text, {%s: NAME} or {%s: PATH}", fromEnv, fromFile)
 		return ""
 	}
-	return strings.Join([]string{"", e.key, e.value.text, fmt.Sprintf("line %d: %s", at.line, at.path)}, unread)
+	return strings.Join([]string{"", e.key, e.value.text, fmt.Sprintf("line %d: %s", at.line, at.path)}, referenceMark)
 }
 
 // ReadSecrets fills in every value that the file takes from another file or from the environment.
@@ -36,7 +36,7 @@ func (c *Cluster) ReadSecrets() error {
 	var errs []error
 	read := map[string]string{} // each source once: it may be a pipe, or shared by thousands of nodes
 	filled := rewriter{text: func(text string) string {
-		parts := strings.Split(text, unread)
+		parts := strings.Split(text, referenceMark)
 		if len(parts) != 4 {
 			return text
 		}
@@ -81,7 +81,7 @@ func readSecret(how, name string) (string, error) {
 	switch {
 	case content == "":
 		return "", fmt.Errorf("%s is empty or not set", source)
-	case isUnread(content):
+	case isReference(content):
 		return "", fmt.Errorf("%s is not text", source)
 	}
 	return content, nil

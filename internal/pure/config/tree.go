@@ -36,13 +36,13 @@ type entry struct {
 	inherited bool // through <<
 }
 
-// withinLimits walks the document as if its aliases were expanded, and stops at the first limit that it passes.
-func (r *reader) withinLimits(root *yaml.Node) bool {
+// checkLimits walks the document as if its aliases were expanded, and stops at the first limit that it passes.
+func (r *reader) checkLimits(root *yaml.Node) bool {
 	values, size := 0, 0
 	var walk func(n *yaml.Node, depth int) bool
 	walk = func(n *yaml.Node, depth int) bool {
 		line := n.Line
-		n = dealias(n)
+		n = resolveAlias(n)
 		values, size = values+1, size+len(n.Value)
 		if depth > MaxDepth {
 			r.errors.add(line, tooDeep, MaxDepth)
@@ -62,7 +62,7 @@ func (r *reader) withinLimits(root *yaml.Node) bool {
 	return walk(root, 1)
 }
 
-func dealias(n *yaml.Node) *yaml.Node {
+func resolveAlias(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias
 	}
@@ -70,7 +70,7 @@ func dealias(n *yaml.Node) *yaml.Node {
 }
 
 func (r *reader) expand(n *yaml.Node) *value {
-	v := &value{line: n.Line, source: dealias(n)}
+	v := &value{line: n.Line, source: resolveAlias(n)}
 	n = v.source
 	if strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!") || n.Tag == "!!binary" {
 		r.errors.add(n.Line, "a value that begins with ! is a YAML tag, which rke does not read; put it in quotes if it is text")
@@ -96,7 +96,7 @@ func (r *reader) expand(n *yaml.Node) *value {
 
 func (r *reader) expandPair(into *value, key, val *yaml.Node) {
 	line := key.Line
-	switch key = dealias(key); {
+	switch key = resolveAlias(key); {
 	case key.Kind != yaml.ScalarNode:
 		r.errors.add(line, "a key must be plain text; if this is a {{ template }}, render it first, since rke expands none")
 	case key.ShortTag() == "!!merge":

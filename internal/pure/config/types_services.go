@@ -154,10 +154,18 @@ type Containerd struct {
 	ExtraEnv []string `yaml:"extra_env" json:"extraEnv,omitempty" rke:"private"`
 }
 
+// FlagValues gives all that extra_args and extra_args_array set a flag to, in the order of the command line.
+func (s Service) FlagValues(name string) []string {
+	if value, ok := s.ExtraArgs[name]; ok {
+		return append([]string{value}, s.ExtraArgsArray[name]...)
+	}
+	return s.ExtraArgsArray[name]
+}
+
 // Flag is the last value that the user gives a flag, or empty.
 func (s Service) Flag(name string) string {
-	if values := s.ExtraArgsArray[name]; len(values) > 0 {
+	if values := s.FlagValues(name); len(values) > 0 {
 		return values[len(values)-1]
 	}
-	return s.ExtraArgs[name]
+	return ""
 }

@@ -38,8 +38,9 @@ func Wizard(in io.Reader, out io.Writer) ([]byte, error) {
 	}
 	w.ensureEtcd(c.Nodes)
 	w.askSettings(&c)
-	for more := w.confirm("Add manifests from files or URLs", false); more && w.err == nil; more = w.confirm("Add another", false) {
-		c.AddonsInclude = append(c.AddonsInclude, w.ask("Path or URL of the manifest", "", func(r *reader, s *string) { r.checkInclude(place{}, *s) }))
+	checkInclude := func(r *reader, s *string) { r.checkInclude(place{}, *s) }
+	for question := "Add manifests from files or URLs"; w.confirm(question, false); question = "Add another" {
+		c.AddonsInclude = append(c.AddonsInclude, w.ask("Path or URL of the manifest", "", checkInclude))
 	}
 	if w.err != nil {
 		return nil, w.err
@@ -106,13 +107,21 @@ func must(valid func(string) bool, complaint string) func(*reader, *string) {
 	}
 }
 
+func checkedBy(check func(*reader, place, *string)) func(*reader, *string) {
+	return func(r *reader, answer *string) { check(r, place{}, answer) }
+}
+
 func oneOf(choices ...string) func(*reader, *string) {
 	return func(r *reader, answer *string) { r.checkChoice(place{}, answer, choices...) }
 }
 
 func (w *wizard) confirm(question string, fallback bool) bool {
 	isBool := func(s string) bool { _, ok := parseBool(s); return ok }
-	yes, _ := parseBool(w.ask(question+" (y/n)", map[bool]string{true: "y", false: "n"}[fallback], must(isBool, "answer y or n")))
+	offered := "n"
+	if fallback {
+		offered = "y"
+	}
+	yes, _ := parseBool(w.ask(question+" (y/n)", offered, must(isBool, "answer y or n")))
 	return yes
 }
 
@@ -146,14 +155,15 @@ func (w *wizard) askNode(others []Node) Node {
 			r.fail(place{}, "another host has that name")
 		}
 	})
-	n.InternalAddress = w.ask("Internal address of "+n.Address, "", func(r *reader, s *string) { r.checkHost(place{}, s) })
-	n.DockerSocket = w.askChange("Docker socket of "+n.Address, defaultDockerSocket, func(r *reader, s *string) { r.checkHostPath(place{}, s) })
+	n.InternalAddress = w.ask("Internal address of "+n.Address, "", checkedBy((*reader).checkHost))
+	n.DockerSocket = w.askChange("Docker socket of "+n.Address, defaultDockerSocket, checkedBy((*reader).checkHostPath))
 	return n
 }
 
 func (w *wizard) askKeyText(address string) string {
+	isKey := func(s string) bool { return s == "" || strings.HasPrefix(s, "-----BEGIN ") }
 	line := w.ask("SSH private key of "+address+" (its text; none uses the key for all hosts)", "",
-		must(func(s string) bool { return s == "" || strings.HasPrefix(s, "-----BEGIN ") }, "paste the whole key, or leave it blank"))
+		must(isKey, "paste the whole key, or leave it blank"))
 	if line == "" {
 		return ""
 	}
@@ -227,24 +237,30 @@ func marshal(c *Cluster) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// dropBlanks reports whether anything is left of n.
-func dropBlanks(n *yaml.Node) bool {
-	switch n.Kind {
-	case yaml.MappingNode:
-		var kept []*yaml.Node
-		for pair := range slices.Chunk(n.Content, 2) {
-			if pair[0].Value == "role" {
-				pair[1].Style = yaml.FlowStyle
-			}
-			if dropBlanks(pair[1]) {
-				kept = append(kept, pair...)
-			}
-		}
-		n.Content = kept
-	case yaml.SequenceNode:
-		n.Content = slices.DeleteFunc(n.Content, func(item *yaml.Node) bool { return !dropBlanks(item) })
-	default:
-		return n.Value != "" && (n.ShortTag() == "!!str" || !slices.Contains([]string{"0", "false", "null"}, n.Value))
+// dropBlanks removes from n all that isBlank, innermost first.
+func dropBlanks(n *yaml.Node) {
+	for _, child := range n.Content {
+		dropBlanks(child)
 	}
-	return len(n.Content) > 0
+	if n.Kind != yaml.MappingNode {
+		n.Content = slices.DeleteFunc(n.Content, isBlank)
+		return
+	}
+	var kept []*yaml.Node
+	for pair := range slices.Chunk(n.Content, 2) {
+		if pair[0].Value == "role" {
+			pair[1].Style = yaml.FlowStyle
+		}
+		if !isBlank(pair[1]) {
+			kept = append(kept, pair...)
+		}
+	}
+	n.Content = kept
+}
+
+func isBlank(n *yaml.Node) bool {
+	if n.Kind == yaml.MappingNode || n.Kind == yaml.SequenceNode {
+		return len(n.Content) == 0
+	}
+	return n.Value == "" || n.ShortTag() != "!!str" && slices.Contains([]string{"0", "false", "null"}, n.Value)
 }

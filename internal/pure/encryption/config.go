@@ -67,7 +67,8 @@ func render(entries []entry) (string, error) {
 func Generate() (string, error) {
 	secret := make([]byte, 32)
 	_, _ = rand.Read(secret) // never fails
-	fresh := key{kind: aescbc, name: managedKeyPrefix + strings.ToLower(rand.Text()[:8]), secret: base64.StdEncoding.EncodeToString(secret)}
+	name := managedKeyPrefix + strings.ToLower(rand.Text()[:8])
+	fresh := key{kind: aescbc, name: name, secret: base64.StdEncoding.EncodeToString(secret)}
 	return rules{"secrets": {fresh, {kind: identity}}}.render()
 }
 

@@ -41,7 +41,7 @@ func (r keyring) hasAll(other keyring) bool {
 
 func (r keyring) equal(other keyring) bool { return slices.EqualFunc(r, other, key.is) }
 
-func (r keyring) plus(keys ...key) keyring {
+func (r keyring) with(keys ...key) keyring {
 	r = slices.Clone(r)
 	for _, k := range keys {
 		if !r.has(k) {

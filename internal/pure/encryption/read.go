@@ -7,8 +7,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 
 	nacl "golang.org/x/crypto/nacl/secretbox"
 )
@@ -31,7 +29,7 @@ func CanRead(config string, storedValue []byte, etcdKey string) error {
 			if !ok {
 				continue
 			}
-			if k.opens(data, etcdKey) {
+			if k.decrypts(data, etcdKey) {
 				return nil
 			}
 			problem = "and the encryption config's key of that name does not decrypt it"
@@ -44,7 +42,7 @@ func CanRead(config string, storedValue []byte, etcdKey string) error {
 	return fmt.Errorf("%s is encrypted with the %.20s key %.100q, %s", etcdKey, parts[0], parts[2], problem)
 }
 
-func (k key) opens(data []byte, etcdKey string) bool {
+func (k key) decrypts(data []byte, etcdKey string) bool {
 	secret, err := base64.StdEncoding.DecodeString(k.secret)
 	if err != nil {
 		return false
@@ -62,7 +60,7 @@ func (k key) opens(data []byte, etcdKey string) bool {
 		return false
 	}
 	if k.kind == aescbc {
-		return opensCBC(block, data)
+		return decryptsCBC(block, data)
 	}
 	gcm, err := cipher.NewGCMWithRandomNonce(block)
 	if err != nil {
@@ -72,8 +70,8 @@ func (k key) opens(data []byte, etcdKey string) bool {
 	return err == nil
 }
 
-// opensCBC also looks at the result, because a wrong key gives valid padding once in 256 times.
-func opensCBC(block cipher.Block, data []byte) bool {
+// decryptsCBC also looks at the result, because a wrong key gives valid padding once in 256 times.
+func decryptsCBC(block cipher.Block, data []byte) bool {
 	if len(data) < 2*aes.BlockSize || len(data)%aes.BlockSize != 0 {
 		return false
 	}
@@ -99,9 +97,7 @@ func Unreadable(writer, reader string) string {
 	if errWriter != nil || errReader != nil {
 		return ""
 	}
-	patterns := maps.Clone(written)
-	maps.Copy(patterns, read)
-	for _, pattern := range slices.Sorted(maps.Keys(patterns)) {
+	for _, pattern := range patternsOfBoth(written, read) {
 		switch k := written.keys(pattern)[0]; {
 		case read.keys(pattern).has(k):
 		case k.kind == identity:

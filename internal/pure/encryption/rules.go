@@ -14,8 +14,8 @@ const everything = "*.*"
 // As in the API server, a resource follows the narrowest pattern that covers it.
 type rules map[string]keyring
 
-// wider lists the patterns that cover this one, narrowest first.
-func wider(pattern string) []string {
+// wildcardsOver lists the patterns that cover this one, narrowest first.
+func wildcardsOver(pattern string) []string {
 	resource, group, _ := strings.Cut(pattern, ".")
 	switch {
 	case pattern == everything:
@@ -24,6 +24,12 @@ func wider(pattern string) []string {
 		return []string{everything}
 	}
 	return []string{"*." + group, everything}
+}
+
+func patternsOfBoth(a, b rules) []string {
+	both := maps.Clone(a)
+	maps.Copy(both, b)
+	return slices.Sorted(maps.Keys(both))
 }
 
 func (r rules) keys(pattern string) keyring {
@@ -41,7 +47,7 @@ func (r rules) inherited(pattern string) keyring {
 }
 
 func (r rules) covering(pattern string) []string {
-	return slices.DeleteFunc(wider(pattern), func(p string) bool { return r[p] == nil })
+	return slices.DeleteFunc(wildcardsOver(pattern), func(p string) bool { return r[p] == nil })
 }
 
 // rules refuses what would stop an API server from starting.
@@ -68,14 +74,14 @@ func (r rules) add(e entry) error {
 		if err != nil {
 			return err
 		}
-		ring = ring.plus(keys...)
+		ring = ring.with(keys...)
 	}
 	patterns, err := patternsOf(e)
 	if err != nil {
 		return err
 	}
 	for _, pattern := range patterns {
-		r[pattern] = r[pattern].plus(ring...)
+		r[pattern] = r[pattern].with(ring...)
 	}
 	for _, pattern := range patterns {
 		if covers := r.covering(pattern); len(covers) > 0 {
@@ -132,7 +138,8 @@ func (r rules) entries() []entry {
 			if len(needed.covering(pattern)) != depth {
 				continue
 			}
-			if i := slices.IndexFunc(level, func(e entry) bool { return r[e.Resources[0]].equal(r[pattern]) }); i >= 0 {
+			sameKeys := func(e entry) bool { return r[e.Resources[0]].equal(r[pattern]) }
+			if i := slices.IndexFunc(level, sameKeys); i >= 0 {
 				level[i].Resources = append(level[i].Resources, pattern)
 			} else {
 				level = append(level, entry{Resources: []string{pattern}, Providers: r[pattern].providers()})

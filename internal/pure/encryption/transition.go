@@ -2,7 +2,6 @@ package encryption
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -59,15 +58,13 @@ type change struct {
 
 func compare(before, after rules) (change, error) {
 	c := change{reading: rules{}, writing: rules{}}
-	patterns := maps.Clone(before)
-	maps.Copy(patterns, after)
-	for _, pattern := range slices.Sorted(maps.Keys(patterns)) {
+	for _, pattern := range patternsOfBoth(before, after) {
 		old, next := before.keys(pattern), after.keys(pattern)
 		if err := checkReusedNames(old, next); err != nil {
 			return change{}, err
 		}
-		c.reading[pattern] = old.plus(next[0])
-		c.writing[pattern] = keyring{next[0]}.plus(old...)
+		c.reading[pattern] = old.with(next[0])
+		c.writing[pattern] = keyring{next[0]}.with(old...)
 		c.newWriter = c.newWriter || !old.has(next[0])
 		c.dropsKey = c.dropsKey || !next.hasAll(old)
 		if !next.hasAll(old) || !next[0].is(old[0]) {

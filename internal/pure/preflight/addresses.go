@@ -11,7 +11,7 @@ import (
 	"rke/internal/pure/machine"
 )
 
-// lacksInternalAddress judges only an IP address that was given as internal_address: `address` may be one of a NAT.
+// lacksInternalAddress checks only an IP address that was given as internal_address: `address` may be one of a NAT.
 func lacksInternalAddress(h *plan.Host) bool {
 	ip, err := netip.ParseAddr(h.Node.InternalAddress)
 	have := h.Disk.System.Addresses

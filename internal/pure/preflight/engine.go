@@ -31,7 +31,7 @@ func (c *Checker) checkEngine(r *Report, h *plan.Host) {
 	c.checkVersion(r, h, "containerd", h.Engine.ContainerdVersion, oldestContainerd, unknownContainerd)
 }
 
-// adviseContainerd speaks once for all hosts, since it is only advice.
+// adviseContainerd warns once for all hosts, since it is only advice.
 func (c *Checker) adviseContainerd(r *Report) {
 	old := slices.DeleteFunc(slices.Clone(c.hosts), func(h *plan.Host) bool {
 		have, err := version.ParseGeneric(h.Engine.ContainerdVersion)

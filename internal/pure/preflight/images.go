@@ -10,8 +10,8 @@ import (
 	"rke/internal/pure/machine"
 )
 
-// namedImages keeps the finding about a whole registry short.
-const namedImages = 3
+// maxImagesNamed keeps the finding about a whole registry short.
+const maxImagesNamed = 3
 
 // Pull is an image to ask a registry about, from a host that will need it.
 type Pull struct {
@@ -37,7 +37,8 @@ func (c *Checker) Pulls(podImages []string) (pulls []Pull) {
 		images := c.componentImages(h.Node)
 		for _, name := range machine.Components() {
 			image := images[name]
-			if image != "" && !h.HasImage(image) && h.Instances[name].Image != image && (c.gainsRole(h) || !before[image]) {
+			missing := image != "" && !h.HasImage(image) && h.Instances[name].Image != image
+			if missing && (c.gainsRole(h) || !before[image]) {
 				ask(h, image)
 			}
 		}
@@ -63,7 +64,8 @@ func (c *Checker) componentImages(n config.Node) map[string]string {
 	all := file.Images()
 	images := map[string]string{machine.Kubelet: all.Kubelet, machine.KubeProxy: all.KubeProxy}
 	if n.IsControlPlane() {
-		images[machine.APIServer], images[machine.ControllerManager], images[machine.Scheduler] = all.APIServer, all.ControllerManager, all.Scheduler
+		images[machine.APIServer], images[machine.Scheduler] = all.APIServer, all.Scheduler
+		images[machine.ControllerManager] = all.ControllerManager
 	} else {
 		images[machine.APIProxy] = all.APIProxy
 	}
@@ -106,10 +108,11 @@ func (r *Report) AddFailedPulls(failures []FailedPull) {
 		for _, f := range groups[k] {
 			images = append(images, f.Image)
 		}
-		if len(images) > namedImages+1 {
-			images = append(images[:namedImages], fmt.Sprintf("and %d more", len(images)-namedImages))
+		if len(images) > maxImagesNamed+1 {
+			images = append(images[:maxImagesNamed], fmt.Sprintf("and %d more", len(images)-maxImagesNamed))
 		}
 		example := groups[k][0]
-		r.Add(k.host, k.refuse, "image cannot be pulled", fmt.Sprintf("%s: %s (%s)", strings.Join(images, ", "), k.cause, example.Answer), example.Remedy)
+		detail := fmt.Sprintf("%s: %s (%s)", strings.Join(images, ", "), k.cause, example.Answer)
+		r.Add(k.host, k.refuse, "image cannot be pulled", detail, example.Remedy)
 	}
 }

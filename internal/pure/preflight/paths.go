@@ -9,8 +9,8 @@ import (
 	"rke/internal/pure/machine"
 )
 
-// sample is how many peers a host is tried against, for each port and direction.
-const sample = 2
+// peersPerPort is how many peers a host is tried against, for each port and direction.
+const peersPerPort = 2
 
 // Path is a port of one host that another must reach.
 type Path struct {
@@ -38,8 +38,8 @@ func (c *Checker) Trials() []Trial {
 			peers, trials[h] = append(peers, h), &Trial{Host: h}
 		}
 	}
-	for _, s := range services(c.world.Config) {
-		for _, p := range c.paths(s, peers) {
+	for _, l := range listeners(c.world.Config) {
+		for _, p := range c.paths(l, peers) {
 			trials[p.From].Paths = append(trials[p.From].Paths, p)
 			if to := trials[p.To]; !p.Port.UDP && !listens(p.To, p.Port) && !slices.Contains(to.Listen, p.Port) {
 				to.Listen = append(to.Listen, p.Port)
@@ -55,12 +55,19 @@ func (c *Checker) Trials() []Trial {
 	return list
 }
 
-func (c *Checker) paths(s service, peers []*plan.Host) (paths []Path) {
-	if s.clients == nil {
+func (c *Checker) paths(l listener, peers []*plan.Host) (paths []Path) {
+	if l.clients == nil {
 		return nil
 	}
-	servers := slices.DeleteFunc(slices.Clone(peers), func(h *plan.Host) bool { return !s.on(h.Node) || !c.testable(s, h) })
-	clients := slices.DeleteFunc(slices.Clone(peers), func(h *plan.Host) bool { return !s.clients(h.Node) })
+	var servers, clients []*plan.Host
+	for _, h := range peers {
+		if l.on(h.Node) && c.testable(l, h) {
+			servers = append(servers, h)
+		}
+		if l.clients(h.Node) {
+			clients = append(clients, h)
+		}
+	}
 	planned := map[Path]bool{}
 	add := func(p Path) {
 		if !planned[p] {
@@ -69,16 +76,16 @@ func (c *Checker) paths(s service, peers []*plan.Host) (paths []Path) {
 	}
 	for i, h := range clients {
 		// Only new hosts can be asked over UDP, and the next loop covers them.
-		if c.gains(h, s.clients) && !s.port.UDP {
+		if c.gains(h, l.clients) && !l.port.UDP {
 			for _, server := range pick(servers, h, i) {
-				add(Path{h, server, s.port})
+				add(Path{h, server, l.port})
 			}
 		}
 	}
 	for i, h := range servers {
-		if c.gains(h, s.on) {
+		if c.gains(h, l.on) {
 			for _, client := range pick(clients, h, i) {
-				add(Path{client, h, s.port})
+				add(Path{client, h, l.port})
 			}
 		}
 	}
@@ -86,17 +93,17 @@ func (c *Checker) paths(s service, peers []*plan.Host) (paths []Path) {
 }
 
 // testable reports whether silence from this port would mean that it is blocked.
-func (c *Checker) testable(s service, h *plan.Host) bool {
-	if !listens(h, s.port) {
-		return c.gains(h, s.on) // a member's component may be about to restart, and needs its port
+func (c *Checker) testable(l listener, h *plan.Host) bool {
+	if !listens(h, l.port) {
+		return c.gains(h, l.on) // a member's component may be about to restart, and needs its port
 	}
 	// Another holder may listen on the loopback alone, and a UDP port in use says nothing.
-	return !s.port.UDP && h.Instances[s.container].Running
+	return !l.port.UDP && h.Instances[l.container].Running
 }
 
 // pick takes a few hosts other than self, from a place that differs with turn so that the load spreads.
 func pick(hosts []*plan.Host, self *plan.Host, turn int) (picked []*plan.Host) {
-	for i := 0; i < len(hosts) && len(picked) < sample; i++ {
+	for i := 0; i < len(hosts) && len(picked) < peersPerPort; i++ {
 		if h := hosts[(turn+i)%len(hosts)]; h != self {
 			picked = append(picked, h)
 		}

@@ -11,15 +11,16 @@ import (
 	"rke/internal/pure/machine"
 )
 
-// service is a port that something of ours opens.
-type service struct {
+// listener is a port that something of ours opens.
+type listener struct {
 	port machine.Port
-	what string
 	// container exists where the port is ours. For a pod's port it is the kubelet.
 	container string
 	on        func(config.Node) bool
 	// clients must reach it from other hosts. It is nil if none need to.
 	clients func(config.Node) bool
+	// addon names the pods that open it, if the container itself does not.
+	addon string
 	// optional ports can be taken without stopping the cluster.
 	optional bool
 }
@@ -33,67 +34,71 @@ func portName(p machine.Port) string {
 	return strconv.Itoa(p.Number) + "/tcp"
 }
 
-// services leaves out the ports that extra_args may have moved.
-func services(c *config.Cluster) []service {
-	var list []service
-	add := func(s service, settings config.Service, movedBy ...string) {
-		moved := slices.ContainsFunc(movedBy, func(flag string) bool { return settings.ExtraArgs[flag] != "" })
-		if s.what = cmp.Or(s.what, s.container); s.port.Number > 0 && !moved {
-			list = append(list, s)
+// listeners leaves out the ports that extra_args may have moved.
+func listeners(c *config.Cluster) (list []listener) {
+	type roles = func(config.Node) bool
+	add := func(port int, container string, on, clients roles, args map[string]string, movedBy ...string) {
+		if !slices.ContainsFunc(movedBy, func(flag string) bool { return args[flag] != "" }) {
+			list = append(list, listener{port: tcp(port), container: container, on: on, clients: clients})
 		}
 	}
 	all, etcd, control, s := plan.AnyNode, config.Node.IsEtcd, config.Node.IsControlPlane, c.Services
 	if !c.ExternalEtcd() {
-		add(service{port: tcp(2379), container: machine.Etcd, on: etcd, clients: plan.Keeper}, s.Etcd.Service, "listen-client-urls")
-		add(service{port: tcp(2380), container: machine.Etcd, on: etcd, clients: etcd}, s.Etcd.Service, "listen-peer-urls")
+		add(2379, machine.Etcd, etcd, plan.Keeper, s.Etcd.ExtraArgs, "listen-client-urls")
+		add(2380, machine.Etcd, etcd, etcd, s.Etcd.ExtraArgs, "listen-peer-urls")
 	}
-	add(service{port: tcp(6443), container: machine.APIServer, on: control, clients: all}, s.KubeAPI.Service, "secure-port", "bind-address")
-	add(service{port: tcp(6443), container: machine.APIProxy, on: func(n config.Node) bool { return !n.IsControlPlane() }}, config.Service{})
-	add(service{port: tcp(10257), container: machine.ControllerManager, on: control}, s.KubeController.Service, "secure-port")
-	add(service{port: tcp(10259), container: machine.Scheduler, on: control}, s.Scheduler.Service, "secure-port")
-	add(service{port: tcp(10250), container: machine.Kubelet, on: all, clients: control}, s.Kubelet.Service, "port", "address")
-	add(service{port: tcp(10248), container: machine.Kubelet, on: all}, s.Kubelet.Service, "healthz-port")
-	add(service{port: tcp(10249), container: machine.KubeProxy, on: all}, s.KubeProxy.Service, "metrics-bind-address", "metrics-port")
-	add(service{port: tcp(10256), container: machine.KubeProxy, on: all}, s.KubeProxy.Service, "healthz-bind-address", "healthz-port")
-	add(service{port: c.Network.Port(), what: "the pod network", container: machine.Kubelet, on: all, clients: all}, config.Service{})
+	add(6443, machine.APIServer, control, all, s.KubeAPI.ExtraArgs, "secure-port", "bind-address")
+	add(6443, machine.APIProxy, func(n config.Node) bool { return !n.IsControlPlane() }, nil, nil)
+	add(10257, machine.ControllerManager, control, nil, s.KubeController.ExtraArgs, "secure-port")
+	add(10259, machine.Scheduler, control, nil, s.Scheduler.ExtraArgs, "secure-port")
+	add(10250, machine.Kubelet, all, control, s.Kubelet.ExtraArgs, "port", "address")
+	add(10248, machine.Kubelet, all, nil, s.Kubelet.ExtraArgs, "healthz-port")
+	add(10249, machine.KubeProxy, all, nil, s.KubeProxy.ExtraArgs, "metrics-bind-address", "metrics-port")
+	add(10256, machine.KubeProxy, all, nil, s.KubeProxy.ExtraArgs, "healthz-bind-address", "healthz-port")
+
+	list = append(list, listener{
+		port: c.Network.Port(), addon: "the pod network", container: machine.Kubelet, on: all, clients: all,
+	})
 	if c.Ingress.Provider != config.ProviderNone && c.Ingress.NetworkMode != config.NetworkModeNone {
-		for _, number := range []int{c.Ingress.HTTPPort, c.Ingress.HTTPSPort} {
-			add(service{port: tcp(number), what: "the ingress", container: machine.Kubelet, on: config.Node.IsWorker, optional: true}, config.Service{})
+		ingress := listener{addon: "the ingress", container: machine.Kubelet, on: config.Node.IsWorker, optional: true}
+		for _, port := range []int{c.Ingress.HTTPPort, c.Ingress.HTTPSPort} {
+			ingress.port = tcp(port)
+			list = append(list, ingress)
 		}
 	}
-	return list
+	return slices.DeleteFunc(list, func(l listener) bool { return l.port.Number <= 0 })
 }
 
 func listens(h *plan.Host, port machine.Port) bool {
 	return slices.Contains(h.Disk.System.Listening, port)
 }
 
-// holds reports whether a container of ours or RKE1's explains why the port is in use.
-func (s service) holds(h *plan.Host) bool {
-	if s.what != s.container {
-		return h.Has(s.container) // pods outlive a stopped kubelet
+// ownsPort reports whether a container of ours or RKE1's explains why the port is in use.
+func (l listener) ownsPort(h *plan.Host) bool {
+	if l.addon != "" {
+		return h.Has(l.container) // pods outlive a stopped kubelet
 	}
 	up := func(name string) bool { return h.Instances[name].Running || h.Instances[name].Restarting }
 	// A change of role hands this port from the one to the other.
-	if s.container == machine.APIServer || s.container == machine.APIProxy {
+	if l.container == machine.APIServer || l.container == machine.APIProxy {
 		return up(machine.APIServer) || up(machine.APIProxy)
 	}
-	return up(s.container)
+	return up(l.container)
 }
 
 func (c *Checker) checkFreePorts(r *Report, h *plan.Host) {
 	if c.options.SkipPorts || h.Foreign != "" {
 		return
 	}
-	for _, s := range services(c.world.Config) {
-		if !s.on(h.Node) || !listens(h, s.port) || s.holds(h) {
+	for _, l := range listeners(c.world.Config) {
+		if !l.on(h.Node) || !listens(h, l.port) || l.ownsPort(h) {
 			continue
 		}
 		flags := "-ltnp"
-		if s.port.UDP {
+		if l.port.UDP {
 			flags = "-lunp"
 		}
-		r.Add(h, c.gains(h, s.on) && !s.optional, "port in use", fmt.Sprintf("another program has %s, which %s needs", portName(s.port), s.what),
-			fmt.Sprintf("find it with `ss %s sport = :%d` and stop it", flags, s.port.Number))
+		r.Add(h, c.gains(h, l.on) && !l.optional, "port in use", fmt.Sprintf("another program has %s, which %s needs", portName(l.port), cmp.Or(l.addon, l.container)),
+			fmt.Sprintf("find it with `ss %s sport = :%d` and stop it", flags, l.port.Number))
 	}
 }

@@ -1,4 +1,4 @@
-// Package preflight finds, in what was seen of the hosts, the things that would make a change fail. It does no I/O.
+// Package preflight finds, in what was observed of the hosts, the things that would make a change fail. It does no I/O.
 //
 // A fault refuses the run only on a host of which the run asks something new. Anywhere else it is
 // a warning, so that nothing stands in the way of a repair.
@@ -73,7 +73,7 @@ type Checker struct {
 	hosts []*plan.Host
 }
 
-// New looks at an observed world.
+// New prepares the checks of an observed world.
 func New(w *plan.World, o Options) *Checker {
 	c := &Checker{world: w, options: o, members: map[string]config.Node{}}
 	if Live(w.Record) {
@@ -118,7 +118,7 @@ func (c *Checker) upgrading() bool {
 // changing reports whether the host is to run something that it has not run before.
 func (c *Checker) changing(h *plan.Host) bool { return c.gainsRole(h) || c.upgrading() }
 
-// Check makes every check that needs no further look at the hosts.
+// Check makes every check that needs nothing more from the hosts.
 func (c *Checker) Check(r *Report) {
 	for _, h := range c.hosts {
 		c.checkEngine(r, h)

@@ -57,7 +57,7 @@ func found(w *plan.World, members int) {
 	recorded.Nodes = slices.Clone(recorded.Nodes[:members])
 	w.Record.Config, w.Record.Etcd.Stage, w.Record.Pinned.KubernetesVersion = &recorded, record.Formed, recorded.KubernetesVersion
 	for _, h := range w.Hosts[:members] {
-		for _, s := range services(w.Config) {
+		for _, s := range listeners(w.Config) {
 			if s.on(h.Node) {
 				h.Instances[s.container] = machine.Instance{Running: true}
 				h.Disk.System.Listening = append(h.Disk.System.Listening, s.port)
@@ -161,7 +161,7 @@ func TestPortTrialsStayLinear(t *testing.T) {
 		t.Errorf("a new cluster tries %d paths on %d hosts", paths, hosts)
 	}
 	found(w, 999)
-	if hosts, paths := size(w); paths == 0 || hosts > 1+2*sample {
+	if hosts, paths := size(w); paths == 0 || hosts > 1+2*peersPerPort {
 		t.Errorf("one new worker takes %d paths on %d hosts", paths, hosts)
 	}
 	found(w, 1000)

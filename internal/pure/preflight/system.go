@@ -15,15 +15,15 @@ const (
 	gibibyte = 1 << 30
 
 	// The kernel keeps some of what a machine is sold with, so these lie below round numbers.
-	leastKeeperMemory = 850 * mebibyte
-	ampleKeeperMemory = 1700 * mebibyte
-	leastDisk         = 1 * gibibyte
-	ampleDisk         = 5 * gibibyte
+	minControlPlaneMemory     = 850 * mebibyte
+	advisedControlPlaneMemory = 1700 * mebibyte
+	minDisk                   = 1 * gibibyte
+	advisedDisk               = 5 * gibibyte
 
-	// noticeableSkew is far more than a slow answer from Docker can feign.
+	// noticeableSkew is far more than a slow answer from Docker can cause.
 	noticeableSkew = 20 * time.Second
-	// fatalLag is how far back certificates are dated.
-	fatalLag = 24 * time.Hour
+	// certificateBackdate is how far back certificates are dated.
+	certificateBackdate = 24 * time.Hour
 )
 
 func size(bytes int64) string {
@@ -38,7 +38,8 @@ func (c *Checker) newRuntime(h *plan.Host) bool { return c.IsNew(h) || c.world.R
 
 func (c *Checker) checkKernel(r *Report, h *plan.Host) {
 	system := h.Disk.System
-	modules := slices.DeleteFunc(slices.Clone(system.MissingModules), func(name string) bool { return !needsModule(c.world.Config, name) })
+	unneeded := func(name string) bool { return !needsModule(c.world.Config, name) }
+	modules := slices.DeleteFunc(slices.Clone(system.MissingModules), unneeded)
 	if len(modules) > 0 {
 		r.Add(h, c.newRuntime(h), "kernel module missing", fmt.Sprintf("kernel %s has no %s", h.Engine.Kernel, strings.Join(modules, ", ")),
 			"install the kernel's extra modules, or reboot if the kernel was upgraded")
@@ -60,20 +61,21 @@ func needsModule(c *config.Cluster, name string) bool {
 }
 
 func (c *Checker) checkMemory(r *Report, h *plan.Host) {
-	least, ample, what, remedy := int64(leastKeeperMemory), int64(ampleKeeperMemory), "etcd or a control plane", "give it 2 GiB or more"
+	minimum, advised := int64(minControlPlaneMemory), int64(advisedControlPlaneMemory)
+	what, remedy := "etcd or a control plane", "give it 2 GiB or more"
 	if !plan.Keeper(h.Node) {
-		least, ample, what, remedy = least/2, ample/2, "a worker", "give it 1 GiB or more"
+		minimum, advised, what, remedy = minimum/2, advised/2, "a worker", "give it 1 GiB or more"
 	}
-	if have := h.Engine.MemoryBytes; have > 0 && have < ample {
-		r.Add(h, have < least && c.gainsRole(h), "too little memory", "it has "+size(have)+" for "+what, remedy)
+	if have := h.Engine.MemoryBytes; have > 0 && have < advised {
+		r.Add(h, have < minimum && c.gainsRole(h), "too little memory", "it has "+size(have)+" for "+what, remedy)
 	}
 }
 
 func (c *Checker) checkDisk(r *Report, h *plan.Host) {
-	if free := h.Disk.System.FreeBytes; free < ampleDisk {
+	if free := h.Disk.System.FreeBytes; free < advisedDisk {
 		// Zero is also what a root that could not be measured gives.
-		r.Add(h, free > 0 && free < leastDisk && c.changing(h), "too little disk", size(free)+" is free in "+h.Engine.RootDir,
-			"make "+size(ampleDisk)+" or more free for images")
+		r.Add(h, free > 0 && free < minDisk && c.changing(h), "too little disk", size(free)+" is free in "+h.Engine.RootDir,
+			"make "+size(advisedDisk)+" or more free for images")
 	}
 }
 
@@ -83,7 +85,7 @@ func (c *Checker) checkClock(r *Report, h *plan.Host) {
 		direction = "behind"
 	}
 	if offset.Abs() >= noticeableSkew {
-		r.Add(h, offset <= -fatalLag && c.gainsRole(h), "clock skew",
+		r.Add(h, offset <= -certificateBackdate && c.gainsRole(h), "clock skew",
 			fmt.Sprintf("its clock is %s %s this machine's, and certificates and tokens go by the clock", offset.Abs().Round(time.Second), direction),
 			"set both by NTP")
 	}

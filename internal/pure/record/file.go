@@ -41,29 +41,24 @@ type entry struct {
 	KeyPath string `json:"keyPath"`
 }
 
-const (
-	caName    = "kube-ca"
-	adminName = "kube-admin"
-)
-
 // Encode gives the file's content. Equal records give equal bytes.
 func Encode(r Record) ([]byte, error) {
 	bundle := map[string]entry{}
 	for name, pair := range r.Keys.Pairs() {
 		stem := "/etc/kubernetes/ssl/" + name
 		e := entry{Cert: pair.Cert, Key: pair.Key, Name: name, Path: stem + ".pem", KeyPath: stem + "-key.pem"}
-		if name == adminName && r.Config != nil {
+		if name == pki.AdminName && r.Config != nil {
 			e.Config = string(Kubeconfig(r.Config, r.Keys, ""))
 		}
 		bundle[name] = e
 	}
-	fence, err := fenceForRKE1(bundle[caName].Cert)
+	guard, err := rke1Guard(bundle[pki.KubeCAName].Cert)
 	if err != nil {
 		return nil, err
 	}
 	data, err := json.MarshalIndent(file{
 		Format:  Format,
-		Desired: section{Bundle: fence},
+		Desired: section{Bundle: guard},
 		Current: section{Config: r.Config, Bundle: bundle, Encryption: r.Encryption.Config},
 		Record:  &r,
 	}, "", "  ")

@@ -44,7 +44,7 @@ func (n node) rke1Agent() (Component, error) {
 	args := []string{
 		"etcd-backup", "save", "--name=" + machine.Snapshots,
 		"--cacert=" + files.trust(n.Keys, pki.EtcdCA),
-		"--cert=" + mounted(leaf.CertFile()), "--key=" + mounted(leaf.KeyFile()),
+		"--cert=" + inContainer(leaf.CertFile()), "--key=" + inContainer(leaf.KeyFile()),
 		"--endpoints=" + strings.TrimPrefix(LocalClientURL(n.Node), "https://"),
 		"--creation=" + every.String(), "--retention=" + keep.String(),
 	}

@@ -9,11 +9,11 @@ import (
 
 // RKE1 passes over a key that it cannot parse, and takes any other for RSA.
 func TestTheFenceHasAKeyThatParsesAndIsNotRSA(t *testing.T) {
-	fence, err := fenceForRKE1("")
+	guard, err := rke1Guard("")
 	if err != nil {
 		t.Fatal(err)
 	}
-	block, _ := pem.Decode([]byte(fence[fenceName].Key))
+	block, _ := pem.Decode([]byte(guard[guardName].Key))
 	if block == nil || block.Type != "PRIVATE KEY" {
 		t.Fatalf("got %+v", block)
 	}
