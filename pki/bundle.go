@@ -83,7 +83,8 @@ type Bundle struct {
 	Admin          Pair                 `json:"admin"`
 	Supplied       map[string]Pair      `json:"supplied,omitempty"` // custom certificates by name
 	Reissue        map[string]time.Time `json:"reissue,omitempty"`  // the last rotation, by service
-	// Outgoing names the custom certificates that a CA rotation is replacing. Hosts may run them until the new CA signs.
+	// Outgoing names the custom certificates that a CA rotation is replacing.
+	// Hosts may run them until the new CA signs.
 	Outgoing []string `json:"outgoing,omitempty"`
 }
 

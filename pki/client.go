@@ -60,5 +60,7 @@ func clientConfig(a Authority, identity Pair) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the CA: %w", err)
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: certPool(roots), Certificates: []tls.Certificate{cert}}, nil
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12, RootCAs: certPool(roots), Certificates: []tls.Certificate{cert},
+	}, nil
 }

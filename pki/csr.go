@@ -7,7 +7,8 @@ import (
 	"fmt"
 )
 
-// CSR returns a signing request for the leaf and its key. An existing key is always kept, and so is a request that still matches.
+// CSR returns a signing request for the leaf and its key.
+// An existing key is always kept, and so is a request that still matches.
 func CSR(l Leaf, existingKey, existingCSR string) (csr, key string, err error) {
 	var private crypto.Signer
 	if key = existingKey; key == "" {
@@ -36,5 +37,6 @@ func requestMatches(text string, l Leaf, key crypto.Signer) bool {
 		return false
 	}
 	r, err := x509.ParseCertificateRequest(all[0].Bytes)
-	return err == nil && sameKey(key.Public(), r.PublicKey) && l.hasSubject(r.Subject) && l.hasNames(r.DNSNames, r.IPAddresses)
+	return err == nil && sameKey(key.Public(), r.PublicKey) && l.hasSubject(r.Subject) &&
+		l.hasNames(r.DNSNames, r.IPAddresses)
 }

@@ -26,7 +26,10 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func serverLeaf(ca CA) Leaf {
-	return Leaf{Name: APIServerName, Service: "kube-apiserver", CA: ca, CommonName: APIServerName, SANs: []string{"localhost", "127.0.0.1", "fd00::1"}, Server: true, Client: true}
+	return Leaf{
+		Name: APIServerName, Service: "kube-apiserver", CA: ca, CommonName: APIServerName,
+		SANs: []string{"localhost", "127.0.0.1", "fd00::1"}, Server: true, Client: true,
+	}
 }
 
 // peer is the TLS setting of a component that was last deployed from b.

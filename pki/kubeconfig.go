@@ -9,8 +9,8 @@ import (
 // Server is one API server that a kubeconfig can point at.
 type Server struct{ Name, URL string }
 
-// Kubeconfig renders the administrator's kubeconfig. The context <clusterName> is current and points at the URL current;
-// each server has a context <clusterName>-<name>. The layout is RKE1's, because scripts edit it with sed.
+// Kubeconfig renders the administrator's kubeconfig. The context <clusterName> is current and points at the URL
+// current; each server has a context <clusterName>-<name>. The layout is RKE1's, because scripts edit it with sed.
 func Kubeconfig(clusterName string, servers []Server, current string, b Bundle) []byte {
 	targets := []Server{{Name: clusterName, URL: current}}
 	for _, s := range servers {

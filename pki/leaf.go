@@ -119,7 +119,8 @@ func (b Bundle) Issue(l Leaf, now time.Time) (Pair, error) {
 }
 
 func expiredError(ca *x509.Certificate) error {
-	return fmt.Errorf("the CA %q expired on %s: replace it with `rke cert rotate --rotate-ca`", ca.Subject.CommonName, date(ca.NotAfter))
+	return fmt.Errorf("the CA %q expired on %s: replace it with `rke cert rotate --rotate-ca`", ca.Subject.CommonName,
+		date(ca.NotAfter))
 }
 
 // isSupplied is false for a custom certificate once it has been rotated, which takes the CA's key.
@@ -134,7 +135,8 @@ func (b Bundle) supplied(l Leaf) (Pair, error) {
 	if l.Name == AdminName && b.Admin.Cert != "" {
 		return b.Admin, nil
 	}
-	return Pair{}, fmt.Errorf("the custom certificates lack %[1]s.pem and %[1]s-key.pem: run `rke cert generate-csr`, have the request signed, and run `rke up --custom-certs`", l.Name)
+	return Pair{}, fmt.Errorf("the custom certificates lack %[1]s.pem and %[1]s-key.pem: "+
+		"run `rke cert generate-csr`, have the request signed, and run `rke up --custom-certs`", l.Name)
 }
 
 // Uncovered lists the leaf's names that its supplied certificate is not valid for.

@@ -19,8 +19,10 @@ func TestCheck(t *testing.T) {
 		change func(*Leaf, *Pair)
 		want   string
 	}{
-		"unchanged":       {func(*Leaf, *Pair) {}, ""},
-		"names respelt":   {func(l *Leaf, _ *Pair) { l.SANs = []string{"FD00:0::1", "LocalHost", "127.0.0.1", "localhost"} }, ""},
+		"unchanged": {func(*Leaf, *Pair) {}, ""},
+		"names respelt": {
+			func(l *Leaf, _ *Pair) { l.SANs = []string{"FD00:0::1", "LocalHost", "127.0.0.1", "localhost"} }, "",
+		},
 		"no key":          {func(_ *Leaf, p *Pair) { p.Key = "" }, "missing"},
 		"cut short":       {func(_ *Leaf, p *Pair) { p.Cert = p.Cert[:200] }, "damaged"},
 		"another's key":   {func(_ *Leaf, p *Pair) { p.Key = b.Admin.Key }, "does not belong"},
@@ -45,7 +47,9 @@ func TestRenewalIsAskedForOnlyWhenItHelps(t *testing.T) {
 	b, leaf := must(New(true, now)), serverLeaf(KubeCA)
 	end := now.Add(lifetime)
 	short := must(b.Issue(leaf, now.Add(-100*day)))
-	for before, want := range map[time.Duration]string{140 * day: "", 110 * day: "it expires on", 50 * day: "it expired on", -day: ""} {
+	for before, want := range map[time.Duration]string{
+		140 * day: "", 110 * day: "it expires on", 50 * day: "it expired on", -day: "",
+	} {
 		if got := b.Check(leaf, short, end.Add(-before)); (got == "") != (want == "") || !strings.HasPrefix(got, want) {
 			t.Errorf("%v before the CA's end: got %q, want %q", before, got, want)
 		}
@@ -71,7 +75,8 @@ func TestClientsWorkWithAnExpiredAdmin(t *testing.T) {
 	if handshake(peer(b, KubeCA), peer(b, EtcdCA)) == nil {
 		t.Error("the cluster's CA opens etcd")
 	}
-	if renewed, changed, err := b.WithAdmin(now); err != nil || !changed || renewed.Check(AdminLeaf(), renewed.Admin, now) != "" {
+	renewed, changed, err := b.WithAdmin(now)
+	if err != nil || !changed || renewed.Check(AdminLeaf(), renewed.Admin, now) != "" {
 		t.Errorf("WithAdmin: changed %v, %v", changed, err)
 	}
 }
@@ -100,7 +105,8 @@ func TestCSRIsRedoneOnlyWhenItsNamesChange(t *testing.T) {
 	if err != nil || sameKey != key {
 		t.Fatalf("the key was replaced (%v)", err)
 	}
-	if r := must(x509.ParseCertificateRequest(blocks(next)[0].Bytes)); r.CheckSignature() != nil || r.DNSNames[0] != "api.example" || len(r.IPAddresses) != 2 {
+	r := must(x509.ParseCertificateRequest(blocks(next)[0].Bytes))
+	if r.CheckSignature() != nil || r.DNSNames[0] != "api.example" || len(r.IPAddresses) != 2 {
 		t.Errorf("names: %v %v", r.DNSNames, r.IPAddresses)
 	}
 	_, _, err = CSR(leaf, "not a key", csr)
@@ -115,8 +121,10 @@ func TestKubeconfig(t *testing.T) {
 	if err := clientcmd.Validate(*config); err != nil {
 		t.Fatal(err)
 	}
-	if config.CurrentContext != name || config.Clusters[config.Contexts[name+"-a"].Cluster].Server != "https://[fd00::1]:6443" ||
-		string(config.AuthInfos["kube-admin-"+name].ClientKeyData) != b.Admin.Key || string(config.Clusters[name].CertificateAuthorityData) != b.Kube.Trust() {
+	if config.CurrentContext != name ||
+		config.Clusters[config.Contexts[name+"-a"].Cluster].Server != "https://[fd00::1]:6443" ||
+		string(config.AuthInfos["kube-admin-"+name].ClientKeyData) != b.Admin.Key ||
+		string(config.Clusters[name].CertificateAuthorityData) != b.Kube.Trust() {
 		t.Errorf("it reads back wrongly:\n%s", text)
 	}
 	if !strings.Contains(string(text), "    server: \"https://api.example:6443\"\n") {

@@ -86,8 +86,10 @@ func LoadDir(dir fs.FS) (Bundle, error) {
 	}
 	b := assemble(pairs)
 	if missing := b.missingFiles(); len(missing) > 0 {
-		return Bundle{}, fmt.Errorf("the custom certificates lack %s: `rke cert generate-csr` writes the keys and requests for the components, "+
-			"and any RSA key (`openssl genrsa 2048`) serves for a new cluster's service accounts", strings.Join(missing, ", "))
+		return Bundle{}, fmt.Errorf("the custom certificates lack %s: "+
+			"`rke cert generate-csr` writes the keys and requests for the components, "+
+			"and any RSA key (`openssl genrsa 2048`) serves for a new cluster's service accounts",
+			strings.Join(missing, ", "))
 	}
 	if err := b.verifyKeys(); err != nil {
 		return Bundle{}, err
@@ -155,7 +157,9 @@ func (b Bundle) missingFiles() []string {
 	if b.ServiceAccount.Key == "" {
 		missing = append(missing, ServiceAccountName+"-key.pem")
 	}
-	required := []string{AdminName, APIServerName, ProxyClientName, "kube-controller-manager", "kube-scheduler", "kube-proxy", NodeName}
+	required := []string{
+		AdminName, APIServerName, ProxyClientName, "kube-controller-manager", "kube-scheduler", "kube-proxy", NodeName,
+	}
 	if b.Etcd != nil {
 		required = append(required, EtcdClientName)
 	}
@@ -214,7 +218,8 @@ func explain(err error, caName string, usage x509.ExtKeyUsage) error {
 	case errors.As(err, &invalid) && invalid.Reason == x509.IncompatibleUsage:
 		return fmt.Errorf("it needs the extended key usage %s: have it signed again", usage)
 	case errors.As(err, &x509.UnknownAuthorityError{}):
-		return fmt.Errorf("it does not chain to %s.pem: have that CA sign it, or append the intermediate certificates to the file", caName)
+		return fmt.Errorf("it does not chain to %s.pem: have that CA sign it, "+
+			"or append the intermediate certificates to the file", caName)
 	}
 	return fmt.Errorf("verifying it against %s.pem: %w", caName, err)
 }

@@ -11,21 +11,26 @@ import (
 
 // CheckReplacement says why hosts could not go one at a time from b to the custom certificates of next.
 func (b Bundle) CheckReplacement(next Bundle, now time.Time) error {
-	const order = "Change the CA in three runs of `rke up --custom-certs`: add the new CA to the old one's file, replace the other certificates, then take the old CA out"
+	const order = "Change the CA in three runs of `rke up --custom-certs`: add the new CA to the old one's file, " +
+		"replace the other certificates, then take the old CA out"
 	switch {
 	case next.ID() != b.ID():
-		return errors.New("the certificate directory has another service-account key than the cluster, so every pod's token would stop working. " +
+		return errors.New("the certificate directory has another service-account key than the cluster, " +
+			"so every pod's token would stop working. " +
 			"Put back kube-service-account-token-key.pem; the control plane hosts have it in /etc/kubernetes/ssl")
 	case b.Stage() != Stable:
-		return errors.New("a CA rotation is under way: end it with `rke cert rotate --finish` before supplying certificates")
+		return errors.New("a CA rotation is under way: " +
+			"end it with `rke cert rotate --finish` before supplying certificates")
 	case !b.Trusts(next.Kube.Trust()):
-		return errors.New("the certificate directory has another CA than the cluster, and hosts would stop trusting each other. " + order)
+		return errors.New("the certificate directory has another CA than the cluster, " +
+			"and hosts would stop trusting each other. " + order)
 	}
 	if name := b.firstUntrusted(next.Supplied, now); name != "" {
 		return fmt.Errorf("%s.pem is from a CA that the hosts do not trust yet. %s", name, order)
 	}
 	if name := next.firstUntrusted(b.Supplied, now); name != "" {
-		return fmt.Errorf("the hosts still use a %s.pem from a CA that the certificate directory no longer has. %s", name, order)
+		return fmt.Errorf("the hosts still use a %s.pem from a CA that the certificate directory no longer has. %s",
+			name, order)
 	}
 	return nil
 }

@@ -16,7 +16,9 @@ func TestCustomCAChangesInThreeRuns(t *testing.T) {
 	both := file(string(oldDir["kube-ca.pem"].Data) + string(newDir["kube-ca.pem"].Data))
 	trustingDir, swappedDir := maps.Clone(oldDir), maps.Clone(newDir)
 	trustingDir["kube-ca.pem"], swappedDir["kube-ca.pem"] = both, both
-	stages := []Bundle{must(LoadDir(oldDir)), must(LoadDir(trustingDir)), must(LoadDir(swappedDir)), must(LoadDir(newDir))}
+	stages := []Bundle{
+		must(LoadDir(oldDir)), must(LoadDir(trustingDir)), must(LoadDir(swappedDir)), must(LoadDir(newDir)),
+	}
 
 	for i := range 3 {
 		if err := stages[i].CheckReplacement(stages[i+1], now); err != nil {

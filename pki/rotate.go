@@ -82,7 +82,8 @@ func (b Bundle) withValidAdmin(now time.Time) (Bundle, error) {
 func (b Bundle) signers() (map[CA]signer, error) {
 	if !b.canSign() {
 		return nil, errors.New("this cluster has custom certificates and rke does not hold their CA's key: " +
-			"put new ones in the certificate directory (`rke cert generate-csr` writes the requests) and run `rke up --custom-certs`")
+			"put new ones in the certificate directory (`rke cert generate-csr` writes the requests) " +
+			"and run `rke up --custom-certs`")
 	}
 	signers := map[CA]signer{}
 	for _, ca := range b.authorities() {
@@ -99,7 +100,8 @@ func (b Bundle) signers() (map[CA]signer, error) {
 // An expired CA has no working peer to wait for, so its successor signs at once.
 func (b Bundle) StartCARotation(singleCA bool, now time.Time) (Bundle, error) {
 	if b.Stage() != Stable {
-		return Bundle{}, errors.New("a CA rotation is under way: end it with `rke cert rotate --rotate-ca --finish` before starting another")
+		return Bundle{}, errors.New("a CA rotation is under way: " +
+			"end it with `rke cert rotate --rotate-ca --finish` before starting another")
 	}
 	b = b.clone()
 	if b.Etcd == nil && !singleCA {

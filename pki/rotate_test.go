@@ -14,7 +14,8 @@ func TestRotateReachesOnlyTheNamedServices(t *testing.T) {
 	api, proxy := serverLeaf(KubeCA), Leaf{Name: "kube-proxy", Service: "kube-proxy", CommonName: "p", Client: true}
 	oldAPI, oldProxy := must(b.Issue(api, now)), must(b.Issue(proxy, now))
 	one := must(b.Rotate([]string{"kube-apiserver"}, now))
-	if one.Check(api, oldAPI, now) == "" || one.Check(proxy, oldProxy, now) != "" || one.Admin != b.Admin || b.Reissue != nil {
+	if one.Check(api, oldAPI, now) == "" || one.Check(proxy, oldProxy, now) != "" || one.Admin != b.Admin ||
+		b.Reissue != nil {
 		t.Error("rotating one service had the wrong reach")
 	}
 	newAPI := must(one.Issue(api, now))
@@ -35,7 +36,8 @@ func stagesOf(t *testing.T, stable Bundle, singleCA bool) []Bundle {
 	trusting := must(stable.StartCARotation(singleCA, time.Now()))
 	overlap := must(trusting.SignWithNext(time.Now()))
 	done := must(overlap.FinishCARotation())
-	if string(must(json.Marshal(stable))) != before || trusting.Authority(EtcdCA).Stage != Trusting || overlap.Authority(EtcdCA).Stage != Overlap {
+	if string(must(json.Marshal(stable))) != before || trusting.Authority(EtcdCA).Stage != Trusting ||
+		overlap.Authority(EtcdCA).Stage != Overlap {
 		t.Error("a stage changed the bundle that it came from")
 	}
 	if done.ServiceAccount != stable.ServiceAccount || done.ID() != stable.ID() || (done.Etcd == nil) != singleCA {
@@ -55,13 +57,15 @@ func testRotation(t *testing.T, stable Bundle, singleCA bool) {
 			}
 		}
 		for _, host := range []Bundle{behind, ahead} {
-			api, etcd := handshake(must(ahead.APIClient(now)), peer(host, KubeCA)), handshake(must(ahead.EtcdClient(now)), peer(host, EtcdCA))
+			api := handshake(must(ahead.APIClient(now)), peer(host, KubeCA))
+			etcd := handshake(must(ahead.EtcdClient(now)), peer(host, EtcdCA))
 			if api != nil || etcd != nil || !ahead.Trusts(host.Kube.Trust()) {
 				t.Errorf("rke at stage %d, a host at %q: %v; %v", i, host.Stage(), api, etcd)
 			}
 		}
 		reason := ahead.Check(serverLeaf(KubeCA), must(behind.Issue(serverLeaf(KubeCA), now)), now)
-		if want := []string{1: "", 2: "another CA signed it", 3: "it still carries the cross-signed CA"}[i]; reason != want {
+		want := []string{1: "", 2: "another CA signed it", 3: "it still carries the cross-signed CA"}[i]
+		if reason != want {
 			t.Errorf("stage %d says %q of the last stage's leaf, want %q", i, reason, want)
 		}
 		if reason := ahead.Check(AdminLeaf(), ahead.Admin, now); reason != "" {
@@ -81,7 +85,9 @@ func testRotation(t *testing.T, stable Bundle, singleCA bool) {
 func TestCARotationKeepsEveryHandshakeWorking(t *testing.T) {
 	for _, from := range []bool{false, true} {
 		for _, to := range []bool{false, true} {
-			t.Run(fmt.Sprintf("single CA from %v to %v", from, to), func(t *testing.T) { testRotation(t, must(New(from, time.Now())), to) })
+			t.Run(fmt.Sprintf("single CA from %v to %v", from, to), func(t *testing.T) {
+				testRotation(t, must(New(from, time.Now())), to)
+			})
 		}
 	}
 }
@@ -95,12 +101,15 @@ func TestRotationOfAnExpiredCA(t *testing.T) {
 	must(dead.EtcdClient(now))
 	stages := stagesOf(t, dead, false)
 	for _, b := range stages[:3] {
-		if warnings := b.RotationWarnings(now); len(warnings) < 2 || !strings.Contains(warnings[0], "expired on") || !b.Trusts(dead.Kube.Trust()) {
+		warnings := b.RotationWarnings(now)
+		if len(warnings) < 2 || !strings.Contains(warnings[0], "expired on") || !b.Trusts(dead.Kube.Trust()) {
 			t.Errorf("at %q: %q", b.Stage(), warnings)
 		}
 	}
 	for _, b := range stages[1:] {
-		if api, etcd := handshake(must(b.APIClient(now)), peer(stages[1], KubeCA)), handshake(must(b.EtcdClient(now)), peer(stages[1], EtcdCA)); api != nil || etcd != nil {
+		api := handshake(must(b.APIClient(now)), peer(stages[1], KubeCA))
+		etcd := handshake(must(b.EtcdClient(now)), peer(stages[1], EtcdCA))
+		if api != nil || etcd != nil {
 			t.Errorf("at %q: %v; %v", b.Stage(), api, etcd)
 		}
 	}
@@ -124,7 +133,8 @@ func TestANewEtcdCAShutsOutOldLeavesAtAnyStage(t *testing.T) {
 	for _, singleCA := range []bool{false, true} {
 		for _, before := range stagesOf(t, must(New(singleCA, now)), singleCA) {
 			b := must(before.WithNewEtcdCA(now))
-			if b.Check(leaf, must(before.Issue(leaf, now)), now) == "" || b.Kube != before.Kube || b.Admin != before.Admin {
+			if b.Check(leaf, must(before.Issue(leaf, now)), now) == "" || b.Kube != before.Kube ||
+				b.Admin != before.Admin {
 				t.Errorf("at stage %q, the new CA has the wrong reach", before.Stage())
 			}
 			issued := must(b.Issue(leaf, now))

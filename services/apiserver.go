@@ -106,7 +106,8 @@ func (n node) addAccess(f flags, files fileSet) {
 	extra := n.Cluster.Services.KubeAPI.Service
 	f.dropIfSet(extra, "authorization-config", "authorization-mode")
 	f.dropIfSet(extra, "authentication-config", "anonymous-auth")
-	f.dropIfSet(extra, "service-account-signing-endpoint", "service-account-key-file", "service-account-signing-key-file")
+	f.dropIfSet(extra, "service-account-signing-endpoint",
+		"service-account-key-file", "service-account-signing-key-file")
 }
 
 func (n node) addAggregation(f flags, files fileSet) {

@@ -56,7 +56,9 @@ func cloudConfig(p config.CloudProvider) (string, error) {
 			iniSection{block: "route", title: "Route"}, iniSection{block: "metadata", title: "Metadata"})
 	}
 	global.joinWords = true
-	return renderINI(p.AWS, global, iniSection{block: "service_override", title: "ServiceOverride", named: true, joinWords: true})
+	return renderINI(p.AWS, global, iniSection{
+		block: "service_override", title: "ServiceOverride", named: true, joinWords: true,
+	})
 }
 
 func renderINI(blocks object, sections ...iniSection) (string, error) {

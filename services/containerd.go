@@ -59,7 +59,8 @@ func (n node) containerdConfig() string {
 		oomScore = -999
 	}
 	var doc toml
-	doc.table("", "version", 2, "root", RuntimeRoot(n.Cluster, n.Engine), "state", machine.RuntimeDir, "oom_score", oomScore)
+	doc.table("",
+		"version", 2, "root", RuntimeRoot(n.Cluster, n.Engine), "state", machine.RuntimeDir, "oom_score", oomScore)
 	doc.table("grpc", "address", machine.RuntimeSocket, "gid", n.System.DockerSocketGID)
 	doc.table(`plugins."io.containerd.nri.v1.nri"`, "disable", true) // Docker's containerd has claimed that socket
 	doc.table(criPlugin,
@@ -76,7 +77,8 @@ func (n node) containerdConfig() string {
 	doc.table(criPlugin+".registry", "config_path", machine.RuntimeDir+"/certs.d")
 	// Only the pause image is pulled without the kubelet's logins.
 	if host, login, ok := loginFor(n.Cluster, n.images.Pause); ok {
-		doc.table(criPlugin+".registry.configs."+tomlValue(host)+".auth", "username", login.User, "password", login.Password)
+		doc.table(criPlugin+".registry.configs."+tomlValue(host)+".auth",
+			"username", login.User, "password", login.Password)
 	}
 	return doc.String()
 }
@@ -103,7 +105,8 @@ func (n node) containerdEnvironment() (string, error) {
 	for _, entry := range env {
 		name, value, ok := strings.Cut(entry, "=")
 		if !ok || !variableName.MatchString(name) {
-			return "", errors.New("each entry of services.containerd.extra_env must be NAME=value, with only letters, digits and underscores in NAME")
+			return "", errors.New("each entry of services.containerd.extra_env must be NAME=value, " +
+				"with only letters, digits and underscores in NAME")
 		}
 		fmt.Fprintf(&out, "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
 	}

@@ -87,7 +87,8 @@ func (n node) etcd() (Component, error) {
 	c.Image = n.Cluster.EtcdImage(n.EtcdVersion)
 	c.Labels = map[string]string{machine.VersionLabel: n.EtcdVersion.String(), machine.FormLabel: FormSteady}
 	c.Env = append([]string{
-		"ETCDCTL_CACERT=" + ca, "ETCDCTL_CERT=" + cert, "ETCDCTL_KEY=" + key, "ETCDCTL_ENDPOINTS=" + LocalClientURL(n.Node),
+		"ETCDCTL_CACERT=" + ca, "ETCDCTL_CERT=" + cert, "ETCDCTL_KEY=" + key,
+		"ETCDCTL_ENDPOINTS=" + LocalClientURL(n.Node),
 	}, c.Env...)
 	owner := etcdOwner(n.Cluster)
 	if owner != (Owner{}) {
@@ -143,7 +144,8 @@ func etcdSetting(extra config.Service, flag string) string {
 func checkEtcdIdentity(extra config.Service) error {
 	for _, flag := range config.EtcdMembershipFlags() {
 		if value := etcdSetting(extra, flag); value != "" && value != "false" {
-			return fmt.Errorf("services.etcd sets --%s or %s, but rke manages etcd's membership itself: remove that setting", flag, etcdVariable(flag))
+			return fmt.Errorf("services.etcd sets --%s or %s, but rke manages etcd's membership itself: "+
+				"remove that setting", flag, etcdVariable(flag))
 		}
 	}
 	return nil

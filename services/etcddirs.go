@@ -27,7 +27,8 @@ func EtcdSettingOf(c machine.Container, flag string) string {
 func EtcdDirsOf(c machine.Container) (machine.EtcdDirs, error) {
 	data, wal := EtcdSettingOf(c, "data-dir"), EtcdSettingOf(c, "wal-dir")
 	if data == "" {
-		return machine.EtcdDirs{}, errors.New("etcd has no data-dir: give it one in services.etcd.extra_args, or remove that key")
+		return machine.EtcdDirs{},
+			errors.New("etcd has no data-dir: give it one in services.etcd.extra_args, or remove that key")
 	}
 	if wal == "" {
 		wal = path.Join(data, "member/wal")
@@ -54,8 +55,9 @@ func hostPath(binds []string, flag, dir string) (string, error) {
 		}
 	}
 	if !path.IsAbs(source) {
-		return "", fmt.Errorf("etcd's %s %q is not on a directory of the host, so its data would be lost with the container: "+
-			"bind one there in services.etcd.extra_binds", flag, dir)
+		return "",
+			fmt.Errorf("etcd's %s %q is not on a directory of the host, so its data would be lost with the container: "+
+				"bind one there in services.etcd.extra_binds", flag, dir)
 	}
 	return path.Join(source, strings.TrimPrefix(dir, target)), nil
 }

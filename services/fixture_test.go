@@ -27,7 +27,9 @@ const (
 // fakeKeys has text in place of keys, so that a test can see which file holds which.
 func fakeKeys() pki.Bundle {
 	authority := func(body, key string) pki.Authority {
-		return pki.Authority{Signer: pki.Pair{Cert: "-----BEGIN CERTIFICATE-----\n" + body + "\n-----END CERTIFICATE-----\n", Key: key}}
+		return pki.Authority{
+			Signer: pki.Pair{Cert: "-----BEGIN CERTIFICATE-----\n" + body + "\n-----END CERTIFICATE-----\n", Key: key},
+		}
 	}
 	etcd := authority("etcd", "ETCD CA KEY\n")
 	return pki.Bundle{

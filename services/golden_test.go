@@ -65,7 +65,8 @@ func describe(all map[string]Component) string {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		component, c := all[name], all[name].Container
 		fmt.Fprintf(&out, "== %s\nimage %s\nlabels %v\nuser %q, privileged %t, security %v, stop %s\nprobe %+v\n",
-			c.Name, c.Image, c.Labels, c.User, c.Privileged, c.SecurityOpts, c.StopTimeout, ProbeOf(component.Container))
+			c.Name, c.Image, c.Labels, c.User, c.Privileged, c.SecurityOpts, c.StopTimeout,
+			ProbeOf(component.Container))
 		list("run", c.Entrypoint)
 		list("arg", c.Args)
 		list("env", c.Env)

@@ -68,7 +68,8 @@ func apiServerLeaf(c *config.Cluster, hostNames []string) pki.Leaf {
 
 func proxyClientLeaf() pki.Leaf {
 	return pki.Leaf{
-		Name: pki.ProxyClientName, Service: machine.APIServer, CA: pki.RequestHeaderCA, CommonName: pki.ProxyClientName, Client: true,
+		Name: pki.ProxyClientName, Service: machine.APIServer, CA: pki.RequestHeaderCA, CommonName: pki.ProxyClientName,
+		Client: true,
 	}
 }
 
@@ -81,12 +82,15 @@ func etcdClientLeaf() pki.Leaf {
 
 // systemLeaf is the login of a component that Kubernetes has a built-in role for.
 func systemLeaf(component string) pki.Leaf {
-	return pki.Leaf{Name: component, Service: component, CA: pki.KubeCA, CommonName: "system:" + component, Client: true}
+	return pki.Leaf{
+		Name: component, Service: component, CA: pki.KubeCA, CommonName: "system:" + component, Client: true,
+	}
 }
 
 func nodeLeaf(commonName string) pki.Leaf {
 	return pki.Leaf{
-		Name: pki.NodeName, Service: machine.Kubelet, CA: pki.KubeCA, CommonName: commonName, Organization: "system:nodes", Client: true,
+		Name: pki.NodeName, Service: machine.Kubelet, CA: pki.KubeCA, CommonName: commonName,
+		Organization: "system:nodes", Client: true,
 	}
 }
 
@@ -107,7 +111,7 @@ func hasServingLeaf(keys pki.Bundle, n config.Node) bool {
 	return supplied
 }
 
-// KubeletServingCerts reports whether every kubelet serves a certificate of the cluster's CA, so that clients can verify them.
+// KubeletServingCerts reports whether clients can verify every kubelet by the cluster's CA.
 func KubeletServingCerts(in Input) bool {
 	if in.UnverifiedKubelets || ownServingCerts(in.Cluster) {
 		return false

@@ -29,7 +29,8 @@ func checkAccepts(t *testing.T, program string, args []string) {
 	t.Helper()
 	out, err := exec.CommandContext(t.Context(), program, append(args, "--help")...).CombinedOutput()
 	if err != nil {
-		t.Errorf("%s refuses its flags: %v\n%s", program, err, regexp.MustCompile(`(?im)^(error|E\d|flag|invalid|unknown).*`).Find(out))
+		t.Errorf("%s refuses its flags: %v\n%s", program, err,
+			regexp.MustCompile(`(?im)^(error|E\d|flag|invalid|unknown).*`).Find(out))
 	}
 }
 
@@ -39,12 +40,15 @@ func TestKubernetesAcceptsItsFlags(t *testing.T) {
 		in := everything(t)
 		in.Cluster.KubernetesVersion = filepath.Base(filepath.Dir(bin))
 		all := components(t, in)
-		for _, name := range []string{machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet, machine.KubeProxy} {
+		for _, name := range []string{
+			machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet, machine.KubeProxy,
+		} {
 			checkAccepts(t, filepath.Join(bin, name), all[name].Container.Args)
 		}
 		gates, _ := Flag(all[machine.ControllerManager].Container, "feature-gates")
 		if gate, _, ok := strings.Cut(gates, "="); ok {
-			help, err := exec.CommandContext(t.Context(), filepath.Join(bin, machine.ControllerManager), "--help").CombinedOutput()
+			program := filepath.Join(bin, machine.ControllerManager)
+			help, err := exec.CommandContext(t.Context(), program, "--help").CombinedOutput()
 			if err != nil || !strings.Contains(string(help), gate) {
 				t.Errorf("%s has no gate %s (%v)", bin, gate, err)
 			}
@@ -60,7 +64,8 @@ func TestEtcdAcceptsItsFlags(t *testing.T) {
 			continue // a build in progress
 		}
 		in.EtcdVersion = version
-		checkAccepts(t, strings.TrimSuffix(etcdutl, "utl"), Founder(components(t, in)[machine.Etcd].Container, "t").Args)
+		checkAccepts(t, strings.TrimSuffix(etcdutl, "utl"),
+			Founder(components(t, in)[machine.Etcd].Container, "t").Args)
 		checkAccepts(t, etcdutl, EtcdRestore(in, "/a/b", "t", 1, true).Args)
 	}
 }
@@ -84,7 +89,9 @@ func TestContainerdReadsItsConfig(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	for _, want := range []string{"/data/docker/rke-containerd", "/rke-shims", "restrict_oom_score_adj = true", `registry\"secret`} {
+	for _, want := range []string{
+		"/data/docker/rke-containerd", "/rke-shims", "restrict_oom_score_adj = true", `registry\"secret`,
+	} {
 		if !strings.Contains(string(out), want) {
 			t.Errorf("containerd did not take in %s", want)
 		}
@@ -93,9 +100,11 @@ func TestContainerdReadsItsConfig(t *testing.T) {
 
 func TestEnvironmentStaysText(t *testing.T) {
 	file := writeTemp(t, components(t, everything(t))[machine.Containerd].Files[containerdEnvFile])
-	out, err := exec.CommandContext(t.Context(), "sh", "-c", `. "$0"; printf '%s\n' "$HTTPS_PROXY" "$NO_PROXY" "$NOTE"`, file).Output()
+	const script = `. "$0"; printf '%s\n' "$HTTPS_PROXY" "$NO_PROXY" "$NOTE"`
+	out, err := exec.CommandContext(t.Context(), "sh", "-c", script, file).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	expect(t, "variables", string(out), "http://u:proxy'secret@proxy.example:3128\n.example,10.43.0.0/16,10.42.0.0/16\n$(two words)\n")
+	expect(t, "variables", string(out),
+		"http://u:proxy'secret@proxy.example:3128\n.example,10.43.0.0/16,10.42.0.0/16\n$(two words)\n")
 }

@@ -18,5 +18,7 @@ func TestEachPathOfARegistryHasItsLogin(t *testing.T) {
 	if err != nil || json.Unmarshal([]byte(text), &file) != nil {
 		t.Fatalf("got %q, %v", text, err)
 	}
-	expect(t, "pods' logins", file["auths"], map[string]map[string]string{"r.example/k8s": {"auth": "YTph"}, "r.example": {"auth": "Yjpi"}})
+	expect(t, "pods' logins", file["auths"], map[string]map[string]string{
+		"r.example/k8s": {"auth": "YTph"}, "r.example": {"auth": "Yjpi"},
+	})
 }

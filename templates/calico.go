@@ -47,7 +47,8 @@ func canal(m *manifest, c *config.Cluster) {
 	overhead, _ := overheadOf(overlay.Backend)
 	m.set(settings, m.netConf(c), "data", "net-conf.json")
 	m.set(settings, overlay.Iface, "data", "canal_iface")
-	m.set(settings, strconv.Itoa(cmp.Or(c.Network.MTU, 1500-overhead)), "data", "veth_mtu") // Calico cannot detect flannel's overhead
+	// Calico cannot detect flannel's overhead.
+	m.set(settings, strconv.Itoa(cmp.Or(c.Network.MTU, 1500-overhead)), "data", "veth_mtu")
 	m.calicoNode(c, "canal", settings, func(p *pod) {
 		flannel := p.container("kube-flannel")
 		flannel.Image = c.NetworkImages()["kube-flannel"]

@@ -16,7 +16,8 @@ import (
 func dns(m *manifest, in Input) {
 	c := in.Cluster
 	if c.DNS.Provider != config.DNSCoreDNS {
-		m.fail("dns: rke can leave %s running as RKE1 installed it, but cannot install or change it: set dns.provider to coredns", c.DNS.Provider)
+		m.fail("dns: rke can leave %s running as RKE1 installed it, but cannot install or change it: "+
+			"set dns.provider to coredns", c.DNS.Provider)
 		return
 	}
 	m.load("coredns")
@@ -25,7 +26,8 @@ func dns(m *manifest, in Input) {
 	m.set(m.find("Service", "kube-dns"), clusterDNS(c), "spec", "clusterIP")
 	deployment := m.find("Deployment", "coredns")
 	m.set(deployment, dnsReplicas(c.DNS.LinearAutoscalerParams, len(workersOf(c)), in.WorkerCores), "spec", "replicas")
-	m.set(deployment, strategy(c.DNS.UpdateStrategy, "25%", 1), "spec", "strategy") // a lone replica serves until its successor does
+	// A lone replica serves until its successor does.
+	m.set(deployment, strategy(c.DNS.UpdateStrategy, "25%", 1), "spec", "strategy")
 	m.editPod(deployment, func(p *pod) {
 		p.place(c.DNS.NodeSelector, c.DNS.Options["coredns_priority_class_name"])
 		p.onWorkers(c.DNS.Tolerations, replicaTolerations(c, c.DNS.NodeSelector))
@@ -61,7 +63,7 @@ func clusterDNS(c *config.Cluster) string {
 }
 
 // dnsReplicas follows the linear rule of the cluster-proportional autoscaler.
-func dnsReplicas(p config.LinearAutoscalerParams, workers, cores int) int {
+func dnsReplicas(p config.Autoscaler, workers, cores int) int {
 	share := func(count int, perReplica float64) int {
 		if perReplica <= 0 {
 			return 0

@@ -35,7 +35,8 @@ func hasFormat1Digest(c *config.Cluster, name, digest string) bool {
 		f := c.Network.Flannel()
 		flannel := struct{ Prefix, Iface, Backend, Port, VNI string }{f.Prefix, f.Iface, f.Backend, f.Port, f.VNI}
 		return fits(of("plugin"), []any{flannel},
-			of("calico_iface", "priority_classes", "mtu", "manifest", "node_selector", "tolerations", "update_strategy"))
+			of("calico_iface", "priority_classes", "mtu", "manifest", "node_selector", "tolerations",
+				"update_strategy"))
 	case DNS:
 		rollout := ""
 		if s := dnsStrategy(c.DNS.UpdateStrategy); s != nil {

@@ -40,7 +40,8 @@ type extras struct {
 func (m *manifest) extrasOf(settings config.Ingress) (e extras) {
 	read := func(key, kind string, from []map[string]any, to any) {
 		if len(from) > 0 && convert(from, to) != nil { // the decoder's words could quote a secret
-			m.fail("ingress.%s: each entry must be a Kubernetes %s; put numbers that are meant as text in quotes", key, kind)
+			m.fail("ingress.%s: each entry must be a Kubernetes %s; put numbers that are meant as text in quotes",
+				key, kind)
 		}
 	}
 	read("extra_envs", "EnvVar", settings.ExtraEnvs, &e.Env)
@@ -75,7 +76,8 @@ func nginx(m *manifest, in Input) {
 	c := in.Cluster
 	m.add(in.Downloads[Ingress])
 	m.remove(m.find("Service", "ingress-nginx-controller"))
-	m.set(m.find("Namespace", "ingress-nginx"), "privileged", "metadata", "labels", "pod-security.kubernetes.io/enforce")
+	m.set(m.find("Namespace", "ingress-nginx"), "privileged", "metadata", "labels",
+		"pod-security.kubernetes.io/enforce")
 	m.set(m.find("ConfigMap", "ingress-nginx-controller"), merged(c.Ingress.Options), "data")
 	for _, o := range m.objects { // the image, not the manifest, decides the version
 		unstructured.RemoveNestedField(o.Object, "metadata", "labels", "app.kubernetes.io/version")
@@ -83,7 +85,8 @@ func nginx(m *manifest, in Input) {
 	}
 	for _, name := range []string{"create", "patch"} {
 		job := m.find("Job", "ingress-nginx-admission-"+name)
-		unstructured.RemoveNestedField(job.Object, "spec", "ttlSecondsAfterFinished") // or every run would find it missing
+		// A job that deleted itself would be missing in every run.
+		unstructured.RemoveNestedField(job.Object, "spec", "ttlSecondsAfterFinished")
 		m.editPod(job, func(p *pod) {
 			p.onWorkers(c.Ingress.Tolerations, tolerateAll())
 			p.container(name).Image = c.Images().IngressWebhook

@@ -12,7 +12,8 @@ import (
 func network(m *manifest, in Input) {
 	c, plugin := in.Cluster, config.PluginNamed(in.Cluster.Network.Plugin)
 	if plugin.Name == "" || plugin.Retired != "" {
-		m.fail("network: rke can leave %s running as RKE1 installed it, but cannot install or change it: undo the change under `network`", c.Network.Plugin)
+		m.fail("network: rke can leave %s running as RKE1 installed it, but cannot install or change it: "+
+			"undo the change under `network`", c.Network.Plugin)
 		return
 	}
 	for _, name := range plugin.Manifests {

@@ -51,9 +51,10 @@ func TestEachPluginAgreesWithItsManifests(t *testing.T) {
 
 func TestAnAddonThatIsOffRunsNoPods(t *testing.T) {
 	const off = "{provider: none}"
+	const bare = "network: {plugin: none}\ndns: " + off + "\ningress: " + off + "\nmonitoring: " + off
 	for settings, want := range map[string][]string{
-		"dns: {nodelocal: {ip_address: 169.254.20.10}}":                                       {Network, DNS, NodeLocal, Metrics, Ingress},
-		"network: {plugin: none}\ndns: " + off + "\ningress: " + off + "\nmonitoring: " + off: nil,
+		"dns: {nodelocal: {ip_address: 169.254.20.10}}": {Network, DNS, NodeLocal, Metrics, Ingress},
+		bare: nil,
 	} {
 		c := resolved(t, settings)
 		running := slices.DeleteFunc(Names(), func(name string) bool { return !RunsPods(c, name) })

@@ -20,7 +20,8 @@ type object = unstructured.Unstructured
 
 var errorLine = regexp.MustCompile(`: line \d+:`)
 
-// Parse reads a manifest of YAML or JSON documents, and opens Lists. Its errors never quote the text, which may be secret.
+// Parse reads a manifest of YAML or JSON documents, and opens Lists.
+// Its errors never quote the text, which may be secret.
 func Parse(data []byte) ([]*unstructured.Unstructured, error) {
 	var objects []*object
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
@@ -66,7 +67,9 @@ func appendObjects(objects []*object, document any) (_ []*object, err error) {
 	}
 	// What `kubectl get -o yaml` adds belongs to the server.
 	delete(fields, "status")
-	for _, name := range []string{"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"} {
+	for _, name := range []string{
+		"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid",
+	} {
 		unstructured.RemoveNestedField(fields, "metadata", name)
 	}
 	if _, aggregated := fields["aggregationRule"]; aggregated && o.GetKind() == "ClusterRole" {

@@ -140,12 +140,12 @@ func TestBadSettingsAreRefused(t *testing.T) {
 func TestDNSReplicas(t *testing.T) {
 	usual := resolved(t, "").DNS.LinearAutoscalerParams
 	for _, test := range []struct {
-		params               config.LinearAutoscalerParams
+		params               config.Autoscaler
 		workers, cores, want int
 	}{
 		{usual, 0, 0, 1}, {usual, 1, 4, 1}, {usual, 2, 8, 2}, {usual, 9, 36, 3}, {usual, 3, 600, 5},
-		{config.LinearAutoscalerParams{Min: 4}, 100, 0, 4},
-		{config.LinearAutoscalerParams{NodesPerReplica: 1, Max: 5}, 100, 0, 5},
+		{config.Autoscaler{Min: 4}, 100, 0, 4},
+		{config.Autoscaler{NodesPerReplica: 1, Max: 5}, 100, 0, 5},
 	} {
 		if got := dnsReplicas(test.params, test.workers, test.cores); got != test.want {
 			t.Errorf("%+v: got %d", test, got)

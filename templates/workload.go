@@ -40,7 +40,8 @@ func (p *pod) onWorkers(tolerations []config.Toleration, usual []corev1.Tolerati
 func (p *pod) spread() {
 	p.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
 		MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway,
-		LabelSelector: &metav1.LabelSelector{MatchLabels: p.template.Labels}, MatchLabelKeys: []string{"pod-template-hash"},
+		LabelSelector:  &metav1.LabelSelector{MatchLabels: p.template.Labels},
+		MatchLabelKeys: []string{"pod-template-hash"},
 	}}
 }
 

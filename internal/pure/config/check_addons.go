@@ -82,7 +82,8 @@ func (r *reader) checkNetwork(at place, n *Network) {
 		r.warn(at.key("manifest"), "has no effect: only %s come from a manifest", downloaded)
 	}
 	if on := n.EnableBrNetfilter; on != nil && !*on && plugin.RunsFlannel {
-		r.warn(at.key("enable_br_netfilter"), "flannel exits without br_netfilter; delete this, or load the module at every boot through /etc/modules-load.d")
+		r.warn(at.key("enable_br_netfilter"), "flannel exits without br_netfilter; "+
+			"delete this, or load the module at every boot through /etc/modules-load.d")
 	}
 	r.checkInterface(at.at("canal_network_provider.iface"), n.CanalNetworkProvider.Iface)
 	r.checkInterface(at.at("flannel_network_provider.iface"), n.FlannelNetworkProvider.Iface)
@@ -157,12 +158,14 @@ func (r *reader) checkDNS(at place, d *DNS) {
 	}
 	r.checkZones(at, d)
 	dropUnknownKeys(r, at.key("options"), d.Options, "coredns_priority_class_name",
-		"coredns_autoscaler_priority_class_name", "kube_dns_priority_class_name", "kube_dns_autoscaler_priority_class_name")
+		"coredns_autoscaler_priority_class_name", "kube_dns_priority_class_name",
+		"kube_dns_autoscaler_priority_class_name")
 	for _, name := range sortedKeys(d.Options) {
 		if name == "coredns_priority_class_name" {
 			r.checkObjectName(at.key("options").key(name), d.Options[name])
 		} else if d.Options[name] != "" {
-			r.warn(at.key("options").key(name), "has no effect: rke installs neither kube-dns nor an autoscaler; use coredns_priority_class_name")
+			r.warn(at.key("options").key(name),
+				"has no effect: rke installs neither kube-dns nor an autoscaler; use coredns_priority_class_name")
 		}
 	}
 	p := d.LinearAutoscalerParams
@@ -179,7 +182,8 @@ func (r *reader) checkNodeLocal(at place, d *DNS) {
 	if cache.IPAddress != "" && !isIP(cache.IPAddress) {
 		r.fail(at.key("ip_address"), "%s is not an IP address such as 169.254.20.10", quote(cache.IPAddress))
 	} else if cache.IPAddress != "" && !d.RunsCache() {
-		r.warn(at.key("ip_address"), "pods will ask %s for names, but with dns.provider none rke installs no cache there; run your own, or remove the key", cache.IPAddress)
+		r.warn(at.key("ip_address"), "pods will ask %s for names, "+
+			"but with dns.provider none rke installs no cache there; run your own, or remove the key", cache.IPAddress)
 	}
 	r.checkObjectName(at.key("node_local_dns_priority_class_name"), cache.PriorityClassName)
 	r.checkScheduling(at, cache.NodeSelector, nil)
@@ -203,7 +207,8 @@ func (r *reader) checkZones(at place, d *DNS) {
 	}
 	for _, name := range sortedKeys(d.Hosts) {
 		if !isHostName(name) || !isIP(d.Hosts[name]) {
-			r.fail(at.key("hosts").key(name), "expected a host name and its IP address, as in `rancher.example.com: 10.0.0.5`")
+			r.fail(at.key("hosts").key(name),
+				"expected a host name and its IP address, as in `rancher.example.com: 10.0.0.5`")
 		}
 	}
 }
@@ -232,7 +237,8 @@ func (r *reader) checkIngress(at place, in *Ingress) {
 	r.checkUpdateStrategy(at, &in.UpdateStrategy, "OnDelete")
 
 	if in.Provider == IngressNginx {
-		r.warn(at.key("provider"), "ingress-nginx is retired and has had no security fix since March 2026; traefik also serves Ingresses of class nginx")
+		r.warn(at.key("provider"), "ingress-nginx is retired and has had no security fix since March 2026; "+
+			"traefik also serves Ingresses of class nginx")
 	}
 	r.checkNginxOnly(at, in)
 }
@@ -242,7 +248,8 @@ func (r *reader) checkNginxOnly(at place, in *Ingress) {
 	warn := func(at place) {
 		switch in.Provider {
 		case IngressTraefik:
-			r.warn(at, "has no effect under Traefik; use annotations on each Ingress, or Traefik's own flags in ingress.extra_args")
+			r.warn(at, "has no effect under Traefik; "+
+				"use annotations on each Ingress, or Traefik's own flags in ingress.extra_args")
 		case "":
 			r.warn(at, "applies only to ingress-nginx; a new cluster gets Traefik unless ingress.provider is nginx")
 		}

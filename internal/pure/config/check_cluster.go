@@ -20,7 +20,8 @@ func (r *reader) checkCluster(root place, c *Cluster) {
 	r.checkAuthentication(root.key("authentication"), &c.Authentication)
 	r.checkChoice(root.at("authorization.mode"), &c.Authorization.Mode, AuthorizationRBAC, AuthorizationNone)
 	if c.Authorization.Mode == AuthorizationNone {
-		r.warn(root.at("authorization.mode"), "with none, every pod and every client that can log in may do anything; use rbac")
+		r.warn(root.at("authorization.mode"),
+			"with none, every pod and every client that can log in may do anything; use rbac")
 	}
 	r.checkUpgradeStrategy(root.key("upgrade_strategy"), &c.UpgradeStrategy)
 	r.checkBetween(root.key("addon_job_timeout"), c.AddonJobTimeout, 1, secondsInADay)
@@ -49,7 +50,8 @@ func (r *reader) checkVersion(at place, c *Cluster) {
 	case !supported:
 		r.fail(at, "%s", unsupported(v))
 	case hasPatch && v.Patch > newest.Patch && c.SystemImages.Kubelet == "":
-		r.warn(at, "the kubelet image is known to exist only up to %s; if %s cannot be pulled, use that or pin system_images.kubelet", newest, v)
+		r.warn(at, "the kubelet image is known to exist only up to %s; "+
+			"if %s cannot be pulled, use that or pin system_images.kubelet", newest, v)
 	}
 }
 
@@ -139,7 +141,8 @@ func (r *reader) checkCloud(at place, cloud *CloudProvider) {
 		r.warn(at.key("name"), "none is read as no cloud provider; leave the block out")
 		*cloud = CloudProvider{}
 	case "aws", "azure", "gce", "openstack", "vsphere":
-		r.fail(at.key("name"), "%s is an in-tree cloud provider, which Kubernetes has dropped; %s", cloud.Name, external)
+		r.fail(at.key("name"),
+			"%s is an in-tree cloud provider, which Kubernetes has dropped; %s", cloud.Name, external)
 	default:
 		r.fail(at.key("name"), "Kubernetes has no cloud provider called %s; %s", quote(cloud.Name), external)
 	}
@@ -156,7 +159,8 @@ func (r *reader) checkCloudSections(at place, cloud *CloudProvider) {
 	check("vsphereCloudProvider", cloud.VSphere, "global", "virtual_center", "workspace", "disk", "network")
 	for _, section := range []string{"workspace", "disk", "network"} {
 		if here := at.key("vsphereCloudProvider").key(section); here.written() && isSet(here.value) {
-			r.warn(here, "has no effect: vSphere's external controller reads only global and virtual_center; choose storage in a StorageClass")
+			r.warn(here, "has no effect: vSphere's external controller reads only global and virtual_center; "+
+				"choose storage in a StorageClass")
 		}
 	}
 }

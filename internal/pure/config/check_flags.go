@@ -45,7 +45,8 @@ func (r *reader) checkFlags(at place, c *Cluster) {
 				continue
 			}
 			for _, name := range rm.uses(services[key]) {
-				report(rm.place(at.key(key), services[key], name), "%s is gone since %s, and the component refuses to start with it; delete it", printable(name), release)
+				report(rm.place(at.key(key), services[key], name), "%s is gone since %s, "+
+					"and the component refuses to start with it; delete it", printable(name), release)
 			}
 		}
 	}

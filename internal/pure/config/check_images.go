@@ -13,7 +13,10 @@ import (
 var stockImage = regexp.MustCompile(`(^|/)(rancher|rke-extended-life|weaveworks|noiro)/[^/]+$`)
 
 func isStock(key, image string) bool {
-	newKeys := []string{"kube_apiserver", "kube_controller_manager", "kube_scheduler", "kube_proxy", "kubelet", "helper", "cni_plugins", "kube_router", "traefik"}
+	newKeys := []string{
+		"kube_apiserver", "kube_controller_manager", "kube_scheduler", "kube_proxy", "kubelet", "helper", "cni_plugins",
+		"kube_router", "traefik",
+	}
 	return stockImage.MatchString(image) && !strings.Contains(image, "/hardened-") && !slices.Contains(newKeys, key)
 }
 
@@ -41,13 +44,15 @@ func (r *reader) checkImages(root place, c *Cluster) {
 	for _, f := range fieldsOf(pins.Type()) {
 		check(root.key("system_images").key(f.key), f.key, pins.FieldByIndex(f.index).Addr().Interface().(*string))
 	}
-	check(root.at("services.kubelet.infra_container_image"), "pod_infra_container", &c.Services.Kubelet.InfraContainerImage)
+	check(root.at("services.kubelet.infra_container_image"), "pod_infra_container",
+		&c.Services.Kubelet.InfraContainerImage)
 	if len(stock) > 0 {
 		at := stock[0]
 		if len(stock) > 1 {
 			at = root.key("system_images")
 		}
-		r.warn(at, "RKE1's stock pins (%d here) are ignored; delete them, and set kubernetes_version to choose a version. `rke images` shows what is used", len(stock))
+		r.warn(at, "RKE1's stock pins (%d here) are ignored; "+
+			"delete them, and set kubernetes_version to choose a version. `rke images` shows what is used", len(stock))
 	}
 	r.checkEtcdPin(root.at("system_images.etcd"), c.SystemImages.Etcd)
 }
@@ -86,7 +91,8 @@ func (r *reader) checkRegistries(at place, registries []PrivateRegistry) {
 		}
 		// Under RKE1 this changed nothing, since all its images were there.
 		if registry.IsDefault && slices.Contains(dockerHub, registry.URL) {
-			r.warn(here.key("is_default"), "has no effect: Docker Hub does not hold Kubernetes' images, so each comes from its own registry; the login is still used")
+			r.warn(here.key("is_default"), "has no effect: Docker Hub does not hold Kubernetes' images, "+
+				"so each comes from its own registry; the login is still used")
 			registry.IsDefault = false
 		}
 		if registry.IsDefault && haveDefault {

@@ -14,7 +14,8 @@ import (
 func (r *reader) checkNodes(root place, c *Cluster) {
 	at := root.key("nodes")
 	if len(c.Nodes) == 0 {
-		r.fail(at, "no node is listed; add one with an address, a user and its roles. To take a cluster away, leave its nodes in the file and run `rke remove`")
+		r.fail(at, "no node is listed; add one with an address, a user and its roles. "+
+			"To take a cluster away, leave its nodes in the file and run `rke remove`")
 		return
 	}
 	before := len(r.errors.list)
@@ -40,7 +41,8 @@ func (r *reader) checkNode(at place, n *Node) {
 	r.checkRoles(at.key("role"), n)
 	n.DockerSocket = strings.TrimPrefix(n.DockerSocket, "unix://")
 	if n.DockerSocket != "" && (!path.IsAbs(n.DockerSocket) || hasControl(n.DockerSocket)) {
-		r.fail(at.key("docker_socket"), "%s must be the absolute path of a Unix socket on the host", quote(n.DockerSocket))
+		r.fail(at.key("docker_socket"),
+			"%s must be the absolute path of a Unix socket on the host", quote(n.DockerSocket))
 	}
 	r.checkLabels(at.key("labels"), n.Labels)
 	r.checkTaints(at.key("taints"), n)
@@ -67,7 +69,8 @@ func (r *reader) checkNodeName(at place, n *Node) {
 	case !valid && isHost(n.Address):
 		r.fail(at.key("address"), "%s cannot also be the node's name; add a hostname_override of %s", quote(name), rule)
 	case valid && len(name) > validation.LabelValueMaxLength:
-		r.fail(at.key("hostname_override"), "the node's name %s is too long for its kubernetes.io/hostname label; set one of at most 63 characters", quote(name))
+		r.fail(at.key("hostname_override"), "the node's name %s is too long for its kubernetes.io/hostname label; "+
+			"set one of at most 63 characters", quote(name))
 	}
 }
 
@@ -134,11 +137,14 @@ func (r *reader) checkDistinct(at place, nodes []Node) {
 		remember(internals, internal, inside)
 		switch {
 		case address > 0:
-			r.fail(at.item(i).key("address"), "%s is also the address of the node on line %d; list a host once, with all its roles", quote(n.Address), address)
+			r.fail(at.item(i).key("address"), "%s is also the address of the node on line %d; "+
+				"list a host once, with all its roles", quote(n.Address), address)
 		case name > 0:
-			r.fail(at.item(i).key("hostname_override"), "%s is also the name of the node on line %d; names must differ by more than case", quote(n.Name()), name)
+			r.fail(at.item(i).key("hostname_override"), "%s is also the name of the node on line %d; "+
+				"names must differ by more than case", quote(n.Name()), name)
 		case inside > 0:
-			r.warn(at.item(i).key("internal_address"), "%s is also the internal address of the node on line %d, so traffic can reach only one of them", quote(internal), inside)
+			r.warn(at.item(i).key("internal_address"), "%s is also the internal address of the node on line %d, "+
+				"so traffic can reach only one of them", quote(internal), inside)
 		}
 	}
 }

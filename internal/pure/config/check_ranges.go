@@ -45,7 +45,8 @@ func (r *reader) checkRanges(root place, c *Cluster) {
 	pods := r.checkRange(podsAt, &controller.ClusterCIDR, defaultClusterCIDR)
 	services := r.checkRange(servicesAt, &api.ServiceClusterIPRange, defaultServiceCIDR)
 	copyAt := root.at("services.kube-controller.service_cluster_ip_range")
-	if copied := r.checkRange(copyAt, &controller.ServiceClusterIPRange, ""); copied != nil && services != nil && !slices.Equal(copied, services) {
+	copied := r.checkRange(copyAt, &controller.ServiceClusterIPRange, "")
+	if copied != nil && services != nil && !slices.Equal(copied, services) {
 		r.warn(copyAt, "differs from kube-api's service_cluster_ip_range, which is the one that is used")
 	}
 	if api.ServiceClusterIPRange != "" && services != nil && dnsAddressIn(api.ServiceClusterIPRange) == "" {
@@ -57,7 +58,8 @@ func (r *reader) checkRanges(root place, c *Cluster) {
 	}
 	for _, p := range pods {
 		if slices.ContainsFunc(services, p.Overlaps) {
-			r.warn(eitherAt, "the pod range %s overlaps the service range, so a pod and a Service can get one address", p)
+			r.warn(eitherAt,
+				"the pod range %s overlaps the service range, so a pod and a Service can get one address", p)
 		}
 	}
 	if pods != nil && services != nil && len(pods) != len(services) {
@@ -69,7 +71,8 @@ func (r *reader) checkRanges(root place, c *Cluster) {
 	r.checkDNSAddress(root.at("services.kubelet.cluster_dns_server"), c, services)
 }
 
-// checkFlannelInterface takes a resolved cluster. In dual stack, flannel finds an interface only by its name or IPv4 address.
+// checkFlannelInterface takes a resolved cluster.
+// In dual stack, flannel finds an interface only by its name or IPv4 address.
 func (r *reader) checkFlannelInterface(root place, c *Cluster) {
 	dualStack := len(parseRanges(c.Services.KubeController.ClusterCIDR)) == 2
 	if !dualStack || PluginNamed(c.Network.Plugin).Family != PluginFlannel || c.Network.Options["flannel_iface"] != "" {
@@ -77,8 +80,9 @@ func (r *reader) checkFlannelInterface(root place, c *Cluster) {
 	}
 	for _, n := range c.Nodes {
 		if ip, err := netip.ParseAddr(n.InternalAddress); err == nil && ip.Is6() {
-			r.fail(root.at("network.options.flannel_iface"), "is needed, since in dual stack flannel cannot find an interface by an IPv6 address such as %s; "+
-				"name the interface, or give each node an IPv4 internal_address", ip)
+			r.fail(root.at("network.options.flannel_iface"),
+				"is needed, since in dual stack flannel cannot find an interface by an IPv6 address such as %s; "+
+					"name the interface, or give each node an IPv4 internal_address", ip)
 			return
 		}
 	}
@@ -88,7 +92,8 @@ func (r *reader) checkRange(at place, text *string, fallback string) []netip.Pre
 	*text = strings.ReplaceAll(*text, " ", "")
 	ranges := parseRanges(cmp.Or(*text, fallback))
 	if ranges == nil && *text != "" {
-		r.fail(at, "%s is not a range such as 10.42.0.0/16, or an IPv4 and an IPv6 range with a comma between", quote(*text))
+		r.fail(at,
+			"%s is not a range such as 10.42.0.0/16, or an IPv4 and an IPv6 range with a comma between", quote(*text))
 	}
 	return ranges
 }
@@ -110,7 +115,8 @@ func (r *reader) checkDNSAddress(at place, c *Cluster, services []netip.Prefix) 
 	switch {
 	case services == nil:
 	case !slices.ContainsFunc(services, func(p netip.Prefix) bool { return p.Contains(address) }):
-		r.warn(at, "%s is outside the service range %s, so the DNS Service cannot have it; leave the key out to get an address inside", address, services[0])
+		r.warn(at, "%s is outside the service range %s, so the DNS Service cannot have it; "+
+			"leave the key out to get an address inside", address, services[0])
 	case address == services[0].Addr().Next():
 		r.warn(at, "%s is the API's own Service address; leave the key out to get a free one", address)
 	}

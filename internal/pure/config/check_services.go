@@ -31,7 +31,8 @@ func (r *reader) checkServices(at place, c *Cluster) {
 		checkFlagNames(r, here.key("extra_args_array"), s.ExtraArgsArray)
 		r.checkEnv(here.key("extra_env"), s.ExtraEnv)
 		if cloud := s.ExtraArgs["cloud-provider"]; cloud != "" && cloud != "external" {
-			r.fail(here.at("extra_args.cloud-provider"), "Kubernetes has dropped its in-tree cloud providers; use external, and install the cloud's controller manager")
+			r.fail(here.at("extra_args.cloud-provider"), "Kubernetes has dropped its in-tree cloud providers; "+
+				"use external, and install the cloud's controller manager")
 		}
 		for i, bind := range s.ExtraBinds {
 			r.checkBind(here.key("extra_binds").item(i), bind)
@@ -41,7 +42,8 @@ func (r *reader) checkServices(at place, c *Cluster) {
 	r.checkKubeAPI(at.key("kube-api"), &c.Services.KubeAPI)
 	r.checkHostPath(at.at("containerd.root"), &c.Services.Containerd.Root)
 	if sharedDirectory.MatchString(c.Services.Containerd.Root) {
-		r.fail(at.at("containerd.root"), "must be a directory of its own, such as /data/rke-containerd: `rke remove` empties it")
+		r.fail(at.at("containerd.root"),
+			"must be a directory of its own, such as /data/rke-containerd: `rke remove` empties it")
 	}
 	r.checkEnv(at.at("containerd.extra_env"), c.Services.Containerd.ExtraEnv)
 	r.checkKubelet(at.key("kubelet"), &c.Services.Kubelet)
@@ -56,14 +58,16 @@ func (r *reader) checkKubelet(at place, kubelet *Kubelet) {
 		r.checkHostPath(at.key("root-dir"), &dir)
 	}
 	if kubelet.ExtraArgs["cgroup-driver"] != "" {
-		r.warn(at.key("cgroup-driver"), "has no effect: the kubelet uses the driver of each host's Docker; remove the key")
+		r.warn(at.key("cgroup-driver"),
+			"has no effect: the kubelet uses the driver of each host's Docker; remove the key")
 	}
 	for _, flag := range []string{"container-runtime-endpoint", "image-service-endpoint"} {
 		if socket := kubelet.ExtraArgs[flag]; strings.Contains(socket, "docker") {
 			r.warn(at.key(flag), "has no effect: %s", noCRIDockerd)
 			delete(kubelet.ExtraArgs, flag)
 		} else if socket != "" {
-			r.warn(at.key(flag), "takes the kubelet away from the containerd that rke runs; delete it, unless you run that runtime on every host")
+			r.warn(at.key(flag), "takes the kubelet away from the containerd that rke runs; "+
+				"delete it, unless you run that runtime on every host")
 		}
 	}
 }
@@ -80,7 +84,8 @@ func (r *reader) checkEtcd(at place, etcd *Etcd) {
 	if backup := etcd.BackupConfig; backup != nil {
 		r.checkBackup(at.key("backup_config"), backup)
 		if etcd.Creation != "" || etcd.Retention != "" {
-			r.warn(at.key("backup_config"), "replaces services.etcd.creation and retention, which have no effect beside it")
+			r.warn(at.key("backup_config"),
+				"replaces services.etcd.creation and retention, which have no effect beside it")
 		}
 	} else {
 		r.checkDuration(at.key("creation"), etcd.Creation, time.Second)
@@ -116,7 +121,8 @@ func (r *reader) checkEtcdFlags(at place, etcd Service) {
 		name, _, _ := strings.Cut(variable, "=")
 		switch flag, ok := EtcdFlagOf(name); {
 		case ok && etcd.FlagValues(flag) != nil:
-			r.fail(at.key("extra_env").item(i), "%s repeats the flag %s in extra_args, and etcd refuses to start with both; keep one", quote(name), quote(flag))
+			r.fail(at.key("extra_env").item(i), "%s repeats the flag %s in extra_args, "+
+				"and etcd refuses to start with both; keep one", quote(name), quote(flag))
 		case ok && slices.Contains(membership, flag):
 			r.fail(at.key("extra_env").item(i), reserved)
 		}
@@ -146,7 +152,8 @@ func (r *reader) checkBackup(at place, backup *BackupConfig) {
 	r.checkBetween(at.key("retention"), backup.Retention, 1, 2_000_000/max(backup.IntervalHours, 12))
 	r.checkBetween(at.key("timeout"), backup.Timeout, 1, secondsInADay)
 	if backup.Enabled != nil && !*backup.Enabled && backup.IntervalHours != 0 && backup.Retention != 0 {
-		r.warn(at.key("enabled"), "as in RKE1, snapshots go on while interval_hours and retention are set; stop them with services.etcd.snapshot: false")
+		r.warn(at.key("enabled"), "as in RKE1, snapshots go on while interval_hours and retention are set; "+
+			"stop them with services.etcd.snapshot: false")
 	}
 	s3 := backup.S3BackupConfig
 	if s3 == nil || *s3 == (S3BackupConfig{}) {
@@ -181,7 +188,8 @@ func (r *reader) checkPEM(at place, etcd *Etcd) {
 	certificate(at.key("ca_cert"), etcd.CACert)
 	if etcd.Cert != "" && etcd.Key != "" && !isReference(etcd.Cert+etcd.Key) {
 		if _, err := tls.X509KeyPair([]byte(etcd.Cert), []byte(etcd.Key)); err != nil {
-			r.fail(at.key("cert"), "cert and key are not a matching PEM pair; give the text itself, or {from_file: PATH}")
+			r.fail(at.key("cert"),
+				"cert and key are not a matching PEM pair; give the text itself, or {from_file: PATH}")
 		}
 	}
 }
@@ -190,8 +198,11 @@ func (r *reader) checkKubeAPI(at place, api *KubeAPI) {
 	if ports := api.ServiceNodePortRange; ports != "" && !isPortRange(ports) {
 		r.fail(at.key("service_node_port_range"), "%s is not a range of ports such as 30000-32767", quote(ports))
 	}
-	r.checkChoice(at.key("pod_security_configuration"), &api.PodSecurityConfiguration, PodSecurityPrivileged, PodSecurityRestricted)
-	settingsKey := map[string]string{"audit_log": "configuration", "event_rate_limit": "configuration", "secrets_encryption_config": "custom_config"}
+	r.checkChoice(at.key("pod_security_configuration"), &api.PodSecurityConfiguration,
+		PodSecurityPrivileged, PodSecurityRestricted)
+	settingsKey := map[string]string{
+		"audit_log": "configuration", "event_rate_limit": "configuration", "secrets_encryption_config": "custom_config",
+	}
 	for _, block := range sortedKeys(settingsKey) {
 		settings := at.key(block).key(settingsKey[block])
 		if settings.written() && !at.key(block).key("enabled").written() {

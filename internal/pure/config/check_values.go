@@ -155,7 +155,8 @@ func checkFlagNames[V any](r *reader, at place, flags map[string]V) {
 		switch {
 		case !flagForm.MatchString(bare):
 			shown, _, _ := strings.Cut(name, "=")
-			r.fail(place{path: at.path, line: at.key(name).line}, "%s is not written as a flag; write `name: value`", quote(shown))
+			r.fail(place{path: at.path, line: at.key(name).line},
+				"%s is not written as a flag; write `name: value`", quote(shown))
 		case bare != name && twice:
 			r.fail(at.key(name), "repeats the flag %s", bare)
 		case bare != name:
@@ -180,13 +181,15 @@ func (r *reader) checkEnv(at place, env []string) {
 
 var (
 	volumeName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]+$`)
-	bindOptions = regexp.MustCompile(`^((ro|rw|z|Z|nocopy|r?(shared|slave|private)|consistent|cached|delegated)(,|$))+$`)
+	bindOptions = regexp.MustCompile(`^((ro|rw|z|Z|nocopy|r?shared|r?slave|r?private|` +
+		`consistent|cached|delegated)(,|$))+$`)
 )
 
 func (r *reader) checkBind(at place, bind string) {
 	switch parts := strings.Split(bind, ":"); {
 	case len(parts) == 1 && path.IsAbs(bind) && !hasControl(bind):
-		r.warn(at, "%s alone gives the container an empty volume there; for the host's directory write %s", quote(bind), quote(bind+":"+bind))
+		r.warn(at, "%s alone gives the container an empty volume there; for the host's directory write %s", quote(bind),
+			quote(bind+":"+bind))
 	case len(parts) < 2, len(parts) > 3, hasControl(bind),
 		!path.IsAbs(parts[0]) && !volumeName.MatchString(parts[0]),
 		!path.IsAbs(parts[1]), path.Clean(parts[1]) == "/":

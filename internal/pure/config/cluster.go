@@ -39,7 +39,7 @@ func (c *Cluster) Schedule() (every, keep time.Duration, on bool) {
 	if backup == nil {
 		return durationOr(etcd.Creation, 12*time.Hour), durationOr(etcd.Retention, 72*time.Hour), on
 	}
-	// RKE1 went on taking snapshots in spite of `enabled: false` when both numbers were set, and clusters may rely on them.
+	// RKE1 went on taking snapshots in spite of `enabled: false` if both numbers were set. Clusters may rely on them.
 	if backup.Enabled != nil && !*backup.Enabled && (backup.IntervalHours == 0 || backup.Retention == 0) {
 		on = false
 	}
@@ -78,7 +78,8 @@ func (c *Cluster) S3() *machine.S3 {
 // MaxUnavailable says how many of so many workers and control plane hosts may restart at once.
 func (c *Cluster) MaxUnavailable(workers, controlPlane int) (int, int) {
 	s := c.UpgradeStrategy
-	return countOrPercent(cmp.Or(s.MaxUnavailableWorker, "10%"), workers), countOrPercent(s.MaxUnavailableControlPlane, controlPlane)
+	workers = countOrPercent(cmp.Or(s.MaxUnavailableWorker, "10%"), workers)
+	return workers, countOrPercent(s.MaxUnavailableControlPlane, controlPlane)
 }
 
 func countOrPercent(limit string, hosts int) int {

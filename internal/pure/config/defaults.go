@@ -91,7 +91,7 @@ func (s *UpgradeStrategy) fillDefaults(at place) {
 func (c *Cluster) fillAddonDefaults() {
 	c.Network.fillOption("canal_iface", c.Network.CanalNetworkProvider.Iface)
 	c.Network.fillOption("flannel_iface", c.Network.FlannelNetworkProvider.Iface)
-	fill(&c.DNS.LinearAutoscalerParams, LinearAutoscalerParams{
+	fill(&c.DNS.LinearAutoscalerParams, Autoscaler{
 		CoresPerReplica: 128, NodesPerReplica: 4, Min: 1, PreventSinglePointFailure: true,
 	})
 	fill(&c.Monitoring.Replicas, 1)

@@ -83,7 +83,9 @@ func TestNotesAndChoicesNameRealKeys(t *testing.T) {
 // fileSetting writes a sound file in which one key is set.
 func fileSetting(t *testing.T, path string, setting any) string {
 	t.Helper()
-	file := map[string]any{"nodes": []any{map[string]any{"address": "a", "user": "u", "role": []any{"etcd", "controlplane", "worker"}}}}
+	file := map[string]any{
+		"nodes": []any{map[string]any{"address": "a", "user": "u", "role": []any{"etcd", "controlplane", "worker"}}},
+	}
 	block, names := file, strings.Split(path, ".")
 	for _, name := range names[:len(names)-1] {
 		name, isList := strings.CutSuffix(name, "[]")
@@ -113,7 +115,8 @@ func TestEveryKeyWithNoEffectSaysSo(t *testing.T) {
 	}
 	for _, k := range allKeys() {
 		if why := whyRetired(k.path()); why != "" {
-			if _, report := Parse([]byte(fileSetting(t, k.path(), settings[k.typ.Kind()]))); !mentions(report.Warnings, 1, why) {
+			_, report := Parse([]byte(fileSetting(t, k.path(), settings[k.typ.Kind()])))
+			if !mentions(report.Warnings, 1, why) {
 				t.Errorf("%s: got %v", k.path(), report)
 			}
 		}
@@ -123,7 +126,8 @@ func TestEveryKeyWithNoEffectSaysSo(t *testing.T) {
 func TestEveryChoiceIsAccepted(t *testing.T) {
 	for path, choices := range keyChoices() {
 		for _, choice := range choices {
-			if _, report := Parse([]byte(fileSetting(t, path, choice))); mentions(report.Errors, 1, "is not one of") || mentions(report.Warnings, 1, quote(choice)) {
+			_, report := Parse([]byte(fileSetting(t, path, choice)))
+			if mentions(report.Errors, 1, "is not one of") || mentions(report.Warnings, 1, quote(choice)) {
 				t.Errorf("%s: %s: got %v", path, choice, report)
 			}
 		}

@@ -108,7 +108,8 @@ func (c *Cluster) image(pin, upstream string) string {
 // ImageList gives every image that a resolved Cluster needs, sorted.
 func (c *Cluster) ImageList() []string {
 	i := c.Images()
-	list := append(c.AddonImages(), i.Helper, i.APIServer, i.ControllerManager, i.Scheduler, i.KubeProxy, i.Kubelet, i.APIProxy)
+	list := []string{i.Helper, i.APIServer, i.ControllerManager, i.Scheduler, i.KubeProxy, i.Kubelet, i.APIProxy}
+	list = append(list, c.AddonImages()...)
 	if !c.ExternalEtcd() {
 		list = append(list, c.EtcdImage(c.EtcdVersion()))
 	}

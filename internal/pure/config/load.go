@@ -91,7 +91,8 @@ func (r *reader) read(data []byte, c *Cluster) (place, bool) {
 	}
 	root := place{line: 1, value: r.expand(document)}
 	if nodes := root.key("nodes"); nodes.value != nil && len(nodes.value.items) > MaxNodes {
-		r.fail(nodes, "%d nodes are more than the limit of %d, which is also Kubernetes' own", len(nodes.value.items), MaxNodes)
+		r.fail(nodes,
+			"%d nodes are more than the limit of %d, which is also Kubernetes' own", len(nodes.value.items), MaxNodes)
 		return place{}, false
 	}
 	d := decoder{reader: r, fields: map[reflect.Type][]field{}}

@@ -25,7 +25,9 @@ func clean(t testing.TB, text string) *Cluster {
 }
 
 func mentions(problems []Problem, line int, text string) bool {
-	return slices.ContainsFunc(problems, func(p Problem) bool { return p.Line == line && strings.Contains(p.Message, text) })
+	return slices.ContainsFunc(problems, func(p Problem) bool {
+		return p.Line == line && strings.Contains(p.Message, text)
+	})
 }
 
 func same[T any](t *testing.T, got, want T) {
@@ -74,7 +76,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"case":           with("canal", "Canal"),
 		"document marks": "---\n" + sample + "---\n",
 		"anchors":        "x-login: &login {user: u}\n" + with("user: u", "<<: *login"),
-		"blanks":         sample + "dns: null\nprefix_path: \"\"\nservices: {etcd: {snapshot: null, uid: 0, extra_args: {}, extra_env: []}}\n",
+		"blanks": sample +
+			"dns: null\nprefix_path: \"\"\nservices: {etcd: {snapshot: null, uid: 0, extra_args: {}, extra_env: []}}\n",
 	} {
 		t.Run(name, func(t *testing.T) { same(t, clean(t, text), clean(t, sample)) })
 	}
@@ -91,9 +94,13 @@ services:
 ingress: {extra_volumes: [{mode: 0644, optional: yes, name: "1"}]}
 cloud_provider: {name: external, vsphereCloudProvider: {global: {user: 007, password: yes, port: 443}}}
 `)
-	same(t, c.Services.Kubelet.ExtraArgs, map[string]string{"a": "1.10", "b": "yes", "c": "0755", "d": "", "e": "$(x); 'y'"})
+	same(t, c.Services.Kubelet.ExtraArgs, map[string]string{
+		"a": "1.10", "b": "yes", "c": "0755", "d": "", "e": "$(x); 'y'",
+	})
 	same(t, c.Ingress.ExtraVolumes, []map[string]any{{"mode": int64(0o644), "optional": true, "name": "1"}})
-	same(t, c.CloudProvider.VSphere, map[string]any{"global": map[string]any{"user": "007", "password": "yes", "port": int64(443)}})
+	same(t, c.CloudProvider.VSphere, map[string]any{
+		"global": map[string]any{"user": "007", "password": "yes", "port": int64(443)},
+	})
 }
 
 func TestRepeatedKeysMergeAsInRKE1(t *testing.T) {
@@ -101,7 +108,9 @@ func TestRepeatedKeysMergeAsInRKE1(t *testing.T) {
 services: {kubelet: {extra_args: {b: 2}, extra_env: [B=2]}}
 `))
 	same(t, report, Report{Warnings: []Problem{{3, `the key "services" is repeated from line 2; the two are merged`}}})
-	same(t, c.Services.Kubelet.Service, Service{ExtraArgs: map[string]string{"a": "1", "b": "2"}, ExtraEnv: []string{"B=2"}})
+	same(t, c.Services.Kubelet.Service, Service{
+		ExtraArgs: map[string]string{"a": "1", "b": "2"}, ExtraEnv: []string{"B=2"},
+	})
 }
 
 func TestAnAliasIsNotChangedByItsUsers(t *testing.T) {
@@ -127,7 +136,8 @@ network: {plugin: flannel, flannel_network_provider: {iface: eth1}}
 	same(t, c.Nodes, []Node{
 		{
 			Address: "A.example.com", InternalAddress: "A.example.com", HostnameOverride: "a.example.com", User: "u",
-			Role: []string{"etcd", "controlplane", "worker"}, DockerSocket: defaultDockerSocket, SSHKeyPath: "k", SSHCertPath: "c",
+			Role: []string{"etcd", "controlplane", "worker"}, DockerSocket: defaultDockerSocket, SSHKeyPath: "k",
+			SSHCertPath: "c",
 		},
 		{
 			Address: "2001:db8::1", InternalAddress: "2001:db8::1", HostnameOverride: "b", User: "u",
@@ -138,7 +148,8 @@ network: {plugin: flannel, flannel_network_provider: {iface: eth1}}
 	same(t, c.Network.Options, map[string]string{"flannel_iface": "eth1"})
 	same(t, c.Pinned(), Pinned{NetworkPlugin: PluginFlannel})
 	same(t, c.Services.KubeAPI.AuditLog.Enabled, true)
-	same(t, clean(t, oneNode+"services: {kube-api: {audit_log: {enabled: false}}}").Services.KubeAPI.AuditLog.Enabled, false)
+	unaudited := clean(t, oneNode+"services: {kube-api: {audit_log: {enabled: false}}}")
+	same(t, unaudited.Services.KubeAPI.AuditLog.Enabled, false)
 }
 
 func TestLocalNeedsNoNodes(t *testing.T) {
@@ -161,7 +172,8 @@ func manyNodes(count int) []byte {
 	text := []byte(strings.Replace(oneNode, " [{", "\n  - {", 1))
 	text = append(text[:len(text)-2], '\n')
 	for i := 1; i < count; i++ {
-		text = fmt.Appendf(text, "  - address: 10.0.%d.%d\n    user: u\n    role: [worker]\n    labels: {zone: a}\n", i/250, i%250)
+		text = fmt.Appendf(text,
+			"  - address: 10.0.%d.%d\n    user: u\n    role: [worker]\n    labels: {zone: a}\n", i/250, i%250)
 	}
 	return text
 }
@@ -173,15 +185,18 @@ func TestLimits(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
 	}
 	for name, test := range map[string]struct{ text, want string }{
-		"nodes":                {string(manyNodes(MaxNodes + 1)), "limit of 5000"},
-		"size":                 {strings.Repeat("#", MaxFileSize+1), "limit of 4 MiB"},
-		"nesting":              {"a: " + strings.Repeat("[", 70) + strings.Repeat("]", 70), "limit of 64 levels"},
-		"endless nesting":      {"a: " + strings.Repeat("[", 100_000), "limit of 64 levels"},
-		"cycle":                {"a: &a [*a]", "refers to itself"},
-		"aliases":              {laughs, "limit of 500000"},
-		"aliases of long text": {"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 70) + "]", "64 MiB"},
+		"nodes":           {string(manyNodes(MaxNodes + 1)), "limit of 5000"},
+		"size":            {strings.Repeat("#", MaxFileSize+1), "limit of 4 MiB"},
+		"nesting":         {"a: " + strings.Repeat("[", 70) + strings.Repeat("]", 70), "limit of 64 levels"},
+		"endless nesting": {"a: " + strings.Repeat("[", 100_000), "limit of 64 levels"},
+		"cycle":           {"a: &a [*a]", "refers to itself"},
+		"aliases":         {laughs, "limit of 500000"},
+		"aliases of long text": {
+			"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 70) + "]", "64 MiB",
+		},
 	} {
-		if _, report := Parse([]byte(test.text)); len(report.Errors) != 1 || !strings.Contains(report.Errors[0].Message, test.want) {
+		_, report := Parse([]byte(test.text))
+		if len(report.Errors) != 1 || !strings.Contains(report.Errors[0].Message, test.want) {
 			t.Errorf("%s: got %v", name, report.Errors)
 		}
 	}

@@ -113,9 +113,11 @@ func flannelPlugin(name string, withPolicy bool) NetworkPlugin {
 			return images
 		},
 		PriorityOption: "kube_flannel_priority_class_name",
-		Options:        []string{"flannel_iface", "flannel_backend_type", "flannel_backend_port", "flannel_backend_vni"},
-		Interfaces:     []string{"flannel"},
-		RunsFlannel:    true, NeedsBrNetfilter: true,
+		Options: []string{
+			"flannel_iface", "flannel_backend_type", "flannel_backend_port", "flannel_backend_vni",
+		},
+		Interfaces:  []string{"flannel"},
+		RunsFlannel: true, NeedsBrNetfilter: true,
 	}
 	if withPolicy {
 		plugin.Manifests = append(plugin.Manifests, "kube-router")

@@ -6,9 +6,10 @@ func keyNotes() map[string]string {
 	const kept = " A running cluster keeps its own."
 	const fixedRange = "; two ranges for dual stack. Cannot change."
 	return map[string]string{
-		"cluster_name":          "Names the kubeconfig's entries. Default `local`.",
-		"kubernetes_version":    "`v1.34.9`, `1.34` or RKE1's form. Default `" + DefaultKubernetes + "`." + kept,
-		"api_endpoint":          "Host or host:port of a load balancer for the API, used in the kubeconfig and the certificate.",
+		"cluster_name":       "Names the kubeconfig's entries. Default `local`.",
+		"kubernetes_version": "`v1.34.9`, `1.34` or RKE1's form. Default `" + DefaultKubernetes + "`." + kept,
+		"api_endpoint": "Host or host:port of a load balancer for the API, " +
+			"used in the kubeconfig and the certificate.",
 		"prefix_path":           "Goes before the hosts' `/etc/kubernetes` and `/var/lib` paths. Cannot change.",
 		"ssh_key_path":          "For each node and the bastion, unless it has its own key.",
 		"ssh_cert_path":         "For each node and the bastion that uses the cluster's key.",
@@ -54,7 +55,8 @@ func keyNotes() map[string]string {
 		"services.etcd.retention":     "How long they are kept, without `backup_config`. Default `72h`.",
 		"services.etcd.external_urls": "Needs `ca_cert`, `cert`, `key` and `path`, and no node with the etcd role.",
 
-		"services.etcd.backup_config.enabled":        "As in RKE1, false counts only if `interval_hours` or `retention` is left out.",
+		"services.etcd.backup_config.enabled": "As in RKE1, false counts only if `interval_hours` or " +
+			"`retention` is left out.",
 		"services.etcd.backup_config.interval_hours": "Default 12.",
 		"services.etcd.backup_config.retention":      "Intervals for which a snapshot is kept. Default 6.",
 		"services.etcd.backup_config.timeout":        "Seconds. Default 300.",
@@ -67,23 +69,29 @@ func keyNotes() map[string]string {
 		"services.kube-controller.cluster_cidr":             "Default `" + defaultClusterCIDR + "`" + fixedRange,
 		"services.kube-controller.service_cluster_ip_range": "Follows `kube-api`'s; a different one draws a warning.",
 
-		"services.kubelet.cluster_domain":               "Default `" + defaultClusterDomain + "`." + kept,
-		"services.kubelet.cluster_dns_server":           "Default: the tenth address of the service range. Cannot change.",
-		"services.kubelet.infra_container_image":        "Beats `system_images.pod_infra_container`.",
-		"services.kubelet.volume_tools":                 "Uses the larger kubelet image, which has the tools for CIFS, Ceph and making file systems.",
-		"services.kubelet.generate_serving_certificate": "With custom certificates, adds a request for each kubelet. Otherwise kubelets always have one.",
+		"services.kubelet.cluster_domain": "Default `" + defaultClusterDomain + "`." + kept,
+		"services.kubelet.cluster_dns_server": "Default: the tenth address of the service range. " +
+			"Cannot change.",
+		"services.kubelet.infra_container_image": "Beats `system_images.pod_infra_container`.",
+		"services.kubelet.volume_tools": "Uses the larger kubelet image, " +
+			"which has the tools for CIFS, Ceph and making file systems.",
+		"services.kubelet.generate_serving_certificate": "With custom certificates, adds a request for each kubelet. " +
+			"Otherwise kubelets always have one.",
 
 		"services.containerd.root":      "Where the pods' images and containers are stored.",
 		"services.containerd.extra_env": "`NAME=value`, such as a proxy for pulls.",
 
-		"cloud_provider.name":                "`external`, `external-aws` or `harvester`. In-tree providers are refused.",
+		"cloud_provider.name": "`external`, `external-aws` or `harvester`. " +
+			"In-tree providers are refused.",
 		"cloud_provider.customCloudProvider": "The content of the cloud config file.",
 
 		"upgrade_strategy.max_unavailable_worker":       "A count or a percentage. Default `10%`.",
 		"upgrade_strategy.max_unavailable_controlplane": "Default 1.",
 
-		"network.plugin":   "Default `flannel-policy`: flannel, with NetworkPolicy enforced. Cannot change, except between that and `flannel`. `weave` and `aci` are only kept where they run.",
-		"network.options":  "RKE1's interface, backend and priority class keys, and `calico_iface`; any other draws a warning.",
+		"network.plugin": "Default `flannel-policy`: flannel, with NetworkPolicy enforced. " +
+			"Cannot change, except between that and `flannel`. `weave` and `aci` are only kept where they run.",
+		"network.options": "RKE1's interface, backend and priority class keys, and `calico_iface`; " +
+			"any other draws a warning.",
 		"network.mtu":      "The pods' MTU.",
 		"network.manifest": "A local copy of the Canal or Calico manifest, in place of the download.",
 
@@ -91,15 +99,17 @@ func keyNotes() map[string]string {
 		"dns.hosts":                    "Names and the IP addresses that pods get for them.",
 		"dns.options":                  "`coredns_priority_class_name`.",
 		"dns.linear_autoscaler_params": "Sizes CoreDNS on each `rke up`; no autoscaler runs.",
-		"dns.nodelocal.ip_address":     "Turns on a DNS cache on each node. With provider `none`, pods ask this address and the cache is yours to run.",
+		"dns.nodelocal.ip_address": "Turns on a DNS cache on each node. " +
+			"With provider `none`, pods ask this address and the cache is yours to run.",
 
 		"ingress.provider":     "Default `traefik`." + kept + " `nginx` is retired upstream.",
 		"ingress.manifest":     "A local copy of the ingress-nginx manifest, in place of the download.",
 		"ingress.network_mode": "Default `hostPort`.",
-		"ingress.options":      "ingress-nginx's ConfigMap. Traefik gets the sizes, timeouts and forwarding options; any other draws a warning.",
-		"ingress.extra_args":   "Flags of the controller in use.",
-		"monitoring.provider":  "Default `metrics-server`." + kept,
-		"monitoring.options":   "Flags of metrics-server.",
+		"ingress.options": "ingress-nginx's ConfigMap. Traefik gets the sizes, timeouts and forwarding options; " +
+			"any other draws a warning.",
+		"ingress.extra_args":  "Flags of the controller in use.",
+		"monitoring.provider": "Default `metrics-server`." + kept,
+		"monitoring.options":  "Flags of metrics-server.",
 	}
 }
 

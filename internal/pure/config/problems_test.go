@@ -74,16 +74,31 @@ func errorCases() []problemCase {
 		{"services: {kubelet: {extra_env: ['A B=hunter2']}}", 2, "NAME=value"},
 		{"services: {kubelet: {extra_args: {a=hunter2: }}}", 2, "name: value"},
 		{"services: {kubelet: {extra_args: {network-plugin: cni}}}", 2, "gone since before Kubernetes 1.28"},
-		{"kubernetes_version: 1.35\nservices: {kubelet: {extra_args: {pod-infra-container-image: a}}}", 3, "gone since Kubernetes 1.35"},
-		{"kubernetes_version: 1.31\nservices: {kube-api: {extra_args: {disable-admission-plugins: PersistentVolumeLabel}}}", 3, "gone since Kubernetes 1.31"},
-		{"kubernetes_version: 1.29\nservices: {kubelet: {extra_args: {feature-gates: 'A=true,SeccompDefault=true'}}}", 3, "SeccompDefault is gone since Kubernetes 1.29"},
+		{
+			"kubernetes_version: 1.35\nservices: {kubelet: {extra_args: {pod-infra-container-image: a}}}", 3,
+			"gone since Kubernetes 1.35",
+		},
+		{
+			"kubernetes_version: 1.31\nservices: {kube-api: {extra_args: {disable-admission-plugins: " +
+				"PersistentVolumeLabel}}}", 3, "gone since Kubernetes 1.31",
+		},
+		{
+			"kubernetes_version: 1.29\nservices: {kubelet: {extra_args: {feature-gates: " +
+				"'A=true,SeccompDefault=true'}}}", 3, "SeccompDefault is gone since Kubernetes 1.29",
+		},
 		{"kubernetes_version: 1.34\nservices: {etcd: {extra_args: {enable-v2: false}}}", 3, "gone since etcd 3.6"},
-		{"services: {etcd: {extra_args: {snapshot-count: 1}, extra_env: [ETCD_SNAPSHOT_COUNT=1]}}", 2, "repeats the flag"},
+		{
+			"services: {etcd: {extra_args: {snapshot-count: 1}, extra_env: [ETCD_SNAPSHOT_COUNT=1]}}", 2,
+			"repeats the flag",
+		},
 		{"services: {etcd: {extra_args: {initial-cluster-state: new}}}", 2, "manages etcd's members"},
 		{"services: {etcd: {retention: 3d}}", 2, "longest unit is h"},
 		{"services: {etcd: {external_urls: ['https://e:2379']}}", 2, "ca_cert: is needed"},
 		{"services: {etcd: {backup_config: {s3backupconfig: {bucket_name: b}}}}", 2, "endpoint"},
-		{"services: {etcd: {backup_config: {s3backupconfig: {bucket_name: b, endpoint: e, custom_ca: ca.pem}}}}", 2, "not a PEM certificate"},
+		{
+			"services: {etcd: {backup_config: {s3backupconfig: {bucket_name: b, endpoint: e, custom_ca: ca.pem}}}}", 2,
+			"not a PEM certificate",
+		},
 		{"services: {kube-controller: {cluster_cidr: 10.42.0.0}}", 2, "not a range"},
 		{"network: {plugin: cilium}", 2, "not one of"},
 		{"dns: {hosts: {a: 'b }'}}", 2, "its IP address"},
@@ -129,7 +144,8 @@ func warningCases() []problemCase {
 func TestErrors(t *testing.T) {
 	for _, test := range errorCases() {
 		_, report := Parse([]byte(test.file()))
-		if !mentions(report.Errors, test.line, test.want) || mentions(append(report.Errors, report.Warnings...), test.line, "hunter2") {
+		if !mentions(report.Errors, test.line, test.want) ||
+			mentions(append(report.Errors, report.Warnings...), test.line, "hunter2") {
 			t.Errorf("%s\nwant %q on line %d, got %v", test.text, test.want, test.line, report)
 		}
 	}
@@ -137,7 +153,8 @@ func TestErrors(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for _, test := range warningCases() {
-		if _, report := Parse([]byte(test.file())); len(report.Errors) > 0 || !mentions(report.Warnings, test.line, test.want) {
+		_, report := Parse([]byte(test.file()))
+		if len(report.Errors) > 0 || !mentions(report.Warnings, test.line, test.want) {
 			t.Errorf("%s\nwant %q on line %d, got %v", test.text, test.want, test.line, report)
 		}
 	}
@@ -145,7 +162,8 @@ func TestWarnings(t *testing.T) {
 
 func TestEveryErrorIsReportedOnceAndNodesSurvive(t *testing.T) {
 	c, report := Parse([]byte(withNode("address: [b], role: worker") + "prefix_path: a\n"))
-	same(t, report.Err("f.yml").Error(), "f.yml:3: nodes[1].address: expected a single value (in quotes if it holds `: ` or brackets), but found a list\n"+
+	same(t, report.Err("f.yml").Error(), "f.yml:3: nodes[1].address: "+
+		"expected a single value (in quotes if it holds `: ` or brackets), but found a list\n"+
 		`f.yml:4: prefix_path: "a" must be an absolute path on the hosts`)
 	same(t, len(c.Nodes), 1)
 }

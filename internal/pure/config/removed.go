@@ -15,22 +15,27 @@ func removals() []removal {
 		{0, "kube-api", "", "insecure-port kubelet-https service-account-api-audiences enable-swagger-ui"},
 		{0, "kube-api", plugins, "PodSecurityPolicy PodPreset Initializers"},
 		{0, "kube-controller", "", "pod-eviction-timeout experimental-cluster-signing-duration"},
-		{0, "kubelet", "", "allow-privileged network-plugin container-runtime image-pull-progress-deadline dynamic-config-dir"},
+		{
+			0, "kubelet", "",
+			"allow-privileged network-plugin container-runtime image-pull-progress-deadline dynamic-config-dir",
+		},
 		{30, "kubelet", "", "azure-container-registry-config"},
 		{30, "kube-api", plugins, "SecurityContextDeny"},
 		{31, "kube-api", "", "cloud-provider-gce-lb-src-cidrs cloud-provider-gce-l7lb-src-cidrs"},
 		{31, "kube-api", plugins, "PersistentVolumeLabel"},
-		{31, "kube-controller", "", "horizontal-pod-autoscaler-upscale-delay horizontal-pod-autoscaler-downscale-delay " +
-			"volume-host-cidr-denylist volume-host-allow-local-loopback cloud-provider-gce-lb-src-cidrs"},
+		{31, "kube-controller", "",
+			"horizontal-pod-autoscaler-upscale-delay horizontal-pod-autoscaler-downscale-delay " +
+				"volume-host-cidr-denylist volume-host-allow-local-loopback cloud-provider-gce-lb-src-cidrs"},
 		{31, "kubelet", "", "keep-terminated-pod-volumes iptables-masquerade-bit iptables-drop-bit"},
 		{31, "kubeproxy", "", "proxy-port-range"},
 		{33, "kube-api", "", "cloud-provider cloud-config"},
 		{34, "kubelet", "", "cloud-config register-schedulable"},
 		{35, "kubelet", "", "pod-infra-container-image"},
 		{37, "kube-controller", "", "concurrent-service-syncs"},
-		{37, "kubelet", "", "containerd containerd-namespace application-metrics-count-limit boot-id-file container-hints " +
-			"enable-load-reader event-storage-age-limit event-storage-event-limit global-housekeeping-interval " +
-			"log-cadvisor-usage machine-id-file storage-driver-*"},
+		{37, "kubelet", "",
+			"containerd containerd-namespace application-metrics-count-limit boot-id-file container-hints " +
+				"enable-load-reader event-storage-age-limit event-storage-event-limit global-housekeeping-interval " +
+				"log-cadvisor-usage machine-id-file storage-driver-*"},
 		{6, "etcd", "", "enable-v2 experimental-enable-v2v3 proxy proxy-*"},
 		{7, "etcd", "", "discovery discovery-proxy experimental-*"},
 	}

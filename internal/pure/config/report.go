@@ -41,8 +41,8 @@ func (r Report) Err(path string) error {
 
 var (
 	// aboutComponents matches the errors at keys that say what runs, not how hosts are reached or where data lies.
-	aboutComponents = regexp.MustCompile(`^(kubernetes_version|cloud_provider|network|dns|ingress|monitoring|addons\w*|` +
-		`upgrade_strategy|authentication|authorization|` +
+	aboutComponents = regexp.MustCompile(`^(kubernetes_version|cloud_provider|network|dns|ingress|monitoring|` +
+		`addons\w*|upgrade_strategy|authentication|authorization|` +
 		`services\.(kube-api|kube-controller|scheduler|kubeproxy|(kubelet|etcd)\.extra_args\w*))[.:\[]`)
 	aboutDirectories = regexp.MustCompile(`^services\.(kubelet|etcd)\.extra_args\w*(:|\.(root|data|wal)-dir)`)
 )

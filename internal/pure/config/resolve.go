@@ -69,7 +69,8 @@ func (r *reader) checkPinnedVersions(at place, c *Cluster) {
 	for _, key := range sortedKeys(pins) {
 		tag, _ := TagVersion(pins[key])
 		if _, isRelease := newestPatch(tag); isRelease && !tag.sameMinor(c.Version()) {
-			r.fail(at.key(key), "its tag says Kubernetes 1.%d, and the cluster is to run %s; change it together with kubernetes_version, one minor at a time",
+			r.fail(at.key(key), "its tag says Kubernetes 1.%d, and the cluster is to run %s; "+
+				"change it together with kubernetes_version, one minor at a time",
 				tag.Minor, c.Version())
 		}
 	}
@@ -95,7 +96,8 @@ func resolveVersion(asked, running string) (Version, error) {
 }
 
 func notAVersion(text string) string {
-	return fmt.Sprintf("%s is not a version such as %s or 1.34; `rke config --list-version --all` lists them", quote(text), DefaultKubernetes)
+	return fmt.Sprintf("%s is not a version such as %s or 1.34; `rke config --list-version --all` lists them",
+		quote(text), DefaultKubernetes)
 }
 
 func unsupported(v Version) string {
@@ -103,9 +105,11 @@ func unsupported(v Version) string {
 	oldest, newest := all[0], all[len(all)-1]
 	advice := "choose one of those, or get a newer rke"
 	if v.Compare(oldest) < 0 {
-		advice = fmt.Sprintf("for a new cluster choose one of those; bring a running one to 1.%d with RKE1 first%s", oldest.Minor, stepsUnderRKE1(v, oldest))
+		advice = fmt.Sprintf("for a new cluster choose one of those; bring a running one to 1.%d with RKE1 first%s",
+			oldest.Minor, stepsUnderRKE1(v, oldest))
 	}
-	return fmt.Sprintf("Kubernetes %d.%d is not supported, only 1.%d to 1.%d are; %s", v.Major, v.Minor, oldest.Minor, newest.Minor, advice)
+	return fmt.Sprintf("Kubernetes %d.%d is not supported, only 1.%d to 1.%d are; %s",
+		v.Major, v.Minor, oldest.Minor, newest.Minor, advice)
 }
 
 // stepsUnderRKE1 pairs each minor on the way with a line of RKE1 that offers it.
@@ -126,13 +130,15 @@ func stepsUnderRKE1(from, to Version) string {
 	if len(steps) == 0 {
 		return ""
 	}
-	return ", by one `rke up` for each of " + strings.Join(steps, ", ") + ". RKE1's `rke config --list-version --all` has the full names"
+	return ", by one `rke up` for each of " + strings.Join(steps, ", ") +
+		". RKE1's `rke config --list-version --all` has the full names"
 }
 
 func (r *reader) checkUnchanged(root place, p, running Pinned) {
 	fixed := func(key, was, now string, same bool, why string) {
 		if was != "" && !same {
-			r.fail(root.at(key), "cannot change from %s to %s on a live cluster: %s. Set it back or leave it out; to change it, build a new cluster", was, now, why)
+			r.fail(root.at(key), "cannot change from %s to %s on a live cluster: %s. Set it back or leave it out; "+
+				"to change it, build a new cluster", was, now, why)
 		}
 	}
 	fixed("network.plugin", running.NetworkPlugin, p.NetworkPlugin,

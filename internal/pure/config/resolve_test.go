@@ -21,7 +21,10 @@ func resolved(t *testing.T, text string, running Pinned) *Cluster {
 }
 
 func adopted() Pinned {
-	return Pinned{"v1.29.6", PluginWeave, DNSKubeDNS, ProviderNone, IngressNginx, "10.1.0.0/16", "10.2.0.0/16", "10.2.0.3", "k8s.test", "/opt/rke"}
+	return Pinned{
+		"v1.29.6", PluginWeave, DNSKubeDNS, ProviderNone, IngressNginx, "10.1.0.0/16", "10.2.0.0/16", "10.2.0.3",
+		"k8s.test", "/opt/rke",
+	}
 }
 
 func TestResolve(t *testing.T) {
@@ -30,13 +33,17 @@ func TestResolve(t *testing.T) {
 		"10.42.0.0/16", "10.43.0.0/16", "10.43.0.10", "cluster.local", "/",
 	})
 	same(t, resolved(t, "", adopted()).Pinned(), adopted())
-	same(t, resolved(t, "kubernetes_version: 1.29\nprefix_path: /\nnetwork: {plugin: weave}\ndns: {provider: kube-dns}", adopted()).Pinned(), adopted())
+	const repeated = "kubernetes_version: 1.29\nprefix_path: /\nnetwork: {plugin: weave}\ndns: {provider: kube-dns}"
+	same(t, resolved(t, repeated, adopted()).Pinned(), adopted())
 	same(t, resolved(t, "kubernetes_version: 1.30", adopted()).KubernetesVersion, "v1.30.14")
 	same(t, resolved(t, "kubernetes_version: v1.31.2-rancher2-1", adopted()).KubernetesVersion, "v1.31.2")
-	same(t, resolved(t, "network: {plugin: flannel-policy}", Pinned{NetworkPlugin: PluginFlannel}).Network.Plugin, PluginDefault)
-	same(t, resolved(t, "services: {kube-api: {service_cluster_ip_range: 'fd00::/112, 10.96.0.0/12'}}", Pinned{}).Pinned().ClusterDNS, "fd00::a")
+	switched := resolved(t, "network: {plugin: flannel-policy}", Pinned{NetworkPlugin: PluginFlannel})
+	same(t, switched.Network.Plugin, PluginDefault)
+	dualStack := resolved(t, "services: {kube-api: {service_cluster_ip_range: 'fd00::/112, 10.96.0.0/12'}}", Pinned{})
+	same(t, dualStack.Pinned().ClusterDNS, "fd00::a")
 	resolved(t, "services: {kube-api: {extra_args: {cloud-config: a}}}", adopted())
-	resolved(t, "system_images: {kubelet: 'mine/kubelet:v1.29.1', kube_proxy: 'mine/proxy:v1.0.0', kube_scheduler: 'mine/scheduler:new'}", adopted())
+	resolved(t, "system_images: {kubelet: 'mine/kubelet:v1.29.1', kube_proxy: 'mine/proxy:v1.0.0', "+
+		"kube_scheduler: 'mine/scheduler:new'}", adopted())
 }
 
 func TestResolveRefuses(t *testing.T) {
@@ -47,14 +54,23 @@ func TestResolveRefuses(t *testing.T) {
 	}{
 		{"network: {plugin: canal}", adopted(), "network.plugin: cannot change from weave to canal"},
 		{"services: {kube-controller: {cluster_cidr: 10.42.0.0/16}}", adopted(), "cluster_cidr: cannot change"},
-		{"services: {kube-api: {service_cluster_ip_range: 10.43.0.0/16}}", adopted(), "service_cluster_ip_range: cannot change"},
+		{
+			"services: {kube-api: {service_cluster_ip_range: 10.43.0.0/16}}", adopted(),
+			"service_cluster_ip_range: cannot change",
+		},
 		{"services: {kubelet: {cluster_dns_server: 10.2.0.10}}", adopted(), "cluster_dns_server: cannot change"},
 		{"prefix_path: /data", adopted(), "prefix_path: cannot change"},
 		{"network: {plugin: weave}", Pinned{}, "no longer maintained"},
 		{"dns: {provider: kube-dns}", Pinned{}, "use coredns"},
 		{"services: {kube-api: {extra_args: {cloud-config: a}}}", Pinned{}, "gone since Kubernetes 1.33"},
-		{"kubernetes_version: 1.30\nsystem_images: {kubelet: 'mine/kubelet:v1.29.6-iscsi'}", adopted(), "system_images.kubelet: its tag says Kubernetes 1.29"},
-		{"system_images: {kube_apiserver: 'mine/api:v1.37.2'}", adopted(), "its tag says Kubernetes 1.37, and the cluster is to run v1.29.6"},
+		{
+			"kubernetes_version: 1.30\nsystem_images: {kubelet: 'mine/kubelet:v1.29.6-iscsi'}", adopted(),
+			"system_images.kubelet: its tag says Kubernetes 1.29",
+		},
+		{
+			"system_images: {kube_apiserver: 'mine/api:v1.37.2'}", adopted(),
+			"its tag says Kubernetes 1.37, and the cluster is to run v1.29.6",
+		},
 		{"", Pinned{KubernetesVersion: "v1.26.4-rancher2-1"}, "1.26 is not supported"},
 	} {
 		c, _ := Parse([]byte(oneNode + test.text))
@@ -100,9 +116,11 @@ system_images:
 	same(t, c.EtcdVersion(), Version{3, 6, 17})
 	same(t, c.EtcdImage(Version{3, 5, 33}), "mirror.test/k8s/coreos/etcd:v3.5.33")
 	same(t, c.HelperImage(), "mirror.test/k8s/library/busybox:1.37.0")
-	same(t, slices.DeleteFunc(c.ImageList(), func(image string) bool { return strings.HasPrefix(image, "mirror.test/k8s/") }), []string{"own.test/etcd:v3.6.17"})
+	mirrored := func(image string) bool { return strings.HasPrefix(image, "mirror.test/k8s/") }
+	same(t, slices.DeleteFunc(c.ImageList(), mirrored), []string{"own.test/etcd:v3.6.17"})
 
-	bare := resolved(t, "network: {plugin: none}\ndns: {provider: none}\ningress: {provider: none}\nmonitoring: {provider: none}", Pinned{})
+	bare := resolved(t, "network: {plugin: none}\ndns: {provider: none}\ningress: {provider: none}\n"+
+		"monitoring: {provider: none}", Pinned{})
 	same(t, bare.AddonImages(), []string{"registry.k8s.io/pause:3.10.2"})
 }
 
@@ -127,7 +145,8 @@ func TestMaxUnavailable(t *testing.T) {
 	both := func(workers, controlPlane int) [2]int { return [2]int{workers, controlPlane} }
 	same(t, both(clean(t, oneNode).MaxUnavailable(9, 3)), both(1, 1))
 	same(t, both(clean(t, oneNode).MaxUnavailable(39, 3)), both(3, 1))
-	same(t, both(clean(t, oneNode+"upgrade_strategy: {max_unavailable_worker: 4, max_unavailable_controlplane: 50%}").MaxUnavailable(9, 5)), both(4, 2))
+	tuned := clean(t, oneNode+"upgrade_strategy: {max_unavailable_worker: 4, max_unavailable_controlplane: 50%}")
+	same(t, both(tuned.MaxUnavailable(9, 5)), both(4, 2))
 }
 
 func TestPathsFor(t *testing.T) {
@@ -155,9 +174,12 @@ func TestDualStackFlannelNeedsAnInterfaceForIPv6Nodes(t *testing.T) {
 		{"2001:db8::1", "", Pinned{ClusterCIDR: "fd00:42::/56"}, false},
 		{"192.0.2.1", "", Pinned{ClusterCIDR: dual}, false},
 	} {
-		text := "nodes: [{address: a, user: u, role: [etcd, controlplane, worker], internal_address: '" + test.address + "'}]\n" + test.more
+		text := "nodes: [{address: a, user: u, role: [etcd, controlplane, worker], internal_address: '" + test.address +
+			"'}]\n" + test.more
 		_, report := parse([]byte(text), false, &test.running)
-		if err := report.Err("f.yml"); (err != nil) != test.refused || err != nil && !strings.Contains(err.Error(), "network.options.flannel_iface") {
+		err := report.Err("f.yml")
+		if (err != nil) != test.refused ||
+			err != nil && !strings.Contains(err.Error(), "network.options.flannel_iface") {
 			t.Errorf("%+v: got %v", test, err)
 		}
 	}
@@ -165,16 +187,21 @@ func TestDualStackFlannelNeedsAnInterfaceForIPv6Nodes(t *testing.T) {
 
 func TestARemovedGateStopsOnlyTheUpgradeThatLacksIt(t *testing.T) {
 	for version, refused := range map[string]bool{"1.36": false, "1.37": true} {
-		text := oneNode + "kubernetes_version: " + version + "\nservices: {scheduler: {extra_args: {feature-gates: SidecarContainers=true}}}"
-		if _, report := parse([]byte(text), false, &Pinned{KubernetesVersion: "v1.36.3"}); (len(report.Errors) > 0) != refused {
+		text := oneNode + "kubernetes_version: " + version +
+			"\nservices: {scheduler: {extra_args: {feature-gates: SidecarContainers=true}}}"
+		_, report := parse([]byte(text), false, &Pinned{KubernetesVersion: "v1.36.3"})
+		if (len(report.Errors) > 0) != refused {
 			t.Errorf("%s: got %v", version, report)
 		}
 	}
 }
 
 func TestTheKubeletIsNotSentToCRIDockerd(t *testing.T) {
-	for socket, kept := range map[string]string{"/var/run/cri-dockerd.sock": "", "/var/run/dockershim.sock": "", "/run/crio/crio.sock": "/run/crio/crio.sock"} {
-		c, report := Parse([]byte(oneNode + "services: {kubelet: {extra_args: {container-runtime-endpoint: " + socket + "}}}"))
+	for socket, kept := range map[string]string{
+		"/var/run/cri-dockerd.sock": "", "/var/run/dockershim.sock": "", "/run/crio/crio.sock": "/run/crio/crio.sock",
+	} {
+		c, report := Parse([]byte(oneNode +
+			"services: {kubelet: {extra_args: {container-runtime-endpoint: " + socket + "}}}"))
 		same(t, c.Services.Kubelet.ExtraArgs["container-runtime-endpoint"], kept)
 		same(t, len(report.Warnings), 1)
 	}

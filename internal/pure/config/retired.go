@@ -39,7 +39,8 @@ func whyRetired(path string) string {
 	case "nodes[].taints[].timeAdded", "authorization.options", "services.etcd.backup_config.safe_timestamp":
 		return noReader
 	case "private_registries[].ecr_credential_plugin":
-		return "rke fetches no ECR tokens; set `user: AWS` and `password: {from_env: NAME}` to the output of `aws ecr get-login-password`, and give the kubelet a credential provider for pods"
+		return "rke fetches no ECR tokens; set `user: AWS` and `password: {from_env: NAME}` " +
+			"to the output of `aws ecr get-login-password`, and give the kubelet a credential provider for pods"
 	case "services.kube-api.pod_security_policy":
 		return "Kubernetes 1.25 removed PodSecurityPolicy; use `pod_security_configuration: restricted`"
 	case "network.weave_network_provider":
@@ -51,7 +52,8 @@ func whyRetired(path string) string {
 	case "network.calico_network_provider":
 		return "Calico's manifests have no cloud setting; remove the key"
 	case "cloud_provider.useInstanceMetadataHostname":
-		return "rke does not ask the cloud for names; set each node's hostname_override to its instance's private DNS name"
+		return "rke does not ask the cloud for names; " +
+			"set each node's hostname_override to its instance's private DNS name"
 	}
 	return ""
 }
@@ -59,7 +61,8 @@ func whyRetired(path string) string {
 func whyImageRetired(image string) string {
 	switch image {
 	case "kubernetes":
-		return "there is no hyperkube image now; set kubernetes_version, or pin kube_apiserver, kube_controller_manager, kube_scheduler, kube_proxy and kubelet"
+		return "there is no hyperkube image now; set kubernetes_version, or pin kube_apiserver, " +
+			"kube_controller_manager, kube_scheduler, kube_proxy and kubelet"
 	case "alpine", "cert_downloader", "kubernetes_services_sidecar":
 		return "rke-tools is not used; pin helper, a BusyBox image, instead"
 	case "coredns_autoscaler":

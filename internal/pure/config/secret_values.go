@@ -8,7 +8,8 @@ import (
 
 var (
 	secretKey  = regexp.MustCompile(`(?i)pass|secret|token|credential|key|^value$|cloud_config`)
-	secretLine = regexp.MustCompile(`(?im)^[\s-]*"?[\w.-]*(?:password|secret|token|key|key-data)"?\s*[:=]\s*["']?([^\s"']{8,})`)
+	secretLine = regexp.MustCompile(`(?im)^[\s-]*"?[\w.-]*(?:password|secret|token|key|key-data)"?` +
+		`\s*[:=]\s*["']?([^\s"']{8,})`)
 )
 
 // Secrets lists the values that must not be shown, for taking them out of other programs' output.

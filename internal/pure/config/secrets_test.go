@@ -11,7 +11,9 @@ const withSecrets = `nodes:
   - {address: a, user: u, role: [etcd, controlplane, worker], ssh_key: {from_file: key}}
 private_registries: [{url: r.test, user: u, password: {from_file: password}}]
 services:
-  etcd: {backup_config: {s3backupconfig: {endpoint: e, bucket_name: b, access_key: a, secret_key: {from_env: RKE_TEST_SECRET}}}}
+  etcd:
+    backup_config:
+      s3backupconfig: {endpoint: e, bucket_name: b, access_key: a, secret_key: {from_env: RKE_TEST_SECRET}}
   kubelet: {extra_env: [PROXY: {from_env: RKE_TEST_SECRET}]}
   kube-api: {secrets_encryption_config: {enabled: true, custom_config: {keys: [secret: {from_env: RKE_TEST_SECRET}]}}}
 cloud_provider: {name: external, azureCloudProvider: {aadClientSecret: hunter2}}
@@ -40,14 +42,17 @@ func TestSecretsComeFromElsewhereAndAreRedacted(t *testing.T) {
 		t.Fatal(err)
 	}
 	redacted, err := json.Marshal(c.Redacted())
-	if err != nil || strings.Contains(string(redacted), "hunter2") || !strings.Contains(string(redacted), `"https://example.com/a.yaml"`) {
+	if err != nil || strings.Contains(string(redacted), "hunter2") ||
+		!strings.Contains(string(redacted), `"https://example.com/a.yaml"`) {
 		t.Errorf("redacted to %s, %v", redacted, err)
 	}
 	same(t, c.Nodes[0].SSHKey, "hunter2\nend\n")
 	same(t, c.PrivateRegistries[0].Password, " hunter2 ")
 	same(t, c.S3().SecretKey, "hunter2")
 	same(t, c.Services.Kubelet.ExtraEnv, []string{"PROXY=hunter2"})
-	same(t, c.Services.KubeAPI.SecretsEncryptionConfig.CustomConfig, map[string]any{"keys": []any{map[string]any{"secret": "hunter2"}}})
+	same(t, c.Services.KubeAPI.SecretsEncryptionConfig.CustomConfig, map[string]any{
+		"keys": []any{map[string]any{"secret": "hunter2"}},
+	})
 }
 
 func TestASecretFileIsReadExactlyOrRefused(t *testing.T) {

@@ -18,7 +18,8 @@ import (
 // parseYAML gives the file's first document, which is nil if the file is empty. It is false after an error.
 func (r *reader) parseYAML(data []byte) (*yaml.Node, bool) {
 	if len(data) > MaxFileSize {
-		r.errors.add(0, "the file is larger than the limit of %d MiB; move long manifests into addons_include", MaxFileSize>>20)
+		r.errors.add(0,
+			"the file is larger than the limit of %d MiB; move long manifests into addons_include", MaxFileSize>>20)
 		return nil, false
 	}
 	data, err := toUTF8(data)
@@ -39,7 +40,8 @@ func (r *reader) parseYAML(data []byte) (*yaml.Node, bool) {
 	}
 	err = decoder.Decode(&second)
 	if !errors.Is(err, io.EOF) && (err != nil || second.Content[0].ShortTag() != "!!null") {
-		r.warnings.add(second.Line, "only the first YAML document is read, and what follows it is ignored; remove the `---` line if the rest belongs to it")
+		r.warnings.add(second.Line, "only the first YAML document is read, and what follows it is ignored; "+
+			"remove the `---` line if the rest belongs to it")
 	}
 	return first.Content[0], true
 }
@@ -94,7 +96,8 @@ func (r *reader) syntaxError(data []byte, err error) {
 	if m := unknownAnchor.FindStringSubmatch(cause); m != nil {
 		// The name is left out: it may be a password that begins with a star.
 		before, _, _ := bytes.Cut(data, []byte("*"+m[1]))
-		r.errors.add(bytes.Count(before, []byte("\n"))+1, "a value that begins with * is an alias, and no anchor above has this name; put it in quotes if it is text")
+		r.errors.add(bytes.Count(before, []byte("\n"))+1,
+			"a value that begins with * is an alias, and no anchor above has this name; put it in quotes if it is text")
 		return
 	}
 	if strings.Contains(cause, "exceeded max depth") {

@@ -49,7 +49,8 @@ func (r *reader) checkLimits(root *yaml.Node) bool {
 			return false
 		}
 		if values > MaxValues || size > maxExpandedSize {
-			r.errors.add(line, "with its aliases expanded the file passes the limit of %d keys and values, or of %d MiB", MaxValues, maxExpandedSize>>20)
+			r.errors.add(line, "with its aliases expanded the file passes the limit of %d keys and values, "+
+				"or of %d MiB", MaxValues, maxExpandedSize>>20)
 			return false
 		}
 		for _, child := range n.Content {
@@ -73,7 +74,8 @@ func (r *reader) expand(n *yaml.Node) *value {
 	v := &value{line: n.Line, source: resolveAlias(n)}
 	n = v.source
 	if strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!") || n.Tag == "!!binary" {
-		r.errors.add(n.Line, "a value that begins with ! is a YAML tag, which rke does not read; put it in quotes if it is text")
+		r.errors.add(n.Line,
+			"a value that begins with ! is a YAML tag, which rke does not read; put it in quotes if it is text")
 	}
 	switch {
 	case n.Kind == yaml.SequenceNode:
@@ -98,7 +100,8 @@ func (r *reader) expandPair(into *value, key, val *yaml.Node) {
 	line := key.Line
 	switch key = resolveAlias(key); {
 	case key.Kind != yaml.ScalarNode:
-		r.errors.add(line, "a key must be plain text; if this is a {{ template }}, render it first, since rke expands none")
+		r.errors.add(line,
+			"a key must be plain text; if this is a {{ template }}, render it first, since rke expands none")
 	case key.ShortTag() == "!!merge":
 		r.inherit(into, r.expand(val), line)
 	default:
@@ -147,7 +150,8 @@ func (r *reader) inherit(into, from *value, line int) {
 			if old := into.index[e.key]; old == nil {
 				into.put(e)
 			} else if !old.inherited {
-				r.warnings.add(old.line, "%s is also set by the << on line %d; this one is used, though RKE1 used that one. Put << first", quote(e.key), line)
+				r.warnings.add(old.line, "%s is also set by the << on line %d; "+
+					"this one is used, though RKE1 used that one. Put << first", quote(e.key), line)
 			}
 		}
 	}

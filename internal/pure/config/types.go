@@ -29,23 +29,25 @@ type Cluster struct {
 	CloudProvider     CloudProvider     `yaml:"cloud_provider" json:"cloudProvider,omitzero"`
 	UpgradeStrategy   UpgradeStrategy   `yaml:"upgrade_strategy" json:"upgradeStrategy,omitzero"`
 
-	Network         Network    `yaml:"network" json:"network,omitzero"`
-	DNS             DNS        `yaml:"dns" json:"dns,omitzero"`
-	Ingress         Ingress    `yaml:"ingress" json:"ingress,omitzero"`
-	Monitoring      Monitoring `yaml:"monitoring" json:"monitoring,omitzero"`
-	Addons          string     `yaml:"addons" json:"addons,omitempty" rke:"secret"`
-	AddonsInclude   []string   `yaml:"addons_include" json:"addonsInclude,omitempty"`
-	AddonJobTimeout int        `yaml:"addon_job_timeout" json:"addonJobTimeout,omitempty"` // seconds; 0 if the file is silent
+	Network       Network    `yaml:"network" json:"network,omitzero"`
+	DNS           DNS        `yaml:"dns" json:"dns,omitzero"`
+	Ingress       Ingress    `yaml:"ingress" json:"ingress,omitzero"`
+	Monitoring    Monitoring `yaml:"monitoring" json:"monitoring,omitzero"`
+	Addons        string     `yaml:"addons" json:"addons,omitempty" rke:"secret"`
+	AddonsInclude []string   `yaml:"addons_include" json:"addonsInclude,omitempty"`
+	// AddonJobTimeout is in seconds, and 0 if the file is silent.
+	AddonJobTimeout int `yaml:"addon_job_timeout" json:"addonJobTimeout,omitempty"`
 
 	RotateEncryptionKey bool                `yaml:"rotate_encryption_key" json:"rotateEncryptionKey,omitempty"`
 	RotateCertificates  *RotateCertificates `yaml:"rotate_certificates" json:"rotateCertificates,omitempty"`
 
 	// Read so that old files load; each draws a message when set.
-	Restore                       Restore `yaml:"restore" json:"restore,omitzero"`
-	WinPrefixPath                 string  `yaml:"win_prefix_path" json:"winPrefixPath,omitempty"`
-	EnableCRIDockerd              *bool   `yaml:"enable_cri_dockerd" json:"enableCriDockerd,omitempty"`
-	CRIDockerdStreamServerAddress string  `yaml:"cri_dockerd_stream_server_address" json:"criDockerdStreamServerAddress,omitempty"`
-	CRIDockerdStreamServerPort    string  `yaml:"cri_dockerd_stream_server_port" json:"criDockerdStreamServerPort,omitempty"`
+	Restore          Restore `yaml:"restore" json:"restore,omitzero"`
+	WinPrefixPath    string  `yaml:"win_prefix_path" json:"winPrefixPath,omitempty"`
+	EnableCRIDockerd *bool   `yaml:"enable_cri_dockerd" json:"enableCriDockerd,omitempty"`
+
+	StreamAddress string `yaml:"cri_dockerd_stream_server_address" json:"criDockerdStreamServerAddress,omitempty"`
+	StreamPort    string `yaml:"cri_dockerd_stream_server_port" json:"criDockerdStreamServerPort,omitempty"`
 }
 
 // The roles of a node.
@@ -120,7 +122,8 @@ type Authentication struct {
 
 // Webhook is token authentication by a remote service.
 type Webhook struct {
-	ConfigFile   string `yaml:"config_file" json:"configFile,omitempty" rke:"secret"` // the file's content; empty means Rancher's kube-api-auth
+	// ConfigFile is the file's content. Empty means Rancher's kube-api-auth.
+	ConfigFile   string `yaml:"config_file" json:"configFile,omitempty" rke:"secret"`
 	CacheTimeout string `yaml:"cache_timeout" json:"cacheTimeout,omitempty"`
 }
 
@@ -155,10 +158,11 @@ type Restore struct {
 
 // UpgradeStrategy bounds how many nodes restart at once.
 type UpgradeStrategy struct {
-	MaxUnavailableWorker       string         `yaml:"max_unavailable_worker" json:"maxUnavailableWorker,omitempty"`
-	MaxUnavailableControlPlane string         `yaml:"max_unavailable_controlplane" json:"maxUnavailableControlplane,omitempty"`
-	Drain                      bool           `yaml:"drain" json:"drain,omitempty"`
-	NodeDrainInput             NodeDrainInput `yaml:"node_drain_input" json:"nodeDrainInput,omitzero"`
+	MaxUnavailableWorker       string `yaml:"max_unavailable_worker" json:"maxUnavailableWorker,omitempty"`
+	MaxUnavailableControlPlane string `yaml:"max_unavailable_controlplane" json:"maxUnavailableControlplane,omitempty"`
+
+	Drain          bool           `yaml:"drain" json:"drain,omitempty"`
+	NodeDrainInput NodeDrainInput `yaml:"node_drain_input" json:"nodeDrainInput,omitzero"`
 }
 
 // NodeDrainInput holds the options of a drain. Loading fills every field.
@@ -173,14 +177,17 @@ type NodeDrainInput struct {
 // CloudProvider names an external cloud controller and holds its config file.
 // The provider blocks keep the keys of cluster.yml: sections such as "global", and scalars inside them.
 type CloudProvider struct {
-	Name                        string         `yaml:"name" json:"name,omitempty"`
-	UseInstanceMetadataHostname bool           `yaml:"useInstanceMetadataHostname" json:"useInstanceMetadataHostname,omitempty"`
-	AWS                         map[string]any `yaml:"awsCloudProvider" json:"awsCloudProvider,omitempty" rke:"private"`
-	Azure                       map[string]any `yaml:"azureCloudProvider" json:"azureCloudProvider,omitempty" rke:"private"`
-	OpenStack                   map[string]any `yaml:"openstackCloudProvider" json:"openstackCloudProvider,omitempty" rke:"private"`
-	VSphere                     map[string]any `yaml:"vsphereCloudProvider" json:"vsphereCloudProvider,omitempty" rke:"private"`
-	Harvester                   map[string]any `yaml:"harvesterCloudProvider" json:"harvesterCloudProvider,omitempty" rke:"private"`
-	Custom                      string         `yaml:"customCloudProvider" json:"customCloudProvider,omitempty" rke:"secret"` // the file's content
+	Name string `yaml:"name" json:"name,omitempty"`
+
+	UseInstanceMetadataHostname bool `yaml:"useInstanceMetadataHostname" json:"useInstanceMetadataHostname,omitempty"`
+
+	AWS       map[string]any `yaml:"awsCloudProvider" json:"awsCloudProvider,omitempty" rke:"private"`
+	Azure     map[string]any `yaml:"azureCloudProvider" json:"azureCloudProvider,omitempty" rke:"private"`
+	OpenStack map[string]any `yaml:"openstackCloudProvider" json:"openstackCloudProvider,omitempty" rke:"private"`
+	VSphere   map[string]any `yaml:"vsphereCloudProvider" json:"vsphereCloudProvider,omitempty" rke:"private"`
+	Harvester map[string]any `yaml:"harvesterCloudProvider" json:"harvesterCloudProvider,omitempty" rke:"private"`
+	// Custom is the config file's content.
+	Custom string `yaml:"customCloudProvider" json:"customCloudProvider,omitempty" rke:"secret"`
 }
 
 // SystemImages pins images. Read the outcome from Cluster.Images, not from here.

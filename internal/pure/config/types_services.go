@@ -72,15 +72,17 @@ const (
 // KubeAPI is services.kube-api.
 type KubeAPI struct {
 	Service                  `yaml:",inline"`
-	ServiceClusterIPRange    string                  `yaml:"service_cluster_ip_range" json:"serviceClusterIpRange,omitempty"`
-	ServiceNodePortRange     string                  `yaml:"service_node_port_range" json:"serviceNodePortRange,omitempty"`
-	AlwaysPullImages         bool                    `yaml:"always_pull_images" json:"alwaysPullImages,omitempty"`
-	PodSecurityConfiguration string                  `yaml:"pod_security_configuration" json:"podSecurityConfiguration,omitempty"`
-	PodSecurityPolicy        bool                    `yaml:"pod_security_policy" json:"podSecurityPolicy,omitempty"`
-	SecretsEncryptionConfig  SecretsEncryptionConfig `yaml:"secrets_encryption_config" json:"secretsEncryptionConfig,omitzero"`
-	AuditLog                 AuditLog                `yaml:"audit_log" json:"auditLog,omitzero"`
-	EventRateLimit           EventRateLimit          `yaml:"event_rate_limit" json:"eventRateLimit,omitzero"`
-	AdmissionConfiguration   map[string]any          `yaml:"admission_configuration" json:"admissionConfiguration,omitempty"`
+	ServiceClusterIPRange    string `yaml:"service_cluster_ip_range" json:"serviceClusterIpRange,omitempty"`
+	ServiceNodePortRange     string `yaml:"service_node_port_range" json:"serviceNodePortRange,omitempty"`
+	AlwaysPullImages         bool   `yaml:"always_pull_images" json:"alwaysPullImages,omitempty"`
+	PodSecurityConfiguration string `yaml:"pod_security_configuration" json:"podSecurityConfiguration,omitempty"`
+	PodSecurityPolicy        bool   `yaml:"pod_security_policy" json:"podSecurityPolicy,omitempty"`
+
+	SecretsEncryptionConfig SecretsEncryptionConfig `yaml:"secrets_encryption_config" json:"secretsEncryptionConfig,omitzero"`
+	AuditLog                AuditLog                `yaml:"audit_log" json:"auditLog,omitzero"`
+	EventRateLimit          EventRateLimit          `yaml:"event_rate_limit" json:"eventRateLimit,omitzero"`
+
+	AdmissionConfiguration map[string]any `yaml:"admission_configuration" json:"admissionConfiguration,omitempty"`
 }
 
 // SecretsEncryptionConfig turns encryption at rest on or off. With neither Enabled nor Disabled, a cluster keeps
@@ -122,9 +124,10 @@ type EventRateLimit struct {
 
 // KubeController is services.kube-controller.
 type KubeController struct {
-	Service               `yaml:",inline"`
-	ClusterCIDR           string `yaml:"cluster_cidr" json:"clusterCidr,omitempty"`
-	ServiceClusterIPRange string `yaml:"service_cluster_ip_range" json:"serviceClusterIpRange,omitempty"` // equals kube-api's once resolved
+	Service     `yaml:",inline"`
+	ClusterCIDR string `yaml:"cluster_cidr" json:"clusterCidr,omitempty"`
+	// ServiceClusterIPRange equals kube-api's once resolved.
+	ServiceClusterIPRange string `yaml:"service_cluster_ip_range" json:"serviceClusterIpRange,omitempty"`
 }
 
 // Scheduler is services.scheduler.
@@ -134,10 +137,11 @@ type Scheduler struct {
 
 // Kubelet is services.kubelet.
 type Kubelet struct {
-	Service                    `yaml:",inline"`
-	ClusterDomain              string `yaml:"cluster_domain" json:"clusterDomain,omitempty"`
-	ClusterDNSServer           string `yaml:"cluster_dns_server" json:"clusterDnsServer,omitempty"`
-	InfraContainerImage        string `yaml:"infra_container_image" json:"infraContainerImage,omitempty"` // read the outcome from Images().Pause
+	Service          `yaml:",inline"`
+	ClusterDomain    string `yaml:"cluster_domain" json:"clusterDomain,omitempty"`
+	ClusterDNSServer string `yaml:"cluster_dns_server" json:"clusterDnsServer,omitempty"`
+	// Read the outcome of InfraContainerImage from Images().Pause.
+	InfraContainerImage        string `yaml:"infra_container_image" json:"infraContainerImage,omitempty"`
 	FailSwapOn                 bool   `yaml:"fail_swap_on" json:"failSwapOn,omitempty"`
 	GenerateServingCertificate bool   `yaml:"generate_serving_certificate" json:"generateServingCertificate,omitempty"`
 	VolumeTools                bool   `yaml:"volume_tools" json:"volumeTools,omitempty"`

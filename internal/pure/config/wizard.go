@@ -146,7 +146,9 @@ func (w *wizard) askNode(others []Node) Node {
 	if n.SSHKeyPath = w.ask("SSH private key of "+n.Address+" (a path)", "", nil); n.SSHKeyPath == "" {
 		n.SSHKey = w.askKeyText(n.Address)
 	}
-	n.User = w.ask("SSH user of "+n.Address, "ubuntu", func(r *reader, s *string) { r.checkLogin(place{}, s, new(string)) })
+	n.User = w.ask("SSH user of "+n.Address, "ubuntu", func(r *reader, s *string) {
+		r.checkLogin(place{}, s, new(string))
+	})
 	n.Role = w.askRoles(n.Address)
 	n.HostnameOverride = w.ask("Node name of "+n.Address+", if not its address", "", func(r *reader, s *string) {
 		named := Node{Address: n.Address, HostnameOverride: *s}
@@ -207,7 +209,8 @@ func (w *wizard) askSettings(c *Cluster) {
 	plugins := keyChoices()["network.plugin"]
 	c.Network.Plugin = w.askChange("Network plugin ("+strings.Join(plugins, ", ")+")", PluginDefault, oneOf(plugins...))
 	c.Authentication.Strategy = w.askChange("Authentication strategy", "x509", oneOf("x509", "x509|webhook"))
-	c.Authorization.Mode = w.askChange("Authorization mode (rbac, none)", AuthorizationRBAC, oneOf(AuthorizationRBAC, AuthorizationNone))
+	c.Authorization.Mode = w.askChange("Authorization mode (rbac, none)", AuthorizationRBAC,
+		oneOf(AuthorizationRBAC, AuthorizationNone))
 	c.KubernetesVersion = w.ask("Kubernetes version", DefaultKubernetes, func(r *reader, s *string) {
 		if v, ok := TagVersion(*s); ok { // RKE1 asked for a hyperkube image here
 			*s = v.String()
@@ -215,7 +218,8 @@ func (w *wizard) askSettings(c *Cluster) {
 		r.checkVersion(place{}, &Cluster{KubernetesVersion: *s})
 	})
 	s := &c.Services
-	s.Kubelet.ClusterDomain = w.askChange("Cluster domain", defaultClusterDomain, must(isHostName, "give a domain name"))
+	s.Kubelet.ClusterDomain = w.askChange("Cluster domain", defaultClusterDomain,
+		must(isHostName, "give a domain name"))
 	isRange := must(func(s string) bool { return dnsAddressIn(s) != "" }, "give a range such as 10.50.0.0/16")
 	s.KubeAPI.ServiceClusterIPRange = w.askChange("Service address range", defaultServiceCIDR, isRange)
 	s.KubeController.ClusterCIDR = w.askChange("Pod address range", defaultClusterCIDR, isRange)

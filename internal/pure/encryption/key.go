@@ -108,7 +108,8 @@ func (l keyList) keyring(kind string, sizes ...int) (keyring, error) {
 		}
 		secret, err := base64.StdEncoding.DecodeString(k.Secret)
 		if err != nil || !slices.Contains(sizes, len(secret)) {
-			return nil, fmt.Errorf("the secret of %s key %q is not a key in base64: `head -c 32 /dev/urandom | base64` makes one", kind, k.Name)
+			return nil, fmt.Errorf("the secret of %s key %q is not a key in base64: "+
+				"`head -c 32 /dev/urandom | base64` makes one", kind, k.Name)
 		}
 		ring = append(ring, key{kind: kind, name: k.Name, secret: base64.StdEncoding.EncodeToString(secret)})
 	}

@@ -99,7 +99,8 @@ func patternsOf(e entry) ([]string, error) {
 		case resource == "" || name == "*" || name != strings.ToLower(name) || group == "*" && resource != "*":
 			return nil, fmt.Errorf("%q is not a resource: write it like secrets, deployments.apps, *.apps or *.*", name)
 		case group == "events.k8s.io" || group == "extensions":
-			return nil, fmt.Errorf("%q cannot be encrypted under that name: Kubernetes stores it in another group", name)
+			return nil,
+				fmt.Errorf("%q cannot be encrypted under that name: Kubernetes stores it in another group", name)
 		case group == "" && resource != "*":
 			name = resource
 		}
@@ -153,7 +154,8 @@ func (r rules) entries() []entry {
 func (r rules) render() (string, error) {
 	entries := r.entries()
 	if err := checkPluginNames(entries); err != nil {
-		return "", fmt.Errorf("the change needs a step in which %w: give the resources that move an item of their own, whose kms provider has a new name", err)
+		return "", fmt.Errorf("the change needs a step in which %w: "+
+			"give the resources that move an item of their own, whose kms provider has a new name", err)
 	}
 	return render(entries)
 }

@@ -86,7 +86,8 @@ func checkReusedNames(old, next keyring) error {
 		if k.plugin != nil {
 			part = "endpoint"
 		}
-		return fmt.Errorf("the %s of %s key %q differs from the one that the cluster's data is encrypted with: give the new key a new name", part, k.kind, k.name)
+		return fmt.Errorf("the %s of %s key %q differs from the one that the cluster's data is encrypted with: "+
+			"give the new key a new name", part, k.kind, k.name)
 	}
 	return nil
 }

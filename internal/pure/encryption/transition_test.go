@@ -56,7 +56,8 @@ func matches(pattern, resource string) bool {
 	return pattern == resource || pattern == "*."+group || pattern == "*.*"
 }
 
-// server models an API server apart from the package's own rules: the first matching item wins. The first result writes.
+// server models an API server apart from the package's own rules: the first matching item wins.
+// The first result writes.
 func server(config, resource string) []string {
 	var doc document
 	if err := yaml.Unmarshal([]byte(config), &doc); err != nil {
@@ -78,11 +79,14 @@ func server(config, resource string) []string {
 }
 
 func drawConfig(t *rapid.T) string {
-	pool := []string{plain, keyed(aescbc, "a", 1), keyed(aescbc, "b", 2), keyed(aesgcm, "a", 3), keyed(secretbox, "c", 4)}
+	pool := []string{
+		plain, keyed(aescbc, "a", 1), keyed(aescbc, "b", 2), keyed(aesgcm, "a", 3), keyed(secretbox, "c", 4),
+	}
 	var items []string
 	for _, pattern := range []string{"secrets", "configmaps", "deployments.apps", "'*.apps'", "'*.'", "'*.*'"} {
 		if rapid.IntRange(0, 2).Draw(t, "listed") == 0 {
-			items = append(items, item(pattern, rapid.SliceOfNDistinct(rapid.SampledFrom(pool), 1, 3, rapid.ID).Draw(t, pattern)...))
+			items = append(items,
+				item(pattern, rapid.SliceOfNDistinct(rapid.SampledFrom(pool), 1, 3, rapid.ID).Draw(t, pattern)...))
 		}
 	}
 	return configOf(items...)
@@ -95,7 +99,9 @@ func TestNothingIsEverUnreadable(t *testing.T) {
 		if from != to && stages[len(stages)-1].Config != to {
 			t.Fatal("the last stage is not the target")
 		}
-		for _, resource := range []string{"secrets", "configmaps", "pods", "deployments.apps", "daemonsets.apps", "jobs.batch"} {
+		for _, resource := range []string{
+			"secrets", "configmaps", "pods", "deployments.apps", "daemonsets.apps", "jobs.batch",
+		} {
 			previous := server(from, resource)
 			stored := slices.Clone(previous)
 			for i, stage := range stages {
@@ -122,12 +128,15 @@ func TestNothingIsEverUnreadable(t *testing.T) {
 func TestTransitionsTakeNoNeedlessStage(t *testing.T) {
 	managed, withKMS := must(Generate()), configOf(item("secrets, configmaps", plugin))
 	for name, c := range map[string]struct{ from, to, want string }{
-		"nothing":       {managed, managed, ""},
-		"enable":        {"", managed, "[][secrets]"},
-		"disable":       {managed, "", "[secrets][]"},
-		"rotate":        {managed, must(Generate()), "[][secrets][]"},
-		"enable KMS":    {"", withKMS, "[][configmaps secrets][]"},
-		"add a reader":  {configOf(item("secrets", keyed(aescbc, "a", 1))), configOf(item("secrets", keyed(aescbc, "a", 1), plain)), "[]"},
+		"nothing":    {managed, managed, ""},
+		"enable":     {"", managed, "[][secrets]"},
+		"disable":    {managed, "", "[secrets][]"},
+		"rotate":     {managed, must(Generate()), "[][secrets][]"},
+		"enable KMS": {"", withKMS, "[][configmaps secrets][]"},
+		"add a reader": {
+			configOf(item("secrets", keyed(aescbc, "a", 1))), configOf(item("secrets", keyed(aescbc, "a", 1), plain)),
+			"[]",
+		},
 		"a KMS timeout": {withKMS, strings.Replace(withKMS, "name:", "timeout: 9s, name:", 1), "[]"},
 	} {
 		got := ""
@@ -142,11 +151,16 @@ func TestTransitionsTakeNoNeedlessStage(t *testing.T) {
 
 func TestUnsafeTransitionsAreRefused(t *testing.T) {
 	for want, c := range map[string][2]string{
-		"give the new key a new name": {configOf(item("secrets", keyed(aescbc, "a", 1))), configOf(item("'*.*'", keyed(aescbc, "a", 2)))},
-		"an item of their own":        {configOf(item("secrets", plugin)), configOf(item("secrets, configmaps", plugin))},
-		"running encryption config":   {"secret: [" + secretOf(1), ""},
+		"give the new key a new name": {
+			configOf(item("secrets", keyed(aescbc, "a", 1))), configOf(item("'*.*'", keyed(aescbc, "a", 2))),
+		},
+		"an item of their own": {
+			configOf(item("secrets", plugin)), configOf(item("secrets, configmaps", plugin)),
+		},
+		"running encryption config": {"secret: [" + secretOf(1), ""},
 	} {
-		if _, err := Transition(c[0], c[1]); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secretOf(1)) {
+		_, err := Transition(c[0], c[1])
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secretOf(1)) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -21,7 +21,8 @@ const containerd2From = 36
 
 func (c *Checker) checkEngine(r *Report, h *plan.Host) {
 	if h.Disk.System.ContainerdPath == "" {
-		r.Add(h, c.changing(h), "containerd is absent", "there is no containerd program beside dockerd or in the usual directories",
+		r.Add(h, c.changing(h), "containerd is absent",
+			"there is no containerd program beside dockerd or in the usual directories",
 			"install the containerd package that goes with Docker")
 	}
 	if c.options.SkipDockerVersion || !c.changing(h) {

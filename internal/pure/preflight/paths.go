@@ -124,12 +124,14 @@ func (r *Report) AddBlocked(blocked []Path) {
 		ports[pair] = append(ports[pair], portName(p.Port))
 	}
 	for _, pair := range pairs {
-		detail := fmt.Sprintf("%s cannot reach %s at %s", pair.From.Name(), strings.Join(ports[pair], ", "), pair.To.Node.InternalAddress)
+		detail := fmt.Sprintf("%s cannot reach %s at %s", pair.From.Name(), strings.Join(ports[pair], ", "),
+			pair.To.Node.InternalAddress)
 		if pair.Port.UDP {
 			r.Add(pair.To, false, "port may be blocked", detail+", or only the ICMP answer is dropped",
 				"if pods cannot reach those on other nodes, open it between all hosts")
 		} else {
-			r.Add(pair.To, true, "port blocked", detail, "open it in the firewalls on and between the hosts, or skip this with --disable-port-check")
+			r.Add(pair.To, true, "port blocked", detail,
+				"open it in the firewalls on and between the hosts, or skip this with --disable-port-check")
 		}
 	}
 }

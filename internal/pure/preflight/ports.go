@@ -98,7 +98,8 @@ func (c *Checker) checkFreePorts(r *Report, h *plan.Host) {
 		if l.port.UDP {
 			flags = "-lunp"
 		}
-		r.Add(h, c.gains(h, l.on) && !l.optional, "port in use", fmt.Sprintf("another program has %s, which %s needs", portName(l.port), cmp.Or(l.addon, l.container)),
+		r.Add(h, c.gains(h, l.on) && !l.optional, "port in use",
+			fmt.Sprintf("another program has %s, which %s needs", portName(l.port), cmp.Or(l.addon, l.container)),
 			fmt.Sprintf("find it with `ss %s sport = :%d` and stop it", flags, l.port.Number))
 	}
 }

@@ -47,7 +47,9 @@ func (r *Report) Add(h *plan.Host, refuse bool, cause, detail, remedy string) {
 	if refuse {
 		list = &r.Problems
 	}
-	*list = append(*list, Finding{Host: h.Name(), Address: h.Node.Address, Cause: cause, Detail: detail, Remedy: remedy})
+	*list = append(*list, Finding{
+		Host: h.Name(), Address: h.Node.Address, Cause: cause, Detail: detail, Remedy: remedy,
+	})
 }
 
 // Sort brings each host's findings together.

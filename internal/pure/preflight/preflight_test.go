@@ -26,7 +26,9 @@ func world(t *testing.T, count int) *plan.World {
 	file.KubernetesVersion, file.Nodes = "v1.34.3", nil
 	for i := range count {
 		address := fmt.Sprintf("192.168.%d.%d", i/200, 1+i%200)
-		n := config.Node{Address: address, InternalAddress: address, HostnameOverride: fmt.Sprintf("n%04d", i), Role: allRoles()}
+		n := config.Node{
+			Address: address, InternalAddress: address, HostnameOverride: fmt.Sprintf("n%04d", i), Role: allRoles(),
+		}
 		if i >= 3 {
 			n.Role = []string{config.RoleWorker}
 		}
@@ -40,8 +42,12 @@ func world(t *testing.T, count int) *plan.World {
 	w.SetConfig(resolved)
 	for _, h := range w.Hosts {
 		h.Unreachable, h.Instances = "", map[string]machine.Instance{}
-		h.Engine = machine.Engine{ID: h.Name(), Version: "26.1.5+dfsg1", ContainerdVersion: "v2.1.5", Arch: "amd64", MemoryBytes: 4 * gibibyte}
-		h.Disk.System = machine.System{MachineID: h.Name(), ContainerdPath: "/usr/bin/containerd", FreeBytes: 50 * gibibyte,
+		h.Engine = machine.Engine{
+			ID: h.Name(), Version: "26.1.5+dfsg1", ContainerdVersion: "v2.1.5", Arch: "amd64",
+			MemoryBytes: 4 * gibibyte,
+		}
+		h.Disk.System = machine.System{MachineID: h.Name(), ContainerdPath: "/usr/bin/containerd",
+			FreeBytes: 50 * gibibyte,
 			Addresses: []machine.Address{address("eth0", h.Node.Address+"/16")}}
 	}
 	return w
@@ -55,7 +61,8 @@ func address(name, prefix string) machine.Address {
 func found(w *plan.World, members int) {
 	recorded := *w.Config
 	recorded.Nodes = slices.Clone(recorded.Nodes[:members])
-	w.Record.Config, w.Record.Etcd.Stage, w.Record.Pinned.KubernetesVersion = &recorded, record.Formed, recorded.KubernetesVersion
+	w.Record.Config, w.Record.Etcd.Stage = &recorded, record.Formed
+	w.Record.Pinned.KubernetesVersion = recorded.KubernetesVersion
 	for _, h := range w.Hosts[:members] {
 		for _, s := range listeners(w.Config) {
 			if s.on(h.Node) {
@@ -186,7 +193,9 @@ func TestOnlyImagesNewToAHostOrTheClusterAreAskedFor(t *testing.T) {
 	w.Config.SystemImages.CoreDNS = "example.test/dns:2"
 	w.Hosts[3].Engine.Arch = "arm64"
 	w.Hosts[3].AddImage(images.Kubelet)
-	want := []string{"n0000 example.test/dns:2", "n0003 " + images.KubeProxy, "n0003 " + images.APIProxy, "n0003 example.test/dns:2"}
+	want := []string{
+		"n0000 example.test/dns:2", "n0003 " + images.KubeProxy, "n0003 " + images.APIProxy, "n0003 example.test/dns:2",
+	}
 	if diff := cmp.Diff(want, asked()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

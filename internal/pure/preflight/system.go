@@ -41,7 +41,8 @@ func (c *Checker) checkKernel(r *Report, h *plan.Host) {
 	unneeded := func(name string) bool { return !needsModule(c.world.Config, name) }
 	modules := slices.DeleteFunc(slices.Clone(system.MissingModules), unneeded)
 	if len(modules) > 0 {
-		r.Add(h, c.newRuntime(h), "kernel module missing", fmt.Sprintf("kernel %s has no %s", h.Engine.Kernel, strings.Join(modules, ", ")),
+		r.Add(h, c.newRuntime(h), "kernel module missing",
+			fmt.Sprintf("kernel %s has no %s", h.Engine.Kernel, strings.Join(modules, ", ")),
 			"install the kernel's extra modules, or reboot if the kernel was upgraded")
 	}
 	if missing := system.MissingControllers; len(missing) > 0 {
@@ -74,7 +75,8 @@ func (c *Checker) checkMemory(r *Report, h *plan.Host) {
 func (c *Checker) checkDisk(r *Report, h *plan.Host) {
 	if free := h.Disk.System.FreeBytes; free < advisedDisk {
 		// Zero is also what a root that could not be measured gives.
-		r.Add(h, free > 0 && free < minDisk && c.changing(h), "too little disk", size(free)+" is free in "+h.Engine.RootDir,
+		r.Add(h, free > 0 && free < minDisk && c.changing(h), "too little disk",
+			size(free)+" is free in "+h.Engine.RootDir,
 			"make "+size(advisedDisk)+" or more free for images")
 	}
 }
@@ -86,7 +88,8 @@ func (c *Checker) checkClock(r *Report, h *plan.Host) {
 	}
 	if offset.Abs() >= noticeableSkew {
 		r.Add(h, offset <= -certificateBackdate && c.gainsRole(h), "clock skew",
-			fmt.Sprintf("its clock is %s %s this machine's, and certificates and tokens go by the clock", offset.Abs().Round(time.Second), direction),
+			fmt.Sprintf("its clock is %s %s this machine's, and certificates and tokens go by the clock",
+				offset.Abs().Round(time.Second), direction),
 			"set both by NTP")
 	}
 }
@@ -105,10 +108,11 @@ func (c *Checker) checkIdentities(r *Report) {
 		earlier := byID[id]
 		byID[id] = append(earlier, h)
 		if i := slices.IndexFunc(earlier, func(other *plan.Host) bool { return plan.SameMachine(h, other) }); i >= 0 {
-			r.Add(h, c.IsNew(h) || c.IsNew(earlier[i]), "one machine listed twice", "it is the same machine as "+earlier[i].Label(),
-				"keep one entry in cluster.yml, with all of its roles")
+			r.Add(h, c.IsNew(h) || c.IsNew(earlier[i]), "one machine listed twice",
+				"it is the same machine as "+earlier[i].Label(), "keep one entry in cluster.yml, with all of its roles")
 		} else if len(earlier) > 0 && id[0] != "" && (c.IsNew(h) || slices.ContainsFunc(earlier, c.IsNew)) {
-			r.Add(h, false, "cloned machine ID", "its /etc/machine-id is also that of "+earlier[0].Label()+", so their overlay interfaces can get one MAC address",
+			r.Add(h, false, "cloned machine ID", "its /etc/machine-id is also that of "+earlier[0].Label()+
+				", so their overlay interfaces can get one MAC address",
 				"delete the file, run systemd-machine-id-setup and reboot")
 		}
 	}
