@@ -76,9 +76,9 @@ func (n node) containerdConfig() string {
 		"ShimCgroup", "/"+machine.ShimCgroup, "SystemdCgroup", n.Engine.CgroupDriver == "systemd")
 	doc.table(criPlugin+".registry", "config_path", machine.RuntimeDir+"/certs.d")
 	// Only the pause image is pulled without the kubelet's logins.
-	if host, login, ok := loginFor(n.Cluster, n.images.Pause); ok {
-		doc.table(criPlugin+".registry.configs."+tomlValue(host)+".auth",
-			"username", login.User, "password", login.Password)
+	if user, password := LoginFor(n.Cluster, n.images.Pause); user != "" {
+		server := tomlValue(serverOfImage(n.images.Pause))
+		doc.table(criPlugin+".registry.configs."+server+".auth", "username", user, "password", password)
 	}
 	return doc.String()
 }

@@ -39,19 +39,27 @@ func serverOf(registry string) string {
 	return registry
 }
 
-// loginFor finds the login for an image, and the host that containerd will present it to.
-func loginFor(c *config.Cluster, image string) (string, config.PrivateRegistry, bool) {
+// LoginFor picks the login of an image's registry. Both results are empty if there is none.
+func LoginFor(c *config.Cluster, image string) (user, password string) {
 	named, err := reference.ParseNormalizedNamed(image)
 	if err != nil {
-		return "", config.PrivateRegistry{}, false
+		return "", ""
 	}
-	host := canonicalRegistry(reference.Domain(named))
-	login, ok := bestLogin(c, host, reference.Path(named))
-	return serverOf(host), login, ok
+	login := bestLogin(c, reference.Domain(named), reference.Path(named))
+	return login.User, login.Password
 }
 
-// bestLogin chooses among a host's logins as package docker does: the longest path that fits, then none, then the last.
-func bestLogin(c *config.Cluster, host, name string) (login config.PrivateRegistry, found bool) {
+// serverOfImage is the host that containerd pulls an image from.
+func serverOfImage(image string) string {
+	named, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return ""
+	}
+	return serverOf(canonicalRegistry(reference.Domain(named)))
+}
+
+// bestLogin chooses among a host's logins: the longest path that fits, then none, then the last.
+func bestLogin(c *config.Cluster, host, name string) (login config.PrivateRegistry) {
 	best := 0
 	for _, registry := range c.PrivateRegistries {
 		if registry.User == "" || canonicalRegistry(registry.Host()) != canonicalRegistry(host) {
@@ -62,10 +70,10 @@ func bestLogin(c *config.Cluster, host, name string) (login config.PrivateRegist
 			fit = len(folder)
 		}
 		if fit >= best {
-			login, found, best = registry, true, fit
+			login, best = registry, fit
 		}
 	}
-	return login, found
+	return login
 }
 
 // podLogins is the kubelet's config.json, or empty if no registry has a login.
@@ -77,7 +85,7 @@ func podLogins(c *config.Cluster) (string, error) {
 		}
 		key := canonicalRegistry(registry.Host())
 		// One login serves the whole host, and any other only its own path.
-		if general, _ := bestLogin(c, key, ""); general.URL != registry.URL && registry.URL != registry.Host() {
+		if general := bestLogin(c, key, ""); general.URL != registry.URL && registry.URL != registry.Host() {
 			key += strings.TrimPrefix(registry.URL, registry.Host())
 		} else if key == dockerHub {
 			key = "https://index.docker.io/v1/"

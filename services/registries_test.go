@@ -10,8 +10,13 @@ func TestEachPathOfARegistryHasItsLogin(t *testing.T) {
 - {url: r.example/k8s, user: a, password: a, is_default: true}
 - {url: r.example/apps, user: b, password: b}
 `)
-	_, pause, _ := loginFor(c, c.Images().Pause)
-	expect(t, "the pause image's login", pause.User, "a")
+	for image, want := range map[string]string{
+		c.Images().Pause: "a", "r.example/apps/web:1": "b", "r.example/k8s-other/x": "b",
+		"busybox": "", "not an image": "",
+	} {
+		user, _ := LoginFor(c, image)
+		expect(t, "the login of "+image, user, want)
+	}
 
 	text, err := podLogins(c)
 	var file map[string]map[string]map[string]string

@@ -61,7 +61,7 @@ func errorCases() []problemCase {
 		{withNode("address: b, role: worker, labels: {a: b c}"), 3, `the value "b c"`},
 		{withNode("address: b, role: worker, taints: [{key: a}]"), 3, "needs an effect"},
 		{"kubernetes_version: v1.27.16-rancher1-1", 2, "with RKE1 first"},
-		{"kubernetes_version: 1.38", 2, "newer rke"},
+		{"kubernetes_version: 1.99", 2, "newer rke"},
 		{"kubernetes_version: latest", 2, "not a version"},
 		{"prefix_path: opt", 2, "absolute"},
 		{"prefix_path: /a:/b", 2, "colon"},
