@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 
+	"rke/internal/client/etcd"
 	"rke/internal/pure/machine"
 )
 
@@ -157,7 +158,7 @@ func (r *surveyReader) hearWAL(value string) error {
 		return errors.New("no such directory was asked for")
 	}
 	head, err := unhex(dump)
-	r.disk.WALs[r.walDirs[index]] = machine.ParseWAL(head)
+	r.disk.WALs[r.walDirs[index]] = etcd.ParseWAL(head)
 	return err
 }
 

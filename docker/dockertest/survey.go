@@ -4,14 +4,12 @@ package dockertest
 import (
 	"archive/tar"
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
+	"rke/internal/client/etcd"
 	"rke/internal/pure/machine"
 )
 
@@ -27,7 +25,11 @@ func EncodeSurvey(w io.Writer, walDirs []string, disk machine.Disk) error {
 	encodeSystem(&out, disk.System)
 	for index, dir := range walDirs {
 		if wal, found := disk.WALs[dir]; found {
-			fmt.Fprintf(&out, "wal %d %x\n", index, walHead(wal))
+			head, err := etcd.EncodeWAL(wal)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(&out, "wal %d %x\n", index, head)
 		}
 	}
 	sayEach(&out, "log-link", disk.LogLinks)
@@ -86,12 +88,4 @@ func encodeSystem(out *bytes.Buffer, system machine.System) {
 		}
 		fmt.Fprintf(out, "%s %04X\n", protocol, port.Number)
 	}
-}
-
-// walHead is a log with just a metadata record.
-func walHead(wal machine.WAL) []byte {
-	ids := protowire.AppendVarint([]byte{0x08}, wal.MemberID)
-	ids = protowire.AppendVarint(append(ids, 0x10), wal.ClusterID)
-	record := protowire.AppendBytes([]byte{0x08, 1, 0x1a}, ids)
-	return append(binary.LittleEndian.AppendUint64(nil, uint64(len(record))), record...)
 }

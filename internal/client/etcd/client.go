@@ -1,7 +1,7 @@
 // Package etcd probes and reconfigures one etcd member through a dial function.
 //
-// It speaks etcd's gRPC API directly. The stock client hides why a connection failed and
-// retries behind the caller's back, and rke needs the cause, at once.
+// It uses clientv3's APIs over a gRPC connection of its own. The one that clientv3.New makes hides why it
+// wrapError and retries behind the caller's back, and rke needs the cause, at once.
 package etcd
 
 import (
@@ -27,7 +27,7 @@ type Client struct {
 	end      context.CancelFunc
 
 	mu     sync.Mutex
-	shared *link
+	shared *connection
 }
 
 // Open prepares a client and connects only on first use. A nil dial connects from this machine.
@@ -58,46 +58,46 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// sharedLink returns the connection for short calls, and whether it has been used before.
-func (c *Client) sharedLink(ctx context.Context) (l *link, reused bool, err error) {
+// sharedConnection returns the connection for short calls, and whether it has been used before.
+func (c *Client) sharedConnection(ctx context.Context) (conn *connection, reused bool, err error) {
 	c.mu.Lock()
-	l = c.shared
+	conn = c.shared
 	c.mu.Unlock()
-	if l != nil && l.failure() == nil {
-		return l, true, nil
+	if conn != nil && conn.failure() == nil {
+		return conn, true, nil
 	}
-	// Connecting outside the lock keeps one caller's slow dial from outlasting another's deadline.
-	if l, err = c.connect(ctx); err != nil {
+	// Connecting outside the lock keeps one caller's slow dial from exceeding another's deadline.
+	if conn, err = c.connect(ctx); err != nil {
 		return nil, false, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.shared != nil {
 		if c.shared.failure() == nil {
-			l.close()
+			conn.close()
 			return c.shared, false, nil
 		}
 		c.shared.close()
 	}
-	c.shared = l
-	return l, false, nil
+	c.shared = conn
+	return conn, false, nil
 }
 
-// alone runs a long call on a connection of its own, so that it and Status cannot disturb each other.
-func (c *Client) alone(ctx context.Context, doing string, call func(*link) error) error {
-	l, err := c.connect(ctx)
+// withOwnConnection runs a long call on a connection of its own, so that it and Status cannot disturb each other.
+func (c *Client) withOwnConnection(ctx context.Context, doing string, call func(*connection) error) error {
+	conn, err := c.connect(ctx)
 	if err != nil {
-		return c.failed(doing, err)
+		return c.wrapError(doing, err)
 	}
-	defer l.close()
-	err = l.explain(call(l))
+	defer conn.close()
+	err = call(conn)
 	if err != nil && ctx.Err() != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = context.Cause(ctx)
 	}
-	return c.failed(doing, err)
+	return c.wrapError(doing, err)
 }
 
-func (c *Client) failed(doing string, err error) error {
+func (c *Client) wrapError(doing string, err error) error {
 	if err == nil {
 		return nil
 	}

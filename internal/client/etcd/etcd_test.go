@@ -9,11 +9,16 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"path"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
 
 	"rke/internal/client/etcd/etcdtest"
 	"rke/internal/pure/machine"
@@ -179,6 +184,40 @@ func TestProblemNamesTheCause(t *testing.T) {
 		if seen := c.Status(t.Context()); seen.Answers || !strings.Contains(seen.Problem, want) {
 			t.Errorf("want %q, got %+v", want, seen)
 		}
+	}
+}
+
+func TestAFailedCallIsSentOnceAndNamesItsCause(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int32
+	var server *grpc.Server
+	server = grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		calls.Add(1)
+		switch method, _ := grpc.MethodFromServerStream(stream); path.Base(method) {
+		case "Snapshot":
+			go server.Stop()
+		case "HashKV":
+			return rpctypes.ErrGRPCNoLeader // which the stock client would retry
+		}
+		<-stream.Context().Done()
+		return status.FromContextError(stream.Context().Err()).Err()
+	}))
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	go func() { _ = server.Serve(listener) }()
+	defer server.Stop()
+	c := open(t, "http://"+listener.Addr().String(), nil)
+
+	if _, err := c.Hash(t.Context(), 0); !isServerError(err, rpctypes.ErrNoLeader) || calls.Load() != 1 {
+		t.Errorf("after %d calls: %v", calls.Load(), err)
+	}
+	soon, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if err := c.Defragment(soon); !errors.Is(err, errNoAnswer) {
+		t.Errorf("a call that is never answered: %v", err)
+	}
+	if _, err := c.Snapshot(t.Context(), io.Discard); !errors.Is(err, errConnectionLost) {
+		t.Errorf("a stream that breaks: %v", err)
 	}
 }
 

@@ -2,13 +2,13 @@ package etcd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"rke/internal/pure/machine"
 )
@@ -26,36 +26,36 @@ func (c *Client) Snapshot(ctx context.Context, w io.Writer) (written int64, err 
 	defer cancel(nil)
 	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("no data came for %s", stallTimeout)) })
 	defer stall.Stop()
-	err = c.alone(ctx, "taking a snapshot", func(l *link) error {
-		stream, err := l.maintenance.Snapshot(ctx, &pb.SnapshotRequest{})
+	err = c.withOwnConnection(ctx, "taking a snapshot", func(conn *connection) error {
+		stream, err := conn.Snapshot(ctx)
 		if err != nil {
 			return err
 		}
-		for {
-			stall.Reset(stallTimeout)
-			part, err := stream.Recv()
-			stall.Stop()
-			if errors.Is(err, io.EOF) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			n, err := w.Write(part.Blob)
-			written += int64(n)
-			if err != nil {
-				return err
-			}
-		}
+		defer func() { _ = stream.Close() }()
+		written, err = io.Copy(w, timedReader{stream, stall})
+		return err
 	})
 	return written, err
+}
+
+// timedReader runs a timer only during reads, so that a slow writer does not count as a stall.
+type timedReader struct {
+	reader io.Reader
+	stall  *time.Timer
+}
+
+func (r timedReader) Read(p []byte) (int, error) {
+	r.stall.Reset(stallTimeout)
+	defer r.stall.Stop()
+	return r.reader.Read(p)
 }
 
 // Defragment gives the member's free pages back to the disk. The member serves nothing meanwhile.
 func (c *Client) Defragment(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
-	return c.alone(ctx, "defragmenting", func(l *link) error {
-		_, err := l.maintenance.Defragment(ctx, &pb.DefragmentRequest{})
+	return c.withOwnConnection(ctx, "defragmenting", func(conn *connection) error {
+		_, err := conn.Defragment(ctx, "")
 		return err
 	})
 }
@@ -64,9 +64,9 @@ func (c *Client) Defragment(ctx context.Context) error {
 func (c *Client) Compact(ctx context.Context, revision int64) error {
 	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
-	return c.alone(ctx, "compacting", func(l *link) error {
-		_, err := l.kv.Compact(needLeader(ctx), &pb.CompactionRequest{Revision: revision, Physical: true})
-		if says(l.explain(err), rpctypes.ErrCompacted) {
+	return c.withOwnConnection(ctx, "compacting", func(conn *connection) error {
+		_, err := conn.Compact(clientv3.WithRequireLeader(ctx), revision, clientv3.WithCompactPhysical())
+		if isServerError(err, rpctypes.ErrCompacted) {
 			return nil
 		}
 		return err
@@ -81,9 +81,9 @@ func (c *Client) Disarm(ctx context.Context, alarm machine.EtcdAlarm) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, disarmTimeout)
 	defer cancel()
-	request := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.MemberID, Alarm: pb.AlarmType(kind)}
-	return c.change(ctx, "clearing the "+alarm.Kind+" alarm", func(ctx context.Context, l *link) error {
-		_, err := l.maintenance.Alarm(needLeader(ctx), request)
+	request := &clientv3.AlarmMember{MemberID: alarm.MemberID, Alarm: pb.AlarmType(kind)}
+	return c.change(ctx, "clearing the "+alarm.Kind+" alarm", func(ctx context.Context, conn *connection) error {
+		_, err := conn.AlarmDisarm(clientv3.WithRequireLeader(ctx), request)
 		return err
 	})
 }
@@ -92,9 +92,11 @@ func (c *Client) Disarm(ctx context.Context, alarm machine.EtcdAlarm) error {
 func (c *Client) Hash(ctx context.Context, revision int64) (hash uint32, err error) {
 	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
-	err = c.alone(ctx, "hashing the keys", func(l *link) error {
-		answer, err := l.maintenance.HashKV(ctx, &pb.HashKVRequest{Revision: revision})
-		hash = answer.GetHash()
+	err = c.withOwnConnection(ctx, "hashing the keys", func(conn *connection) error {
+		answer, err := conn.HashKV(ctx, "", revision)
+		if err == nil {
+			hash = answer.Hash
+		}
 		return err
 	})
 	return hash, err

@@ -11,9 +11,8 @@ import (
 	"sync"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"google.golang.org/grpc/metadata"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"rke/internal/pure/machine"
 )
@@ -24,26 +23,26 @@ const statusTimeout = 2 * time.Second
 // not even the raft log. Problem is empty exactly when the member is Healthy.
 func (c *Client) Status(ctx context.Context) machine.EtcdStatus {
 	for retried := false; ; retried = true {
-		l, reused, err := c.sharedLink(ctx)
+		conn, reused, err := c.sharedConnection(ctx)
 		if err != nil {
 			return machine.EtcdStatus{Problem: err.Error()}
 		}
-		seen, err := l.probe(ctx)
+		seen, err := conn.probe(ctx)
 		if err == nil {
 			return seen
 		}
 		if !seen.Answers && ctx.Err() == nil {
-			l.close()
+			conn.close()
 		}
 		// An old connection may have died unnoticed, which says nothing of the member today.
-		if retried || !reused || !errors.Is(err, errLinkLost) {
+		if retried || !reused || !errors.Is(err, errConnectionLost) {
 			seen.Problem = err.Error()
 			return seen
 		}
 	}
 }
 
-func (l *link) probe(ctx context.Context) (machine.EtcdStatus, error) {
+func (conn *connection) probe(ctx context.Context) (machine.EtcdStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	var (
@@ -51,22 +50,19 @@ func (l *link) probe(ctx context.Context) (machine.EtcdStatus, error) {
 		members          []machine.EtcdMember
 		readErr, listErr error
 	)
-	calls.Go(func() {
-		_, err := l.kv.Range(needLeader(ctx), &pb.RangeRequest{Key: []byte("health"), CountOnly: true})
-		readErr = l.explain(err)
-	})
-	calls.Go(func() { members, listErr = l.members(ctx) })
-	answer, err := l.maintenance.Status(ctx, &pb.StatusRequest{})
+	calls.Go(func() { _, readErr = conn.Get(clientv3.WithRequireLeader(ctx), "health", clientv3.WithCountOnly()) })
+	calls.Go(func() { members, listErr = conn.members(ctx) })
+	answer, err := conn.Status(ctx, "")
 	calls.Wait()
 	if err != nil {
-		return machine.EtcdStatus{}, l.explain(err)
+		return machine.EtcdStatus{}, err
 	}
 	seen := statusOf(answer)
 	err = cmp.Or(readErr, listErr)
 	switch {
 	case seen.Learner:
 		return seen, errors.New("it is a learner, not yet a voter")
-	case says(err, rpctypes.ErrNoLeader):
+	case isServerError(err, rpctypes.ErrNoLeader):
 		return seen, errors.New("it has no leader, so no quorum")
 	case errors.Is(err, errNoAnswer):
 		return seen, errors.New("a read that needs a quorum timed out")
@@ -77,15 +73,10 @@ func (l *link) probe(ctx context.Context) (machine.EtcdStatus, error) {
 	return seen, nil
 }
 
-// needLeader makes a member that has no leader refuse at once.
-func needLeader(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader)
-}
-
-func (l *link) members(ctx context.Context) ([]machine.EtcdMember, error) {
-	answer, err := l.cluster.MemberList(needLeader(ctx), &pb.MemberListRequest{Linearizable: true})
+func (conn *connection) members(ctx context.Context) ([]machine.EtcdMember, error) {
+	answer, err := conn.MemberList(clientv3.WithRequireLeader(ctx))
 	if err != nil {
-		return nil, l.explain(err)
+		return nil, err
 	}
 	var members []machine.EtcdMember
 	for _, m := range answer.Members {
@@ -99,15 +90,15 @@ func (l *link) members(ctx context.Context) ([]machine.EtcdMember, error) {
 	return members, nil
 }
 
-func statusOf(answer *pb.StatusResponse) machine.EtcdStatus {
+func statusOf(answer *clientv3.StatusResponse) machine.EtcdStatus {
 	return machine.EtcdStatus{
 		Answers:   true,
 		Learner:   answer.IsLearner,
-		ClusterID: answer.GetHeader().GetClusterId(),
-		MemberID:  answer.GetHeader().GetMemberId(),
+		ClusterID: answer.Header.GetClusterId(),
+		MemberID:  answer.Header.GetMemberId(),
 		Leader:    answer.Leader,
 		Index:     answer.RaftIndex,
-		Revision:  answer.GetHeader().GetRevision(),
+		Revision:  answer.Header.GetRevision(),
 		Size:      answer.DbSize,
 		SizeInUse: answer.DbSizeInUse,
 		Version:   answer.Version,
@@ -119,10 +110,10 @@ var alarmText = regexp.MustCompile(`(?:memberID:\s*(\d+)\s+)?alarm:\s*(\w+)`)
 
 // alarmsIn reads alarms from a status answer. The call that lists them needs a quorum and
 // appends to the raft log each time.
-func alarmsIn(complaints []string) []machine.EtcdAlarm {
+func alarmsIn(messages []string) []machine.EtcdAlarm {
 	var alarms []machine.EtcdAlarm
-	for _, complaint := range complaints {
-		if match := alarmText.FindStringSubmatch(complaint); match != nil {
+	for _, message := range messages {
+		if match := alarmText.FindStringSubmatch(message); match != nil {
 			id, _ := strconv.ParseUint(match[1], 10, 64) // etcd leaves out an ID of zero
 			alarms = append(alarms, machine.EtcdAlarm{MemberID: id, Kind: match[2]})
 		}

@@ -3,6 +3,7 @@ package etcd
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
 	"errors"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"rke/internal/client/etcd/etcdtest"
+	"rke/internal/pure/machine"
 )
 
 func TestCommitLogKeepsAWriteThatIsOnlyInTheLog(t *testing.T) {
@@ -39,7 +41,8 @@ func TestCommitLogKeepsAWriteThatIsOnlyInTheLog(t *testing.T) {
 			t.Fatalf("CommitLog = %v, %v; want a change", changed, err)
 		}
 		damaged := bytes.Replace(segment, []byte("a write in"), []byte("a WRITE in"), 1)
-		for name, log := range map[string][]byte{"committed": committed.Bytes(), "damaged": damaged, "cut": committed.Bytes()[:committed.Len()-3]} {
+		whole := committed.Bytes()
+		for name, log := range map[string][]byte{"committed": whole, "damaged": damaged, "cut": whole[:len(whole)-3]} {
 			if changed, err := CommitLog(bytes.NewReader(log), io.Discard); changed || err != nil {
 				t.Errorf("on a %s log, CommitLog = %v, %v; want no change", name, changed, err)
 			}
@@ -56,4 +59,30 @@ func TestCommitLogKeepsAWriteThatIsOnlyInTheLog(t *testing.T) {
 			return err
 		})
 	})
+}
+
+// The start of a log that etcd 3.5 wrote.
+const realWAL = "04000000000000840804100000000000" + "1f00000000000081080110bc8ded870b" +
+	"1a1508f39dccaa9cdd90a7b90110d5ee" + "e1f5e99ffac770000e00000000000082"
+
+func TestParseWAL(t *testing.T) {
+	head, err := hex.DecodeString(realWAL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const metadataEnd = 55
+	for length := range len(head) + 1 {
+		var want machine.WAL
+		if length >= metadataEnd {
+			want = machine.WAL{ClusterID: 8110957634199779157, MemberID: 13352683517005467379}
+		}
+		if got := ParseWAL(head[:length]); got != want {
+			t.Errorf("from %d bytes: got %v, want %v", length, got, want)
+		}
+	}
+	for _, junk := range [][]byte{make([]byte, 128), []byte("this is not a log of etcd's, whatever its name says")} {
+		if got := ParseWAL(junk); got != (machine.WAL{}) {
+			t.Errorf("from %q: got %v", junk, got)
+		}
+	}
 }
