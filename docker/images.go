@@ -32,15 +32,18 @@ func Normalize(ref string) string {
 
 // LoginFor picks the login of the image's registry, preferring the longest path that fits, then none, then the last.
 func LoginFor(logins []Login, ref string) (user, password string) {
-	name, best := Normalize(ref), -1
+	name, err := reference.ParseDockerRef(ref)
+	if err != nil {
+		return "", ""
+	}
+	best := -1
 	for _, login := range logins {
 		host, path := splitRegistry(login.Registry)
-		rest, ok := strings.CutPrefix(name, host+"/")
-		if !ok {
+		if host != reference.Domain(name) {
 			continue
 		}
 		fit := 0
-		if path == "" || strings.HasPrefix(rest, path+"/") {
+		if path == "" || strings.HasPrefix(reference.Path(name), path+"/") {
 			fit = 1 + len(path)
 		}
 		if fit >= best {
@@ -50,6 +53,7 @@ func LoginFor(logins []Login, ref string) (user, password string) {
 	return user, password
 }
 
+// splitRegistry cannot use package reference, which would take a host without a dot for a user of Docker Hub.
 func splitRegistry(address string) (host, path string) {
 	address = strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
 	host, path, _ = strings.Cut(strings.TrimSuffix(address, "/"), "/")

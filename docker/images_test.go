@@ -9,9 +9,11 @@ import (
 
 func TestLoginGoesOnlyToItsRegistry(t *testing.T) {
 	logins := []Login{{User: "hub"}, {Registry: "r.example/other", User: "other"},
-		{Registry: "https://r.example/", User: "plain"}, {Registry: "r.example/team", User: "team"}}
+		{Registry: "https://r.example/", User: "plain"}, {Registry: "r.example/team", User: "team"},
+		{Registry: "undotted", User: "undotted"}}
 	for ref, want := range map[string]string{
 		"busybox:1":               "hub",
+		"undotted/a:1":            "hub",
 		"r.example/a:1":           "plain",
 		"r.example/team/a:1":      "team",
 		"r.example/teams/a:1":     "plain",

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -12,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+	utilio "k8s.io/utils/io"
 )
 
 const (
@@ -53,7 +53,11 @@ func (s source) read() ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	return io.ReadAll(io.LimitReader(file, maxKeySize))
+	data, err := utilio.ReadAtMost(file, maxKeySize+1)
+	if errors.Is(err, utilio.ErrLimitReached) {
+		return nil, fmt.Errorf("%s is larger than %d MiB, so it is no SSH key or certificate", s, maxKeySize>>20)
+	}
+	return data, err
 }
 
 type parsed[T any] struct {

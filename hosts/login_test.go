@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"net"
+	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -33,6 +35,16 @@ func startAgent(t *testing.T, key testKey) {
 			go func() { _ = agent.ServeAgent(keys, conn) }()
 		}
 	}()
+}
+
+func TestAnOversizedKeyIsRefusedAndNotCutShort(t *testing.T) {
+	path, key := filepath.Join(t.TempDir(), "key"), newKey().pem()
+	for size, refused := range map[int]bool{maxKeySize: false, maxKeySize + 1: true} {
+		must(0, os.WriteFile(path, []byte(key+strings.Repeat("\n", size-len(key))), 0o600))
+		if _, err := (source{path: path}).read(); (err != nil) != refused {
+			t.Errorf("a file of %d bytes: %v", size, err)
+		}
+	}
 }
 
 func TestKeysInlineByPathAndByDefault(t *testing.T) {

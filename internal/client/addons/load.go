@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	utilio "k8s.io/utils/io"
+
 	"rke/internal/pure/config"
 	"rke/templates"
 )
@@ -145,8 +147,8 @@ func download(ctx context.Context, address string) ([]byte, error) {
 }
 
 func readLimited(r io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(r, maxManifest+1))
-	if len(text) > maxManifest {
+	text, err := utilio.ReadAtMost(r, maxManifest+1)
+	if errors.Is(err, utilio.ErrLimitReached) {
 		return nil, errTooLarge
 	}
 	return text, err

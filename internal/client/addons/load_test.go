@@ -1,7 +1,9 @@
 package addons
 
 import (
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -62,6 +64,19 @@ func TestBadIncludesAreNamedAndNotQuoted(t *testing.T) {
 		if wantError(t, err, want); strings.Contains(err.Error(), "swordfish") {
 			t.Errorf("the error holds a secret: %v", err)
 		}
+	}
+}
+
+func TestADownloadEndsWithItsContext(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		interrupt()
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	_, err := userObjects(ctx, &config.Cluster{AddonsInclude: []string{server.URL}})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }
 

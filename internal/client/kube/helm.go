@@ -7,12 +7,12 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilio "k8s.io/utils/io"
 )
 
 const maxReleaseSize = 64 << 20
@@ -62,13 +62,16 @@ func chartOf(release []byte) (helmChart, error) {
 	if err != nil {
 		return helmChart{}, err
 	}
-	var reader io.Reader = bytes.NewReader(data)
 	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		if reader, err = gzip.NewReader(reader); err != nil {
+		unzipped, err := gzip.NewReader(bytes.NewReader(data))
+		if err == nil {
+			data, err = utilio.ReadAtMost(unzipped, maxReleaseSize+1)
+		}
+		if err != nil {
 			return helmChart{}, err
 		}
 	}
 	var record struct{ Chart struct{ Metadata helmChart } }
-	err = json.NewDecoder(io.LimitReader(reader, maxReleaseSize)).Decode(&record)
+	err = json.Unmarshal(data, &record)
 	return record.Chart.Metadata, err
 }

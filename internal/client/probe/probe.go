@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -14,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 	"unicode"
+
+	utilio "k8s.io/utils/io"
 
 	"rke/hosts"
 )
@@ -79,7 +80,7 @@ func HTTP(ctx context.Context, dial Dial, url string, tlsConfig *tls.Config) err
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxBody)) // the status is the verdict; the body only adds to it
+	body, _ := utilio.ReadAtMost(response.Body, maxBody) // the status is the verdict; the body only adds to it
 	return unhealthy(url, response, string(body))
 }
 

@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
-	"google.golang.org/protobuf/encoding/protowire"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -91,7 +92,7 @@ func view(path string, read func(*bbolt.Tx) error) (err error) {
 	return db.View(read)
 }
 
-// keyValue is one revision of a key. Its bytes are valid only during the visit.
+// keyValue is one revision of a key.
 type keyValue struct {
 	revision   int64
 	key, value []byte
@@ -131,9 +132,7 @@ func walk(ctx context.Context, path string, visit func(keyValue)) error {
 	return nil
 }
 
-// parseRecord reads etcd's KeyValue message in place; decoding would copy every value.
 func parseRecord(k, v []byte) (r keyValue, ok bool) {
-	const keyField, valueField = 1, 5
 	if len(k) < revisionKeySize || len(k) > revisionKeySize+1 || k[8] != '_' {
 		return r, false
 	}
@@ -141,18 +140,8 @@ func parseRecord(k, v []byte) (r keyValue, ok bool) {
 	if len(v) == 0 { // what a restore files under the revision that it bumps to
 		return r, true
 	}
-	for len(v) > 0 {
-		number, _, size := protowire.ConsumeField(v)
-		if size < 0 {
-			return r, false
-		}
-		switch number {
-		case keyField:
-			r.key, _ = protowire.ConsumeBytes(v[1:size])
-		case valueField:
-			r.value, _ = protowire.ConsumeBytes(v[1:size])
-		}
-		v = v[size:]
-	}
-	return r, len(r.key) > 0
+	var stored mvccpb.KeyValue
+	err := proto.Unmarshal(v, &stored)
+	r.key, r.value = stored.Key, stored.Value
+	return r, err == nil && len(r.key) > 0
 }

@@ -42,7 +42,7 @@ func (s *Snapshot) Fits(r record.Record, file *config.Cluster) error {
 // CheckKeys proves that a cluster with these keys and this encryption config could use the data.
 // An empty etcdPrefix means /registry.
 func (s *Snapshot) CheckKeys(keys pki.Bundle, encryptionConfig, etcdPrefix string) error {
-	root := path.Join("/", cmp.Or(etcdPrefix, "/registry"))
+	root := keyRoot(etcdPrefix)
 	caKeys := []string{
 		path.Join(root, "configmaps/kube-system/kube-root-ca.crt"),
 		path.Join(root, "configmaps/kube-system/extension-apiserver-authentication"),
@@ -54,14 +54,14 @@ func (s *Snapshot) CheckKeys(keys pki.Bundle, encryptionConfig, etcdPrefix strin
 	)
 	err := walkCurrent(s.DB, root, func(r keyValue) {
 		if slices.Contains(caKeys, string(r.key)) {
-			caValues = append(caValues, bytes.Clone(r.value))
+			caValues = append(caValues, r.value)
 		}
 		kind, encrypted := sampleKind(r, root)
 		if !encrypted || unreadable != nil || sampled[kind] == samplesPerKey {
 			return
 		}
 		sampled[kind]++
-		if err := encryption.CanRead(encryptionConfig, bytes.Clone(r.value), string(r.key)); err != nil {
+		if err := encryption.CanRead(encryptionConfig, r.value, string(r.key)); err != nil {
 			unreadable = fmt.Errorf("%w %q in the snapshot: %w", errUnreadable, r.key, err)
 		}
 	})
@@ -76,6 +76,8 @@ func (s *Snapshot) CheckKeys(keys pki.Bundle, encryptionConfig, etcdPrefix strin
 	}
 	return unreadable
 }
+
+func keyRoot(etcdPrefix string) string { return path.Join("/", cmp.Or(etcdPrefix, "/registry")) }
 
 // walkCurrent visits the present value of each key under a prefix. Older revisions may be
 // encrypted with a key that has rightly been retired.

@@ -1,12 +1,11 @@
 package snapshot
 
 import (
-	"bytes"
-	"cmp"
 	"path"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"rke/internal/pure/config"
 )
@@ -14,11 +13,9 @@ import (
 // KubeletVersion is the newest version that a Node in the snapshot reports, if any can be read.
 // An empty etcdPrefix means /registry.
 func (s *Snapshot) KubeletVersion(etcdPrefix string) (newest config.Version, found bool, err error) {
-	err = walkCurrent(s.DB, path.Join("/", cmp.Or(etcdPrefix, "/registry"), "minions")+"/", func(r keyValue) {
-		var envelope runtime.Unknown
+	err = walkCurrent(s.DB, path.Join(keyRoot(etcdPrefix), "minions")+"/", func(r keyValue) {
 		var node corev1.Node
-		message, isProtobuf := bytes.CutPrefix(r.value, []byte("k8s\x00"))
-		if !isProtobuf || envelope.Unmarshal(message) != nil || node.Unmarshal(envelope.Raw) != nil {
+		if decode(r.value, &node) != nil {
 			return
 		}
 		if v, err := config.ParseVersion(node.Status.NodeInfo.KubeletVersion); err == nil && v.Compare(newest) > 0 {
@@ -26,4 +23,9 @@ func (s *Snapshot) KubeletVersion(etcdPrefix string) (newest config.Version, fou
 		}
 	})
 	return newest, found, err
+}
+
+// decode reads an object in any of the formats in which an API server stores it.
+func decode(value []byte, into runtime.Object) error {
+	return runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), value, into)
 }

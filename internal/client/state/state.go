@@ -4,11 +4,12 @@ package state
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	utilio "k8s.io/utils/io"
 
 	"rke/internal/pure/record"
 )
@@ -59,8 +60,8 @@ func read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
-	if err == nil && len(data) > MaxSize {
+	data, err := utilio.ReadAtMost(f, MaxSize+1)
+	if errors.Is(err, utilio.ErrLimitReached) {
 		err = fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
 	}
 	return data, err
