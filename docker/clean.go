@@ -69,10 +69,10 @@ func (e *Engine) Clean(ctx context.Context, where Cleanup) error {
 	}
 	// Pods go only once no kubelet can bring them back. Components are killed: their data goes
 	// too, and an API server whose etcd is gone would use up its whole stop timeout.
-	doomed := func(summary container.Summary) bool {
+	selected := func(summary container.Summary) bool {
 		return isComponent(summary) || where.DeleteStranded && isKept(summary)
 	}
-	if err := e.removeWhere(ctx, doomed, e.discard); err != nil {
+	if err := e.removeWhere(ctx, selected, e.forceRemove); err != nil {
 		return err
 	}
 	if err := e.removeWhere(ctx, isRKE1Leftover, e.Remove); err != nil {
@@ -95,7 +95,7 @@ func (e *Engine) RemoveDockerPods(ctx context.Context, prefix string) error {
 	return e.clean(ctx, "releasing the addresses of Docker's pods", Cleanup{Prefix: prefix}, "release-addresses")
 }
 
-func (e *Engine) removeWhere(ctx context.Context, doomed func(container.Summary) bool, remove func(context.Context, string) error) error {
+func (e *Engine) removeWhere(ctx context.Context, selected func(container.Summary) bool, remove func(context.Context, string) error) error {
 	listed, err := e.list(ctx)
 	if err != nil {
 		return err
@@ -103,7 +103,7 @@ func (e *Engine) removeWhere(ctx context.Context, doomed func(container.Summary)
 	var group errgroup.Group
 	group.SetLimit(parallelRemovals)
 	for _, summary := range listed {
-		if doomed(summary) {
+		if selected(summary) {
 			group.Go(func() error { return remove(ctx, summary.ID) })
 		}
 	}

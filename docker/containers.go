@@ -37,7 +37,7 @@ func (e *Engine) Replace(ctx context.Context, spec machine.Container, observedID
 	for _, summary := range listed {
 		switch name := nameOf(summary); {
 		case name == next:
-			if err := e.discard(ctx, summary.ID); err != nil {
+			if err := e.forceRemove(ctx, summary.ID); err != nil {
 				return err
 			}
 		case name == spec.Name, name == old && isOurs(summary):
@@ -78,16 +78,16 @@ func isOurs(summary container.Summary) bool {
 }
 
 func (e *Engine) createComponent(ctx context.Context, spec machine.Container, name string) (string, error) {
-	config, host := translate(spec)
+	config, host := dockerConfig(spec)
 	var err error
-	if host.LogConfig, err = e.componentLogs(ctx, spec.Image); err != nil {
+	if host.LogConfig, err = e.componentLogConfig(ctx, spec.Image); err != nil {
 		return "", err
 	}
 	created, err := e.api.ContainerCreate(ctx, config, host, nil, nil, name)
 	return created.ID, err
 }
 
-func translate(spec machine.Container) (*container.Config, *container.HostConfig) {
+func dockerConfig(spec machine.Container) (*container.Config, *container.HostConfig) {
 	config := &container.Config{
 		Image:      spec.Image,
 		Entrypoint: spec.Entrypoint,
@@ -117,15 +117,15 @@ func translate(spec machine.Container) (*container.Config, *container.HostConfig
 	return config, host
 }
 
-// componentLogs caps logs only where Docker would let them fill the disk. Docker shows its
+// componentLogConfig caps logs only where Docker would let them fill the disk. Docker shows its
 // default log options nowhere but in a container that it has created.
-func (e *Engine) componentLogs(ctx context.Context, image string) (container.LogConfig, error) {
+func (e *Engine) componentLogConfig(ctx context.Context, image string) (container.LogConfig, error) {
 	e.logMutex.Lock()
 	defer e.logMutex.Unlock()
 	if e.logConfig != nil {
 		return *e.logConfig, nil
 	}
-	config, host := translate(machine.Container{
+	config, host := dockerConfig(machine.Container{
 		Image: image, Entrypoint: []string{"never-started"}, RunOnce: true,
 		Labels: map[string]string{machine.HelperLabel: "log-defaults"},
 	})
@@ -133,7 +133,7 @@ func (e *Engine) componentLogs(ctx context.Context, image string) (container.Log
 	if err != nil {
 		return container.LogConfig{}, err
 	}
-	defer e.abandon(ctx, created.ID)
+	defer e.cleanUp(ctx, created.ID)
 	seen, err := e.api.ContainerInspect(ctx, created.ID)
 	if err != nil {
 		return container.LogConfig{}, err
@@ -170,11 +170,11 @@ func (e *Engine) Remove(ctx context.Context, name string) error {
 	if err := e.Stop(ctx, name); err != nil || name == "" {
 		return err
 	}
-	return e.discard(ctx, name)
+	return e.forceRemove(ctx, name)
 }
 
-// discard kills and deletes a container, and returns once its name is free.
-func (e *Engine) discard(ctx context.Context, name string) error {
+// forceRemove kills and deletes a container, and returns once its name is free.
+func (e *Engine) forceRemove(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
 	defer cancel()
 	return retry.Until(ctx, pollPause, func() error {
@@ -190,10 +190,10 @@ func (e *Engine) discard(ctx context.Context, name string) error {
 	})
 }
 
-// abandon discards a short-lived container even after ctx has ended. If that fails, the container
-// ends by itself or the next sweep finds it.
-func (e *Engine) abandon(ctx context.Context, id string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+// cleanUp discards a short-lived container even after ctx has ended. If that fails, the container
+// ends by itself or removeStrayHelpers finds it.
+func (e *Engine) cleanUp(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	_ = e.discard(ctx, id)
+	_ = e.forceRemove(ctx, id)
 }

@@ -82,7 +82,7 @@ func (e *Engine) CreateDind(ctx context.Context, d Dind, o DindOptions) error {
 	if o.DNSServer != "" {
 		host.DNS = []string{o.DNSServer}
 	}
-	if _, err := e.createPulling(ctx, config, host, d.Name); err != nil {
+	if _, err := e.pullAndCreate(ctx, config, host, d.Name); err != nil {
 		return fmt.Errorf("creating container %s: %w", d.Name, err)
 	}
 	return nil
@@ -106,4 +106,4 @@ func (e *Engine) DindReady(ctx context.Context, name string) (ended bool, err er
 }
 
 // RemoveDind kills a container and deletes it with its volumes. An absent one is fine.
-func (e *Engine) RemoveDind(ctx context.Context, name string) error { return e.discard(ctx, name) }
+func (e *Engine) RemoveDind(ctx context.Context, name string) error { return e.forceRemove(ctx, name) }

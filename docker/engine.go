@@ -29,8 +29,8 @@ const (
 	idleConnections = 3
 	idleTimeout     = 30 * time.Second
 	bufferSize      = 1024
-	// tidyTimeout bounds what must be undone after its context has ended.
-	tidyTimeout = 5 * time.Second
+	// cleanupTimeout bounds what must be undone after its context has ended.
+	cleanupTimeout = 5 * time.Second
 )
 
 // Options are the settings of an Engine.
@@ -41,9 +41,9 @@ type Options struct {
 
 // Engine is one host's Docker. It is safe for concurrent use.
 type Engine struct {
-	api     *client.Client
-	options Options
-	swept   atomic.Bool
+	api           *client.Client
+	options       Options
+	straysRemoved atomic.Bool
 
 	logMutex  sync.Mutex
 	logConfig *container.LogConfig
@@ -86,7 +86,7 @@ func Connect(ctx context.Context, dial func(context.Context) (net.Conn, error), 
 	}
 	api, err := client.NewClientWithOpts(client.WithHTTPClient(&http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}))
 	if err == nil {
-		err = agreeVersion(ctx, api)
+		err = negotiateVersion(ctx, api)
 	}
 	if err != nil {
 		_ = conn.Close()
@@ -96,7 +96,7 @@ func Connect(ctx context.Context, dial func(context.Context) (net.Conn, error), 
 	return &Engine{api: api, options: options}, nil
 }
 
-func agreeVersion(ctx context.Context, api *client.Client) error {
+func negotiateVersion(ctx context.Context, api *client.Client) error {
 	ping, err := api.Ping(ctx)
 	if err != nil {
 		return err
@@ -114,21 +114,21 @@ func (e *Engine) Close() error { return e.api.Close() }
 // Info returns what Docker says of itself and its host.
 func (e *Engine) Info(ctx context.Context) (machine.Engine, error) {
 	var (
-		info    system.Info
-		infoErr error
-		heard   time.Time
-		asking  sync.WaitGroup
+		info       system.Info
+		infoErr    error
+		answeredAt time.Time
+		asking     sync.WaitGroup
 	)
 	asking.Go(func() {
 		info, infoErr = e.api.Info(ctx)
-		heard = time.Now()
+		answeredAt = time.Now()
 	})
 	version, err := e.api.ServerVersion(ctx)
 	asking.Wait()
 	if err := cmp.Or(infoErr, err); err != nil {
 		return machine.Engine{}, fmt.Errorf("asking Docker about its host: %w", err)
 	}
-	engine := describeEngine(info, heard)
+	engine := describeEngine(info, answeredAt)
 	engine.Arch = version.Arch
 	for _, component := range version.Components {
 		if component.Name == "containerd" {
@@ -138,7 +138,7 @@ func (e *Engine) Info(ctx context.Context) (machine.Engine, error) {
 	return engine, nil
 }
 
-func describeEngine(info system.Info, heard time.Time) machine.Engine {
+func describeEngine(info system.Info, answeredAt time.Time) machine.Engine {
 	secured := func(name string) bool {
 		return slices.ContainsFunc(info.SecurityOptions, func(option string) bool { return strings.HasPrefix(option, "name="+name) })
 	}
@@ -157,7 +157,7 @@ func describeEngine(info system.Info, heard time.Time) machine.Engine {
 		MemoryBytes:     info.MemTotal,
 	}
 	if clock, err := time.Parse(time.RFC3339Nano, info.SystemTime); err == nil {
-		engine.ClockOffset = clock.Sub(heard)
+		engine.ClockOffset = clock.Sub(answeredAt)
 	}
 	if registries := info.RegistryConfig; registries != nil {
 		engine.Mirrors = registries.Mirrors

@@ -109,7 +109,7 @@ func uploadScript(hostPath string, mode fs.FileMode, r io.Reader, size int64, ov
 			_, err = io.WriteString(input, commitLine)
 			return err
 		},
-		hear: func(key, _ string, _ *bufio.Reader) error {
+		onLine: func(key, _ string, _ *bufio.Reader) error {
 			if key == "exists" {
 				return fs.ErrExist
 			}
@@ -127,7 +127,7 @@ func (e *Engine) Download(ctx context.Context, hostPath string, w io.Writer) err
 }
 
 func downloadScript(hostPath string, w io.Writer) script {
-	hear := func(key, _ string, rest *bufio.Reader) error {
+	onLine := func(key, _ string, rest *bufio.Reader) error {
 		switch key {
 		case "absent":
 			return fs.ErrNotExist
@@ -143,7 +143,7 @@ func downloadScript(hostPath string, w io.Writer) script {
 		}
 		return nil
 	}
-	return script{name: "download", access: readFiles, args: []string{hostPath}, hear: hear}
+	return script{name: "download", access: readFiles, args: []string{hostPath}, onLine: onLine}
 }
 
 // List returns a directory's files by name, leaving out hidden ones. A missing directory is empty.
@@ -159,7 +159,7 @@ func (e *Engine) List(ctx context.Context, dir string) ([]Entry, error) {
 }
 
 func listScript(dir string, entries *[]Entry) script {
-	hear := func(_, value string, _ *bufio.Reader) error {
+	onLine := func(_, value string, _ *bufio.Reader) error {
 		var size, modified int64
 		numbers, name, _ := strings.Cut(value, " ./")
 		if _, err := fmt.Sscan(numbers, &size, &modified); err != nil {
@@ -168,7 +168,7 @@ func listScript(dir string, entries *[]Entry) script {
 		*entries = append(*entries, Entry{Name: name, Size: size, ModTime: time.Unix(modified, 0).UTC()})
 		return nil
 	}
-	return script{name: "list", access: readFiles, args: []string{dir}, hear: hear}
+	return script{name: "list", access: readFiles, args: []string{dir}, onLine: onLine}
 }
 
 // Delete removes files, and directories that have nothing mounted in them. Absent ones are fine.

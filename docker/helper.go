@@ -38,7 +38,7 @@ func helperName(job string) string { return "rke-" + job + "-" + token() }
 // shortLived keeps output out of Docker's logs, since it may hold keys.
 func shortLived(spec machine.Container) (*container.Config, *container.HostConfig) {
 	spec.RunOnce = true
-	config, host := translate(spec)
+	config, host := dockerConfig(spec)
 	config.AttachStdout, config.AttachStderr = true, true
 	host.AutoRemove, host.LogConfig.Type = true, "none"
 	return config, host
@@ -71,7 +71,7 @@ func (e *Engine) helperConfig(s script) (*container.Config, *container.HostConfi
 	return config, host
 }
 
-func (e *Engine) createPulling(ctx context.Context, config *container.Config, host *container.HostConfig, name string) (string, error) {
+func (e *Engine) pullAndCreate(ctx context.Context, config *container.Config, host *container.HostConfig, name string) (string, error) {
 	created, err := e.api.ContainerCreate(ctx, config, host, nil, nil, name)
 	if errdefs.IsNotFound(err) {
 		if err := e.Pull(ctx, config.Image, nil); err != nil {
@@ -99,7 +99,7 @@ func (e *Engine) attachAndStart(ctx context.Context, id string) (*process, error
 	}
 	if err != nil {
 		cancel()
-		e.abandon(ctx, id)
+		e.cleanUp(ctx, id)
 		return nil, err
 	}
 	return &process{id: id, input: stream.Conn, output: stream.Reader, close: cancel}, nil
@@ -107,22 +107,22 @@ func (e *Engine) attachAndStart(ctx context.Context, id string) (*process, error
 
 func (e *Engine) startHelper(ctx context.Context, s script) (*process, error) {
 	config, host := e.helperConfig(s)
-	id, err := e.createPulling(ctx, config, host, helperName(s.name))
+	id, err := e.pullAndCreate(ctx, config, host, helperName(s.name))
 	if err != nil {
 		return nil, err
 	}
-	if s.access >= writeFiles && !e.swept.Swap(true) {
-		if err := e.sweep(ctx); err != nil {
-			e.abandon(ctx, id)
+	if s.access >= writeFiles && !e.straysRemoved.Swap(true) {
+		if err := e.removeStrayHelpers(ctx); err != nil {
+			e.cleanUp(ctx, id)
 			return nil, err
 		}
 	}
 	return e.attachAndStart(ctx, id)
 }
 
-// sweep removes the helpers that a killed rke created and never started. The newest helper,
+// removeStrayHelpers removes the helpers that a killed rke created and never started. The newest helper,
 // which the caller has just created, tells the host's time.
-func (e *Engine) sweep(ctx context.Context) error {
+func (e *Engine) removeStrayHelpers(ctx context.Context) error {
 	unstarted, err := e.list(ctx, filters.Arg("label", machine.HelperLabel), filters.Arg("status", container.StateCreated))
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (e *Engine) sweep(ctx context.Context) error {
 	}
 	for _, helper := range unstarted {
 		if time.Duration(now-helper.Created)*time.Second > strayAge {
-			if err := e.discard(ctx, helper.ID); err != nil {
+			if err := e.forceRemove(ctx, helper.ID); err != nil {
 				return err
 			}
 		}

@@ -21,9 +21,9 @@ const (
 	holderLabel = "io.rke.lock-holder"
 	heartbeat   = 2 * time.Second
 	// The holder gives up on a silent host before the host gives up on the holder.
-	holderPatience = 11 * time.Second
-	hostPatience   = holderPatience + heartbeat
-	// startGrace is how long a rival may take from creating the lock to starting it.
+	holderTimeout = 11 * time.Second
+	hostTimeout   = holderTimeout + heartbeat
+	// startGrace is how long another run may take from creating the lock to starting it.
 	startGrace  = 4 * time.Second
 	lockTimeout = 30 * time.Second
 )
@@ -38,13 +38,13 @@ func (e *LockedError) Error() string {
 	return fmt.Sprintf("locked by %s since %s", e.Holder, e.Since.UTC().Format(time.RFC3339))
 }
 
-// Lock is a container with a fixed name, which lives as long as it hears from its holder.
+// Lock is a container with a fixed name, which lives as long as it gets its holder's heartbeats.
 type Lock struct {
 	lost    chan struct{}
 	release func()
 
-	mutex sync.Mutex
-	heard time.Time // when the host last echoed a heartbeat
+	mutex    sync.Mutex
+	lastEcho time.Time // when the host last echoed a heartbeat
 }
 
 // Fresh reports whether the host has been heard from too lately to have let go. It asks the wall
@@ -52,17 +52,17 @@ type Lock struct {
 func (l *Lock) Fresh() bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return max(time.Since(l.heard), time.Since(l.heard.Round(0))) < holderPatience
+	return max(time.Since(l.lastEcho), time.Since(l.lastEcho.Round(0))) < holderTimeout
 }
 
-// hear notes an echo. One that waited out a suspension in a buffer revives nothing.
-func (l *Lock) hear() error {
+// recordEcho notes an echo. One that waited out a suspension in a buffer revives nothing.
+func (l *Lock) recordEcho() error {
 	if !l.Fresh() {
 		return errors.New("the lock has lapsed")
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.heard = time.Now()
+	l.lastEcho = time.Now()
 	return nil
 }
 
@@ -87,14 +87,14 @@ func (e *Engine) Lock(ctx context.Context, holder string) (*Lock, error) {
 		return nil, fmt.Errorf("starting the lock: %w", err)
 	}
 	released := make(chan struct{})
-	lock := &Lock{lost: make(chan struct{}), heard: time.Now(), release: sync.OnceFunc(func() {
+	lock := &Lock{lost: make(chan struct{}), lastEcho: time.Now(), release: sync.OnceFunc(func() {
 		close(released)
 		drop()
-		e.abandon(ctx, id)
+		e.cleanUp(ctx, id)
 	})}
-	go beat(held, running.input)
+	go sendHeartbeats(held, running.input)
 	go func() {
-		silence := time.AfterFunc(holderPatience, drop)
+		silence := time.AfterFunc(holderTimeout, drop)
 		_, _ = stdcopy.StdCopy(watchdog{lock, silence}, io.Discard, running.output) // however it ends, the lock is gone
 		silence.Stop()
 		drop()
@@ -107,7 +107,7 @@ func (e *Engine) Lock(ctx context.Context, holder string) (*Lock, error) {
 	return lock, nil
 }
 
-func beat(ctx context.Context, input io.Writer) {
+func sendHeartbeats(ctx context.Context, input io.Writer) {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	for {
@@ -129,36 +129,36 @@ type watchdog struct {
 }
 
 func (w watchdog) Write(p []byte) (int, error) {
-	w.timer.Reset(holderPatience)
-	return len(p), w.lock.hear()
+	w.timer.Reset(holderTimeout)
+	return len(p), w.lock.recordEcho()
 }
 
 func (e *Engine) createLock(ctx context.Context, holder string) (id string, err error) {
-	config, host := e.helperConfig(script{name: "lock", args: []string{strconv.Itoa(int(hostPatience.Seconds()))}})
+	config, host := e.helperConfig(script{name: "lock", args: []string{strconv.Itoa(int(hostTimeout.Seconds()))}})
 	config.Labels[holderLabel] = holder
 	firstSeen := map[string]time.Time{}
 	waiting, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	err = retry.Until(waiting, pollPause, func() (err error) {
-		if id, err = e.createPulling(ctx, config, host, machine.Lock); err == nil {
+		if id, err = e.pullAndCreate(ctx, config, host, machine.Lock); err == nil {
 			return nil
 		} else if !errdefs.IsConflict(err) {
 			return retry.Fatal(fmt.Errorf("creating the lock: %w", err))
 		}
-		rival, err := e.api.ContainerInspect(ctx, machine.Lock)
+		other, err := e.api.ContainerInspect(ctx, machine.Lock)
 		if err != nil {
 			return fmt.Errorf("inspecting the lock: %w", err)
 		}
-		if rival.State.Running {
-			return retry.Fatal(lockedBy(rival))
+		if other.State.Running {
+			return retry.Fatal(lockedBy(other))
 		}
-		if since, seen := firstSeen[rival.ID]; !seen {
-			firstSeen[rival.ID] = time.Now()
+		if since, seen := firstSeen[other.ID]; !seen {
+			firstSeen[other.ID] = time.Now()
 		} else if time.Since(since) > startGrace {
-			// Without force, Docker refuses if the rival has started after all.
-			return errors.Join(lockedBy(rival), e.api.ContainerRemove(ctx, rival.ID, container.RemoveOptions{}))
+			// Without force, Docker refuses if the other has started after all.
+			return errors.Join(lockedBy(other), e.api.ContainerRemove(ctx, other.ID, container.RemoveOptions{}))
 		}
-		return lockedBy(rival)
+		return lockedBy(other)
 	})
 	return id, err
 }
@@ -177,5 +177,5 @@ func (e *Engine) Unlock(ctx context.Context) (holder string, err error) {
 	if !found {
 		return "", err
 	}
-	return lock.Labels[holderLabel], e.discard(ctx, lock.ID)
+	return lock.Labels[holderLabel], e.forceRemove(ctx, lock.ID)
 }

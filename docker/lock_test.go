@@ -6,12 +6,12 @@ import (
 )
 
 func TestALateEchoRevivesNoLock(t *testing.T) {
-	lock := &Lock{heard: time.Now().Add(-heartbeat)}
-	if err := lock.hear(); err != nil || !lock.Fresh() {
+	lock := &Lock{lastEcho: time.Now().Add(-heartbeat)}
+	if err := lock.recordEcho(); err != nil || !lock.Fresh() {
 		t.Fatalf("a lock that was just heard from has lapsed (%v)", err)
 	}
-	lock.heard = time.Now().Add(-holderPatience)
-	if lock.Fresh() || lock.hear() == nil || lock.Fresh() {
+	lock.lastEcho = time.Now().Add(-holderTimeout)
+	if lock.Fresh() || lock.recordEcho() == nil || lock.Fresh() {
 		t.Error("the lock counts as held after a suspension")
 	}
 }

@@ -41,7 +41,7 @@ func checkPort(port machine.Port) error {
 func (e *Engine) TestPorts(ctx context.Context, listen []machine.Port) (*PortTester, error) {
 	t := &PortTester{rounds: make(chan map[string]bool, 1)}
 	reached := map[string]bool{}
-	s := script{name: "ports", hear: func(key, index string, _ *bufio.Reader) error {
+	s := script{name: "ports", onLine: func(key, index string, _ *bufio.Reader) error {
 		if key == "ready" {
 			t.rounds <- reached
 			reached = map[string]bool{}
@@ -62,10 +62,10 @@ func (e *Engine) TestPorts(ctx context.Context, listen []machine.Port) (*PortTes
 	}
 	t.input, t.close = running.input, sync.OnceFunc(func() {
 		running.close()
-		e.abandon(ctx, running.id)
+		e.cleanUp(ctx, running.id)
 	})
 	go func() {
-		t.err = cmp.Or(s.converse(running), errCutShort)
+		t.err = cmp.Or(s.communicate(running), errCutShort)
 		close(t.rounds)
 	}()
 	if _, ok := <-t.rounds; !ok {

@@ -34,7 +34,7 @@ func (e *Engine) exec(ctx context.Context, name string, argv []string, output *t
 	if _, err := stdcopy.StdCopy(output, output, stream.Reader); err != nil {
 		return 0, err
 	}
-	ctx, stop := context.WithTimeout(ctx, tidyTimeout)
+	ctx, stop := context.WithTimeout(ctx, cleanupTimeout)
 	defer stop()
 	err = retry.Until(ctx, pollPause, func() error {
 		state, err := e.api.ContainerExecInspect(ctx, created.ID)
@@ -57,7 +57,7 @@ func (e *Engine) Run(ctx context.Context, spec machine.Container) (string, error
 
 func (e *Engine) run(ctx context.Context, spec machine.Container, output *tail) (int, error) {
 	if spec.Name != "" {
-		if err := e.discard(ctx, spec.Name); err != nil {
+		if err := e.forceRemove(ctx, spec.Name); err != nil {
 			return 0, err
 		}
 	}
@@ -65,11 +65,11 @@ func (e *Engine) run(ctx context.Context, spec machine.Container, output *tail) 
 	maps.Copy(labels, spec.Labels)
 	spec.Labels = labels
 	config, host := shortLived(spec)
-	id, err := e.createPulling(ctx, config, host, spec.Name)
+	id, err := e.pullAndCreate(ctx, config, host, spec.Name)
 	if err != nil {
 		return 0, err
 	}
-	defer e.abandon(ctx, id)
+	defer e.cleanUp(ctx, id)
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	exited, failed := e.api.ContainerWait(waiting, id, container.WaitConditionNextExit)

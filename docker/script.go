@@ -30,8 +30,8 @@ type script struct {
 	args   []string
 	// send writes the script's input.
 	send func(io.Writer) error
-	// hear is given each line, and may read what follows that line.
-	hear func(key, value string, rest *bufio.Reader) error
+	// onLine is given each line, and may read what follows that line.
+	onLine func(key, value string, rest *bufio.Reader) error
 }
 
 func source(file string) string {
@@ -56,10 +56,10 @@ func (s script) shellArgs(root string) []string {
 func (e *Engine) runScript(ctx context.Context, what string, s script) error {
 	running, err := e.startHelper(ctx, s)
 	if err == nil {
-		err = s.converse(running)
+		err = s.communicate(running)
 		if s.access == everything {
 			// Other helpers remove themselves a moment later, but a cleaned host should be clean now.
-			e.abandon(ctx, running.id)
+			e.cleanUp(ctx, running.id)
 		}
 	}
 	if err != nil {
@@ -68,43 +68,43 @@ func (e *Engine) runScript(ctx context.Context, what string, s script) error {
 	return nil
 }
 
-func (s script) converse(running *process) error {
+func (s script) communicate(running *process) error {
 	defer running.close()
 	sent := make(chan error, 1)
 	go func() {
 		var err error
 		if s.send != nil {
-			err = s.send(deafWriter{running.input})
+			err = s.send(stdinWriter{running.input})
 		}
 		sent <- err
 		if err != nil {
 			running.close()
 		}
 	}()
-	var complaints tail
-	answer, answering := io.Pipe()
+	var stderr tail
+	stdout, stdoutWriter := io.Pipe()
 	copied := make(chan struct{})
 	go func() {
 		defer close(copied)
-		_, err := stdcopy.StdCopy(answering, &complaints, running.output)
-		_ = answering.CloseWithError(err)
+		_, err := stdcopy.StdCopy(stdoutWriter, &stderr, running.output)
+		_ = stdoutWriter.CloseWithError(err)
 	}()
-	err := s.listen(bufio.NewReader(answer))
-	_ = answer.Close()
+	err := s.readOutput(bufio.NewReader(stdout))
+	_ = stdout.Close()
 	running.close()
 	<-copied
-	if sendErr := <-sent; sendErr != nil && !errors.Is(sendErr, errNotHeard) {
+	if sendErr := <-sent; sendErr != nil && !errors.Is(sendErr, errStdinClosed) {
 		return sendErr
 	}
-	if cut := errors.Is(err, errCutShort) || errors.Is(err, io.ErrUnexpectedEOF); cut && complaints.String() != "" {
-		return errors.New(strings.ReplaceAll(complaints.lastLines(), hostMount+"/", "/"))
+	if cut := errors.Is(err, errCutShort) || errors.Is(err, io.ErrUnexpectedEOF); cut && stderr.String() != "" {
+		return errors.New(strings.ReplaceAll(stderr.lastLines(), hostMount+"/", "/"))
 	}
 	return err
 }
 
-func (s script) listen(answer *bufio.Reader) error {
+func (s script) readOutput(stdout *bufio.Reader) error {
 	for {
-		line, err := answer.ReadString('\n')
+		line, err := stdout.ReadString('\n')
 		if errors.Is(err, io.EOF) {
 			return errCutShort
 		} else if err != nil {
@@ -115,24 +115,24 @@ func (s script) listen(answer *bufio.Reader) error {
 		if key == endLine {
 			return nil
 		}
-		if s.hear != nil {
-			if err := s.hear(key, value, answer); err != nil {
+		if s.onLine != nil {
+			if err := s.onLine(key, value, stdout); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-var errNotHeard = errors.New("the helper container takes no more input")
+var errStdinClosed = errors.New("the helper container takes no more input")
 
-// deafWriter tells a failure to write from a failure of the data's source. When a script stops
+// stdinWriter tells a failure to write from a failure of the data's source. When a script stops
 // reading, its own answer says why.
-type deafWriter struct{ io.Writer }
+type stdinWriter struct{ io.Writer }
 
-func (w deafWriter) Write(p []byte) (int, error) {
+func (w stdinWriter) Write(p []byte) (int, error) {
 	n, err := w.Writer.Write(p)
 	if err != nil {
-		return n, errNotHeard
+		return n, errStdinClosed
 	}
 	return n, nil
 }
@@ -140,8 +140,10 @@ func (w deafWriter) Write(p []byte) (int, error) {
 // checkPaths refuses what a script could mistake for another path.
 func checkPaths(hostPaths ...string) error {
 	for _, hostPath := range hostPaths {
-		if !path.IsAbs(hostPath) || strings.ContainsAny(hostPath, "\x00\n") || strings.Contains(hostPath+"/", "/../") || path.Clean(hostPath) == "/" {
-			return fmt.Errorf("%q is not a usable path on a host: it must be absolute, below /, on one line and without \"..\"", hostPath)
+		ambiguous := strings.ContainsAny(hostPath, "\x00\n") || strings.Contains(hostPath+"/", "/../")
+		if ambiguous || !path.IsAbs(hostPath) || path.Clean(hostPath) == "/" {
+			return fmt.Errorf("%q is not a usable path on a host: "+
+				`it must be absolute, below /, on one line and without ".."`, hostPath)
 		}
 	}
 	return nil

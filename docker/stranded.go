@@ -17,8 +17,8 @@ import (
 const keptPrefix = machine.Kubelet + "-kept-"
 
 var (
-	// kubeletNoise is what a kubelet, its start script and its mount helpers write for themselves.
-	kubeletNoise = []string{
+	// kubeletOwnPaths is what a kubelet, its start script and its mount helpers write for themselves.
+	kubeletOwnPaths = []string{
 		"/dev", "/proc", "/sys", "/run", "/var/run", "/host",
 		"/etc/alternatives", "/var/lib/dpkg", "/var/cache/ldconfig", "/usr/local/sbin", "/usr/lib/os-release",
 		"/etc/lvm", "/etc/iscsi", "/var/lib/iscsi", "/var/lib/nfs", "/var/log/ceph", "/var/log/glusterfs",
@@ -65,7 +65,7 @@ func (e *Engine) strandedData(ctx context.Context, id string) ([]string, error) 
 func findStranded(
 	changes []container.FilesystemChange, mounts []string, stat func(string) (container.PathStat, error),
 ) ([]string, error) {
-	ignored := slices.Clone(kubeletNoise)
+	ignored := slices.Clone(kubeletOwnPaths)
 	for _, mount := range mounts {
 		ignored = append(ignored, path.Clean(mount))
 		if top, _, _ := strings.Cut(strings.TrimPrefix(mount, "/"), "/"); isLinkIntoUsr(top) {
@@ -76,7 +76,7 @@ func findStranded(
 	for _, change := range changes {
 		file := change.Path
 		parents[path.Dir(file)] = true
-		// What lies above a mount point or noise was made for that, and is no volume as a whole.
+		// What lies above a mount point or the kubelet's own paths was made for that, and is no volume as a whole.
 		added[file] = change.Kind == container.ChangeAdd && !strings.Contains(file+"/", "/__pycache__/") &&
 			!slices.Contains(scratchDirs, file) &&
 			!slices.ContainsFunc(ignored, func(other string) bool { return within(file, other) || within(other, file) })

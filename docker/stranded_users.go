@@ -31,7 +31,7 @@ func (e *Engine) Stranded(ctx context.Context, containerID string) (machine.Stra
 		return machine.Stranded{}, err
 	}
 	users := mountUsers{Stranded: machine.Stranded{Container: containerID, Dirs: dirs}}
-	err = e.runScript(ctx, "looking for the pods that use "+dirs[0], script{name: "mounts", access: readSystem, hear: users.hear})
+	err = e.runScript(ctx, "looking for the pods that use "+dirs[0], script{name: "mounts", access: readSystem, onLine: users.onLine})
 	return users.Stranded, err
 }
 
@@ -41,7 +41,7 @@ type mountUsers struct {
 	uids []string
 }
 
-func (u *mountUsers) hear(key, value string, _ *bufio.Reader) error {
+func (u *mountUsers) onLine(key, value string, _ *bufio.Reader) error {
 	if key == "pod" {
 		if parts := strings.Split(value, "_"); len(parts) == 3 && slices.Contains(u.uids, parts[2]) {
 			u.Pods = append(u.Pods, parts[0]+"/"+parts[1])
@@ -64,14 +64,14 @@ func (u *mountUsers) hear(key, value string, _ *bufio.Reader) error {
 // MoveKubeletData copies a kubelet's volume data to the host, and keeps its container under another
 // name. Unless that succeeds, the kubelet runs on.
 func (e *Engine) MoveKubeletData(ctx context.Context, kubelet machine.Instance) error {
-	if _, err := e.unusedData(ctx, kubelet.ID); err != nil {
+	if _, err := e.requireUnusedData(ctx, kubelet.ID); err != nil {
 		return err
 	}
 	// Only a kubelet that is stopped starts no pod in the middle of the copy.
 	err := e.Stop(ctx, kubelet.ID)
 	var dirs []string
 	if err == nil {
-		dirs, err = e.unusedData(ctx, kubelet.ID)
+		dirs, err = e.requireUnusedData(ctx, kubelet.ID)
 	}
 	if err == nil {
 		err = e.MoveStranded(ctx, kubelet.ID, dirs)
@@ -80,7 +80,7 @@ func (e *Engine) MoveKubeletData(ctx context.Context, kubelet machine.Instance) 
 		return e.Keep(ctx, kubelet.ID, KeptName(kubelet.ID))
 	}
 	if kubelet.Running {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
 		if notStarted := e.Start(ctx, kubelet.ID); notStarted != nil {
 			return fmt.Errorf("%w; and %w", err, notStarted)
@@ -89,7 +89,7 @@ func (e *Engine) MoveKubeletData(ctx context.Context, kubelet machine.Instance) 
 	return err
 }
 
-func (e *Engine) unusedData(ctx context.Context, containerID string) ([]string, error) {
+func (e *Engine) requireUnusedData(ctx context.Context, containerID string) ([]string, error) {
 	found, err := e.Stranded(ctx, containerID)
 	if err == nil && found.InUse {
 		err = fmt.Errorf("nothing was moved, because %s is in use. Stop the pods that mount it (%s), and run the command again",
@@ -133,5 +133,5 @@ func (e *Engine) removeIfStillEmpty(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return e.discard(ctx, id)
+	return e.forceRemove(ctx, id)
 }

@@ -24,7 +24,7 @@ func TestMountsTellWhoUsesStrandedData(t *testing.T) {
 		users := mountUsers{Stranded: machine.Stranded{Dirs: []string{"/opt/my volumes"}}}
 		for line := range strings.Lines(c.answer) {
 			key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-			if err := users.hear(key, value, nil); err != nil {
+			if err := users.onLine(key, value, nil); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -52,7 +52,7 @@ func surveyScript(where machine.Survey) (script, *surveyReader, error) {
 		configDir(where.Prefix), cmp.Or(where.DockerRoot, "/"), cmp.Or(where.DockerSocket, defaultSocket),
 		where.RuntimeRoot, machine.RuntimeSocket, machine.LogLinkDir,
 	}, where.WALDirs...)
-	s := script{name: "survey", uses: []string{"shims"}, access: readSystem, args: args, hear: reader.hear}
+	s := script{name: "survey", uses: []string{"shims"}, access: readSystem, args: args, onLine: reader.onLine}
 	return s, reader, checkPaths(append([]string{args[0]}, where.WALDirs...)...)
 }
 
@@ -66,20 +66,20 @@ type surveyReader struct {
 	userNamespace, hostNetwork, canSetLimits bool
 }
 
-func (r *surveyReader) hear(key, value string, rest *bufio.Reader) (err error) {
+func (r *surveyReader) onLine(key, value string, rest *bufio.Reader) (err error) {
 	switch key {
 	case "files":
 		return r.readArchive(rest, func(name string) string { return path.Join(value, name) })
 	case "file":
 		return r.readArchive(rest, func(string) string { return path.Clean(value) })
 	case "wal":
-		err = r.hearWAL(value)
+		err = r.parseWAL(value)
 	case "log-link":
 		r.disk.LogLinks = append(r.disk.LogLinks, value)
 	case "agent":
 		r.disk.Agents = append(r.disk.Agents, value)
 	default:
-		err = r.hearSystem(key, value)
+		err = r.parseSystem(key, value)
 	}
 	if err != nil {
 		return fmt.Errorf("the host's answer about %q makes no sense: %w", key, err)
@@ -87,7 +87,7 @@ func (r *surveyReader) hear(key, value string, rest *bufio.Reader) (err error) {
 	return nil
 }
 
-func (r *surveyReader) hearSystem(key, value string) (err error) {
+func (r *surveyReader) parseSystem(key, value string) (err error) {
 	system := &r.disk.System
 	switch key {
 	case "machine-id":
@@ -120,7 +120,7 @@ func (r *surveyReader) hearSystem(key, value string) (err error) {
 		name, setting, _ := strings.Cut(value, "=")
 		r.proxy[name] = setting
 	case "daemon-json":
-		r.hearDaemonConfig(value)
+		r.parseDaemonConfig(value)
 	case "registry-cert":
 		system.RegistryCerts = append(system.RegistryCerts, value)
 	case "address":
@@ -151,7 +151,7 @@ func (r *surveyReader) hearSystem(key, value string) (err error) {
 
 func unhex(dump string) ([]byte, error) { return hex.DecodeString(strings.ReplaceAll(dump, " ", "")) }
 
-func (r *surveyReader) hearWAL(value string) error {
+func (r *surveyReader) parseWAL(value string) error {
 	position, dump, _ := strings.Cut(value, " ")
 	index, err := strconv.Atoi(position)
 	if err != nil || index < 0 || index >= len(r.walDirs) {
@@ -162,9 +162,9 @@ func (r *surveyReader) hearWAL(value string) error {
 	return err
 }
 
-// hearDaemonConfig reads the proxies of daemon.json, which outrank dockerd's environment.
+// parseDaemonConfig reads the proxies of daemon.json, which outrank dockerd's environment.
 // Docker's API would give them with their passwords masked.
-func (r *surveyReader) hearDaemonConfig(dump string) {
+func (r *surveyReader) parseDaemonConfig(dump string) {
 	var config struct{ Proxies map[string]string }
 	text, err := unhex(dump)
 	if err != nil || json.Unmarshal(text, &config) != nil {

@@ -57,7 +57,7 @@ func (c *conn) Write(p []byte) (int, error) {
 }
 
 func (c *conn) explain(err error) error {
-	if err != nil && c.session.wire.broken.Load() {
+	if err != nil && c.session.transport.broken.Load() {
 		return c.session.brokenError()
 	}
 	return err

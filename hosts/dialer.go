@@ -48,17 +48,17 @@ type Dialer struct {
 	keys     *keyring
 	hostKeys *hostKeys
 	onWait   func(address, reason string)
-	pace     pace
+	timeouts timeouts
 	life     lifetime
 	end      context.CancelFunc
-	hurried  atomic.Bool
+	noWait   atomic.Bool
 
 	mu    sync.Mutex
 	jumps map[string]*link
 }
 
-// pace holds the time limits of a connection.
-type pace struct {
+// timeouts holds the time limits of a connection.
+type timeouts struct {
 	greeting  time.Duration // until sshd's first byte
 	login     time.Duration // from then on; longer, since sshd may stall on reverse DNS or a directory server
 	keepAlive time.Duration
@@ -79,8 +79,8 @@ func NewDialer(o Options) *Dialer {
 			keys: map[source]parsed[*privateKey]{}, public: map[source]parsed[ssh.PublicKey]{}},
 		hostKeys: &hostKeys{checking: o.HostKeyChecking, pinned: maps.Clone(o.Pinned), accept: o.AcceptHostKeys,
 			files: map[string]*knownHostsFile{}, learnt: map[string]string{}},
-		pace:   pace{greeting: 4 * time.Second, login: 20 * time.Second, keepAlive: 2 * time.Second},
-		onWait: o.OnWait, life: lifetime{ctx}, end: end, jumps: map[string]*link{},
+		timeouts: timeouts{greeting: 4 * time.Second, login: 20 * time.Second, keepAlive: 2 * time.Second},
+		onWait:   o.OnWait, life: lifetime{ctx}, end: end, jumps: map[string]*link{},
 	}
 }
 
@@ -91,7 +91,7 @@ func (d *Dialer) Close() error {
 }
 
 // StopWaiting makes every Connect, present and future, give up at its next failure.
-func (d *Dialer) StopWaiting() { d.hurried.Store(true) }
+func (d *Dialer) StopWaiting() { d.noWait.Store(true) }
 
 // HostKeys returns the keys verified, learnt or accepted in this run, to be merged into Options.Pinned for the next.
 func (d *Dialer) HostKeys() map[string]string {
@@ -109,12 +109,13 @@ func (d *Dialer) Connect(ctx context.Context, node config.Node, wait time.Durati
 	l := d.newLink(r, d.jumpLink(r.via))
 	h := &Host{link: l, socket: cmp.Or(node.DockerSocket, defaultDockerSocket)}
 	deadline := time.Now().Add(wait)
+	mayWait := func() bool { return time.Now().Before(deadline) && !d.noWait.Load() }
 	var reason Cause
 	err = retry.Until(ctx, retryPause, func() error {
 		_, err := l.session(ctx)
 		// A machine that was seen booting starts Docker after sshd.
-		if err == nil && reason != "" && time.Now().Before(deadline) && !d.hurried.Load() {
-			err = h.lacksDocker(ctx)
+		if err == nil && reason != "" && mayWait() {
+			err = h.checkDockerStarted(ctx)
 		}
 		if err == nil {
 			return nil
@@ -123,7 +124,7 @@ func (d *Dialer) Connect(ctx context.Context, node config.Node, wait time.Durati
 		if !ok && ctx.Err() != nil {
 			return err
 		}
-		if !ok || !failure.Cause.Passing() && failure.Cause != DockerAbsent || !time.Now().Before(deadline) || d.hurried.Load() {
+		if !ok || !failure.Cause.Passing() && failure.Cause != DockerAbsent || !mayWait() {
 			return retry.Fatal(err)
 		}
 		if d.onWait != nil && reason != failure.Cause {

@@ -61,18 +61,18 @@ func CauseOf(err error) Cause {
 // Passing reports whether a host that is still booting can fail like this.
 func (c Cause) Passing() bool { return c == PortClosed || c == TimedOut || c == TunnelBroken }
 
-// behind retells a jump host's failure as that of the host behind it.
-func behind(address string, err error) error {
+// jumpHostError reports a jump host's failure as that of the host behind it.
+func jumpHostError(address string, err error) error {
 	e, ok := errors.AsType[*Error](err)
 	if !ok {
 		return err
 	}
-	retold := *e
-	if retold.Via == "" {
-		retold.Via = e.Address
+	reported := *e
+	if reported.Via == "" {
+		reported.Via = e.Address
 	}
-	retold.Address = address
-	return &retold
+	reported.Address = address
+	return &reported
 }
 
 // mentions matches on text, which is all that sshd passes on of an errno and x/crypto of a failed login.
@@ -108,7 +108,7 @@ func unreachable(r *route, err error) error {
 	_, lookup := errors.AsType[*net.DNSError](err)
 	switch {
 	case prohibited(err):
-		return behind(r.address, forwardingOff(r.via.address, r.via.user, r.endpoint()))
+		return jumpHostError(r.address, forwardingOff(r.via.address, r.via.user, r.endpoint()))
 	case lookup || mentions(err, "not known", "name resolution", "no address associated", "no such host", "does not resolve"):
 		e.Cause, e.Detail = NameNotFound, fmt.Sprintf("%s cannot resolve %s", from, r.host)
 		e.Remedy = "check the spelling and DNS, or give an IP address"

@@ -48,8 +48,8 @@ func (h *Host) DialDocker(ctx context.Context) (net.Conn, error) {
 	return conn, err
 }
 
-// lacksDocker returns only the failure that a Docker which is yet to start would cause.
-func (h *Host) lacksDocker(ctx context.Context) error {
+// checkDockerStarted returns only the failure that a Docker which is yet to start would cause.
+func (h *Host) checkDockerStarted(ctx context.Context) error {
 	conn, err := h.DialDocker(ctx)
 	if err == nil {
 		_ = conn.Close()
@@ -75,7 +75,7 @@ func (h *Host) open(ctx context.Context, network, address string) (net.Conn, *se
 	}
 	conn, err := s.dial(ctx, network, address)
 	if err != nil && ctx.Err() != nil {
-		err = h.link.gaveUp(ctx)
+		err = h.link.contextError(ctx)
 	}
 	return conn, s, err
 }

@@ -66,10 +66,10 @@ func (h *hostKeys) file(path string) (file *knownHostsFile, err error) {
 }
 
 func (h *hostKeys) verify(r *route, known knownHost, old pin, shown ssh.PublicKey) error {
-	key, vouched := shown, false
+	key, certified := shown, false
 	if cert, ok := shown.(*ssh.Certificate); ok {
 		key = cert.Key
-		vouched = slices.ContainsFunc(known.authorities, func(check ssh.HostKeyCallback) bool {
+		certified = slices.ContainsFunc(known.authorities, func(check ssh.HostKeyCallback) bool {
 			return check(r.knownAs, &net.TCPAddr{}, cert) == nil
 		})
 	}
@@ -84,7 +84,7 @@ func (h *hostKeys) verify(r *route, known knownHost, old pin, shown ssh.PublicKe
 		Remedy: "if the host was rebuilt, run again with --accept-host-key " + r.address + "; if not, someone may be in between"}
 	next := pin{key: key, stale: old.stale}
 	switch {
-	case vouched || slices.ContainsFunc(known.keys, func(k knownhosts.KnownKey) bool { return sameKey(k.Key, key) }):
+	case certified || slices.ContainsFunc(known.keys, func(k knownhosts.KnownKey) bool { return sameKey(k.Key, key) }):
 	case h.accepts(r) && h.learnt[r.pin] == "":
 		for _, line := range known.keys {
 			next.stale = append(next.stale, ssh.FingerprintSHA256(line.Key))

@@ -51,7 +51,7 @@ func TestUnreachableHosts(t *testing.T) {
 	node.Address = "no..name" // malformed, so no resolver is asked
 	expect(t, reach(t, d, node), NameNotFound, "no..name")
 	s.cut.Store(true)
-	d.pace.greeting = 50 * time.Millisecond
+	d.timeouts.greeting = 50 * time.Millisecond
 	expect(t, reach(t, d, s.node()), TimedOut)
 }
 
@@ -79,7 +79,7 @@ func TestIPv6(t *testing.T) {
 func TestCutLinkIsNoticedAndMended(t *testing.T) {
 	newHome(t, nil)
 	s, d := (&server{}).start(t), newDialer(t, Options{})
-	d.pace.keepAlive = 200 * time.Millisecond
+	d.timeouts.keepAlive = 200 * time.Millisecond
 	host := must(d.Connect(t.Context(), s.node(), 0))
 	_, err := host.Dial(t.Context(), "tcp", "127.0.0.1:6443")
 	expect(t, err, TargetClosed, "6443")

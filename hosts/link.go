@@ -38,8 +38,8 @@ func (d *Dialer) newLink(r *route, via *link) *link {
 	return &link{dialer: d, route: r, via: via, life: lifetime{ctx}, close: cancel}
 }
 
-// spent keeps a failure for a while, so that a crowd of callers is not a crowd of logins.
-func (a *attempt) spent() bool {
+// expired is false of a recent failure, so that many callers do not make many logins.
+func (a *attempt) expired() bool {
 	select {
 	case <-a.done:
 	default:
@@ -47,7 +47,7 @@ func (a *attempt) spent() bool {
 	}
 	switch {
 	case a.err == nil:
-		return a.session.wire.broken.Load()
+		return a.session.transport.broken.Load()
 	case CauseOf(a.err).Passing():
 		return time.Since(a.ended) > retryPause/2
 	default:
@@ -61,7 +61,7 @@ func (l *link) session(ctx context.Context) (*session, error) {
 	}
 	l.mu.Lock()
 	a := l.latest
-	if a == nil || a.spent() {
+	if a == nil || a.expired() {
 		a = &attempt{done: make(chan struct{})}
 		l.latest = a
 		go func() {
@@ -75,11 +75,11 @@ func (l *link) session(ctx context.Context) (*session, error) {
 	case <-a.done:
 		return a.session, a.err
 	case <-ctx.Done():
-		return nil, l.gaveUp(ctx)
+		return nil, l.contextError(ctx)
 	}
 }
 
-func (l *link) gaveUp(ctx context.Context) error {
+func (l *link) contextError(ctx context.Context) error {
 	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return context.Cause(ctx)
 	}
@@ -118,20 +118,20 @@ func (l *link) logIn(keys *offer) (*session, error) {
 	if err := l.dialer.hostKeys.configure(config, l.route); err != nil {
 		return nil, err
 	}
-	conn, greetBy, err := l.reach()
+	conn, greetBy, err := l.dialSSH()
 	if err != nil {
 		return nil, err
 	}
-	w := &wire{Conn: conn}
+	w := &transport{Conn: conn}
 	release := l.life.closeAtEnd(w)
 	var late atomic.Bool
 	expire := func() { late.Store(true); _ = w.Close() }
 	greeting := time.AfterFunc(time.Until(greetBy), func() {
-		if !w.heard.Load() {
+		if !w.received.Load() {
 			expire()
 		}
 	})
-	whole := time.AfterFunc(l.dialer.pace.login, expire)
+	whole := time.AfterFunc(l.dialer.timeouts.login, expire)
 	c, channels, requests, err := ssh.NewClientConn(w, l.route.endpoint(), config)
 	greeting.Stop()
 	whole.Stop()
@@ -139,25 +139,25 @@ func (l *link) logIn(keys *offer) (*session, error) {
 		release()
 		return nil, loginFailure(l.route, keys, err, late.Load(), booting.Load())
 	}
-	s := &session{Client: ssh.NewClient(c, channels, requests), wire: w, route: l.route}
+	s := &session{Client: ssh.NewClient(c, channels, requests), transport: w, route: l.route}
 	go func() {
-		s.keepAlive(l.dialer.pace.keepAlive)
+		s.keepAlive(l.dialer.timeouts.keepAlive)
 		release()
 	}()
 	return s, nil
 }
 
-// reach opens a connection to sshd's port, and says by when sshd must greet.
-func (l *link) reach() (net.Conn, time.Time, error) {
+// dialSSH opens a connection to sshd's port, and says by when sshd must greet.
+func (l *link) dialSSH() (net.Conn, time.Time, error) {
 	dial := (&net.Dialer{}).DialContext
 	if l.via != nil {
 		jump, err := l.via.session(l.life)
 		if err != nil {
-			return nil, time.Time{}, behind(l.route.address, err)
+			return nil, time.Time{}, jumpHostError(l.route.address, err)
 		}
 		dial = jump.dial
 	}
-	deadline := time.Now().Add(l.dialer.pace.greeting)
+	deadline := time.Now().Add(l.dialer.timeouts.greeting)
 	ctx, cancel := context.WithDeadline(l.life, deadline)
 	defer cancel()
 	conn, err := dial(ctx, "tcp", l.route.endpoint())
@@ -165,7 +165,7 @@ func (l *link) reach() (net.Conn, time.Time, error) {
 	case err == nil:
 		return conn, deadline, nil
 	case CauseOf(err) != "":
-		return nil, deadline, behind(l.route.address, err)
+		return nil, deadline, jumpHostError(l.route.address, err)
 	default:
 		return nil, deadline, unreachable(l.route, err)
 	}
@@ -174,7 +174,7 @@ func (l *link) reach() (net.Conn, time.Time, error) {
 func loginFailure(r *route, keys *offer, err error, late, booting bool) error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		if known.Address != r.address {
-			return behind(r.address, known)
+			return jumpHostError(r.address, known)
 		}
 		return known
 	}

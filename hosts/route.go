@@ -58,7 +58,7 @@ func (rt router) toNode(node config.Node) (*route, error) {
 	bastion, err := rt.toJump(config.Node{Address: b.Address, Port: b.Port, User: b.User, SSHKey: b.SSHKey,
 		SSHKeyPath: b.SSHKeyPath, SSHCert: b.SSHCert, SSHCertPath: b.SSHCertPath, SSHAgentAuth: b.SSHAgentAuth}, nil, 0)
 	if err != nil {
-		return nil, behind(node.Address, err)
+		return nil, jumpHostError(node.Address, err)
 	}
 	return rt.resolve(node, bastion, 0)
 }
@@ -116,7 +116,7 @@ func (rt router) addJumps(r *route, jumps string, depth int) error {
 		}
 		jump := config.Node{Address: u.Hostname(), Port: u.Port(), User: u.User.Username()}
 		if r.via, err = rt.toJump(jump, r.via, depth); err != nil {
-			return behind(r.address, err)
+			return jumpHostError(r.address, err)
 		}
 	}
 	return nil

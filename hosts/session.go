@@ -10,19 +10,19 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// silentBeats is how many keep-alive periods a host may stay silent.
-const silentBeats = 4
+// maxSilentPeriods is how many keep-alive periods a host may stay silent.
+const maxSilentPeriods = 4
 
-// wire watches the connection under SSH. It is marked broken before any channel on it sees an end.
-type wire struct {
+// transport watches the connection under SSH. It is marked broken before any channel on it sees an end.
+type transport struct {
 	net.Conn
-	heard, broken atomic.Bool
+	received, broken atomic.Bool
 }
 
-func (w *wire) Read(p []byte) (int, error) {
+func (w *transport) Read(p []byte) (int, error) {
 	n, err := w.Conn.Read(p)
 	if n > 0 {
-		w.heard.Store(true)
+		w.received.Store(true)
 	}
 	if err != nil {
 		w.broken.Store(true)
@@ -30,7 +30,7 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (w *wire) Close() error {
+func (w *transport) Close() error {
 	w.broken.Store(true)
 	return w.Conn.Close()
 }
@@ -38,18 +38,18 @@ func (w *wire) Close() error {
 // session is one SSH connection that is logged in.
 type session struct {
 	*ssh.Client
-	wire  *wire
-	route *route
+	transport *transport
+	route     *route
 }
 
 // keepAlive returns when the connection is over. Any byte counts as life, since a reply can queue behind a download.
 func (s *session) keepAlive(period time.Duration) {
-	defer func() { _ = s.wire.Close() }()
-	beat := time.NewTicker(period)
-	defer beat.Stop()
-	for silent := 0; silent < silentBeats && !s.wire.broken.Load(); {
-		<-beat.C
-		if s.wire.heard.Swap(false) {
+	defer func() { _ = s.transport.Close() }()
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for silent := 0; silent < maxSilentPeriods && !s.transport.broken.Load(); {
+		<-ticker.C
+		if s.transport.received.Swap(false) {
 			silent = 0
 			continue
 		}
@@ -71,7 +71,7 @@ func (s *session) dial(ctx context.Context, network, address string) (net.Conn, 
 	if _, declined := errors.AsType[*ssh.OpenChannelError](err); declined || ctx.Err() != nil {
 		return nil, err
 	}
-	_ = s.wire.Close()
+	_ = s.transport.Close()
 	return nil, s.brokenError()
 }
 

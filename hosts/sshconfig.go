@@ -22,9 +22,9 @@ var (
 type sshConfig []block
 
 type block struct {
-	when     []*ssh_config.Host // all must match: the block's own patterns, and those around its Include
-	unsure   bool               // under a Match that only ssh can evaluate
-	settings map[string][]string
+	when        []*ssh_config.Host // all must match: the block's own patterns, and those around its Include
+	unsupported bool               // under a Match that only ssh can evaluate
+	settings    map[string][]string
 }
 
 func readSSHConfig(home, path string, outer block, depth int) sshConfig {
@@ -32,19 +32,19 @@ func readSSHConfig(home, path string, outer block, depth int) sshConfig {
 	if err != nil || depth > maxIncludeDepth {
 		return nil // the file is optional: cluster.yml can say everything
 	}
-	blocks, current := sshConfig{}, outer.reopened()
+	blocks, current := sshConfig{}, outer.continued()
 	for line := range strings.Lines(string(text)) {
 		key, words := splitSetting(line)
 		switch {
 		case len(words) == 0:
 		case key == "host" || key == "match":
-			blocks, current = append(blocks, current), outer.narrowed(key, words)
+			blocks, current = append(blocks, current), outer.nested(key, words)
 		case key == "include":
 			blocks = append(blocks, current)
 			for _, included := range includedFiles(home, words) {
 				blocks = append(blocks, readSSHConfig(home, included, current, depth+1)...)
 			}
-			current = current.reopened()
+			current = current.continued()
 		case accumulates(key) || current.settings[key] == nil:
 			current.settings[key] = append(current.settings[key], words...)
 		}
@@ -79,22 +79,22 @@ func includedFiles(home string, patterns []string) (files []string) {
 
 func accumulates(key string) bool { return key == "identityfile" || key == "certificatefile" }
 
-func (b block) reopened() block {
-	return block{when: slices.Clone(b.when), unsure: b.unsure, settings: map[string][]string{}}
+func (b block) continued() block {
+	return block{when: slices.Clone(b.when), unsupported: b.unsupported, settings: map[string][]string{}}
 }
 
-// narrowed opens the block that a Host or Match line starts inside b.
-func (b block) narrowed(key string, words []string) block {
-	inner := b.reopened()
+// nested opens the block that a Host or Match line starts inside b.
+func (b block) nested(key string, words []string) block {
+	inner := b.continued()
 	if key == "match" {
 		switch criterion := strings.ToLower(words[0]); {
 		case criterion == "all":
 			return inner
 		case len(words) >= 2 && (criterion == "host" || criterion == "originalhost"):
-			inner.unsure = inner.unsure || len(words) > 2
+			inner.unsupported = inner.unsupported || len(words) > 2
 			words = strings.Split(words[1], ",")
 		default:
-			inner.unsure = true
+			inner.unsupported = true
 			return inner
 		}
 	}
@@ -125,7 +125,7 @@ func (c sshConfig) lookup(alias string) (settings hostSettings, ignored string) 
 		if slices.ContainsFunc(b.when, func(h *ssh_config.Host) bool { return !h.Matches(alias) }) {
 			continue
 		}
-		if b.unsure {
+		if b.unsupported {
 			ignored = "a Match block"
 			continue
 		}

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	racePatience    = 10 * time.Second // for the API to serve a new kind or namespace
-	webhookPatience = 2 * time.Minute  // for the pod behind a new webhook to start
+	raceWindow    = 10 * time.Second // for the API to serve a new kind or namespace
+	webhookWindow = 2 * time.Minute  // for the pod behind a new webhook to start
 )
 
 // Options are the operator's choices for Apply.
@@ -38,22 +38,24 @@ func (c *Client) Apply(ctx context.Context, addon templates.Addon, options Optio
 		return err
 	}
 	// Recorded first, so that an interrupted run leaves nothing unaccounted for.
-	if err := c.record(ctx, addon, &s); err != nil {
+	if err := c.writeInventory(ctx, addon, &s); err != nil {
 		return err
 	}
+	rerunJobsForNewWebhook(addon, s.items)
 	for _, wave := range waves(addon, s.items) {
 		err := each(wave, func(_ int, it *item) error {
-			if err := patiently(ctx, func() error { return c.put(ctx, it, addon.User, options) }); err != nil {
-				return fmt.Errorf("applying %s: %w", it.ref, discreet(it.ref, err))
+			err := retryTransient(ctx, func() error { return c.put(ctx, it, addon.User, options) })
+			if err != nil {
+				return fmt.Errorf("applying %s: %w", it.ref, redactSecretError(it.ref, err))
 			}
-			return c.established(ctx, it.ref)
+			return c.awaitEstablished(ctx, it.ref)
 		})
 		if err != nil {
 			return err
 		}
 	}
 	if addon.User {
-		return c.record(ctx, addon, &s) // the scope of new kinds is known only now
+		return c.writeInventory(ctx, addon, &s) // the scope of new kinds is known only now
 	}
 	return c.prune(ctx, addon, s)
 }
@@ -74,7 +76,7 @@ func (c *Client) prune(ctx context.Context, addon templates.Addon, s survey) err
 	// A webhook that outlived its pods would refuse every request.
 	for _, webhooks := range []bool{true, false} {
 		for _, r := range slices.Backward(s.dropped) {
-			if r.webhook() != webhooks {
+			if r.isWebhook() != webhooks {
 				continue
 			}
 			if err := c.delete(ctx, r); err != nil {
@@ -83,23 +85,31 @@ func (c *Client) prune(ctx context.Context, addon templates.Addon, s survey) err
 		}
 	}
 	s.dropped = nil
-	return c.record(ctx, addon, &s)
+	return c.writeInventory(ctx, addon, &s)
+}
+
+// rerunJobsForNewWebhook marks a system add-on's Jobs, which give a webhook its CA.
+func rerunJobsForNewWebhook(addon templates.Addon, items []item) {
+	if addon.User || !slices.ContainsFunc(items, func(it item) bool { return it.isWebhook() && it.live == nil }) {
+		return
+	}
+	for i := range items {
+		items[i].rerun = items[i].Kind == "Job"
+	}
 }
 
 // waves groups what may be applied at once. Pods come after their rights and settings, so that they start at the
 // first try. The user's objects keep their order.
 func waves(addon templates.Addon, items []item) [][]*item {
 	waves := make([][]*item, 3)
-	newWebhook := slices.ContainsFunc(items, func(it item) bool { return it.webhook() && it.live == nil })
 	for i := range items {
 		it := &items[i]
 		switch {
-		case it.foundation():
+		case it.holdsObjects():
 			waves[0] = append(waves[0], it)
 		case addon.User:
 			waves = append(waves, []*item{it})
-		case it.workload() || it.Kind == "Job":
-			it.rerun = it.Kind == "Job" && newWebhook
+		case it.isWorkload() || it.Kind == "Job":
 			waves[2] = append(waves[2], it)
 		default:
 			waves[1] = append(waves[1], it)
@@ -130,7 +140,7 @@ func (c *Client) put(ctx context.Context, it *item, user bool, options Options) 
 	switch {
 	case it.rerun:
 		return c.recreate(ctx, api, it, desired)
-	case it.current(desired) && (!options.Overwrite || len(it.edits()) == 0):
+	case it.isCurrent(desired) && (!options.Overwrite || len(it.edits()) == 0):
 		return nil
 	}
 	_, err = api.Apply(ctx, it.Name, desired, it.owner.options())
@@ -153,7 +163,7 @@ func (c *Client) recreate(ctx context.Context, api dynamic.ResourceInterface, it
 	return err
 }
 
-func (c *Client) established(ctx context.Context, r ref) error {
+func (c *Client) awaitEstablished(ctx context.Context, r ref) error {
 	if r.Kind != "CustomResourceDefinition" {
 		return nil
 	}
@@ -165,39 +175,42 @@ func (c *Client) established(ctx context.Context, r ref) error {
 			return errors.Join(fmt.Errorf("%s is not established", r), err)
 		}
 		conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions")
-		if slices.ContainsFunc(conditions, func(c any) bool { return matches(map[string]any{"type": "Established", "status": "True"}, c) }) {
+		want := map[string]any{"type": "Established", "status": "True"}
+		if slices.ContainsFunc(conditions, func(c any) bool { return matches(want, c) }) {
 			return nil
 		}
 		return fmt.Errorf("%s is not established: `kubectl describe crd %s` says why", r, r.Name)
 	})
 }
 
-// patiently repeats try while its error is one that a starting API server, a new kind or a new webhook gives.
-func patiently(ctx context.Context, try func() error) error {
+// retryTransient repeats try while its error is one that a starting API server, a new kind or a new webhook gives.
+func retryTransient(ctx context.Context, try func() error) error {
 	start := time.Now()
 	return retry.Until(ctx, poll, func() error {
 		err := try()
-		if err != nil && time.Since(start) >= patienceFor(err) {
+		if err != nil && time.Since(start) >= retryWindow(err) {
 			return retry.Fatal(err)
 		}
 		return err
 	})
 }
 
-func patienceFor(err error) time.Duration {
+func retryWindow(err error) time.Duration {
 	switch {
 	case strings.Contains(err.Error(), "failed calling webhook"):
-		return webhookPatience
-	case errors.Is(err, errUnknownKind), apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.IsServiceUnavailable(err),
-		apierrors.IsTooManyRequests(err), apierrors.IsServerTimeout(err), apierrors.IsTimeout(err),
-		apierrors.IsInternalError(err) && !strings.Contains(err.Error(), "typed patch object"): // a field that does not fit is a 500 too
-		return racePatience
+		return webhookWindow
+	case strings.Contains(err.Error(), "typed patch object") && apierrors.IsInternalError(err):
+		return 0 // a field that does not fit is a 500 too
+	case errors.Is(err, errUnknownKind), apierrors.IsNotFound(err), apierrors.IsConflict(err),
+		apierrors.IsServiceUnavailable(err), apierrors.IsTooManyRequests(err), apierrors.IsServerTimeout(err),
+		apierrors.IsTimeout(err), apierrors.IsInternalError(err):
+		return raceWindow
 	}
 	return 0
 }
 
-// discreet keeps the server's words about a Secret out of the error, since they may quote its values.
-func discreet(r ref, err error) error {
+// redactSecretError keeps the server's words about a Secret out of the error, since they may quote its values.
+func redactSecretError(r ref, err error) error {
 	var refusal apierrors.APIStatus
 	if r.Kind != "Secret" || !errors.As(err, &refusal) || apierrors.IsNotFound(err) {
 		return err

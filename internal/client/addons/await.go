@@ -26,7 +26,7 @@ func (c *Client) Await(ctx context.Context, addon templates.Addon) error {
 	}
 	failingSince := map[types.UID]time.Time{}
 	for _, o := range addon.Objects {
-		if r := refOf(o); r.workload() {
+		if r := refOf(o); r.isWorkload() {
 			if err := c.await(ctx, r, failingSince); err != nil {
 				return err
 			}
@@ -42,16 +42,16 @@ func (c *Client) await(ctx context.Context, r ref, failingSince map[types.UID]ti
 		if err != nil {
 			return err
 		}
-		pending, unready, err := c.progress(ctx, r, live)
+		pending, unready, err := c.rolloutStatus(ctx, r, live)
 		if err != nil || pending == "" {
 			return err
 		}
 		suspect = nil
 		for _, pod := range unready {
-			if suspect == nil || failing(pod) {
+			if suspect == nil || isFailing(pod) {
 				suspect = pod
 			}
-			if !failing(pod) {
+			if !isFailing(pod) {
 				continue
 			}
 			if since, seen := failingSince[pod.UID]; !seen {
@@ -85,8 +85,13 @@ func rolloutOf(live *object) (rollout, error) {
 	if live.GetKind() == "DaemonSet" {
 		var d appsv1.DaemonSet
 		err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &d)
-		r := rollout{selector: d.Spec.Selector, seen: d.Status.ObservedGeneration >= d.Generation,
-			wanted: d.Status.DesiredNumberScheduled, updated: d.Status.UpdatedNumberScheduled, available: d.Status.NumberAvailable}
+		r := rollout{
+			selector:  d.Spec.Selector,
+			seen:      d.Status.ObservedGeneration >= d.Generation,
+			wanted:    d.Status.DesiredNumberScheduled,
+			updated:   d.Status.UpdatedNumberScheduled,
+			available: d.Status.NumberAvailable,
+		}
 		if d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 			r.updated = r.wanted
 		}
@@ -96,12 +101,18 @@ func rolloutOf(live *object) (rollout, error) {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &d); err != nil {
 		return rollout{}, err
 	}
-	return rollout{selector: d.Spec.Selector, seen: d.Status.ObservedGeneration >= d.Generation, wanted: *d.Spec.Replicas,
-		updated: d.Status.UpdatedReplicas, available: d.Status.AvailableReplicas, surplus: d.Status.Replicas > d.Status.UpdatedReplicas}, nil
+	return rollout{
+		selector:  d.Spec.Selector,
+		seen:      d.Status.ObservedGeneration >= d.Generation,
+		wanted:    *d.Spec.Replicas,
+		updated:   d.Status.UpdatedReplicas,
+		available: d.Status.AvailableReplicas,
+		surplus:   d.Status.Replicas > d.Status.UpdatedReplicas,
+	}, nil
 }
 
-// progress says what a workload still waits for, if anything, and lists its pods that are not ready.
-func (c *Client) progress(ctx context.Context, r ref, live *object) (pending string, unready []*corev1.Pod, err error) {
+// rolloutStatus says what a workload still waits for, if anything, and lists its pods that are not ready.
+func (c *Client) rolloutStatus(ctx context.Context, r ref, live *object) (pending string, unready []*corev1.Pod, err error) {
 	if live == nil {
 		return r.String() + " does not exist", nil, nil
 	}
@@ -118,12 +129,12 @@ func (c *Client) progress(ctx context.Context, r ref, live *object) (pending str
 	if err != nil {
 		return "", nil, fmt.Errorf("listing the pods of %s: %w", r, err)
 	}
-	var ready, excused int32
+	var ready, ignored int32
 	for i := range pods.Items {
 		switch pod := &pods.Items[i]; {
 		case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
 		case c.Ignore != nil && c.Ignore(nodeOf(pod)):
-			excused++
+			ignored++
 		case pod.DeletionTimestamp != nil:
 		case podReady(pod):
 			ready++
@@ -132,7 +143,7 @@ func (c *Client) progress(ctx context.Context, r ref, live *object) (pending str
 		}
 	}
 	// A host that is down can use up maxUnavailable and so hold the rollout: then old pods that serve must do.
-	if excused > 0 && len(unready) == 0 && ready+excused >= state.wanted {
+	if ignored > 0 && len(unready) == 0 && ready+ignored >= state.wanted {
 		return "", nil, nil
 	}
 	return fmt.Sprintf("%s has %d of %d pods ready and %d up to date", r, state.available, state.wanted, state.updated), unready, nil
@@ -140,14 +151,18 @@ func (c *Client) progress(ctx context.Context, r ref, live *object) (pending str
 
 // nodeOf also knows the node of a DaemonSet's pod that is not scheduled yet.
 func nodeOf(pod *corev1.Pod) string {
-	if a := pod.Spec.Affinity; pod.Spec.NodeName == "" && a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+	affinity := pod.Spec.Affinity
+	if pod.Spec.NodeName != "" || affinity == nil || affinity.NodeAffinity == nil {
+		return pod.Spec.NodeName
+	}
+	if required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+		for _, term := range required.NodeSelectorTerms {
 			if len(term.MatchFields) == 1 && len(term.MatchFields[0].Values) == 1 {
 				return term.MatchFields[0].Values[0]
 			}
 		}
 	}
-	return pod.Spec.NodeName
+	return ""
 }
 
 func podReady(pod *corev1.Pod) bool {
@@ -160,7 +175,7 @@ func containersOf(pod *corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 }
 
-func failing(pod *corev1.Pod) bool {
+func isFailing(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(containersOf(pod), func(s corev1.ContainerStatus) bool {
 		if s.State.Waiting == nil {
 			return false

@@ -56,7 +56,8 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if c.dynamic, err = dynamic.NewForConfigAndClient(config, http); err != nil {
 		return nil, err
 	}
-	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	c.core, err = corev1client.NewForConfigAndClient(config, http)
 	return c, err
 }
@@ -86,10 +87,13 @@ func (r ref) id() string {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).Group + " " + r.String()
 }
 
-// foundation objects hold others, so they are applied first and never deleted.
-func (r ref) foundation() bool { return r.Kind == "Namespace" || r.Kind == "CustomResourceDefinition" }
-func (r ref) workload() bool   { return r.Kind == "DaemonSet" || r.Kind == "Deployment" }
-func (r ref) webhook() bool    { return strings.HasSuffix(r.Kind, "WebhookConfiguration") }
+// holdsObjects is true of what is applied first and never deleted.
+func (r ref) holdsObjects() bool {
+	return r.Kind == "Namespace" || r.Kind == "CustomResourceDefinition"
+}
+
+func (r ref) isWorkload() bool { return r.Kind == "DaemonSet" || r.Kind == "Deployment" }
+func (r ref) isWebhook() bool  { return strings.HasSuffix(r.Kind, "WebhookConfiguration") }
 
 // locate finds where r is served, and gives it the default namespace, or none, as its kind demands.
 // It asks about one API group only, so that a broken aggregated API does not get in the way.

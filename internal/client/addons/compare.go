@@ -59,8 +59,8 @@ func (it item) desired(keep []fieldpath.Path) *object {
 	return desired
 }
 
-// current reports whether applying desired would change nothing.
-func (it item) current(desired *object) bool {
+// isCurrent reports whether applying desired would change nothing.
+func (it item) isCurrent(desired *object) bool {
 	if it.live == nil || it.live.GetAnnotations()[it.owner.annotation] != desired.GetAnnotations()[it.owner.annotation] {
 		return false
 	}
@@ -108,11 +108,13 @@ func (it item) editsSinceRKE1() *fieldpath.Set {
 	return edits
 }
 
-// untracked objects are so old that the server has no record of who set their fields.
-func (it item) untracked() bool { return it.live != nil && len(it.live.GetManagedFields()) == 0 }
+// lacksManagedFields objects are so old that the server has no record of who set their fields.
+func (it item) lacksManagedFields() bool {
+	return it.live != nil && len(it.live.GetManagedFields()) == 0
+}
 
-func (it item) edited() bool {
-	if it.untracked() && it.stored != nil {
+func (it item) isEdited() bool {
+	if it.lacksManagedFields() && it.stored != nil {
 		return !matches(it.stored.Object, it.live.Object)
 	}
 	return len(it.edits()) > 0

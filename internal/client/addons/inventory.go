@@ -43,8 +43,8 @@ func (c *Client) readConfigMap(ctx context.Context, name, key string) (text stri
 	return configMap.Data[key], true, nil
 }
 
-// record makes the inventory name the wanted and the dropped objects of s.
-func (c *Client) record(ctx context.Context, addon templates.Addon, s *survey) error {
+// writeInventory makes the inventory name the wanted and the dropped objects of s.
+func (c *Client) writeInventory(ctx context.Context, addon templates.Addon, s *survey) error {
 	refs := append(s.wanted(), s.dropped...)
 	if slices.Equal(refs, s.recorded) {
 		return nil
@@ -55,7 +55,7 @@ func (c *Client) record(ctx context.Context, addon templates.Addon, s *survey) e
 	}
 	inventory := inventoryOf(addon)
 	configMap := corev1apply.ConfigMap(inventory.Name, inventory.Namespace).WithData(map[string]string{inventoryKey: string(text)})
-	err = patiently(ctx, func() error {
+	err = retryTransient(ctx, func() error {
 		_, err := c.core.ConfigMaps(inventory.Namespace).Apply(ctx, configMap, ownerOf(addon).options())
 		return err
 	})

@@ -43,14 +43,14 @@ func (c *Client) observe(ctx context.Context, addon templates.Addon) (found mach
 	for _, it := range s.items {
 		if it.live == nil {
 			found.Missing = append(found.Missing, it.String())
-		} else if !it.current(it.desired(it.edits())) {
+		} else if !it.isCurrent(it.desired(it.edits())) {
 			found.Changed = append(found.Changed, it.String())
 		}
-		if it.edited() {
+		if it.isEdited() {
 			found.Edited = append(found.Edited, it.String())
 		}
-		if !addon.User && it.workload() && found.NotReady == "" {
-			if found.NotReady, _, err = c.progress(ctx, it.ref, it.live); err != nil {
+		if !addon.User && it.isWorkload() && found.NotReady == "" {
+			if found.NotReady, _, err = c.rolloutStatus(ctx, it.ref, it.live); err != nil {
 				return found, err
 			}
 		}
@@ -91,11 +91,11 @@ func (c *Client) survey(ctx context.Context, addon templates.Addon) (s survey, e
 	}
 	earlier := s.recorded
 	if !recorded {
-		if earlier, err = c.inheritance(ctx, addon, stored); err != nil {
+		if earlier, err = c.inheritedObjects(ctx, addon, stored); err != nil {
 			return s, err
 		}
 	}
-	s.dropped, err = c.remaining(ctx, ownerOf(addon), without(earlier, s.wanted()))
+	s.dropped, err = c.prunable(ctx, ownerOf(addon), without(earlier, s.wanted()))
 	return s, err
 }
 
@@ -113,9 +113,9 @@ func lastOfEach(items []item) []item {
 	return unique
 }
 
-// remaining picks what may be deleted. An object that someone else has made under the same name is theirs.
-func (c *Client) remaining(ctx context.Context, owner owner, candidates []ref) ([]ref, error) {
-	candidates = slices.DeleteFunc(candidates, ref.foundation)
+// prunable picks what may be deleted. An object that someone else has made under the same name is theirs.
+func (c *Client) prunable(ctx context.Context, owner owner, candidates []ref) ([]ref, error) {
+	candidates = slices.DeleteFunc(candidates, ref.holdsObjects)
 	err := each(candidates, func(i int, r ref) error {
 		live, err := c.get(ctx, &r)
 		ours := live != nil && (owner.applied(live) || r.RKE1 && live.GetAnnotations()[lastApplied] != "")

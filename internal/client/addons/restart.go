@@ -48,7 +48,7 @@ func (c *Client) workloads(ctx context.Context, addon templates.Addon) (found []
 	}
 	for _, o := range objects {
 		r := refOf(o)
-		if !r.workload() {
+		if !r.isWorkload() {
 			continue
 		}
 		live, err := c.get(ctx, &r)

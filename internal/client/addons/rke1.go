@@ -58,9 +58,9 @@ func (c *Client) rke1Manifest(ctx context.Context, addon templates.Addon) ([]*ob
 	return stored, err
 }
 
-// inheritance lists the objects of RKE1's that addon replaces. RKE1 kept its record after an add-on was switched off,
+// inheritedObjects lists the objects of RKE1's that addon replaces. RKE1 kept its record after an add-on was switched off,
 // and the user may since have installed another under the same names, so a record counts only while its workload runs.
-func (c *Client) inheritance(ctx context.Context, addon templates.Addon, stored []*object) ([]ref, error) {
+func (c *Client) inheritedObjects(ctx context.Context, addon templates.Addon, stored []*object) ([]ref, error) {
 	if addon.Name == templates.Network && len(addon.Objects) == 0 {
 		return nil, nil // under RKE1 too, `plugin: none` removes nothing
 	}
@@ -69,7 +69,7 @@ func (c *Client) inheritance(ctx context.Context, addon templates.Addon, stored 
 	for _, o := range stored {
 		r := refOf(o)
 		r.RKE1 = true
-		if r.workload() && !running {
+		if r.isWorkload() && !running {
 			live, err := c.get(ctx, &r)
 			if err != nil {
 				return nil, err
@@ -117,7 +117,7 @@ func adopt(ctx context.Context, api dynamic.ResourceInterface, it *item, options
 	if err != nil {
 		return err
 	}
-	if it.live = live; it.untracked() {
+	if it.live = live; it.lacksManagedFields() {
 		if err := claim(fieldpath.NewSet()); err != nil { // the first apply starts the server's record
 			return err
 		}

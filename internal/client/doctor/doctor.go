@@ -71,21 +71,21 @@ func Sample(nodes []string, most int) []string {
 
 // Run makes the checks, and deletes its pods even if ctx ends.
 func Run(ctx context.Context, api kubernetes.Interface, o Options) (checks []Check, err error) {
-	v := newVisit(api, o)
-	defer func() { err = errors.Join(err, v.leave(ctx)) }()
-	if err := v.openService(ctx); err != nil {
+	r := newTestRun(api, o)
+	defer func() { err = errors.Join(err, r.cleanUp(ctx)) }()
+	if err := r.createService(ctx); err != nil {
 		return nil, err
 	}
-	addresses, failures, err := v.startServers(ctx)
+	addresses, failures, err := r.startServers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	planned := o.plan(addresses, v.service.Spec.ClusterIP, v.name)
-	reports, silent, err := v.runProbes(ctx, planned)
+	planned := o.plan(addresses, r.service.Spec.ClusterIP, r.name)
+	reports, probeFailures, err := r.runProbes(ctx, planned)
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(failures, silent)
+	maps.Copy(failures, probeFailures)
 	for _, node := range o.Nodes {
 		checks = append(checks, Check{Kind: Pods, Node: node, OK: failures[node] == "", Detail: failures[node]})
 		if failures[node] == "" {

@@ -27,8 +27,8 @@ const (
 	port      = 8080
 	runLabel  = "rke.io/doctor"
 	roleLabel = "rke.io/doctor-role"
-	// patience is how long a probe tries before it calls something broken.
-	patience = 20 * time.Second
+	// probeTimeout is how long a probe tries before it calls something broken.
+	probeTimeout = 20 * time.Second
 	// lifetime stops the pods of a killed run, and lets a later run delete them.
 	lifetime = 30 * time.Minute
 )
@@ -39,50 +39,50 @@ var probeScript string
 // The large page takes packets of full size.
 const serverScript = `echo ok >/tmp/small && head -c 65536 /dev/zero >/tmp/large && exec httpd -f -p "$1" -h /tmp`
 
-// visit is one run's objects. The Service owns the pods.
-type visit struct {
+// testRun is one run's objects. The Service owns the pods.
+type testRun struct {
 	Options
 	api     kubernetes.Interface
 	name    string
 	service *corev1.Service
 }
 
-func newVisit(api kubernetes.Interface, o Options) *visit {
-	return &visit{Options: o, api: api, name: "rke-doctor-" + strings.ToLower(rand.Text()[:6])}
+func newTestRun(api kubernetes.Interface, o Options) *testRun {
+	return &testRun{Options: o, api: api, name: "rke-doctor-" + strings.ToLower(rand.Text()[:6])}
 }
 
-func (v *visit) labels(role string) map[string]string {
-	return map[string]string{runLabel: v.name, roleLabel: role}
+func (r *testRun) labels(role string) map[string]string {
+	return map[string]string{runLabel: r.name, roleLabel: role}
 }
 
-func (v *visit) openService(ctx context.Context) error {
-	services := v.api.CoreV1().Services(namespace)
+func (r *testRun) createService(ctx context.Context) error {
+	services := r.api.CoreV1().Services(namespace)
 	earlier, err := services.List(ctx, metav1.ListOptions{LabelSelector: runLabel})
 	if err != nil {
 		return err
 	}
 	for _, old := range earlier.Items {
 		if time.Since(old.CreationTimestamp.Time) > lifetime {
-			if err := v.remove(ctx, old.Name); err != nil {
+			if err := r.remove(ctx, old.Name); err != nil {
 				return err
 			}
 		}
 	}
-	v.service, err = services.Create(ctx, &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: v.name, Labels: v.labels("service")},
-		Spec:       corev1.ServiceSpec{Selector: v.labels("server"), Ports: []corev1.ServicePort{{Port: port}}},
+	r.service, err = services.Create(ctx, &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: r.name, Labels: r.labels("service")},
+		Spec:       corev1.ServiceSpec{Selector: r.labels("server"), Ports: []corev1.ServicePort{{Port: port}}},
 	}, metav1.CreateOptions{})
 	return err
 }
 
-func (v *visit) leave(ctx context.Context) error {
+func (r *testRun) cleanUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
-	return v.remove(ctx, v.name)
+	return r.remove(ctx, r.name)
 }
 
-func (v *visit) remove(ctx context.Context, name string) error {
-	core := v.api.CoreV1()
+func (r *testRun) remove(ctx context.Context, name string) error {
+	core := r.api.CoreV1()
 	err := core.Pods(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: runLabel + "=" + name})
 	if err == nil {
 		err = core.Services(namespace).Delete(ctx, name, metav1.DeleteOptions{})
@@ -94,57 +94,76 @@ func (v *visit) remove(ctx context.Context, name string) error {
 }
 
 // pod meets the restricted Pod Security Standard.
-func (v *visit) pod(role, node, script string, args ...string) *corev1.Pod {
+func (r *testRun) pod(role, node, script string, args ...string) *corev1.Pod {
+	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Service", Name: r.name, UID: r.service.UID}
+	tmp := corev1.Volume{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			GenerateName: v.name + "-" + role + "-", Labels: v.labels(role),
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: v.name, UID: v.service.UID}},
+			GenerateName:    r.name + "-" + role + "-",
+			Labels:          r.labels(role),
+			OwnerReferences: []metav1.OwnerReference{owner},
 		},
 		Spec: corev1.PodSpec{
-			NodeName: node, RestartPolicy: corev1.RestartPolicyNever, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			ActiveDeadlineSeconds: new(int64(lifetime.Seconds())), TerminationGracePeriodSeconds: new(int64(0)), AutomountServiceAccountToken: new(false),
+			NodeName:                      node,
+			RestartPolicy:                 corev1.RestartPolicyNever,
+			Tolerations:                   []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			ActiveDeadlineSeconds:         new(int64(lifetime.Seconds())),
+			TerminationGracePeriodSeconds: new(int64(0)),
+			AutomountServiceAccountToken:  new(false),
 			SecurityContext: &corev1.PodSecurityContext{
-				RunAsNonRoot: new(true), RunAsUser: new(int64(65534)), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+				RunAsNonRoot:   new(true),
+				RunAsUser:      new(int64(65534)),
+				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 			},
-			Volumes: []corev1.Volume{{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
-			Containers: []corev1.Container{{
-				// The kubelet would take the script's $(…) and $$ for its own.
-				Name: role, Image: v.Image, Command: []string{"sh", "-c", strings.ReplaceAll(script, "$", "$$"), role}, Args: args,
-				Env: []corev1.EnvVar{
-					{Name: "REPORT", Value: corev1.TerminationMessagePathDefault}, {Name: "PATIENCE", Value: strconv.Itoa(int(patience.Seconds()))},
-				},
-				VolumeMounts:             []corev1.VolumeMount{{Name: "tmp", MountPath: "/tmp"}},
-				TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-				SecurityContext: &corev1.SecurityContext{
-					AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-				},
-			}},
+			Volumes:    []corev1.Volume{tmp},
+			Containers: []corev1.Container{r.container(role, script, args)},
+		},
+	}
+}
+
+func (r *testRun) container(role, script string, args []string) corev1.Container {
+	script = strings.ReplaceAll(script, "$", "$$") // the kubelet would take $(...) and $$ for its own
+	return corev1.Container{
+		Name:    role,
+		Image:   r.Image,
+		Command: []string{"sh", "-c", script, role},
+		Args:    args,
+		Env: []corev1.EnvVar{
+			{Name: "REPORT", Value: corev1.TerminationMessagePathDefault},
+			{Name: "PATIENCE", Value: strconv.Itoa(int(probeTimeout.Seconds()))},
+		},
+		VolumeMounts:             []corev1.VolumeMount{{Name: "tmp", MountPath: "/tmp"}},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
 	}
 }
 
 // startServers returns, by node, the address of its pod or else why there is none.
-func (v *visit) startServers(ctx context.Context) (addresses, failures map[string]string, err error) {
+func (r *testRun) startServers(ctx context.Context) (addresses, failures map[string]string, err error) {
 	var pods []*corev1.Pod
-	for _, node := range v.Nodes {
-		pods = append(pods, v.pod("server", node, serverScript, strconv.Itoa(port)))
+	for _, node := range r.Nodes {
+		pods = append(pods, r.pod("server", node, serverScript, strconv.Itoa(port)))
 	}
-	return v.run(ctx, "server", pods, v.Wait, func(p corev1.Pod) (string, bool) {
+	return r.run(ctx, "server", pods, r.Wait, func(p corev1.Pod) (string, bool) {
 		return p.Status.PodIP, p.Status.Phase == corev1.PodRunning && p.Status.PodIP != ""
 	})
 }
 
 // runProbes returns, by node, the report of its pod or else why there is none.
-func (v *visit) runProbes(ctx context.Context, planned map[string][]Check) (reports, failures map[string]string, err error) {
+func (r *testRun) runProbes(ctx context.Context, planned map[string][]Check) (reports, failures map[string]string, err error) {
 	var pods []*corev1.Pod
 	for _, node := range slices.Sorted(maps.Keys(planned)) {
 		var args []string
 		for _, check := range planned[node] {
 			args = append(args, check.probe[:]...)
 		}
-		pods = append(pods, v.pod("probe", node, probeScript, args...))
+		pods = append(pods, r.pod("probe", node, probeScript, args...))
 	}
-	return v.run(ctx, "probe", pods, v.Wait+2*patience, func(p corev1.Pod) (string, bool) {
+	return r.run(ctx, "probe", pods, r.Wait+2*probeTimeout, func(p corev1.Pod) (string, bool) {
 		if statuses := p.Status.ContainerStatuses; len(statuses) > 0 && statuses[0].State.Terminated != nil {
 			return statuses[0].State.Terminated.Message, statuses[0].State.Terminated.ExitCode == 0
 		}
@@ -152,9 +171,9 @@ func (v *visit) runProbes(ctx context.Context, planned map[string][]Check) (repo
 	})
 }
 
-// run creates the pods, and waits until each has given its result, is hopeless or is out of time.
-func (v *visit) run(ctx context.Context, role string, pods []*corev1.Pod, wait time.Duration, result func(corev1.Pod) (string, bool)) (results, failures map[string]string, err error) {
-	if err := v.create(ctx, pods); err != nil {
+// run creates the pods, and waits until each has given its result, has failed for good or is out of time.
+func (r *testRun) run(ctx context.Context, role string, pods []*corev1.Pod, wait time.Duration, result func(corev1.Pod) (string, bool)) (results, failures map[string]string, err error) {
+	if err := r.create(ctx, pods); err != nil {
 		return nil, nil, err
 	}
 	results, failures = map[string]string{}, map[string]string{}
@@ -166,7 +185,7 @@ func (v *visit) run(ctx context.Context, role string, pods []*corev1.Pod, wait t
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	err = retry.Until(waiting, 500*time.Millisecond, func() error {
-		list, err := v.api.CoreV1().Pods(namespace).List(waiting, metav1.ListOptions{LabelSelector: runLabel + "=" + v.name + "," + roleLabel + "=" + role})
+		list, err := r.api.CoreV1().Pods(namespace).List(waiting, metav1.ListOptions{LabelSelector: runLabel + "=" + r.name + "," + roleLabel + "=" + role})
 		if err != nil {
 			return err
 		}
@@ -177,7 +196,7 @@ func (v *visit) run(ctx context.Context, role string, pods []*corev1.Pod, wait t
 			delete(failures, node)
 			if value, done := result(pod); done {
 				results[node] = value
-			} else if reason, hopeless := trouble(pod); hopeless {
+			} else if reason, permanent := podProblem(pod); permanent {
 				failures[node] = reason
 			} else {
 				pending[node] = pod
@@ -192,18 +211,18 @@ func (v *visit) run(ctx context.Context, role string, pods []*corev1.Pod, wait t
 		return results, failures, err
 	}
 	for node, pod := range pending {
-		reason, _ := trouble(pod)
-		failures[node] = fmt.Sprintf("after %s: %s", wait, cmp.Or(v.lastWarning(ctx, pod), reason, "the kubelet has said nothing of it"))
+		reason, _ := podProblem(pod)
+		failures[node] = fmt.Sprintf("after %s: %s", wait, cmp.Or(r.lastWarning(ctx, pod), reason, "the kubelet has said nothing of it"))
 	}
 	return results, failures, nil
 }
 
-func (v *visit) create(ctx context.Context, pods []*corev1.Pod) error {
+func (r *testRun) create(ctx context.Context, pods []*corev1.Pod) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(20)
 	for _, pod := range pods {
 		group.Go(func() error {
-			if _, err := v.api.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
+			if _, err := r.api.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
 				return fmt.Errorf("cannot create a test pod in %s: %w", namespace, err)
 			}
 			return nil
@@ -212,7 +231,7 @@ func (v *visit) create(ctx context.Context, pods []*corev1.Pod) error {
 	return group.Wait()
 }
 
-func trouble(pod corev1.Pod) (reason string, hopeless bool) {
+func podProblem(pod corev1.Pod) (reason string, permanent bool) {
 	for _, c := range pod.Status.ContainerStatuses {
 		if ended := c.State.Terminated; ended != nil {
 			return fmt.Sprintf("it ended with status %d: %s", ended.ExitCode, strings.TrimSpace(ended.Message)), true
@@ -224,8 +243,8 @@ func trouble(pod corev1.Pod) (reason string, hopeless bool) {
 	return pod.Status.Message, pod.Status.Phase == corev1.PodFailed
 }
 
-func (v *visit) lastWarning(ctx context.Context, pod corev1.Pod) string {
-	events, err := v.api.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + pod.Name})
+func (r *testRun) lastWarning(ctx context.Context, pod corev1.Pod) string {
+	events, err := r.api.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + pod.Name})
 	if err != nil || len(events.Items) == 0 {
 		return "" // the pod's own status then has to do
 	}

@@ -48,9 +48,9 @@ func Diagnose(checks []Check, required []string, hostsFile map[string]string) Re
 	}
 	for _, f := range faults {
 		if f.kind == Name {
-			r.explainName(f.name, few(where[f]), slices.Contains(required, f.name), hostsFile[f.name])
+			r.explainName(f.name, joinSome(where[f]), slices.Contains(required, f.name), hostsFile[f.name])
 		} else {
-			r.Problems = append(r.Problems, explain(f.kind, few(where[f]), f.detail))
+			r.Problems = append(r.Problems, explain(f.kind, joinSome(where[f]), f.detail))
 		}
 	}
 	r.compareAnswers(hostsFile)
@@ -100,7 +100,7 @@ func (r *Report) compareAnswers(hostsFile map[string]string) {
 	}
 }
 
-func few(places []string) string {
+func joinSome(places []string) string {
 	const most = 6
 	if len(places) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(places[:most], ", "), len(places)-most)

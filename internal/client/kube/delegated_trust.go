@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +17,8 @@ func (c *Client) ResetDelegatedTrust(ctx context.Context, trustPEM string) error
 	configMaps := c.api.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	published, err := configMaps.Get(ctx, delegatedTrustName, metav1.GetOptions{})
 	if err == nil {
-		have, want := certificates(published.Data["client-ca-file"]+published.Data["requestheader-client-ca-file"]), certificates(trustPEM)
-		if slices.ContainsFunc(have, func(cert string) bool { return !slices.Contains(want, cert) }) {
+		have := certificates(published.Data["client-ca-file"] + published.Data["requestheader-client-ca-file"])
+		if !certificates(trustPEM).IsSuperset(have) {
 			err = configMaps.Delete(ctx, delegatedTrustName, metav1.DeleteOptions{})
 		}
 	}

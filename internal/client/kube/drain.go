@@ -120,7 +120,7 @@ func (d drainer) remaining(ctx context.Context, pods []corev1.Pod) ([]corev1.Pod
 		return nil, err
 	}
 	var left []corev1.Pod
-	err = d.client.eachPod(ctx, fields.OneTermEqualSelector("spec.nodeName", d.node).String(), func(pod *corev1.Pod) {
+	err = d.client.eachPod(ctx, onNode(d.node), func(pod *corev1.Pod) {
 		ours := slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.UID == pod.UID })
 		if ours && (node.Ready || pod.DeletionTimestamp == nil) {
 			left = append(left, *pod)
@@ -185,8 +185,12 @@ func (c *Client) budgetsOf(ctx context.Context, pod *corev1.Pod) ([]string, erro
 	return names, nil
 }
 
+// onNode is the field selector for a node's pods.
+func onNode(name string) string { return fields.OneTermEqualSelector("spec.nodeName", name).String() }
+
 func (c *Client) eachPod(ctx context.Context, fieldSelector string, visit func(*corev1.Pod)) error {
-	err := eachPage(ctx, c.api.CoreV1().Pods(metav1.NamespaceAll).List, metav1.ListOptions{FieldSelector: fieldSelector}, func(page *corev1.PodList) error {
+	options := metav1.ListOptions{FieldSelector: fieldSelector}
+	err := eachPage(ctx, c.api.CoreV1().Pods(metav1.NamespaceAll).List, options, func(page *corev1.PodList) error {
 		for i := range page.Items {
 			visit(&page.Items[i])
 		}

@@ -55,17 +55,19 @@ func (c *Client) Dump(ctx context.Context, logLines int64, keep func(name string
 
 // dumpLogs takes the pods that are in trouble first.
 func (c *Client) dumpLogs(ctx context.Context, pods []corev1.Pod, lines int64, keep func(string, any, error)) {
-	calm := func(p corev1.Pod) int {
-		if slices.ContainsFunc(p.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return !s.Ready || s.RestartCount > 0 }) {
-			return 0
+	rank := func(p corev1.Pod) int {
+		for _, status := range p.Status.ContainerStatuses {
+			if !status.Ready || status.RestartCount > 0 {
+				return 0
+			}
 		}
 		return 1
 	}
-	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return calm(a) - calm(b) })
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return rank(a) - rank(b) })
 	var group errgroup.Group
 	group.SetLimit(10)
 	for _, pod := range pods[:min(len(pods), dumpPodLogs)] {
-		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		for _, container := range containerStatuses(&pod) {
 			if container.State.Waiting != nil && container.RestartCount == 0 {
 				continue
 			}

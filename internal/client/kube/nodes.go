@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"rke/internal/pure/machine"
 	"rke/internal/tools/retry"
@@ -60,7 +59,8 @@ func summarise(node *corev1.Node) machine.Node {
 		if condition.Type != corev1.NodeReady {
 			continue
 		}
-		n.Ready, n.Heartbeat, n.NotReadyReason = condition.Status == corev1.ConditionTrue, condition.LastHeartbeatTime.Time, ""
+		n.Ready = condition.Status == corev1.ConditionTrue
+		n.Heartbeat, n.NotReadyReason = condition.LastHeartbeatTime.Time, ""
 		if !n.Ready {
 			n.NotReadyReason = condition.Reason + ": " + condition.Message
 		}
@@ -80,7 +80,8 @@ func (c *Client) SyncNode(ctx context.Context, name string, want machine.NodeMet
 			return false
 		}
 		next := have.With(want)
-		node.Labels, node.Annotations, node.Spec.Taints = next.Labels, next.Annotations, apiTaints(next.Taints, node.Spec.Taints)
+		node.Labels, node.Annotations = next.Labels, next.Annotations
+		node.Spec.Taints = apiTaints(next.Taints, node.Spec.Taints)
 		return true
 	})
 	if err != nil {
@@ -140,14 +141,15 @@ func (c *Client) DeleteNode(ctx context.Context, name string) error {
 
 // deletePodsOn does at once what the pod collector would do a minute after their node is gone.
 func (c *Client) deletePodsOn(ctx context.Context, node string) error {
-	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()}
-	pods, err := c.api.CoreV1().Pods(metav1.NamespaceAll).List(ctx, onNode)
+	pods, err := c.api.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode(node)})
 	if err != nil {
 		return fmt.Errorf("listing the pods of node %s: %w", node, err)
 	}
 	for _, pod := range pods.Items {
-		now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
-		if err := c.api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, now); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		now := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+		now.GracePeriodSeconds = new(int64(0))
+		err := c.api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *now)
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			return fmt.Errorf("deleting pod %s/%s of node %s: %w", pod.Namespace, pod.Name, node, err)
 		}
 	}

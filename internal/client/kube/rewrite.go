@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	rewriters       = 16
-	rewritePatience = 30 * time.Second
+	rewriters      = 16
+	rewriteTimeout = 30 * time.Second
 )
 
 // Rewrite has the API server store every object of the resources again, with the key that it now writes with.
@@ -68,7 +68,7 @@ func rewritePage(ctx context.Context, objects metadata.Getter, page []metav1.Par
 // touch sends an empty patch. The API server then writes the object only if it is stored with an older key,
 // so a repeat is cheap, nobody's change is lost and no Secret's data travels.
 func touch(ctx context.Context, objects metadata.ResourceInterface, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, rewritePatience)
+	ctx, cancel := context.WithTimeout(ctx, rewriteTimeout)
 	defer cancel()
 	return retry.Until(ctx, 200*time.Millisecond, func() error {
 		_, err := objects.Patch(ctx, name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{})
@@ -84,13 +84,15 @@ func touch(ctx context.Context, objects metadata.ResourceInterface, name string)
 
 // storedResources returns what the patterns cover. A resource that the cluster does not have holds nothing to rewrite.
 func (c *Client) storedResources(ctx context.Context, patterns []string) ([]schema.GroupVersionResource, error) {
-	elsewhere, err := c.aggregatedAPIs(ctx)
+	aggregated, err := c.aggregatedAPIs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	covered := func(r schema.GroupVersionResource) bool {
-		// events.k8s.io is a second view of the core group's events.
-		return !elsewhere[r.GroupVersion()] && r.Group != "events.k8s.io" && slices.ContainsFunc(patterns, func(p string) bool { return covers(p, r) })
+		if aggregated[r.GroupVersion()] || r.Group == "events.k8s.io" { // a second view of the core group's events
+			return false
+		}
+		return slices.ContainsFunc(patterns, func(p string) bool { return covers(p, r) })
 	}
 	lists, err := discovery.ServerPreferredResourcesWithContext(ctx, c.api.Discovery())
 	var partial *discovery.ErrGroupDiscoveryFailed
@@ -103,7 +105,8 @@ func (c *Client) storedResources(ctx context.Context, patterns []string) ([]sche
 	} else if err != nil {
 		return nil, err
 	}
-	all, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "patch"}}, lists))
+	rewritable := discovery.SupportsAllVerbs{Verbs: []string{"list", "patch"}}
+	all, err := discovery.GroupVersionResources(discovery.FilteredBy(rewritable, lists))
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +122,8 @@ func (c *Client) storedResources(ctx context.Context, patterns []string) ([]sche
 // covers takes the resource "*" to mean any of its group.
 func covers(pattern string, r schema.GroupVersionResource) bool {
 	p := schema.ParseGroupResource(pattern)
-	return (p.Group == "*" || p.Group == r.Group) && (p.Resource == "*" || r.Resource == "*" || p.Resource == r.Resource)
+	inGroup := p.Group == "*" || p.Group == r.Group
+	return inGroup && (p.Resource == "*" || r.Resource == "*" || p.Resource == r.Resource)
 }
 
 // aggregatedAPIs are served, and stored, by other servers, such as metrics-server.
@@ -128,7 +132,8 @@ func (c *Client) aggregatedAPIs(ctx context.Context) (map[schema.GroupVersion]bo
 	if err != nil {
 		return nil, err
 	}
-	services, err := client.Resource(schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}).List(ctx, metav1.ListOptions{})
+	resource := schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
+	services, err := client.Resource(resource).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +143,8 @@ func (c *Client) aggregatedAPIs(ctx context.Context) (map[schema.GroupVersion]bo
 			value, _, _ := unstructured.NestedString(service.Object, path...)
 			return value
 		}
-		aggregated[schema.GroupVersion{Group: field("spec", "group"), Version: field("spec", "version")}] = field("spec", "service", "name") != ""
+		version := schema.GroupVersion{Group: field("spec", "group"), Version: field("spec", "version")}
+		aggregated[version] = field("spec", "service", "name") != ""
 	}
 	return aggregated, nil
 }

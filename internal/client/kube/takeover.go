@@ -43,10 +43,12 @@ func (c *Client) TakeoverReport(ctx context.Context, dockerRoots ...string) (Tak
 	if err := c.eachPod(ctx, "status.phase!=Succeeded,status.phase!=Failed", s.addPod); err != nil {
 		return Takeover{}, err
 	}
-	if err := eachPage(ctx, c.api.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, s.addPersistentVolumes); err != nil {
-		return Takeover{}, fmt.Errorf("listing persistent volumes: %w", err)
+	if err := c.eachVolume(ctx, s.addPersistentVolume); err != nil {
+		return Takeover{}, err
 	}
-	for _, list := range []*[]string{&s.DockerSocket, &s.DockerDirectory, &s.LocalImages, &s.CloudVolumes, &s.ISCSIVolumes, &s.LocalData, &s.Unmanaged} {
+	for _, list := range []*[]string{
+		&s.DockerSocket, &s.DockerDirectory, &s.LocalImages, &s.CloudVolumes, &s.ISCSIVolumes, &s.LocalData, &s.Unmanaged,
+	} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
@@ -93,18 +95,10 @@ func (s *takeoverSurvey) addHostPath(pod, hostPath string) {
 	}
 }
 
-func (s *takeoverSurvey) addPersistentVolumes(page *corev1.PersistentVolumeList) error {
-	for _, pv := range page.Items {
-		if pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed {
-			continue
-		}
-		name := "PersistentVolume " + pv.Name
-		if claim := pv.Spec.ClaimRef; claim != nil {
-			name += fmt.Sprintf(" of claim %s/%s", claim.Namespace, claim.Name)
-		}
-		s.addVolume(name, persistentPlugin(pv.Spec.PersistentVolumeSource))
+func (s *takeoverSurvey) addPersistentVolume(pv *corev1.PersistentVolume) {
+	if pv.Status.Phase != corev1.VolumeReleased && pv.Status.Phase != corev1.VolumeFailed {
+		s.addVolume("PersistentVolume "+nameWithClaim(pv), persistentPlugin(pv.Spec.PersistentVolumeSource))
 	}
-	return nil
 }
 
 // addVolume lets a cloud volume pass if its CSI driver is there: the kubelet hands the volume over to it.
@@ -126,20 +120,30 @@ func (s *takeoverSurvey) addVolume(name, plugin string) {
 }
 
 func inlinePlugin(v corev1.VolumeSource) string {
-	return theOneSet(map[string]bool{
-		"awsElasticBlockStore": v.AWSElasticBlockStore != nil, "azureDisk": v.AzureDisk != nil, "azureFile": v.AzureFile != nil,
-		"cinder": v.Cinder != nil, "gcePersistentDisk": v.GCEPersistentDisk != nil, "vsphereVolume": v.VsphereVolume != nil, "iscsi": v.ISCSI != nil,
+	return pluginInUse(map[string]bool{
+		"awsElasticBlockStore": v.AWSElasticBlockStore != nil,
+		"azureDisk":            v.AzureDisk != nil,
+		"azureFile":            v.AzureFile != nil,
+		"cinder":               v.Cinder != nil,
+		"gcePersistentDisk":    v.GCEPersistentDisk != nil,
+		"iscsi":                v.ISCSI != nil,
+		"vsphereVolume":        v.VsphereVolume != nil,
 	})
 }
 
 func persistentPlugin(v corev1.PersistentVolumeSource) string {
-	return theOneSet(map[string]bool{
-		"awsElasticBlockStore": v.AWSElasticBlockStore != nil, "azureDisk": v.AzureDisk != nil, "azureFile": v.AzureFile != nil,
-		"cinder": v.Cinder != nil, "gcePersistentDisk": v.GCEPersistentDisk != nil, "vsphereVolume": v.VsphereVolume != nil, "iscsi": v.ISCSI != nil,
+	return pluginInUse(map[string]bool{
+		"awsElasticBlockStore": v.AWSElasticBlockStore != nil,
+		"azureDisk":            v.AzureDisk != nil,
+		"azureFile":            v.AzureFile != nil,
+		"cinder":               v.Cinder != nil,
+		"gcePersistentDisk":    v.GCEPersistentDisk != nil,
+		"iscsi":                v.ISCSI != nil,
+		"vsphereVolume":        v.VsphereVolume != nil,
 	})
 }
 
-func theOneSet(plugins map[string]bool) string {
+func pluginInUse(plugins map[string]bool) string {
 	for name, set := range plugins {
 		if set {
 			return name

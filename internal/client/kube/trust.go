@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const rootCAName = "kube-root-ca.crt"
@@ -64,10 +65,10 @@ func (c *Client) namespacesTrusting(ctx context.Context, trustPEM string) (map[s
 	}
 	trusting := map[string]bool{}
 	options := metav1.ListOptions{FieldSelector: "metadata.name=" + rootCAName}
-	err := eachPage(ctx, c.api.CoreV1().ConfigMaps(metav1.NamespaceAll).List, options, func(page *corev1.ConfigMapList) error {
+	configMaps := c.api.CoreV1().ConfigMaps(metav1.NamespaceAll)
+	err := eachPage(ctx, configMaps.List, options, func(page *corev1.ConfigMapList) error {
 		for _, configMap := range page.Items {
-			have := certificates(configMap.Data["ca.crt"])
-			trusting[configMap.Namespace] = !slices.ContainsFunc(want, func(cert string) bool { return !slices.Contains(have, cert) })
+			trusting[configMap.Namespace] = certificates(configMap.Data["ca.crt"]).IsSuperset(want)
 		}
 		return nil
 	})
@@ -77,10 +78,10 @@ func (c *Client) namespacesTrusting(ctx context.Context, trustPEM string) (map[s
 	return trusting, nil
 }
 
-func certificates(text string) []string {
-	var all []string
+func certificates(text string) sets.Set[string] {
+	all := sets.New[string]()
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
-		all = append(all, string(block.Bytes))
+		all.Insert(string(block.Bytes))
 	}
 	return all
 }

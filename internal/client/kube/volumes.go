@@ -12,20 +12,30 @@ import (
 // LocalVolumes describes the persistent volumes whose data lies on the node alone.
 func (c *Client) LocalVolumes(ctx context.Context, node string) ([]string, error) {
 	var found []string
-	visit := func(page *corev1.PersistentVolumeList) error {
-		for _, volume := range page.Items {
-			if isPinnedTo(volume.Spec.NodeAffinity, node) {
-				found = append(found, describeVolume(volume))
-			}
+	err := c.eachVolume(ctx, func(volume *corev1.PersistentVolume) {
+		if isPinnedTo(volume.Spec.NodeAffinity, node) {
+			found = append(found, describeVolume(volume))
 		}
-		return nil
-	}
-	err := eachPage(ctx, c.api.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, visit)
+	})
 	if err != nil {
-		return nil, fmt.Errorf("listing persistent volumes: %w", err)
+		return nil, err
 	}
 	slices.Sort(found)
 	return found, nil
+}
+
+func (c *Client) eachVolume(ctx context.Context, visit func(*corev1.PersistentVolume)) error {
+	volumes := c.api.CoreV1().PersistentVolumes()
+	err := eachPage(ctx, volumes.List, metav1.ListOptions{}, func(page *corev1.PersistentVolumeList) error {
+		for i := range page.Items {
+			visit(&page.Items[i])
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("listing persistent volumes: %w", err)
+	}
+	return nil
 }
 
 // isPinnedTo takes any label with the node's name for its value, since each CSI driver has its own.
@@ -43,11 +53,15 @@ func isPinnedTo(affinity *corev1.VolumeNodeAffinity, node string) bool {
 	return false
 }
 
-func describeVolume(volume corev1.PersistentVolume) string {
-	text := volume.Name
+func nameWithClaim(volume *corev1.PersistentVolume) string {
 	if claim := volume.Spec.ClaimRef; claim != nil {
-		text += " of claim " + claim.Namespace + "/" + claim.Name
+		return volume.Name + " of claim " + claim.Namespace + "/" + claim.Name
 	}
+	return volume.Name
+}
+
+func describeVolume(volume *corev1.PersistentVolume) string {
+	text := nameWithClaim(volume)
 	switch source := volume.Spec; {
 	case source.Local != nil:
 		text += " in " + source.Local.Path

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 )
 
 // DaemonSetImage returns the image of one container of a DaemonSet, or "" if there is none.
@@ -31,11 +30,11 @@ func (c *Client) DaemonSetImage(ctx context.Context, namespace, name, container 
 }
 
 // NetworkMoved returns nil once the network plugin's pods on a node are ready under containerd.
-// The Node's own readiness does not show that: the plugin's files outlast its pods.
+// The Node's own readiness does not show that: the plugin's files outlive its pods.
 func (c *Client) NetworkMoved(ctx context.Context, node string) error {
 	pods, err := c.api.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{
 		LabelSelector: "k8s-app in (flannel, canal, calico-node, cilium)",
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
+		FieldSelector: onNode(node),
 	})
 	if err != nil {
 		return fmt.Errorf("listing pods: %w", err)

@@ -23,12 +23,12 @@ const (
 
 type agent struct {
 	machine.Schedule
-	shelf   shelf
+	store   store
 	log     func(format string, args ...any)
 	capture func(ctx context.Context, name string, state []byte, file *os.File) error
 
-	fresh    chan struct{}             // wakes the uploader
-	verified atomic.Pointer[scheduled] // the newest restorable snapshot of this run; pruning waits for one
+	newSnapshot chan struct{}             // wakes the uploader
+	verified    atomic.Pointer[scheduled] // the newest restorable snapshot of this run; pruning waits for one
 
 	mu     sync.Mutex
 	status AgentStatus
@@ -60,8 +60,8 @@ func readSchedule(path string) (s machine.Schedule, err error) {
 }
 
 func newAgent(settings machine.Schedule, log func(string, ...any)) *agent {
-	a := &agent{Schedule: settings, log: log, fresh: make(chan struct{}, 1)}
-	a.shelf, a.capture = shelf{settings.Dir, settings.Lineage}, a.captureEtcd
+	a := &agent{Schedule: settings, log: log, newSnapshot: make(chan struct{}, 1)}
+	a.store, a.capture = store{settings.Dir, settings.Lineage}, a.captureEtcd
 	return a
 }
 
@@ -69,11 +69,14 @@ func (a *agent) run(ctx context.Context) error {
 	if err := os.MkdirAll(a.Dir, 0o700); err != nil {
 		return err
 	}
-	if err := a.shelf.sweep(); err != nil {
+	if err := a.store.removeTempFiles(); err != nil {
 		a.log("cannot remove unfinished files: %v", err)
 	}
 	a.loadStatus()
-	next, err := a.firstDue(time.Now())
+	now := time.Now()
+	newest, found, err := a.store.newest(now)
+	next := a.firstDue(now, newest, found)
+	a.updateStatus(func(s *AgentStatus) { s.LastSuccess, s.LastName, s.Next = newest.at, newest.name, next })
 	if err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func (a *agent) run(ctx context.Context) error {
 	var uploader sync.WaitGroup
 	defer uploader.Wait()
 	if a.S3 != nil {
-		uploader.Go(func() { a.keepUploading(ctx) })
+		uploader.Go(func() { a.uploadLoop(ctx) })
 	}
 	for failures := 0; sleepUntil(ctx, next); {
 		if taken, ok := a.attempt(ctx); ok {
@@ -91,20 +94,17 @@ func (a *agent) run(ctx context.Context) error {
 		} else {
 			next, failures = time.Now().Add(a.retryDelay(failures)), failures+1
 		}
-		a.report(func(s *AgentStatus) { s.Next = next })
+		a.updateStatus(func(s *AgentStatus) { s.Next = next })
 	}
 	return nil
 }
 
-// firstDue goes by the files on disk, so that a restart does not reset the clock.
-func (a *agent) firstDue(now time.Time) (time.Time, error) {
-	newest, found, err := a.shelf.newest(now)
-	next := now.Add(min(a.Every, firstDelay))
+// firstDue goes by the newest file on disk, so that a restart does not reset the clock.
+func (a *agent) firstDue(now time.Time, newest scheduled, found bool) time.Time {
 	if found {
-		next = newest.at.Add(a.Every)
+		return newest.at.Add(a.Every)
 	}
-	a.report(func(s *AgentStatus) { s.LastSuccess, s.LastName, s.Next = newest.at, newest.name, next })
-	return next, err
+	return now.Add(min(a.Every, firstDelay))
 }
 
 func (a *agent) retryDelay(failures int) time.Duration {
@@ -119,7 +119,7 @@ func (a *agent) attempt(ctx context.Context) (taken scheduled, ok bool) {
 	if err != nil {
 		if ctx.Err() == nil {
 			a.log("snapshot failed: %v", err)
-			a.report(func(s *AgentStatus) { s.LastError, s.LastErrorAt = err.Error(), time.Now() })
+			a.updateStatus(func(s *AgentStatus) { s.LastError, s.LastErrorAt = err.Error(), time.Now() })
 		}
 		return taken, false
 	}
@@ -133,14 +133,14 @@ func (a *agent) attempt(ctx context.Context) (taken scheduled, ok bool) {
 	if problem != nil {
 		a.log("%v", problem)
 	}
-	a.report(func(s *AgentStatus) {
+	a.updateStatus(func(s *AgentStatus) {
 		s.LastSuccess, s.LastName, s.LastError, s.LastErrorAt = taken.at, taken.name, "", time.Time{}
 		if problem != nil {
 			s.LastError, s.LastErrorAt = problem.Error(), time.Now()
 		}
 	})
 	select {
-	case a.fresh <- struct{}{}:
+	case a.newSnapshot <- struct{}{}:
 	default:
 	}
 	return taken, true

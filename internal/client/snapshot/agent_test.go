@@ -99,7 +99,7 @@ func awaitStatus(t *testing.T, dir string, wanted func(AgentStatus) bool) (statu
 
 func wantTimes(t *testing.T, settings machine.Schedule, want string) {
 	t.Helper()
-	all, err := shelf{settings.Dir, settings.Lineage}.list()
+	all, err := store{settings.Dir, settings.Lineage}.list()
 	must(t, err)
 	var times []string
 	for _, file := range slices.Backward(all) {
@@ -126,8 +126,8 @@ func TestBadFilesDoNotPutOffTheNextSnapshot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := agentOf(t, schedule(t, time.Hour, 24*time.Hour), db)
 		zipped, leftover := packed(t, withChecksum(db), nil), filepath.Join(a.Dir, tempPrefix+"1.zip")
-		must(t, os.WriteFile(a.shelf.path(scheduledName(time.Now(), "cluster", "node1")), zipped[:100], 0o600))
-		must(t, os.WriteFile(a.shelf.path(scheduledName(time.Now().Add(9*time.Hour), "cluster", "node1")), zipped, 0o600))
+		must(t, os.WriteFile(a.store.path(scheduledName(time.Now(), "cluster", "node1")), zipped[:100], 0o600))
+		must(t, os.WriteFile(a.store.path(scheduledName(time.Now().Add(9*time.Hour), "cluster", "node1")), zipped, 0o600))
 		must(t, os.WriteFile(leftover, nil, 0o600))
 		runFor(t, a, 5*time.Minute)
 		wantTimes(t, a.Schedule, "00:00 00:02 09:00")
@@ -228,7 +228,7 @@ func testAgentThroughAnOutage(t *testing.T, place machine.S3) {
 	defer func() { _ = stuck.Close() }()
 	since := time.Now()
 	awaitStatus(t, a.Dir, func(s AgentStatus) bool { return s.LastSuccess.After(since.Add(time.Second)) })
-	local, err := a.shelf.list()
+	local, err := a.store.list()
 	must(t, err)
 	for _, file := range local {
 		want = append(want, file.name)

@@ -12,8 +12,8 @@ import (
 // a long outage would replace all others, though it may hold the very damage that the outage did.
 const alwaysKept = 3
 
-// expired measures from a good snapshot and not from now, so that one can never expire itself.
-func (a *agent) expired(at time.Time, good scheduled) bool {
+// isExpired measures from a good snapshot and not from now, so that one can never expire itself.
+func (a *agent) isExpired(at time.Time, good scheduled) bool {
 	return a.Keep > 0 && at.Before(good.at.Add(-a.Keep))
 }
 
@@ -22,7 +22,7 @@ func (a *agent) expired(at time.Time, good scheduled) bool {
 func (a *agent) oldestKept(local []scheduled, good scheduled, present func(scheduled) bool) time.Time {
 	kept := 0
 	for _, file := range local {
-		if !file.at.After(good.at) && present(file) && a.shelf.restorable(file) {
+		if !file.at.After(good.at) && present(file) && a.store.isRestorable(file) {
 			if kept++; kept == alwaysKept {
 				return file.at
 			}
@@ -32,12 +32,12 @@ func (a *agent) oldestKept(local []scheduled, good scheduled, present func(sched
 }
 
 func (a *agent) pruneDisk(good scheduled) error {
-	local, err := a.shelf.list()
+	local, err := a.store.list()
 	oldestKept := a.oldestKept(local, good, func(scheduled) bool { return true })
 	for _, file := range local {
-		if a.expired(file.at, good) && file.at.Before(oldestKept) {
+		if a.isExpired(file.at, good) && file.at.Before(oldestKept) {
 			a.log("pruning %s", file.name)
-			err = errors.Join(err, os.Remove(a.shelf.path(file.name)))
+			err = errors.Join(err, os.Remove(a.store.path(file.name)))
 		}
 	}
 	if err != nil {
@@ -48,13 +48,13 @@ func (a *agent) pruneDisk(good scheduled) error {
 
 // pruneBucket takes other hosts' snapshots too, or those of a host that left would stay for ever.
 func (a *agent) pruneBucket(ctx context.Context, bucket *Bucket, stored map[string]bool, good scheduled) error {
-	local, err := a.shelf.list()
+	local, err := a.store.list()
 	if err != nil {
 		return err
 	}
 	oldestKept := a.oldestKept(local, good, func(file scheduled) bool { return stored[file.name] })
 	for name := range stored {
-		if at, ours := scheduledTime(name, a.Lineage); ours && a.expired(at, good) && at.Before(oldestKept) {
+		if at, ours := scheduledTime(name, a.Lineage); ours && a.isExpired(at, good) && at.Before(oldestKept) {
 			if err := bucket.Delete(ctx, name); err != nil {
 				return err
 			}

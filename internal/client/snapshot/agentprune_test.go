@@ -17,10 +17,10 @@ func TestTheNewestFewOutlastAnOutage(t *testing.T) {
 
 		// Neither a damaged file nor one from a wrong clock takes a good one's place.
 		a := agentOf(t, settings, db)
-		newest := a.shelf.path(scheduledName(time.Now().Add(-58*time.Minute), "cluster", "node1"))
-		damaged := a.shelf.path(scheduledName(time.Now(), "cluster", "node1"))
+		newest := a.store.path(scheduledName(time.Now().Add(-58*time.Minute), "cluster", "node1"))
+		damaged := a.store.path(scheduledName(time.Now(), "cluster", "node1"))
 		must(t, os.WriteFile(damaged, []byte(Label("cluster")), 0o600))
-		must(t, os.Link(newest, a.shelf.path(scheduledName(time.Now().Add(19*time.Hour), "cluster", "node1"))))
+		must(t, os.Link(newest, a.store.path(scheduledName(time.Now().Add(19*time.Hour), "cluster", "node1"))))
 		time.Sleep(10 * time.Hour)
 		runFor(t, a, time.Minute)
 		wantTimes(t, settings, "02:02 03:02 04:00 14:00 23:00")
@@ -44,7 +44,7 @@ func TestSnapshotsWhoseKeysDoNotFitPruneNothing(t *testing.T) {
 			if err != nil || !strings.Contains(status.LastError, complaint) {
 				t.Errorf("the status is %+v (%v), want %q in it", status, err, complaint)
 			}
-			if hasLabel(a.shelf.path(status.LastName), "cluster") {
+			if hasLabel(a.store.path(status.LastName), "cluster") {
 				t.Error("it is labelled as restorable")
 			}
 		})

@@ -38,7 +38,7 @@ func (a *agent) loadStatus() {
 	if data, err := os.ReadFile(filepath.Join(a.Dir, AgentStatusFile)); err == nil {
 		a.status, _ = ReadAgentStatus(data)
 	}
-	if a.status.Lineage != a.Lineage { // the directory outlasts a cluster
+	if a.status.Lineage != a.Lineage { // the directory outlives a cluster
 		a.status = AgentStatus{Lineage: a.Lineage, Since: time.Now()}
 	}
 	if a.S3 == nil {
@@ -46,8 +46,8 @@ func (a *agent) loadStatus() {
 	}
 }
 
-// report changes the status file. Failing to is no reason to stop taking snapshots.
-func (a *agent) report(change func(*AgentStatus)) {
+// updateStatus changes the status file. Failing to is no reason to stop taking snapshots.
+func (a *agent) updateStatus(change func(*AgentStatus)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	change(&a.status)

@@ -16,9 +16,9 @@ import (
 )
 
 // take writes a snapshot under a temporary name, reads it back as a restore would, and then names it.
-// One that lacks the right keys is kept, since they may lie elsewhere: unfit says what is wrong with it.
-func (a *agent) take(ctx context.Context, name string) (unfit, err error) {
-	state, r, unfit := a.readState()
+// One that lacks the right keys is kept, since they may lie elsewhere: keysErr says what is wrong with it.
+func (a *agent) take(ctx context.Context, name string) (keysErr, err error) {
+	state, r, keysErr := a.readState()
 	file, err := os.CreateTemp(a.Dir, tempPrefix+"*"+Extension)
 	if err != nil {
 		return nil, err
@@ -27,20 +27,20 @@ func (a *agent) take(ctx context.Context, name string) (unfit, err error) {
 	if err := errors.Join(a.capture(ctx, name, state, file), file.Sync(), file.Close()); err != nil {
 		return nil, err
 	}
-	db, err := unpack(ctx, file.Name(), scratch{a.Dir, checkAgentRoom})
+	db, err := unpack(ctx, file.Name(), workDir{a.Dir, checkAgentSpace})
 	if err != nil {
 		return nil, err
 	}
-	if unfit == nil {
-		unfit = db.Fits(r, r.Config)
+	if keysErr == nil {
+		keysErr = db.Fits(r, r.Config)
 	}
-	if err = db.Close(); err == nil && unfit == nil {
+	if err = db.Close(); err == nil && keysErr == nil {
 		err = AddLabel(file.Name(), a.Lineage)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return unfit, a.shelf.place(file.Name(), name)
+	return keysErr, a.store.commit(file.Name(), name)
 }
 
 // readState returns what it could read even with an error: a later rke may understand the file.
@@ -83,7 +83,7 @@ func (a *agent) captureEtcd(ctx context.Context, name string, state []byte, file
 		}
 	}
 	// The zip is no larger than the database. The copy that verifies it is checked when it is made.
-	if err := checkAgentRoom(a.Dir, status.Size); err != nil {
+	if err := checkAgentSpace(a.Dir, status.Size); err != nil {
 		return err
 	}
 	return Save(ctx, func(w io.Writer) (int64, error) { return client.Snapshot(ctx, w) }, name, state, file)

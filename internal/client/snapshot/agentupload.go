@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// keepUploading brings the bucket up to date at the start, after each snapshot, and soon after a failure.
-func (a *agent) keepUploading(ctx context.Context) {
+// uploadLoop brings the bucket up to date at the start, after each snapshot, and soon after a failure.
+func (a *agent) uploadLoop(ctx context.Context) {
 	for failures := 0; ; {
 		err := a.syncBucket(ctx)
 		if ctx.Err() != nil {
@@ -17,16 +17,16 @@ func (a *agent) keepUploading(ctx context.Context) {
 		var again <-chan time.Time
 		if err != nil {
 			a.log("S3 failed; local snapshots go on: %v", err)
-			a.report(func(s *AgentStatus) { s.UploadError = err.Error() })
+			a.updateStatus(func(s *AgentStatus) { s.UploadError = err.Error() })
 			again, failures = time.After(a.retryDelay(failures)), failures+1
 		} else {
-			a.report(func(s *AgentStatus) { s.UploadError = "" })
+			a.updateStatus(func(s *AgentStatus) { s.UploadError = "" })
 			failures = 0
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-a.fresh:
+		case <-a.newSnapshot:
 		case <-again:
 		}
 	}
@@ -58,19 +58,19 @@ func (a *agent) syncBucket(ctx context.Context) error {
 
 // uploadMissing goes newest first, and adds what it uploads to stored.
 func (a *agent) uploadMissing(ctx context.Context, bucket *Bucket, stored map[string]bool) error {
-	newest, found, err := a.shelf.newest(time.Now())
+	newest, found, err := a.store.newest(time.Now())
 	if err != nil || !found {
 		return err
 	}
-	local, err := a.shelf.list()
+	local, err := a.store.list()
 	if err != nil {
 		return err
 	}
 	for _, snapshot := range local {
-		if stored[snapshot.name] || a.expired(snapshot.at, newest) || !a.shelf.whole(snapshot) {
+		if stored[snapshot.name] || a.isExpired(snapshot.at, newest) || !a.store.isComplete(snapshot) {
 			continue
 		}
-		file, size, err := a.shelf.open(snapshot)
+		file, size, err := a.store.open(snapshot)
 		if err != nil {
 			return err
 		}
@@ -82,6 +82,6 @@ func (a *agent) uploadMissing(ctx context.Context, bucket *Bucket, stored map[st
 		stored[snapshot.name] = true
 		a.log("uploaded %s to %s", snapshot.name, bucket)
 	}
-	a.report(func(s *AgentStatus) { s.LastUpload = time.Now() })
+	a.updateStatus(func(s *AgentStatus) { s.LastUpload = time.Now() })
 	return nil
 }

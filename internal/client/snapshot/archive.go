@@ -28,7 +28,7 @@ type archive struct {
 }
 
 func openArchive(file io.ReaderAt, size int64) (archive, error) {
-	limited := &budgetedReader{file, maxDirectorySize}
+	limited := &limitedReaderAt{file, maxDirectorySize}
 	reader, err := zip.NewReader(limited, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // no entry's name is ever used as a path
 		return archive{}, fmt.Errorf("the zip is truncated or corrupt: %w", err)
@@ -50,16 +50,16 @@ func openArchive(file io.ReaderAt, size int64) (archive, error) {
 		return archive{}, fmt.Errorf("the zip should hold one database and at most one state file, but has %d and %d", len(databases), len(states))
 	}
 	a := archive{database: databases[0]}
-	err = checkClaim("the database", a.database, size, MaxDatabaseSize)
+	err = checkEntrySize("the database", a.database, size, MaxDatabaseSize)
 	if err == nil && len(states) == 1 {
 		a.state = states[0]
-		err = checkClaim("the state file", a.state, size, MaxStateSize)
+		err = checkEntrySize("the state file", a.state, size, MaxStateSize)
 	}
 	return a, err
 }
 
-// checkClaim judges an entry's stated size. The zip reader then holds the entry to it.
-func checkClaim(what string, entry *zip.File, zipSize int64, limit uint64) error {
+// checkEntrySize judges an entry's stated size. The zip reader then holds the entry to it.
+func checkEntrySize(what string, entry *zip.File, zipSize int64, limit uint64) error {
 	switch claimed := entry.UncompressedSize64; {
 	case claimed > limit:
 		return tooLarge(what, claimed, limit)
@@ -89,13 +89,13 @@ func (a archive) readState() ([]byte, error) {
 	return state, nil
 }
 
-// budgetedReader keeps a zip with millions of entries from filling memory.
-type budgetedReader struct {
+// limitedReaderAt keeps a zip with millions of entries from filling memory.
+type limitedReaderAt struct {
 	file io.ReaderAt
 	left int64
 }
 
-func (b *budgetedReader) ReadAt(p []byte, offset int64) (int, error) {
+func (b *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 	if b.left -= int64(len(p)); b.left < 0 {
 		return 0, errors.New("it lists far more files than a snapshot has")
 	}

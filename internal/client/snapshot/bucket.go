@@ -73,23 +73,19 @@ func (b *Bucket) Put(ctx context.Context, name string, zip io.ReaderAt, size int
 		return err
 	}
 	if exists {
-		return b.failed("uploading "+name+" to", fs.ErrExist)
-	}
-	upload := func(options minio.PutObjectOptions) error {
-		_, err := b.client.PutObject(ctx, b.place.Bucket, b.prefix+name+Extension, io.NewSectionReader(zip, 0, size), size, options)
-		return err
+		return b.wrapError("uploading "+name+" to", fs.ErrExist)
 	}
 	ifAbsent := uploadOptions()
 	if size <= partSize { // minio-go would put the condition on the wrong request of a multipart upload
 		ifAbsent.SetMatchETagExcept("*")
 	}
-	if err = upload(ifAbsent); statusOf(err) == http.StatusNotImplemented {
-		err = upload(uploadOptions())
+	if err = b.upload(ctx, name, zip, size, ifAbsent); statusOf(err) == http.StatusNotImplemented {
+		err = b.upload(ctx, name, zip, size, uploadOptions())
 	}
 	if statusOf(err) == http.StatusPreconditionFailed {
 		err = fs.ErrExist
 	}
-	return b.failed("uploading "+name+" to", err)
+	return b.wrapError("uploading "+name+" to", err)
 }
 
 // Replace uploads a zip, over any of that name.
@@ -97,8 +93,13 @@ func (b *Bucket) Replace(ctx context.Context, name string, zip io.ReaderAt, size
 	if err := CheckName(name); err != nil {
 		return err
 	}
-	_, err := b.client.PutObject(ctx, b.place.Bucket, b.prefix+name+Extension, io.NewSectionReader(zip, 0, size), size, uploadOptions())
-	return b.failed("uploading "+name+" to", err)
+	return b.wrapError("uploading "+name+" to", b.upload(ctx, name, zip, size, uploadOptions()))
+}
+
+func (b *Bucket) upload(ctx context.Context, name string, zip io.ReaderAt, size int64, o minio.PutObjectOptions) error {
+	content := io.NewSectionReader(zip, 0, size)
+	_, err := b.client.PutObject(ctx, b.place.Bucket, b.prefix+name+Extension, content, size, o)
+	return err
 }
 
 // Reach succeeds if the server answers at all, even with a refusal.
@@ -107,7 +108,7 @@ func (b *Bucket) Reach(ctx context.Context) error {
 	if statusOf(err) != 0 {
 		return nil
 	}
-	return b.failed("reaching", err)
+	return b.wrapError("reaching", err)
 }
 
 func uploadOptions() minio.PutObjectOptions {
@@ -125,10 +126,10 @@ func (b *Bucket) Get(ctx context.Context, name string, w io.Writer) error {
 	}
 	for _, key := range keys {
 		if err := b.download(ctx, key, w); minio.ToErrorResponse(err).Code != minio.NoSuchKey {
-			return b.failed("downloading "+name+" from", err)
+			return b.wrapError("downloading "+name+" from", err)
 		}
 	}
-	return b.failed("downloading "+name+" from", fs.ErrNotExist)
+	return b.wrapError("downloading "+name+" from", fs.ErrNotExist)
 }
 
 func (b *Bucket) download(ctx context.Context, key string, w io.Writer) error {
@@ -153,7 +154,7 @@ func (b *Bucket) Exists(ctx context.Context, name string) (bool, error) {
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
 		return false, nil
 	}
-	return err == nil, b.failed("looking for "+name+" in", err)
+	return err == nil, b.wrapError("looking for "+name+" in", err)
 }
 
 // List returns the zips in the folder itself, by name.
@@ -161,7 +162,7 @@ func (b *Bucket) List(ctx context.Context) ([]Object, error) {
 	var objects []Object
 	for info := range b.client.ListObjectsIter(ctx, b.place.Bucket, minio.ListObjectsOptions{Prefix: b.prefix}) {
 		if info.Err != nil {
-			return nil, b.failed("listing", info.Err)
+			return nil, b.wrapError("listing", info.Err)
 		}
 		name, zipped := strings.CutSuffix(strings.TrimPrefix(info.Key, b.prefix), Extension)
 		if zipped && CheckName(name) == nil {
@@ -169,7 +170,7 @@ func (b *Bucket) List(ctx context.Context) ([]Object, error) {
 		}
 	}
 	if err := context.Cause(ctx); err != nil { // the iterator just stops
-		return nil, b.failed("listing", err)
+		return nil, b.wrapError("listing", err)
 	}
 	slices.SortFunc(objects, func(a, b Object) int { return strings.Compare(a.Name, b.Name) })
 	return objects, nil
@@ -181,7 +182,7 @@ func (b *Bucket) Delete(ctx context.Context, name string) error {
 		return err
 	}
 	err := b.client.RemoveObject(ctx, b.place.Bucket, b.prefix+name+Extension, minio.RemoveObjectOptions{})
-	return b.failed("deleting "+name+" from", err)
+	return b.wrapError("deleting "+name+" from", err)
 }
 
 // TestWrite puts a small object in the folder and deletes it. A refused delete is ErrCannotDelete.
@@ -189,17 +190,18 @@ func (b *Bucket) TestWrite(ctx context.Context) error {
 	key, text := b.prefix+writeTestFile, strings.NewReader("rke checks that it can write here\n")
 	_, err := b.client.PutObject(ctx, b.place.Bucket, key, text, text.Size(), minio.PutObjectOptions{SendContentMd5: true})
 	if err == nil {
-		if err = b.client.RemoveObject(ctx, b.place.Bucket, key, minio.RemoveObjectOptions{}); statusOf(err) == http.StatusForbidden {
+		err = b.client.RemoveObject(ctx, b.place.Bucket, key, minio.RemoveObjectOptions{})
+		if statusOf(err) == http.StatusForbidden {
 			err = ErrCannotDelete
 		}
 	}
-	return b.failed("testing a write to", err)
+	return b.wrapError("testing a write to", err)
 }
 
 func statusOf(err error) int { return minio.ToErrorResponse(err).StatusCode }
 
-// failed words an error, without the keys: some servers quote them back.
-func (b *Bucket) failed(doing string, err error) error {
+// wrapError words an error, without the keys: some servers quote them back.
+func (b *Bucket) wrapError(doing string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -23,9 +23,9 @@ func newChecksummer() *checksummer { return &checksummer{hash: sha256.New()} }
 func (c *checksummer) Write(p []byte) (int, error) {
 	c.size += int64(len(p))
 	c.tail = append(c.tail, p...)
-	if ripe := len(c.tail) - sha256.Size; ripe > 0 {
-		c.hash.Write(c.tail[:ripe])
-		c.tail = append(c.tail[:0], c.tail[ripe:]...)
+	if excess := len(c.tail) - sha256.Size; excess > 0 {
+		c.hash.Write(c.tail[:excess])
+		c.tail = append(c.tail[:0], c.tail[excess:]...)
 	}
 	return len(p), nil
 }

@@ -26,7 +26,7 @@ const (
 func Save(ctx context.Context, stream func(io.Writer) (int64, error), name string, state []byte, w io.Writer) error {
 	return writeZip(w, name, state, func(entry io.Writer) error {
 		check := newChecksummer()
-		if _, err := stream(io.MultiWriter(untilDone{ctx}, check, entry)); err != nil {
+		if _, err := stream(io.MultiWriter(contextWriter{ctx}, check, entry)); err != nil {
 			return err
 		}
 		if check.size > MaxDatabaseSize {
@@ -85,7 +85,7 @@ func addEntry(archive *zip.Writer, name string, write func(io.Writer) error) err
 	return write(entry)
 }
 
-// untilDone is a writer that stops a copy when its context ends.
-type untilDone struct{ ctx context.Context }
+// contextWriter is a writer that stops a copy when its context ends.
+type contextWriter struct{ ctx context.Context }
 
-func (u untilDone) Write(p []byte) (int, error) { return len(p), context.Cause(u.ctx) }
+func (u contextWriter) Write(p []byte) (int, error) { return len(p), context.Cause(u.ctx) }

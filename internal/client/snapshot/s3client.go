@@ -24,7 +24,7 @@ const (
 	defaultEndpoint = "s3.amazonaws.com"
 	connectTimeout  = 10 * time.Second
 	roleTimeout     = 5 * time.Second
-	silenceTimeout  = time.Minute
+	idleTimeout     = time.Minute
 	s3Attempts      = 3
 )
 
@@ -101,7 +101,7 @@ func newTransport(options BucketOptions) *http.Transport {
 	transport := &http.Transport{
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: connectTimeout,
-		IdleConnTimeout:     silenceTimeout / 2,
+		IdleConnTimeout:     idleTimeout / 2,
 		DisableCompression:  true,
 	}
 	dial := options.Dial
@@ -117,7 +117,7 @@ func newTransport(options BucketOptions) *http.Transport {
 		if err != nil {
 			return nil, err
 		}
-		return livelyConn{conn}, nil
+		return idleTimeoutConn{conn}, nil
 	}
 	return transport
 }
@@ -132,15 +132,15 @@ func proxyIn(env []string) func(*http.Request) (*url.URL, error) {
 	return func(r *http.Request) (*url.URL, error) { return choose(r.URL) }
 }
 
-// livelyConn fails when nothing moves either way, so a transfer may be slow but cannot hang.
-type livelyConn struct{ net.Conn }
+// idleTimeoutConn fails when nothing moves either way, so a transfer may be slow but cannot hang.
+type idleTimeoutConn struct{ net.Conn }
 
-func (c livelyConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(silenceTimeout)) // a dead connection fails the read itself
+func (c idleTimeoutConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(idleTimeout)) // a dead connection fails the read itself
 	return c.Conn.Read(p)
 }
 
-func (c livelyConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(silenceTimeout))
+func (c idleTimeoutConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(idleTimeout))
 	return c.Conn.Write(p)
 }

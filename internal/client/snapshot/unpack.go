@@ -47,10 +47,10 @@ func (e *UnusableError) Unwrap() error { return e.Err }
 // Unpack verifies a snapshot zip or a bare database, and copies the database into tempDir.
 // It only reads path, and leaves nothing behind when it fails.
 func Unpack(ctx context.Context, path, tempDir string) (*Snapshot, error) {
-	return unpack(ctx, path, scratch{cmp.Or(tempDir, os.TempDir()), CheckTempRoom})
+	return unpack(ctx, path, workDir{cmp.Or(tempDir, os.TempDir()), CheckTempRoom})
 }
 
-func unpack(ctx context.Context, path string, into scratch) (*Snapshot, error) {
+func unpack(ctx context.Context, path string, into workDir) (*Snapshot, error) {
 	s := new(Snapshot)
 	err := s.extract(ctx, path, into)
 	if err == nil {
@@ -62,13 +62,13 @@ func unpack(ctx context.Context, path string, into scratch) (*Snapshot, error) {
 	return s, nil
 }
 
-// scratch is where a database is unpacked, and the check that it has room.
-type scratch struct {
-	dir       string
-	checkRoom func(dir string, size int64) error
+// workDir is where a database is unpacked, and the check that it has room.
+type workDir struct {
+	dir        string
+	checkSpace func(dir string, size int64) error
 }
 
-func (s *Snapshot) extract(ctx context.Context, path string, into scratch) error {
+func (s *Snapshot) extract(ctx context.Context, path string, into workDir) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
@@ -104,8 +104,8 @@ func (s *Snapshot) extract(ctx context.Context, path string, into scratch) error
 	return s.copyDatabase(ctx, entryReader{entry}, int64(zipped.database.UncompressedSize64), into)
 }
 
-func (s *Snapshot) copyDatabase(ctx context.Context, database io.Reader, size int64, into scratch) error {
-	if err := into.checkRoom(into.dir, size); err != nil {
+func (s *Snapshot) copyDatabase(ctx context.Context, database io.Reader, size int64, into workDir) error {
+	if err := into.checkSpace(into.dir, size); err != nil {
 		return err
 	}
 	content := bufio.NewReaderSize(database, bufferSize)
@@ -118,7 +118,7 @@ func (s *Snapshot) copyDatabase(ctx context.Context, database io.Reader, size in
 	}
 	s.DB = file.Name()
 	check := newChecksummer()
-	s.Size, err = io.Copy(io.MultiWriter(untilDone{ctx}, check, file), content)
+	s.Size, err = io.Copy(io.MultiWriter(contextWriter{ctx}, check, file), content)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}

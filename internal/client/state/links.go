@@ -30,8 +30,8 @@ func checkLinks(path string) error {
 	}
 }
 
-// behindLink gives the file that a link leads to, and any other path as it is.
-func behindLink(path string) string {
+// resolveLink gives the file that a link leads to, and any other path as it is.
+func resolveLink(path string) string {
 	if _, err := os.Readlink(path); err != nil {
 		return path
 	}

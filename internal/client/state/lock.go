@@ -36,14 +36,15 @@ func TryLock(statePath, holder string) (*Lock, error) {
 		return nil, &LockedError{string(name)}
 	}
 	// A run that was releasing may have removed the file between our open and our lock.
-	if !stillNamed(lock) {
+	if !isLinked(lock) {
 		return nil, errors.Join(&LockedError{"a run that is just ending"}, lock.Unlock())
 	}
 	_ = os.WriteFile(lock.Path(), []byte(holder), 0o600) // only a courtesy, and Windows refuses it
 	return &Lock{lock}, nil
 }
 
-func stillNamed(lock *flock.Flock) bool {
+// isLinked reports whether the locked file is still the one at its path.
+func isLinked(lock *flock.Flock) bool {
 	held, err := lock.Stat()
 	if err != nil {
 		return false

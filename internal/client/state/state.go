@@ -72,7 +72,7 @@ func Write(path string, data []byte) error {
 	if err := checkLinks(path); err != nil {
 		return fmt.Errorf("cannot save %s: %w; mount or create that, or remove the link", path, err)
 	}
-	path = behindLink(path)
+	path = resolveLink(path)
 	if err := replace(path, data); err != nil {
 		return fmt.Errorf("cannot save %s: %w", path, err)
 	}
@@ -107,6 +107,6 @@ func KeepCopy(path, why string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	kept := behindLink(path) + "." + why + "-" + time.Now().UTC().Format("20060102T150405.000Z")
+	kept := resolveLink(path) + "." + why + "-" + time.Now().UTC().Format("20060102T150405.000Z")
 	return kept, Write(kept, data)
 }

@@ -28,7 +28,7 @@ type Engine struct {
 	ClockOffset        time.Duration // the host's clock minus ours
 }
 
-// System is what only a look at the host itself can tell.
+// System is what only a Survey can tell.
 type System struct {
 	MachineID          string
 	BootID             string

@@ -52,8 +52,8 @@ func (m NodeMeta) With(want NodeMeta) NodeMeta {
 	for _, t := range want.Taints {
 		taints = append(taints, t.id())
 	}
-	next.remember(OwnedLabelsAnnotation, slices.Collect(maps.Keys(want.Labels)), roleLabels())
-	next.remember(OwnedTaintsAnnotation, taints, roleTaints())
+	next.setOwned(OwnedLabelsAnnotation, slices.Collect(maps.Keys(want.Labels)), roleLabels())
+	next.setOwned(OwnedTaintsAnnotation, taints, roleTaints())
 	return next
 }
 
@@ -93,7 +93,7 @@ func (m NodeMeta) owned(annotation string, always []string) []string {
 	return append(strings.Split(m.Annotations[annotation], ","), always...)
 }
 
-func (m NodeMeta) remember(annotation string, ids, always []string) {
+func (m NodeMeta) setOwned(annotation string, ids, always []string) {
 	ids = slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(always, id) })
 	if len(ids) == 0 {
 		delete(m.Annotations, annotation)

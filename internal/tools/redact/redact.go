@@ -14,8 +14,8 @@ import (
 // Mark stands where a secret was.
 const Mark = "[redacted]"
 
-// shortest is the length below which a value would match by chance.
-const shortest = 4
+// minSecretLength is the length below which a value would match by chance.
+const minSecretLength = 4
 
 const secretWord = `(?:password|passwd|secret|token|credentials?|(?:secret|access|api|private)[-_]?key)`
 
@@ -29,22 +29,22 @@ var (
 	urlLogin   = regexp.MustCompile(`(://)[^/\s"']+@`)
 	urlQuery   = regexp.MustCompile(`(?i)([?&](?:[\w-]*signature|sig|key)=)[^\s"'\\&]+`)
 	secretFlag = regexp.MustCompile(`(?i)^-.*` + secretWord + `$`)
-	// signpost is a word by which the patterns above find a secret.
-	signpost = regexp.MustCompile(`(?i)^([\w.-]*` + secretWord + `|-+BEGIN)$`)
+	// keyword is a word by which the patterns above find a secret.
+	keyword = regexp.MustCompile(`(?i)^([\w.-]*` + secretWord + `|-+BEGIN)$`)
 )
 
 // Filter removes the secrets that it was told of, and what looks like one.
 type Filter struct {
 	known *strings.Replacer
-	// signposts are known too, as in `key: password`, but go last: the patterns need them.
-	signposts *strings.Replacer
+	// keywords are known too, as in `key: password`, but go last: the patterns need them.
+	keywords *strings.Replacer
 }
 
 // New also finds the secrets where they are quoted, escaped or in base64.
 func New(secrets []string) Filter {
 	var forms []string
 	for _, secret := range slices.Compact(slices.Sorted(slices.Values(secrets))) {
-		if secret = strings.TrimSpace(secret); len(secret) < shortest {
+		if secret = strings.TrimSpace(secret); len(secret) < minSecretLength {
 			continue
 		}
 		quoted, _ := json.Marshal(secret) // a string always can be
@@ -55,7 +55,7 @@ func New(secrets []string) Filter {
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	var first, last []string
 	for _, form := range slices.Compact(forms) {
-		if signpost.MatchString(form) {
+		if keyword.MatchString(form) {
 			last = append(last, form, Mark)
 		} else {
 			first = append(first, form, Mark)
@@ -72,7 +72,7 @@ func (f Filter) Text(text string) string {
 	for _, pattern := range []*regexp.Regexp{bearer, urlQuery, assignment} {
 		text = pattern.ReplaceAllString(text, "${1}"+Mark)
 	}
-	return f.signposts.Replace(text)
+	return f.keywords.Replace(text)
 }
 
 // JSON gives a value as indented JSON, with every string filtered and every environment variable emptied.

@@ -20,12 +20,12 @@ func Until(ctx context.Context, pause time.Duration, try func() error) error {
 	var last error
 	for {
 		err := try()
-		var hopeless fatal
+		var permanent fatal
 		switch {
 		case err == nil:
 			return nil
-		case errors.As(err, &hopeless):
-			return hopeless.error
+		case errors.As(err, &permanent):
+			return permanent.error
 		case last == nil || ctx.Err() == nil:
 			last = err
 		}

@@ -98,12 +98,12 @@ func (b *board) summary() (rows [][]string) {
 			busy += b.now().Sub(p.since)
 			steps += fmt.Sprintf(", %d unfinished", p.running)
 		}
-		rows = append(rows, []string{p.name, tenths(busy), steps})
+		rows = append(rows, []string{p.name, formatDuration(busy), steps})
 	}
-	return append(rows, []string{"total", tenths(b.now().Sub(b.began)), ""})
+	return append(rows, []string{"total", formatDuration(b.now().Sub(b.began)), ""})
 }
 
-func tenths(d time.Duration) string {
+func formatDuration(d time.Duration) string {
 	if d < time.Minute {
 		return fmt.Sprintf("%.1fs", d.Seconds())
 	}

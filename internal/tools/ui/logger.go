@@ -26,7 +26,7 @@ func NewLogger(out io.Writer, o Options) *logrus.Logger {
 	if o.Format == "json" {
 		log.SetFormatter(&logrus.JSONFormatter{DisableHTMLEscape: true})
 	} else if coloured {
-		log.AddHook(folder{out})
+		log.AddHook(wrapHook{out})
 	}
 	switch {
 	case o.Quiet:
@@ -37,14 +37,14 @@ func NewLogger(out io.Writer, o Options) *logrus.Logger {
 	return log
 }
 
-// folder breaks warnings and errors between words. Other lines stay whole: scripts look for them, even on a terminal.
-type folder struct{ terminal io.Writer }
+// wrapHook breaks warnings and errors between words. Other lines stay whole: scripts look for them, even on a terminal.
+type wrapHook struct{ terminal io.Writer }
 
-func (folder) Levels() []logrus.Level {
+func (wrapHook) Levels() []logrus.Level {
 	return []logrus.Level{logrus.WarnLevel, logrus.ErrorLevel, logrus.FatalLevel}
 }
 
-func (f folder) Fire(entry *logrus.Entry) error {
+func (f wrapHook) Fire(entry *logrus.Entry) error {
 	indent := strings.Repeat(" ", len("WARN[0000] "))
 	var lines []string
 	for line := range strings.SplitSeq(entry.Message, "\n") {

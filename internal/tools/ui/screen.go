@@ -37,14 +37,14 @@ func (s *screen) Write(p []byte) (int, error) {
 func (s *screen) update() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.follow()
+	s.startOrStop()
 }
 
 func (s *screen) pause(during func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stop()
-	defer s.follow()
+	defer s.startOrStop()
 	during()
 }
 
@@ -55,7 +55,7 @@ func (s *screen) close() {
 	s.stop()
 }
 
-func (s *screen) follow() {
+func (s *screen) startOrStop() {
 	if s.closed || s.board.idle() {
 		s.stop()
 	} else if s.drawing == nil {

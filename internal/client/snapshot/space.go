@@ -17,8 +17,8 @@ func CheckHostRoom(size int64, free uint64) error {
 	return checkFree(machine.SnapshotDir, size, hostReserve, free)
 }
 
-// checkAgentRoom is CheckHostRoom for the agent, which has that directory mounted at dir.
-func checkAgentRoom(dir string, size int64) error {
+// checkAgentSpace is CheckHostRoom for the agent, which has that directory mounted at dir.
+func checkAgentSpace(dir string, size int64) error {
 	free, err := freeBytes(dir)
 	if err != nil {
 		return fmt.Errorf("measuring the free space in %s: %w", machine.SnapshotDir, err)

@@ -13,18 +13,18 @@ import (
 // tempPrefix begins the name of every unfinished file of this package.
 const tempPrefix = ".rke-unverified-"
 
-// shelf is one lineage's scheduled snapshots in a directory that others may share.
-type shelf struct{ dir, lineage string }
+// store is one lineage's scheduled snapshots in a directory that others may share.
+type store struct{ dir, lineage string }
 
 type scheduled struct {
 	name string
 	at   time.Time
 }
 
-func (s shelf) path(name string) string { return filepath.Join(s.dir, name+Extension) }
+func (s store) path(name string) string { return filepath.Join(s.dir, name+Extension) }
 
 // list returns the newest first.
-func (s shelf) list() ([]scheduled, error) {
+func (s store) list() ([]scheduled, error) {
 	entries, err := os.ReadDir(s.dir)
 	var found []scheduled
 	for _, entry := range entries {
@@ -38,18 +38,18 @@ func (s shelf) list() ([]scheduled, error) {
 }
 
 // newest passes over files dated in the future, which would put the schedule off until then.
-func (s shelf) newest(now time.Time) (scheduled, bool, error) {
+func (s store) newest(now time.Time) (scheduled, bool, error) {
 	all, err := s.list()
 	for _, file := range all {
-		if !file.at.After(now) && s.whole(file) {
+		if !file.at.After(now) && s.isComplete(file) {
 			return file, true, nil
 		}
 	}
 	return scheduled{}, false, err
 }
 
-// whole is a cheap test, since a file gets its name only after it is verified.
-func (s shelf) whole(snapshot scheduled) bool {
+// isComplete is a cheap test, since a file gets its name only after it is verified.
+func (s store) isComplete(snapshot scheduled) bool {
 	file, size, err := s.open(snapshot)
 	if err != nil {
 		return false
@@ -59,12 +59,12 @@ func (s shelf) whole(snapshot scheduled) bool {
 	return err == nil
 }
 
-// restorable also asks whether its keys were seen to fit.
-func (s shelf) restorable(snapshot scheduled) bool {
-	return hasLabel(s.path(snapshot.name), s.lineage) && s.whole(snapshot)
+// isRestorable also asks whether its keys were seen to fit.
+func (s store) isRestorable(snapshot scheduled) bool {
+	return hasLabel(s.path(snapshot.name), s.lineage) && s.isComplete(snapshot)
 }
 
-func (s shelf) open(snapshot scheduled) (*os.File, int64, error) {
+func (s store) open(snapshot scheduled) (*os.File, int64, error) {
 	file, err := os.Open(s.path(snapshot.name))
 	if err != nil {
 		return nil, 0, err
@@ -76,8 +76,8 @@ func (s shelf) open(snapshot scheduled) (*os.File, int64, error) {
 	return file, info.Size(), nil
 }
 
-// place gives a verified file its name, durably, and replaces nothing.
-func (s shelf) place(temp, name string) error {
+// commit gives a verified file its name, durably, and replaces nothing.
+func (s store) commit(temp, name string) error {
 	if _, err := os.Lstat(s.path(name)); err == nil {
 		return &fs.PathError{Op: "save", Path: s.path(name), Err: fs.ErrExist}
 	}
@@ -91,8 +91,8 @@ func (s shelf) place(temp, name string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// sweep removes what a killed agent left unfinished.
-func (s shelf) sweep() error {
+// removeTempFiles removes what a killed agent left unfinished.
+func (s store) removeTempFiles() error {
 	entries, err := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), tempPrefix) {
