@@ -38,7 +38,8 @@ func (c Cleanup) script(action string) (script, error) {
 		paths = append(paths, dirs.Data, walDir(dirs))
 	}
 	args := append([]string{action, c.Prefix, machine.ShimCgroup, machine.OwnerFile, source("firewall.awk")}, paths...)
-	return script{name: "clean", uses: []string{"shims", "pods", "network", "traces"}, access: everything, args: args}, checkPaths(paths...)
+	uses := []string{"shims", "pods", "network", "traces"}
+	return script{name: "clean", uses: uses, access: everything, args: args}, checkPaths(paths...)
 }
 
 // clean runs one helper for each action, so that each sees the mounts as the last one left them.
@@ -95,7 +96,9 @@ func (e *Engine) RemoveDockerPods(ctx context.Context, prefix string) error {
 	return e.clean(ctx, "releasing the addresses of Docker's pods", Cleanup{Prefix: prefix}, "release-addresses")
 }
 
-func (e *Engine) removeWhere(ctx context.Context, selected func(container.Summary) bool, remove func(context.Context, string) error) error {
+func (e *Engine) removeWhere(
+	ctx context.Context, selected func(container.Summary) bool, remove func(context.Context, string) error,
+) error {
 	listed, err := e.list(ctx)
 	if err != nil {
 		return err
@@ -112,13 +115,15 @@ func (e *Engine) removeWhere(ctx context.Context, selected func(container.Summar
 
 func isComponent(summary container.Summary) bool {
 	name := strings.TrimPrefix(strings.TrimPrefix(nameOf(summary), nextPrefix), rke1OldPrefix)
-	return slices.Contains(machine.Components(), name) && isOurs(summary) || summary.Labels[machine.HelperLabel] == "run"
+	return slices.Contains(machine.Components(), name) && isOurs(summary) ||
+		summary.Labels[machine.HelperLabel] == "run"
 }
 
 func isRKE1Leftover(summary container.Summary) bool {
 	name := nameOf(summary)
 	switch name {
-	case machine.Sidekick, "cert-deployer", "cert-fetcher", "file-deployer", "cluster-state-deployer", "rke-bundle-cert",
+	case machine.Sidekick, "cert-deployer", "cert-fetcher", "file-deployer",
+		"cluster-state-deployer", "rke-bundle-cert",
 		"rke-log-linker", "rke-log-cleaner", "rke-selinux-checker", "rke-port-checker", "rke-etcd-port-listener",
 		"rke-cp-port-listener", "rke-worker-port-listener", "kube-cleaner", "etcd-fix-perm", "etcd-snapshot-once",
 		"etcd-restore", "etcd-download-backup", "etcd-Serve-backup", "etcd-checksum-checker", "etcd-extract-statefile",

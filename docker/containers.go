@@ -30,7 +30,8 @@ func (e *Engine) Replace(ctx context.Context, spec machine.Container, observedID
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(listed, func(c container.Summary) bool { return nameOf(c) == spec.Name && c.ID != observedID }) {
+	unobserved := func(c container.Summary) bool { return nameOf(c) == spec.Name && c.ID != observedID }
+	if slices.ContainsFunc(listed, unobserved) {
 		return fmt.Errorf("someone else has just made container %s, so it was left alone", spec.Name)
 	}
 	var outgoing []string
@@ -140,7 +141,7 @@ func (e *Engine) componentLogConfig(ctx context.Context, image string) (containe
 	}
 	e.logConfig = &container.LogConfig{}
 	if defaults := seen.HostConfig.LogConfig; defaults.Type == "json-file" && len(defaults.Config) == 0 {
-		e.logConfig = &container.LogConfig{Type: defaults.Type, Config: map[string]string{"max-size": "50m", "max-file": "3"}}
+		e.logConfig.Type, e.logConfig.Config = defaults.Type, map[string]string{"max-size": "50m", "max-file": "3"}
 	}
 	return *e.logConfig, nil
 }
@@ -190,7 +191,7 @@ func (e *Engine) forceRemove(ctx context.Context, name string) error {
 	})
 }
 
-// cleanUp discards a short-lived container even after ctx has ended. If that fails, the container
+// cleanUp removes a short-lived container even after ctx has ended. If that fails, the container
 // ends by itself or removeStrayHelpers finds it.
 func (e *Engine) cleanUp(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)

@@ -69,7 +69,8 @@ func (e *Engine) CreateDind(ctx context.Context, d Dind, o DindOptions) error {
 		daemon = append(daemon, "--insecure-registry="+registry)
 	}
 	config := &container.Config{
-		Image: o.Image, Cmd: daemon, Hostname: d.Node, Labels: map[string]string{dindOwnerLabel: d.Owner, dindNodeLabel: d.Node},
+		Image: o.Image, Cmd: daemon, Hostname: d.Node,
+		Labels: map[string]string{dindOwnerLabel: d.Owner, dindNodeLabel: d.Node},
 	}
 	host := &container.HostConfig{
 		// On any other network its name server would be a loopback address, which pods cannot reach.
@@ -102,7 +103,8 @@ func (e *Engine) DindReady(ctx context.Context, name string) (ended bool, err er
 		return true, logErr
 	}
 	lines := slices.Collect(strings.Lines(strings.TrimSpace(log)))
-	return true, fmt.Errorf("container %s ended with status %d. Its log ends:\n    %s", name, instance.ExitCode, strings.Join(lines, "    "))
+	return true, fmt.Errorf("container %s ended with status %d. Its log ends:\n    %s",
+		name, instance.ExitCode, strings.Join(lines, "    "))
 }
 
 // RemoveDind kills a container and deletes it with its volumes. An absent one is fine.

@@ -56,12 +56,14 @@ func (l DindLink) Dial(ctx context.Context, network, address string) (net.Conn, 
 
 func (l DindLink) relay(ctx context.Context, command []string) (net.Conn, error) {
 	api := l.engine.api
-	created, err := api.ContainerExecCreate(ctx, l.name, container.ExecOptions{Cmd: command, AttachStdin: true, AttachStdout: true})
+	options := container.ExecOptions{Cmd: command, AttachStdin: true, AttachStdout: true}
+	created, err := api.ContainerExecCreate(ctx, l.name, options)
 	if err != nil {
 		return nil, err
 	}
 	// The connection outlives ctx, so it must not be bound to it.
-	stream, err := api.ContainerExecAttach(context.WithValue(ctx, boundKey{}, nil), created.ID, container.ExecAttachOptions{})
+	unbound := context.WithValue(ctx, boundKey{}, nil)
+	stream, err := api.ContainerExecAttach(unbound, created.ID, container.ExecAttachOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,8 @@ func Connect(ctx context.Context, dial func(context.Context) (net.Conn, error), 
 			return conn, err
 		},
 	}
-	api, err := client.NewClientWithOpts(client.WithHTTPClient(&http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}))
+	httpClient := &http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}
+	api, err := client.NewClientWithOpts(client.WithHTTPClient(httpClient))
 	if err == nil {
 		err = negotiateVersion(ctx, api)
 	}
@@ -140,7 +141,9 @@ func (e *Engine) Info(ctx context.Context) (machine.Engine, error) {
 
 func describeEngine(info system.Info, answeredAt time.Time) machine.Engine {
 	secured := func(name string) bool {
-		return slices.ContainsFunc(info.SecurityOptions, func(option string) bool { return strings.HasPrefix(option, "name="+name) })
+		return slices.ContainsFunc(info.SecurityOptions, func(option string) bool {
+			return strings.HasPrefix(option, "name="+name)
+		})
 	}
 	engine := machine.Engine{
 		ID:              info.ID,

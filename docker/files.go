@@ -52,7 +52,8 @@ func writeScript(prefix string, write map[string]machine.File, remove []string) 
 	var contents []io.Reader
 	for _, name := range names {
 		file := write[name]
-		s.args = append(s.args, path.Join(dir, name), strconv.Itoa(len(file.Content)), octal(file.Mode), owner(file.UID, file.GID))
+		size := strconv.Itoa(len(file.Content))
+		s.args = append(s.args, path.Join(dir, name), size, octal(file.Mode), owner(file.UID, file.GID))
 		contents = append(contents, strings.NewReader(string(file.Content)))
 	}
 	s.args = append(s.args, "--")
@@ -83,7 +84,9 @@ func owner(uid, gid int) string { return fmt.Sprintf("%d:%d", uid, gid) }
 
 // Upload streams exactly size bytes to a file, which appears whole or not at all.
 // Without overwrite, a file of that name is fs.ErrExist.
-func (e *Engine) Upload(ctx context.Context, hostPath string, mode fs.FileMode, r io.Reader, size int64, overwrite bool) error {
+func (e *Engine) Upload(
+	ctx context.Context, hostPath string, mode fs.FileMode, r io.Reader, size int64, overwrite bool,
+) error {
 	if err := checkPaths(hostPath); err != nil {
 		return err
 	}
@@ -93,7 +96,9 @@ func (e *Engine) Upload(ctx context.Context, hostPath string, mode fs.FileMode, 
 func uploadScript(hostPath string, mode fs.FileMode, r io.Reader, size int64, overwrite bool) script {
 	return script{
 		name: "upload", access: writeFiles,
-		args: []string{token(), path.Clean(hostPath), strconv.FormatInt(size, 10), octal(mode), strconv.FormatBool(overwrite)},
+		args: []string{
+			token(), path.Clean(hostPath), strconv.FormatInt(size, 10), octal(mode), strconv.FormatBool(overwrite),
+		},
 		send: func(input io.Writer) error {
 			copied, err := io.Copy(input, io.LimitReader(r, size))
 			if err != nil {

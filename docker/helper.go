@@ -71,7 +71,9 @@ func (e *Engine) helperConfig(s script) (*container.Config, *container.HostConfi
 	return config, host
 }
 
-func (e *Engine) pullAndCreate(ctx context.Context, config *container.Config, host *container.HostConfig, name string) (string, error) {
+func (e *Engine) pullAndCreate(
+	ctx context.Context, config *container.Config, host *container.HostConfig, name string,
+) (string, error) {
 	created, err := e.api.ContainerCreate(ctx, config, host, nil, nil, name)
 	if errdefs.IsNotFound(err) {
 		if err := e.Pull(ctx, config.Image, nil); err != nil {
@@ -93,7 +95,8 @@ type process struct {
 // attachAndStart returns a process whose connection closes when ctx ends.
 func (e *Engine) attachAndStart(ctx context.Context, id string) (*process, error) {
 	bound, cancel := bindConnections(ctx)
-	stream, err := e.api.ContainerAttach(bound, id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	options := container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
+	stream, err := e.api.ContainerAttach(bound, id, options)
 	if err == nil {
 		err = e.api.ContainerStart(ctx, id, container.StartOptions{})
 	}
@@ -123,7 +126,8 @@ func (e *Engine) startHelper(ctx context.Context, s script) (*process, error) {
 // removeStrayHelpers removes the helpers that a killed rke created and never started. The newest helper,
 // which the caller has just created, tells the host's time.
 func (e *Engine) removeStrayHelpers(ctx context.Context) error {
-	unstarted, err := e.list(ctx, filters.Arg("label", machine.HelperLabel), filters.Arg("status", container.StateCreated))
+	unstarted, err := e.list(ctx,
+		filters.Arg("label", machine.HelperLabel), filters.Arg("status", container.StateCreated))
 	if err != nil {
 		return err
 	}

@@ -182,13 +182,15 @@ func explainPull(ref string, err error) error {
 	case says("toomanyrequests", "too many requests"):
 		cause, remedy = "the registry limits pulls", "add a login to private_registries, or try later"
 	case says("unauthorized", "denied", "authentication required", "no basic auth", "forbidden"):
-		cause, remedy = "the registry refused the login, or has no such repository", "check the name and private_registries"
+		cause = "the registry refused the login, or has no such repository"
+		remedy = "check the name and private_registries"
 	case says("no matching manifest", "no match for platform"):
 		cause, remedy = "it is not built for this host's processor", "choose another in system_images"
 	case says("manifest unknown", "not found", "name unknown"):
 		cause, remedy = "the registry has no such tag", "check kubernetes_version and system_images"
 	case says("x509", "http response to https"):
-		cause, remedy = "the host does not trust the registry", "put its CA in /etc/docker/certs.d, or list it in Docker's insecure-registries"
+		cause = "the host does not trust the registry"
+		remedy = "put its CA in /etc/docker/certs.d, or list it in Docker's insecure-registries"
 	case says("dial tcp", "no such host", "timeout", "connection re", "unreachable"):
 		cause, remedy = "the host cannot reach the registry", "check its DNS, its firewall and Docker's proxy settings"
 	default:

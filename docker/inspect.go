@@ -110,7 +110,8 @@ func describeInstance(seen container.InspectResponse) machine.Instance {
 
 // Logs returns the last lines that a container wrote.
 func (e *Engine) Logs(ctx context.Context, name string, lines int) (string, error) {
-	stream, err := e.api.ContainerLogs(ctx, name, container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: strconv.Itoa(lines)})
+	options := container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: strconv.Itoa(lines)}
+	stream, err := e.api.ContainerLogs(ctx, name, options)
 	if err != nil {
 		return "", fmt.Errorf("reading the log of %s: %w", name, err)
 	}

@@ -78,7 +78,8 @@ func (e *Engine) TestPorts(ctx context.Context, listen []machine.Port) (*PortTes
 // Close frees the ports. It may be called more than once.
 func (t *PortTester) Close() { t.close() }
 
-// Reach says of each target whether this host reaches it, taking at most about 2 s for each 256 over TCP and each one over UDP.
+// Reach says of each target whether this host reaches it.
+// It takes at most about 2 s for each 256 over TCP and each one over UDP.
 //
 // A UDP port counts as reached when its host answers that nothing listens there. So ask only about
 // UDP ports that are not in use, and take a blocked one as a hint: a network may drop just the answer.
@@ -88,7 +89,7 @@ func (t *PortTester) Reach(targets []Target) ([]bool, error) {
 		if err := checkPort(target.Port); err != nil {
 			return nil, err
 		}
-		if target.Address == "" || strings.HasPrefix(target.Address, "-") || strings.ContainsFunc(target.Address, unicode.IsSpace) {
+		if a := target.Address; a == "" || strings.HasPrefix(a, "-") || strings.ContainsFunc(a, unicode.IsSpace) {
 			return nil, fmt.Errorf("%q is not an address", target.Address)
 		}
 		protocol := "tcp"

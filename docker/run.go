@@ -21,7 +21,8 @@ func (e *Engine) Exec(ctx context.Context, name string, argv ...string) (string,
 }
 
 func (e *Engine) exec(ctx context.Context, name string, argv []string, output *tail) (code int, err error) {
-	created, err := e.api.ContainerExecCreate(ctx, name, container.ExecOptions{Cmd: argv, AttachStdout: true, AttachStderr: true})
+	options := container.ExecOptions{Cmd: argv, AttachStdout: true, AttachStderr: true}
+	created, err := e.api.ContainerExecCreate(ctx, name, options)
 	if err != nil {
 		return 0, err
 	}

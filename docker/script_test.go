@@ -61,7 +61,7 @@ func (h fakeHost) runCut(s script, withheld int) error {
 	shell := exec.CommandContext(h.Context(), "sh", s.shellArgs(h.root)...)
 	shell.Stdin, shell.Stderr = &input, &complaints
 	answer, _ := shell.Output() // as over an attach, only the answer counts
-	if err := s.listen(bufio.NewReader(bytes.NewReader(answer))); err != nil {
+	if err := s.readOutput(bufio.NewReader(bytes.NewReader(answer))); err != nil {
 		return errors.Join(sendErr, err, errors.New(complaints.String()))
 	}
 	return sendErr
@@ -188,7 +188,9 @@ func TestEtcdDataIsMovedAndNeverLost(t *testing.T) {
 			after:  map[string]string{"w/0.wal": "log", "d/member/snap/db": "db"},
 		}, {
 			name: "a restore replaces no member", action: "adopt", refusal: "set aside first",
-			before: map[string]string{restored + "wal/0.wal": "new", restored + "snap/db": "new", "d/member/wal/0.wal": "log"},
+			before: map[string]string{
+				restored + "wal/0.wal": "new", restored + "snap/db": "new", "d/member/wal/0.wal": "log",
+			},
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -198,7 +200,8 @@ func TestEtcdDataIsMovedAndNeverLost(t *testing.T) {
 				test.after = test.before
 			}
 			for range 2 {
-				err := h.run(etcdScript(machine.EtcdDirs{Data: "/etcd", WAL: test.wal}, test.action, owner(myUID, myGID)))
+				dirs := machine.EtcdDirs{Data: "/etcd", WAL: test.wal}
+				err := h.run(etcdScript(dirs, test.action, owner(myUID, myGID)))
 				if test.refusal == "" {
 					h.must(err)
 				} else if err == nil || !strings.Contains(err.Error(), test.refusal) {
@@ -212,7 +215,10 @@ func TestEtcdDataIsMovedAndNeverLost(t *testing.T) {
 
 func TestDeadLinkIsNotAnEmptyDirectory(t *testing.T) {
 	h := newHost(t, map[string]string{"var/lib/etcd": "-> ../../disk/etcd", "loop": "-> /loop"})
-	for dir, want := range map[string]string{"/var/lib/etcd/member/wal": "/disk/etcd, which does not exist", "/loop": "loop of links"} {
+	for dir, want := range map[string]string{
+		"/var/lib/etcd/member/wal": "/disk/etcd, which does not exist",
+		"/loop":                    "loop of links",
+	} {
 		if err := h.run(listScript(dir, new([]Entry))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", dir, err)
 		}

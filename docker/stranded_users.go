@@ -31,7 +31,8 @@ func (e *Engine) Stranded(ctx context.Context, containerID string) (machine.Stra
 		return machine.Stranded{}, err
 	}
 	users := mountUsers{Stranded: machine.Stranded{Container: containerID, Dirs: dirs}}
-	err = e.runScript(ctx, "looking for the pods that use "+dirs[0], script{name: "mounts", access: readSystem, onLine: users.onLine})
+	mounts := script{name: "mounts", access: readSystem, onLine: users.onLine}
+	err = e.runScript(ctx, "looking for the pods that use "+dirs[0], mounts)
 	return users.Stranded, err
 }
 
@@ -92,7 +93,8 @@ func (e *Engine) MoveKubeletData(ctx context.Context, kubelet machine.Instance) 
 func (e *Engine) requireUnusedData(ctx context.Context, containerID string) ([]string, error) {
 	found, err := e.Stranded(ctx, containerID)
 	if err == nil && found.InUse {
-		err = fmt.Errorf("nothing was moved, because %s is in use. Stop the pods that mount it (%s), and run the command again",
+		err = fmt.Errorf("nothing was moved, because %s is in use. "+
+			"Stop the pods that mount it (%s), and run the command again",
 			strings.Join(found.Dirs, ", "), strings.Join(found.Pods, ", "))
 	}
 	return found.Dirs, err
@@ -127,8 +129,9 @@ func (e *Engine) removeIfStillEmpty(ctx context.Context, id string) error {
 	}
 	dirs, err := e.StrandedData(ctx, id)
 	if err == nil && len(dirs) > 0 {
-		err = errors.Join(fmt.Errorf("a pod has just written to %s in its container, which is kept. `rke plan` says how to move that",
-			strings.Join(dirs, ", ")), e.Start(ctx, id))
+		err = fmt.Errorf("a pod has just written to %s in its container, which is kept. "+
+			"`rke plan` says how to move that", strings.Join(dirs, ", "))
+		err = errors.Join(err, e.Start(ctx, id))
 	}
 	if err != nil {
 		return err

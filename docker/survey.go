@@ -187,7 +187,8 @@ func (r *surveyReader) readArchive(stream io.Reader, rename func(string) string)
 		}
 		name := rename(header.Name)
 		if r.bytes += header.Size; header.Size > maxFileBytes || r.bytes > maxTotalBytes {
-			return fmt.Errorf("%s holds too much at %s: the limits are %d MiB a file and %d MiB in all; move away what is not rke's",
+			return fmt.Errorf("%s holds too much at %s: the limits are %d MiB a file and %d MiB in all; "+
+				"move away what is not rke's",
 				machine.ConfigDir, name, maxFileBytes>>20, maxTotalBytes>>20)
 		}
 		content := make([]byte, header.Size)
@@ -197,7 +198,8 @@ func (r *surveyReader) readArchive(stream io.Reader, rename func(string) string)
 		if header.Typeflag == tar.TypeLink {
 			content = r.disk.Files[rename(header.Linkname)].Content
 		}
-		r.disk.Files[name] = machine.File{Content: content, Mode: fs.FileMode(header.Mode).Perm(), UID: header.Uid, GID: header.Gid}
+		mode := fs.FileMode(header.Mode).Perm()
+		r.disk.Files[name] = machine.File{Content: content, Mode: mode, UID: header.Uid, GID: header.Gid}
 	}
 }
 

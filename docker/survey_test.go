@@ -20,7 +20,8 @@ func TestSurveyAnswerIsReadWholeOrNotAtAll(t *testing.T) {
 	want := machine.Disk{
 		System: machine.System{
 			MachineID: "m", BootID: "b", Systemd: true, SystemdResolved: true, LegacyIptables: true, OrphanPods: true,
-			CanLowerOOMScore: true, CanSizeConntrack: true, DockerSocketGID: 9, ContainerdPath: "/bin/containerd", FreeBytes: 7,
+			CanLowerOOMScore: true, CanSizeConntrack: true, DockerSocketGID: 9,
+			ContainerdPath: "/bin/containerd", FreeBytes: 7,
 			ProxyEnv: []string{"HTTP_PROXY=http://u:p@proxy"}, RegistryCerts: []string{"/c"},
 			Addresses:      []machine.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix("192.0.2.1/24")}},
 			Listening:      []machine.Port{{Number: 22}, {Number: 8472, UDP: true}},
@@ -36,7 +37,7 @@ func TestSurveyAnswerIsReadWholeOrNotAtAll(t *testing.T) {
 	}
 	for length := range answer.Len() + 1 {
 		s, reader, _ := surveyScript(where)
-		err := s.listen(bufio.NewReader(bytes.NewReader(answer.Bytes()[:length])))
+		err := s.readOutput(bufio.NewReader(bytes.NewReader(answer.Bytes()[:length])))
 		if whole := length == answer.Len(); whole != (err == nil) {
 			t.Fatalf("%d of %d bytes gave %v", length, answer.Len(), err)
 		} else if whole {
@@ -75,7 +76,8 @@ func TestSurveyScript(t *testing.T) {
 		"etc/docker/daemon.json":           `{"proxies": {"http-proxy": "a", "https-proxy": "b", "no-proxy": "c"}}`,
 	})
 	h.must(exec.CommandContext(t.Context(), "chmod", "+x", h.root+"/usr/sbin/xtables-legacy-multi").Run())
-	s, reader, err := surveyScript(machine.Survey{Prefix: "/opt", WALDirs: []string{"/absent", "/var/lib/etcd/member/wal"}})
+	where := machine.Survey{Prefix: "/opt", WALDirs: []string{"/absent", "/var/lib/etcd/member/wal"}}
+	s, reader, err := surveyScript(where)
 	h.must(err)
 	h.must(h.run(s))
 	disk, sizes := reader.result(), map[string]int{}
@@ -83,7 +85,10 @@ func TestSurveyScript(t *testing.T) {
 		sizes[name] = len(file.Content)
 	}
 	system := disk.System
-	got := []any{sizes, disk.WALs, disk.LogLinks, system.SystemdResolved, system.LegacyIptables, system.MissingControllers, system.ProxyEnv}
+	got := []any{
+		sizes, disk.WALs, disk.LogLinks,
+		system.SystemdResolved, system.LegacyIptables, system.MissingControllers, system.ProxyEnv,
+	}
 	want := []any{
 		map[string]int{"ssl/ca.pem": 2, "ssl/linked.pem": 6, "rke/cluster.rkestate": 2 << 20},
 		map[string]machine.WAL{"/var/lib/etcd/member/wal": {}},

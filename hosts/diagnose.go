@@ -50,7 +50,8 @@ func (s *session) explainDocker(ctx context.Context, socket string, refusal *ssh
 		e.Detail = socket + " exists, but nothing listens on it or sshd does not forward to sockets"
 		e.Remedy = "start Docker; if it is running, " + allowSockets
 	default:
-		e.Detail = fmt.Sprintf("sshd could not open %s and does not say why, so user %q may instead lack permission", socket, user)
+		e.Detail = fmt.Sprintf("sshd could not open %s and does not say why, "+
+			"so user %q may instead lack permission", socket, user)
 		e.Remedy = "start Docker; if it is running, " + joinGroup + " and " + allowSockets
 	}
 	return e
@@ -92,7 +93,8 @@ func sftpOpen(channel ssh.Channel, path string) socketState {
 		version, readOnly                     = 3, 1
 		noSuchFile, permissionDenied, failure = 2, 3, 4
 	)
-	if ok, err := channel.SendRequest("subsystem", true, ssh.Marshal(struct{ Name string }{"sftp"})); !ok || err != nil {
+	subsystem := ssh.Marshal(struct{ Name string }{"sftp"})
+	if ok, err := channel.SendRequest("subsystem", true, subsystem); !ok || err != nil {
 		return socketUnknown
 	}
 	if _, err := sftpCall(channel, []byte{initPacket, 0, 0, 0, version}); err != nil {

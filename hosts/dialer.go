@@ -32,7 +32,7 @@ type Options struct {
 	Pinned          map[string]string                    // address to key line; a jump host's is under address:port
 	AcceptHostKeys  []string                             // addresses or node names whose present key is to be trusted
 	Passphrase      func(keyPath string) ([]byte, error) // called at most once; nil if there is nobody to ask
-	OnWait          func(address, reason string)         // called when Connect starts to wait, and when the reason changes
+	OnWait          func(address, reason string)         // called when Connect waits, once for each new reason
 }
 
 // lifetime ends when its owner is closed.

@@ -109,7 +109,8 @@ func unreachable(r *route, err error) error {
 	switch {
 	case prohibited(err):
 		return jumpHostError(r.address, forwardingOff(r.via.address, r.via.user, r.endpoint()))
-	case lookup || mentions(err, "not known", "name resolution", "no address associated", "no such host", "does not resolve"):
+	case lookup, mentions(err, "not known", "name resolution", "no address associated"),
+		mentions(err, "no such host", "does not resolve"):
 		e.Cause, e.Detail = NameNotFound, fmt.Sprintf("%s cannot resolve %s", from, r.host)
 		e.Remedy = "check the spelling and DNS, or give an IP address"
 	case mentions(err, "refused", "reset"):

@@ -81,7 +81,8 @@ func (h *hostKeys) verify(r *route, known knownHost, old pin, shown ssh.PublicKe
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	refusal := &Error{Address: r.address, Cause: HostKeyChanged,
-		Remedy: "if the host was rebuilt, run again with --accept-host-key " + r.address + "; if not, someone may be in between"}
+		Remedy: "if the host was rebuilt, run again with --accept-host-key " + r.address +
+			"; if not, someone may be in between"}
 	next := pin{key: key, stale: old.stale}
 	switch {
 	case certified || slices.ContainsFunc(known.keys, func(k knownhosts.KnownKey) bool { return sameKey(k.Key, key) }):
@@ -91,7 +92,8 @@ func (h *hostKeys) verify(r *route, known knownHost, old pin, shown ssh.PublicKe
 		}
 	case len(known.keys) > 0:
 		line := known.keys[0]
-		refusal.Detail = fmt.Sprintf("%s, but %s:%d has %s", presents, line.Filename, line.Line, ssh.FingerprintSHA256(line.Key))
+		refusal.Detail = fmt.Sprintf("%s, but %s:%d has %s",
+			presents, line.Filename, line.Line, ssh.FingerprintSHA256(line.Key))
 		return refusal
 	case old.damaged:
 		refusal.Detail = presents + ", and the key pinned in the state file cannot be read"
@@ -100,7 +102,8 @@ func (h *hostKeys) verify(r *route, known knownHost, old pin, shown ssh.PublicKe
 		refusal.Detail = fmt.Sprintf("%s, but %s was pinned", presents, ssh.FingerprintSHA256(old.key))
 		return refusal
 	case old.key == nil && h.checking == "strict":
-		return &Error{Address: r.address, Cause: HostKeyUnknown, Detail: presents + ", and ssh_host_key_checking is strict",
+		return &Error{Address: r.address, Cause: HostKeyUnknown,
+			Detail: presents + ", and ssh_host_key_checking is strict",
 			Remedy: "add the key to known_hosts, or run again with --accept-host-key " + r.address}
 	}
 	h.learnt[r.pin] = next.String()
@@ -156,7 +159,9 @@ func hostKeyAlgorithms(known knownHost, pinned ssh.PublicKey) (algorithms []stri
 	if pinned != nil {
 		kinds = append(kinds, pinned.Type())
 	}
-	for _, kind := range append(kinds, ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSA) {
+	kinds = append(kinds,
+		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSA)
+	for _, kind := range kinds {
 		if slices.Contains(algorithms, kind) {
 			continue
 		}

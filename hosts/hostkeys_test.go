@@ -21,24 +21,33 @@ func TestHostKeys(t *testing.T) {
 		want                            Cause
 		learnt                          string
 	}{
-		"first use":                 {learnt: key.line()},
-		"pinned":                    {pinned: key.line(), checking: "strict", learnt: key.line()},
-		"pinned, of a later kind":   {pinned: second.line(), learnt: second.line()},
-		"known, of a later kind":    {known: "junk\n" + knownhosts.HashHostname(name) + " " + second.line(), learnt: second.line()},
+		"first use":               {learnt: key.line()},
+		"pinned":                  {pinned: key.line(), checking: "strict", learnt: key.line()},
+		"pinned, of a later kind": {pinned: second.line(), learnt: second.line()},
+		"known, of a later kind": {
+			known: "junk\n" + knownhosts.HashHostname(name) + " " + second.line(), learnt: second.line(),
+		},
 		"known_hosts beats the pin": {known: name + " " + key.line(), pinned: other.line(), learnt: key.line()},
 		"changed from known_hosts":  {known: name + " " + other.line(), pinned: key.line(), want: HostKeyChanged},
 		"changed from the pin":      {pinned: other.line(), accept: "node2", want: HostKeyChanged},
 		"damaged pin":               {pinned: "junk", want: HostKeyChanged},
 		"accepted by name":          {pinned: other.line(), accept: "node1", learnt: key.line()},
 		"strict":                    {checking: "strict", want: HostKeyUnknown},
-		"strict, with an authority": {known: "@cert-authority " + name + " " + authority.line(), checking: "strict", learnt: key.line()},
-		"strict, a wrong authority": {known: "@cert-authority " + name + " " + other.line(), checking: "strict", want: HostKeyUnknown},
+		"strict, with an authority": {
+			known: "@cert-authority " + name + " " + authority.line(), checking: "strict", learnt: key.line(),
+		},
+		"strict, a wrong authority": {
+			known: "@cert-authority " + name + " " + other.line(), checking: "strict", want: HostKeyUnknown,
+		},
 		"revoked, even if accepted": {known: "@revoked * " + key.line(), accept: "node1", want: HostKeyChanged},
 		"off":                       {pinned: other.line(), checking: "off"},
 	} {
 		t.Run(title, func(t *testing.T) {
 			newHome(t, map[string]string{"known_hosts": c.known})
-			d := newDialer(t, Options{HostKeyChecking: c.checking, Pinned: map[string]string{s.listen: c.pinned}, AcceptHostKeys: []string{c.accept}})
+			d := newDialer(t, Options{
+				HostKeyChecking: c.checking, Pinned: map[string]string{s.listen: c.pinned},
+				AcceptHostKeys: []string{c.accept},
+			})
 			expect(t, reach(t, d, s.node()), c.want)
 			if got := d.HostKeys()[s.listen]; got != c.learnt {
 				t.Errorf("learnt %q, want %q", got, c.learnt)
@@ -50,7 +59,8 @@ func TestHostKeys(t *testing.T) {
 func TestAcceptingOnceOutlivesAStaleKnownHosts(t *testing.T) {
 	s := (&server{}).start(t)
 	newHome(t, map[string]string{"known_hosts": knownhosts.Line([]string{s.endpoint()}, newKey().PublicKey())})
-	expect(t, reach(t, newDialer(t, Options{}), s.node()), HostKeyChanged, "known_hosts:1", "--accept-host-key 127.0.0.1")
+	expect(t, reach(t, newDialer(t, Options{}), s.node()), HostKeyChanged,
+		"known_hosts:1", "--accept-host-key 127.0.0.1")
 	d := newDialer(t, Options{AcceptHostKeys: []string{"127.0.0.1"}})
 	for range 3 {
 		expect(t, reach(t, d, s.node()), "")

@@ -144,7 +144,8 @@ func TestSSHConfig(t *testing.T) {
 	s := (&server{}).start(t)
 	b := (&server{names: map[string]string{"web.inner": s.endpoint()}}).start(t)
 	newHome(t, map[string]string{"node key": s.key.pem(), "gate": b.key.pem(),
-		"config": "Match exec \"false\"\n User wrong\n???\nHost *\nInclude more*\nHost loop\n ProxyJump pool\nHost pool\n ProxyJump loop\nHost *\n User=rke # all\n ProxyJump gate\n",
+		"config": "Match exec \"false\"\n User wrong\n???\nHost *\nInclude more*\n" +
+			"Host loop\n ProxyJump pool\nHost pool\n ProxyJump loop\nHost *\n User=rke # all\n ProxyJump gate\n",
 		"more": fmt.Sprintf("Host web\r\n HostName %%h.inner\r\n IdentityFile \"~/.ssh/node key\"\r\n"+
 			"Match host gate\n HostName 127.0.0.1\n Port %s\n IdentityFile %%d/.ssh/gate\n", b.port)})
 	d := newDialer(t, Options{})

@@ -137,7 +137,8 @@ func (k *keyring) unlock(key *privateKey) error {
 		return key.err
 	}
 	if k.prompt == nil {
-		return fmt.Errorf("%s needs a passphrase, the SSH agent does not hold it, and there is no terminal to ask on", key.source)
+		return fmt.Errorf("%s needs a passphrase, the SSH agent does not hold it, and there is no terminal to ask on",
+			key.source)
 	}
 	var signer ssh.Signer
 	passphrase, err := k.prompt(key.source.String())

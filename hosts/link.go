@@ -84,7 +84,8 @@ func (l *link) contextError(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	return &Error{Address: l.route.address, Cause: TimedOut, Err: ctx.Err(),
-		Detail: "no answer in time over SSH to " + l.route.endpoint(), Remedy: "check that the host is on and reachable"}
+		Detail: "no answer in time over SSH to " + l.route.endpoint(),
+		Remedy: "check that the host is on and reachable"}
 }
 
 func (l *link) connect() (*session, error) {
@@ -181,18 +182,21 @@ func loginFailure(r *route, keys *offer, err error, late, booting bool) error {
 	e := &Error{Address: r.address, Err: err}
 	switch {
 	case booting:
-		e.Cause, e.Detail, e.Remedy = PortClosed, "the host is still booting and lets nobody in", "wait, or raise --ssh-wait"
+		e.Cause, e.Detail = PortClosed, "the host is still booting and lets nobody in"
+		e.Remedy = "wait, or raise --ssh-wait"
 	case late:
 		e.Cause, e.Detail = TimedOut, r.endpoint()+" takes the connection but does not finish an SSH login"
 		e.Remedy = "check that `port` is sshd's and that the host is not overloaded"
 	case mentions(err, "unable to authenticate", "authentication failures"):
 		e.Cause, e.Detail = LoginRefused, fmt.Sprintf("user %q was not let in with %s", r.user, keys)
-		e.Remedy = "check `user` and `ssh_key_path`, and that the public key is in that user's authorized_keys" + r.ignoredNote()
+		e.Remedy = "check `user` and `ssh_key_path`, and that the public key is in that user's authorized_keys" +
+			r.ignoredNote()
 		if mentions(err, "authentication failures") {
 			e.Remedy = "sshd gave up before every key was tried (MaxAuthTries): name the right one in `ssh_key_path`"
 		}
 	case mentions(err, "agent:"):
-		e.Cause, e.Detail, e.Remedy = BadKey, fmt.Sprintf("the SSH agent would not sign (%v)", err), "unlock the agent or confirm the key's use"
+		e.Cause, e.Detail = BadKey, fmt.Sprintf("the SSH agent would not sign (%v)", err)
+		e.Remedy = "unlock the agent or confirm the key's use"
 	case mentions(err, "no common"):
 		e.Cause, e.Detail, e.Remedy = BadSettings, err.Error(), "enable a current algorithm in sshd_config"
 	default:

@@ -29,15 +29,18 @@ func dialLocalDocker(ctx context.Context, dockerHost string) (net.Conn, error) {
 	network, address, _ := strings.Cut(dockerHost, "://")
 	if network != "unix" && (network != "tcp" || os.Getenv("DOCKER_TLS_VERIFY") != "") {
 		return nil, &Error{Address: localAddress, Cause: BadSettings,
-			Detail: "DOCKER_HOST must be unix://PATH, or tcp://HOST:PORT without TLS", Remedy: "unset it to use this machine's Docker"}
+			Detail: "DOCKER_HOST must be unix://PATH, or tcp://HOST:PORT without TLS",
+			Remedy: "unset it to use this machine's Docker"}
 	}
 	conn, err := (&net.Dialer{}).DialContext(ctx, network, address)
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return conn, err
 	case errors.Is(err, fs.ErrPermission):
-		return nil, &Error{Address: localAddress, Cause: DockerDenied, Detail: err.Error(), Remedy: "join the docker group, or run as root", Err: err}
+		return nil, &Error{Address: localAddress, Cause: DockerDenied, Detail: err.Error(), Err: err,
+			Remedy: "join the docker group, or run as root"}
 	default:
-		return nil, &Error{Address: localAddress, Cause: DockerAbsent, Detail: err.Error(), Remedy: startDocker, Err: err}
+		return nil, &Error{Address: localAddress, Cause: DockerAbsent, Detail: err.Error(), Err: err,
+			Remedy: startDocker}
 	}
 }

@@ -40,7 +40,8 @@ func (r *route) ignoredNote() string {
 	if r.ignored == "" {
 		return ""
 	}
-	return fmt.Sprintf(" (rke does not follow %s in ~/.ssh/config: say it in cluster.yml or a plain Host block)", r.ignored)
+	return fmt.Sprintf(" (rke does not follow %s in ~/.ssh/config: say it in cluster.yml or a plain Host block)",
+		r.ignored)
 }
 
 // router turns nodes into routes.
@@ -124,13 +125,15 @@ func (rt router) addJumps(r *route, jumps string, depth int) error {
 
 // paths expands ~ and ssh's tokens.
 func (rt router) paths(r *route, words []string) (paths []string) {
+	tokens := strings.NewReplacer("%%", "%", "%d", rt.home, "%u", rt.localUser,
+		"%h", r.host, "%n", r.address, "%p", r.port, "%r", r.user)
 	for _, word := range words {
-		tokens := strings.NewReplacer("%%", "%", "%d", rt.home, "%h", r.host, "%n", r.address, "%p", r.port, "%r", r.user, "%u", rt.localUser)
 		paths = append(paths, tokens.Replace(expandHome(rt.home, word)))
 	}
 	return paths
 }
 
 func badSettings(r *route, detail string) error {
-	return &Error{Address: r.address, Cause: BadSettings, Detail: detail, Remedy: "correct it in cluster.yml or ~/.ssh/config"}
+	return &Error{Address: r.address, Cause: BadSettings, Detail: detail,
+		Remedy: "correct it in cluster.yml or ~/.ssh/config"}
 }

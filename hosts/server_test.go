@@ -53,7 +53,9 @@ func (k testKey) lockedPEM(passphrase string) string {
 func (k testKey) line() string { return pin{key: k.PublicKey()}.String() }
 
 func (k testKey) certify(key testKey, kind uint32, principal string) *ssh.Certificate {
-	cert := &ssh.Certificate{Key: key.PublicKey(), CertType: kind, ValidPrincipals: []string{principal}, ValidBefore: ssh.CertTimeInfinity}
+	cert := &ssh.Certificate{
+		Key: key.PublicKey(), CertType: kind, ValidPrincipals: []string{principal}, ValidBefore: ssh.CertTimeInfinity,
+	}
 	return must(cert, cert.SignCert(rand.Reader, k))
 }
 

@@ -37,7 +37,9 @@ func EncodeSurvey(w io.Writer, walDirs []string, disk machine.Disk) error {
 	archive := tar.NewWriter(&out)
 	for _, name := range slices.Sorted(maps.Keys(disk.Files)) {
 		file := disk.Files[name]
-		header := &tar.Header{Name: name, Size: int64(len(file.Content)), Mode: int64(file.Mode.Perm()), Uid: file.UID, Gid: file.GID}
+		header := &tar.Header{
+			Name: name, Size: int64(len(file.Content)), Mode: int64(file.Mode.Perm()), Uid: file.UID, Gid: file.GID,
+		}
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}

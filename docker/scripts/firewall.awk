@@ -17,7 +17,9 @@ function of_our_network(rule,    i) {
 
 function doomed(i) {
   if ((target(rule[i]) in ours) || of_our_network(rule[i])) return 1
-  return scope == "all" && rule[i] ~ /--comment "?(cali:|flanneld |kube-router |NodeLocal DNS Cache|allow outbound .*from pods|rule to explicitly ACCEPT traffic that comply)/
+  if (scope != "all") return 0
+  return rule[i] ~ /--comment "?(cali:|flanneld |kube-router |NodeLocal DNS Cache|allow outbound .*from pods)/ ||
+    rule[i] ~ /--comment "?rule to explicitly ACCEPT traffic that comply/
 }
 
 function finish(    i, name, shared, changes) {

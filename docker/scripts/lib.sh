@@ -94,7 +94,8 @@ erase() {
     if [ -d "$file" ] && [ ! -L "$file" ]; then
       mounted=$(mounts_below "${file%/*}" /proc/self/mountinfo) || exit 1
       case $newline$mounted$newline in
-      *"$newline$file$newline"* | *"$newline$file/"*) fail "not deleting $file: something is mounted there; unmount it and run again" ;;
+      *"$newline$file$newline"* | *"$newline$file/"*)
+        fail "not deleting $file: something is mounted there; unmount it and run again" ;;
       esac
       rm -rf "$file"
     elif [ -e "$file" ] || [ -L "$file" ]; then

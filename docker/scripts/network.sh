@@ -30,7 +30,8 @@ remove_pod_links() {
 
 remove_node_links() {
   local link
-  for link in /sys/class/net/flannel[.-]* vxlan.calico vxlan-v6.calico wireguard.cali wg-v6.cali nodelocaldns kube-ipvs0; do
+  for link in /sys/class/net/flannel[.-]* vxlan.calico vxlan-v6.calico wireguard.cali wg-v6.cali \
+    nodelocaldns kube-ipvs0; do
     remove_link "${link##*/}"
   done
 }
@@ -68,7 +69,10 @@ remove_rules() {
       if host_program "$tool-save"; then tools="$tools $tool"; fi
     done
     if host_program $family-save; then
-      case "${real##*/} $tools" in xtables-legacy-multi*-legacy* | xtables-nft-multi*-nft*) ;; *) tools="$tools $family" ;; esac
+      case "${real##*/} $tools" in
+      xtables-legacy-multi*-legacy* | xtables-nft-multi*-nft*) ;;
+      *) tools="$tools $family" ;;
+      esac
     fi
     for tool in $tools; do
       saved=$(on_host "$tool-save" 2>/dev/null) || continue # the kernel lacks this backend

@@ -58,7 +58,8 @@ kill_pods() {
     # 0 stands for a process outside this PID namespace.
     pids=$(pod_processes | awk '$1 > 1 && !seen[$1]++ { printf "%s ", $1 }')
     [ -n "$pids" ] || return 0
-    [ "$(date +%s)" -lt "$deadline" ] || fail "pod processes $pids will not end, perhaps stuck on a volume: reboot the host and run again"
+    [ "$(date +%s)" -lt "$deadline" ] ||
+      fail "pod processes $pids will not end, perhaps stuck on a volume: reboot the host and run again"
     # shellcheck disable=SC2086
     kill -KILL $pids 2>/dev/null || true
     sleep 0.1

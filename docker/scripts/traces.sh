@@ -94,7 +94,8 @@ erase_etcd() {
 
 erase_config() {
   local name
-  erase_in "$config_dir" admission.yaml audit-policy.yaml cloud-config kube-api-authn-webhook.yaml '*.rkestate' '.rke-tmp.*'
+  erase_in "$config_dir" admission.yaml audit-policy.yaml cloud-config kube-api-authn-webhook.yaml \
+    '*.rkestate' '.rke-tmp.*'
   erase_in "$config_dir/ssl" 'kubecfg-kube-*.yaml' encryption.yaml '.rke-tmp.*' 'kube-etcd-*.pem' 'kube-kubelet-*.pem'
   for name in admin apiserver apiserver-proxy-client apiserver-requestheader-ca apiserver-etcd-client \
     controller-manager scheduler proxy node kubelet service-account-token ca-signer ca; do

@@ -28,7 +28,8 @@ type Options struct {
 	Overwrite bool // replace hand edits
 }
 
-// Apply writes the objects of addon that differ, and deletes what a system add-on has dropped. It is safe to kill and repeat.
+// Apply writes the objects of addon that differ, and deletes what a system add-on has dropped.
+// It is safe to kill and repeat.
 func (c *Client) Apply(ctx context.Context, addon templates.Addon, options Options) error {
 	if addon.Kept {
 		return nil

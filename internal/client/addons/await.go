@@ -112,7 +112,9 @@ func rolloutOf(live *object) (rollout, error) {
 }
 
 // rolloutStatus says what a workload still waits for, if anything, and lists its pods that are not ready.
-func (c *Client) rolloutStatus(ctx context.Context, r ref, live *object) (pending string, unready []*corev1.Pod, err error) {
+func (c *Client) rolloutStatus(
+	ctx context.Context, r ref, live *object,
+) (pending string, unready []*corev1.Pod, err error) {
 	if live == nil {
 		return r.String() + " does not exist", nil, nil
 	}
@@ -125,7 +127,8 @@ func (c *Client) rolloutStatus(ctx context.Context, r ref, live *object) (pendin
 	case state.updated >= state.wanted && state.available >= state.wanted && !state.surplus:
 		return "", nil, nil
 	}
-	pods, err := c.core.Pods(r.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(state.selector), ResourceVersion: "0"})
+	options := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(state.selector), ResourceVersion: "0"}
+	pods, err := c.core.Pods(r.Namespace).List(ctx, options)
 	if err != nil {
 		return "", nil, fmt.Errorf("listing the pods of %s: %w", r, err)
 	}
@@ -146,7 +149,9 @@ func (c *Client) rolloutStatus(ctx context.Context, r ref, live *object) (pendin
 	if ignored > 0 && len(unready) == 0 && ready+ignored >= state.wanted {
 		return "", nil, nil
 	}
-	return fmt.Sprintf("%s has %d of %d pods ready and %d up to date", r, state.available, state.wanted, state.updated), unready, nil
+	pending = fmt.Sprintf("%s has %d of %d pods ready and %d up to date",
+		r, state.available, state.wanted, state.updated)
+	return pending, unready, nil
 }
 
 // nodeOf also knows the node of a DaemonSet's pod that is not scheduled yet.
@@ -181,7 +186,8 @@ func isFailing(pod *corev1.Pod) bool {
 			return false
 		}
 		switch s.State.Waiting.Reason {
-		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError":
+		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName",
+			"CreateContainerConfigError", "CreateContainerError":
 			return true
 		}
 		return s.State.Waiting.Reason == "CrashLoopBackOff" && s.RestartCount >= 2
@@ -201,7 +207,7 @@ func (c *Client) diagnose(ctx context.Context, pod *corev1.Pod) string {
 	}
 	container := containers[i]
 	if waiting := container.State.Waiting; waiting != nil {
-		text += strings.TrimRight(fmt.Sprintf("\ncontainer %s: %s: %s", container.Name, waiting.Reason, waiting.Message), ": ")
+		text += strings.TrimRight("\ncontainer "+container.Name+": "+waiting.Reason+": "+waiting.Message, ": ")
 		if container.RestartCount == 0 {
 			return text
 		}
@@ -216,13 +222,16 @@ func (c *Client) diagnose(ctx context.Context, pod *corev1.Pod) string {
 }
 
 func (c *Client) lastWarning(ctx context.Context, namespace, name string) string {
-	events, err := c.core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + name})
+	options := metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + name}
+	events, err := c.core.Events(namespace).List(ctx, options)
 	if err != nil {
 		return "\nits events cannot be read: " + err.Error()
 	}
 	if len(events.Items) == 0 {
 		return ""
 	}
-	last := slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	last := slices.MaxFunc(events.Items, func(a, b corev1.Event) int {
+		return a.LastTimestamp.Compare(b.LastTimestamp.Time)
+	})
 	return fmt.Sprintf("\nlast warning: %s: %s", last.Reason, last.Message)
 }

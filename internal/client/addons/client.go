@@ -1,4 +1,4 @@
-// Package addons loads the add-ons of a cluster, compares them with what the API holds, applies them and waits for them.
+// Package addons loads a cluster's add-ons, compares them with what the API holds, applies them and waits for them.
 package addons
 
 import (
@@ -27,7 +27,8 @@ const (
 	parallel        = 32
 )
 
-var errUnknownKind = errors.New("the cluster does not serve this kind: check apiVersion, or add its CustomResourceDefinition")
+var errUnknownKind = errors.New(
+	"the cluster does not serve this kind: check apiVersion, or add its CustomResourceDefinition")
 
 type object = unstructured.Unstructured
 
@@ -136,7 +137,8 @@ func (c *Client) discover(ctx context.Context, apiVersion string) ([]metav1.APIR
 	if apiVersion == "v1" {
 		root = "/api"
 	}
-	body, err := c.core.RESTClient().Get().AbsPath(root, apiVersion).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+	request := c.core.RESTClient().Get().AbsPath(root, apiVersion).SetHeader("Accept", runtime.ContentTypeJSON)
+	body, err := request.DoRaw(ctx)
 	if err != nil {
 		return nil, err
 	}

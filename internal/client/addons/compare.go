@@ -24,7 +24,8 @@ func ownerOf(addon templates.Addon) owner {
 	if addon.User {
 		return owner{manager: "rke-user-addons", annotation: "rke.cattle.io/user-addon-digest"}
 	}
-	return owner{manager: "rke-addons", annotation: "rke.cattle.io/addon-digest", keepsEdits: addon.Name != templates.RBAC}
+	keepsEdits := addon.Name != templates.RBAC
+	return owner{manager: "rke-addons", annotation: "rke.cattle.io/addon-digest", keepsEdits: keepsEdits}
 }
 
 func (o owner) applied(live *object) bool { return live.GetAnnotations()[o.annotation] != "" }
@@ -61,7 +62,8 @@ func (it item) desired(keep []fieldpath.Path) *object {
 
 // isCurrent reports whether applying desired would change nothing.
 func (it item) isCurrent(desired *object) bool {
-	if it.live == nil || it.live.GetAnnotations()[it.owner.annotation] != desired.GetAnnotations()[it.owner.annotation] {
+	digest := it.owner.annotation
+	if it.live == nil || it.live.GetAnnotations()[digest] != desired.GetAnnotations()[digest] {
 		return false
 	}
 	owned := fieldsOf(it.live, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == it.owner.manager })
@@ -108,7 +110,7 @@ func (it item) editsSinceRKE1() *fieldpath.Set {
 	return edits
 }
 
-// lacksManagedFields objects are so old that the server has no record of who set their fields.
+// lacksManagedFields is true of an object so old that the server has no record of who set its fields.
 func (it item) lacksManagedFields() bool {
 	return it.live != nil && len(it.live.GetManagedFields()) == 0
 }

@@ -19,7 +19,10 @@ func fieldsOf(live *object, chosen func(metav1.ManagedFieldsEntry) bool) *fieldp
 	all := fieldpath.NewSet()
 	for _, entry := range live.GetManagedFields() {
 		set := fieldpath.NewSet()
-		if entry.FieldsV1 != nil && chosen(entry) && set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
+		if entry.FieldsV1 == nil || !chosen(entry) {
+			continue
+		}
+		if set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
 			all = all.Union(set)
 		}
 	}

@@ -111,7 +111,8 @@ func (c cluster) field(r ref, path ...any) any {
 
 func (c cluster) patch(r ref, manager, patch string, subresource ...string) {
 	api := must(c.locate(c.t.Context(), &r))
-	must(api.Patch(c.t.Context(), r.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager}, subresource...))
+	options := metav1.PatchOptions{FieldManager: manager}
+	must(api.Patch(c.t.Context(), r.Name, types.StrategicMergePatchType, []byte(patch), options, subresource...))
 }
 
 // create does what a first client-side `kubectl apply` does.
@@ -119,6 +120,7 @@ func (c cluster) create(manifest string) {
 	for _, o := range must(templates.Parse([]byte(manifest))) {
 		r := refOf(o)
 		assign(o.Object, fieldpath.MakePathOrDie("metadata", "annotations", lastApplied), string(must(o.MarshalJSON())))
-		must(must(c.locate(c.t.Context(), &r)).Create(c.t.Context(), o, metav1.CreateOptions{FieldManager: "kubectl-client-side-apply"}))
+		api := must(c.locate(c.t.Context(), &r))
+		must(api.Create(c.t.Context(), o, metav1.CreateOptions{FieldManager: "kubectl-client-side-apply"}))
 	}
 }

@@ -54,7 +54,8 @@ func (c *Client) writeInventory(ctx context.Context, addon templates.Addon, s *s
 		return err
 	}
 	inventory := inventoryOf(addon)
-	configMap := corev1apply.ConfigMap(inventory.Name, inventory.Namespace).WithData(map[string]string{inventoryKey: string(text)})
+	configMap := corev1apply.ConfigMap(inventory.Name, inventory.Namespace).
+		WithData(map[string]string{inventoryKey: string(text)})
 	err = retryTransient(ctx, func() error {
 		_, err := c.core.ConfigMaps(inventory.Namespace).Apply(ctx, configMap, ownerOf(addon).options())
 		return err

@@ -78,7 +78,8 @@ func userObjects(ctx context.Context, c *config.Cluster) ([]*object, error) {
 	})
 	objects := append(inline, slices.Concat(included...)...)
 	if len(objects) > maxUserObjects {
-		return nil, fmt.Errorf("addons and addons_include hold %d objects, and the limit is %d: apply the rest with kubectl or Helm", len(objects), maxUserObjects)
+		return nil, fmt.Errorf("addons and addons_include hold %d objects, and the limit is %d: "+
+			"apply the rest with kubectl or Helm", len(objects), maxUserObjects)
 	}
 	return objects, err
 }
@@ -91,7 +92,8 @@ func readPinned(ctx context.Context, pin templates.Pin) ([]byte, error) {
 			err = verify(text, pin)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s.manifest: %s: %w; it must be an unchanged copy of %s", pin.Addon, pin.File, err, pin.URL)
+			return nil, fmt.Errorf("%s.manifest: %s: %w; it must be an unchanged copy of %s",
+				pin.Addon, pin.File, err, pin.URL)
 		}
 		return text, nil
 	}
@@ -105,7 +107,8 @@ func readPinned(ctx context.Context, pin templates.Pin) ([]byte, error) {
 		err = verify(text, pin)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("downloading %s: %w; fetch it elsewhere and name the file in %s.manifest", pin.URL, err, pin.Addon)
+		return nil, fmt.Errorf("downloading %s: %w; fetch it elsewhere and name the file in %s.manifest",
+			pin.URL, err, pin.Addon)
 	}
 	// The cache is checked on every read, so a failed or torn write costs only another download.
 	if noCache == nil && os.MkdirAll(filepath.Dir(cache), 0o700) == nil {

@@ -43,7 +43,8 @@ func write(t *testing.T, text string) string {
 func TestUserObjectsKeepTheirOrder(t *testing.T) {
 	list := write(t, "# a comment\n---\n{apiVersion: v1, kind: List, items: ["+configMap("a")+", "+configMap("b")+"]}")
 	var names []string
-	for _, o := range must(userObjects(t.Context(), &config.Cluster{Addons: configMap("inline"), AddonsInclude: []string{serve(t).URL + "/served.yaml", list}})) {
+	file := &config.Cluster{Addons: configMap("inline"), AddonsInclude: []string{serve(t).URL + "/served.yaml", list}}
+	for _, o := range must(userObjects(t.Context(), file)) {
 		names = append(names, o.GetName())
 	}
 	if got := strings.Join(names, " "); got != "inline served a b" {

@@ -23,7 +23,8 @@ func (c *Client) Restart(ctx context.Context, addon templates.Addon, occasion st
 		r := refOf(o)
 		api, err := c.locate(ctx, &r)
 		if err == nil {
-			_, err = api.Patch(ctx, r.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "rke-restart"})
+			options := metav1.PatchOptions{FieldManager: "rke-restart"}
+			_, err = api.Patch(ctx, r.Name, types.MergePatchType, patch, options)
 		}
 		if err != nil {
 			return fmt.Errorf("restarting %s: %w", r, err)

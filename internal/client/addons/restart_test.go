@@ -8,7 +8,8 @@ import (
 	"rke/templates"
 )
 
-const keptWorkload = `{"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "canal", "namespace": "kube-system"},
+const keptWorkload = `{"apiVersion": "apps/v1", "kind": "DaemonSet",
+	"metadata": {"name": "canal", "namespace": "kube-system"},
 "spec": {"selector": {"matchLabels": {"app": "canal"}}, "template": {"metadata": {"labels": {"app": "canal"}},
 "spec": {"containers": [{"name": "node", "image": "calico:1"}]}}}}`
 
@@ -17,9 +18,12 @@ func TestRestartIsOncePerOccasionAndNoHandEdit(t *testing.T) {
 	dns, kept := c.load(templates.DNS, "", Facts{}), templates.Addon{Name: templates.Network, Kept: true}
 	c.settle(dns)
 	c.create(keptWorkload)
-	c.create(fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %[1]q}, "data": {%[1]q: %q}}`, "rke-network-plugin", keptWorkload))
+	c.create(fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %[1]q}, "data": {%[1]q: %q}}`,
+		"rke-network-plugin", keptWorkload))
 
-	for workload, addon := range map[ref]templates.Addon{apps("Deployment", "coredns"): dns, apps("DaemonSet", "canal"): kept} {
+	for workload, addon := range map[ref]templates.Addon{
+		apps("Deployment", "coredns"): dns, apps("DaemonSet", "canal"): kept,
+	} {
 		for _, step := range []struct {
 			occasion string
 			restarts bool

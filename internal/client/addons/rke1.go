@@ -58,8 +58,9 @@ func (c *Client) rke1Manifest(ctx context.Context, addon templates.Addon) ([]*ob
 	return stored, err
 }
 
-// inheritedObjects lists the objects of RKE1's that addon replaces. RKE1 kept its record after an add-on was switched off,
-// and the user may since have installed another under the same names, so a record counts only while its workload runs.
+// inheritedObjects lists the objects of RKE1's that addon replaces. RKE1 kept its record after an add-on was
+// switched off, and the user may since have installed another under the same names, so a record counts only
+// while its workload runs.
 func (c *Client) inheritedObjects(ctx context.Context, addon templates.Addon, stored []*object) ([]ref, error) {
 	if addon.Name == templates.Network && len(addon.Objects) == 0 {
 		return nil, nil // under RKE1 too, `plugin: none` removes nothing
@@ -95,7 +96,8 @@ func appliedFrom(stored, live *object) bool {
 	})
 }
 
-// adopt makes RKE1's fields ours, so that the next apply drops those that we do not set. Hand edits get their own owner first.
+// adopt makes RKE1's fields ours, so that the next apply drops those that we do not set.
+// Hand edits get their own owner first.
 func adopt(ctx context.Context, api dynamic.ResourceInterface, it *item, options Options) error {
 	claim := func(edits *fieldpath.Set) error {
 		claimed := &object{}

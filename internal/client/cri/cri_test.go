@@ -28,14 +28,18 @@ func (f *fakeRuntime) Status(context.Context, *runtime.StatusRequest) (*runtime.
 	}}}, nil
 }
 
-func (f *fakeRuntime) ImageStatus(_ context.Context, request *runtime.ImageStatusRequest) (*runtime.ImageStatusResponse, error) {
+func (f *fakeRuntime) ImageStatus(
+	_ context.Context, request *runtime.ImageStatusRequest,
+) (*runtime.ImageStatusResponse, error) {
 	if request.Image.Image == "present" {
 		return &runtime.ImageStatusResponse{Image: &runtime.Image{Id: "1"}}, nil
 	}
 	return &runtime.ImageStatusResponse{}, nil
 }
 
-func (f *fakeRuntime) PullImage(_ context.Context, request *runtime.PullImageRequest) (*runtime.PullImageResponse, error) {
+func (f *fakeRuntime) PullImage(
+	_ context.Context, request *runtime.PullImageRequest,
+) (*runtime.PullImageResponse, error) {
 	if request.Image.Image == "unknown" {
 		return nil, errors.New("not found")
 	}

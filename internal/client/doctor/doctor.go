@@ -101,7 +101,8 @@ func (o Options) plan(addresses map[string]string, serviceIP, serviceName string
 	ring := slices.Sorted(maps.Keys(addresses))
 	for i, node := range ring {
 		add := func(kind Kind, target, how, argument string) {
-			planned[node] = append(planned[node], Check{Kind: kind, Node: node, Target: target, probe: [2]string{how, argument}})
+			check := Check{Kind: kind, Node: node, Target: target, probe: [2]string{how, argument}}
+			planned[node] = append(planned[node], check)
 		}
 		for step := 1; step <= min(peers, len(ring)-1); step++ {
 			peer := ring[(i+step)%len(ring)]

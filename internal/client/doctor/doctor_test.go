@@ -41,10 +41,12 @@ func TestDiagnose(t *testing.T) {
 	checks := append(
 		read(planned["a"], "7 ok 10.0.0.9 \n0 fail large\n1 ok \n2 ok \n3 ok 10.43.0.9\n4 fail \n5 fail \n6 fail \n"),
 		read(planned["b"], "0 ok \n2 ok \n3 fail \n4 fail \n5 fail \n6 fail \n7 fail \n")...)
-	hostsFile := ParseHostsFile("127.0.1.1 san.test\n# 10.0.0.1 asked.test\n10.0.0.5 x Hosts.test # note\r\n10.0.0.6 hosts.test split.test\n")
+	hostsFile := ParseHostsFile("127.0.1.1 san.test\n# 10.0.0.1 asked.test\n" +
+		"10.0.0.5 x Hosts.test # note\r\n10.0.0.6 hosts.test split.test\n")
 	r := Diagnose(checks, []string{"asked.test"}, hostsFile)
 	want := []string{
-		"from a to b: small packets pass", "on a cannot resolve hosts.test: only the hosts'", "on a cannot resolve asked.test. Add",
+		"from a to b: small packets pass", "on a cannot resolve hosts.test: only the hosts'",
+		"on a cannot resolve asked.test. Add",
 		"on b do not reach a Service: the pod did not report", "DNS does not answer pods on b",
 		"on a cannot resolve san.test, one of the API's", "resolve split.test to 10.0.0.9, but",
 	}

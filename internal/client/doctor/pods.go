@@ -83,12 +83,14 @@ func (r *testRun) cleanUp(ctx context.Context) error {
 
 func (r *testRun) remove(ctx context.Context, name string) error {
 	core := r.api.CoreV1()
-	err := core.Pods(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: runLabel + "=" + name})
+	ofRun := metav1.ListOptions{LabelSelector: runLabel + "=" + name}
+	err := core.Pods(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, ofRun)
 	if err == nil {
 		err = core.Services(namespace).Delete(ctx, name, metav1.DeleteOptions{})
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("test pods may be left; delete them with `kubectl -n %s delete service %s`: %w", namespace, name, err)
+		return fmt.Errorf("test pods may be left; delete them with `kubectl -n %s delete service %s`: %w",
+			namespace, name, err)
 	}
 	return nil
 }
@@ -154,7 +156,9 @@ func (r *testRun) startServers(ctx context.Context) (addresses, failures map[str
 }
 
 // runProbes returns, by node, the report of its pod or else why there is none.
-func (r *testRun) runProbes(ctx context.Context, planned map[string][]Check) (reports, failures map[string]string, err error) {
+func (r *testRun) runProbes(
+	ctx context.Context, planned map[string][]Check,
+) (reports, failures map[string]string, err error) {
 	var pods []*corev1.Pod
 	for _, node := range slices.Sorted(maps.Keys(planned)) {
 		var args []string
@@ -172,7 +176,10 @@ func (r *testRun) runProbes(ctx context.Context, planned map[string][]Check) (re
 }
 
 // run creates the pods, and waits until each has given its result, has failed for good or is out of time.
-func (r *testRun) run(ctx context.Context, role string, pods []*corev1.Pod, wait time.Duration, result func(corev1.Pod) (string, bool)) (results, failures map[string]string, err error) {
+func (r *testRun) run(
+	ctx context.Context, role string, pods []*corev1.Pod, wait time.Duration,
+	result func(corev1.Pod) (string, bool),
+) (results, failures map[string]string, err error) {
 	if err := r.create(ctx, pods); err != nil {
 		return nil, nil, err
 	}
@@ -185,7 +192,8 @@ func (r *testRun) run(ctx context.Context, role string, pods []*corev1.Pod, wait
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	err = retry.Until(waiting, 500*time.Millisecond, func() error {
-		list, err := r.api.CoreV1().Pods(namespace).List(waiting, metav1.ListOptions{LabelSelector: runLabel + "=" + r.name + "," + roleLabel + "=" + role})
+		options := metav1.ListOptions{LabelSelector: runLabel + "=" + r.name + "," + roleLabel + "=" + role}
+		list, err := r.api.CoreV1().Pods(namespace).List(waiting, options)
 		if err != nil {
 			return err
 		}
@@ -212,7 +220,8 @@ func (r *testRun) run(ctx context.Context, role string, pods []*corev1.Pod, wait
 	}
 	for node, pod := range pending {
 		reason, _ := podProblem(pod)
-		failures[node] = fmt.Sprintf("after %s: %s", wait, cmp.Or(r.lastWarning(ctx, pod), reason, "the kubelet has said nothing of it"))
+		reason = cmp.Or(r.lastWarning(ctx, pod), reason, "the kubelet has said nothing of it")
+		failures[node] = fmt.Sprintf("after %s: %s", wait, reason)
 	}
 	return results, failures, nil
 }
@@ -237,14 +246,16 @@ func podProblem(pod corev1.Pod) (reason string, permanent bool) {
 			return fmt.Sprintf("it ended with status %d: %s", ended.ExitCode, strings.TrimSpace(ended.Message)), true
 		}
 		if w := c.State.Waiting; w != nil {
-			return strings.TrimSuffix(w.Reason+": "+w.Message, ": "), w.Reason == "ImagePullBackOff" || w.Reason == "InvalidImageName"
+			permanent = w.Reason == "ImagePullBackOff" || w.Reason == "InvalidImageName"
+			return strings.TrimSuffix(w.Reason+": "+w.Message, ": "), permanent
 		}
 	}
 	return pod.Status.Message, pod.Status.Phase == corev1.PodFailed
 }
 
 func (r *testRun) lastWarning(ctx context.Context, pod corev1.Pod) string {
-	events, err := r.api.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + pod.Name})
+	options := metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + pod.Name}
+	events, err := r.api.CoreV1().Events(namespace).List(ctx, options)
 	if err != nil || len(events.Items) == 0 {
 		return "" // the pod's own status then has to do
 	}

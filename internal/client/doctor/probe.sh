@@ -12,7 +12,8 @@ check_http() {
 check_tcp() { timeout 3 nc -w 3 "$1" 443 -e true 2>&1 || { echo "no answer in 3 s" && false; }; }
 
 check_name() {
-  found=$(timeout 6 nslookup "$1" 2>&1 | awk '/^Name:/ { named = 1 } named && /^Address/ { printf "%s ", $1 == "Address:" ? $2 : $3 }')
+  found=$(timeout 6 nslookup "$1" 2>&1 |
+    awk '/^Name:/ { named = 1 } named && /^Address/ { printf "%s ", $1 == "Address:" ? $2 : $3 }')
   echo "$found"
   [ -n "$found" ]
 }

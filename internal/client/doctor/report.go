@@ -21,7 +21,12 @@ type Report struct {
 // Diagnose explains the failed checks. A name that is not required may be unknown, unless the
 // hosts know it: hostsFile has the entries of their /etc/hosts.
 func Diagnose(checks []Check, required []string, hostsFile map[string]string) Report {
-	r := Report{Checks: append([]Check{}, checks...), Problems: []string{}, Warnings: []string{}, DNSHosts: map[string]string{}}
+	r := Report{
+		Checks:   append([]Check{}, checks...),
+		Problems: []string{},
+		Warnings: []string{},
+		DNSHosts: map[string]string{},
+	}
 	type fault struct {
 		kind         Kind
 		name, detail string
@@ -63,14 +68,18 @@ func explain(kind Kind, where, detail string) string {
 	case Pods:
 		return fmt.Sprintf("A test pod does not run on %s: %s", where, detail)
 	case Traffic:
-		return fmt.Sprintf("Pods do not reach each other from %s: %s. Check that no firewall between the hosts drops the pod network "+
+		return fmt.Sprintf("Pods do not reach each other from %s: %s. "+
+			"Check that no firewall between the hosts drops the pod network "+
 			"(UDP 8472 for VXLAN); `rke preflight` tests the ports", where, detail)
 	case Service:
-		return fmt.Sprintf("Pods on %s do not reach a Service: %s. If pods reach each other, look at `docker logs kube-proxy` there", where, detail)
+		return fmt.Sprintf("Pods on %s do not reach a Service: %s. "+
+			"If pods reach each other, look at `docker logs kube-proxy` there", where, detail)
 	case API:
-		return fmt.Sprintf("Pods on %s do not reach the Kubernetes API: %s. Check kube-proxy there, and port 6443 of the control plane hosts", where, detail)
+		return fmt.Sprintf("Pods on %s do not reach the Kubernetes API: %s. "+
+			"Check kube-proxy there, and port 6443 of the control plane hosts", where, detail)
 	default:
-		return fmt.Sprintf("Cluster DNS does not answer pods on %s. If Services work, look at `kubectl -n kube-system logs -l k8s-app=kube-dns`", where)
+		return fmt.Sprintf("Cluster DNS does not answer pods on %s. "+
+			"If Services work, look at `kubectl -n kube-system logs -l k8s-app=kube-dns`", where)
 	}
 }
 
@@ -83,7 +92,8 @@ func (r *Report) explainName(name, where string, required bool, onHosts string) 
 	case required:
 		r.Problems = append(r.Problems, text+". Add it to your DNS or to dns.hosts, or set dns.upstreamnameservers")
 	default:
-		r.Warnings = append(r.Warnings, text+", one of the API's names. If they need it, add it to your DNS or to dns.hosts")
+		r.Warnings = append(r.Warnings,
+			text+", one of the API's names. If they need it, add it to your DNS or to dns.hosts")
 	}
 }
 
@@ -91,12 +101,14 @@ func (r *Report) explainName(name, where string, required bool, onHosts string) 
 func (r *Report) compareAnswers(hostsFile map[string]string) {
 	answers := map[string]string{}
 	for _, c := range r.Checks {
-		if address := hostsFile[c.Target]; c.Kind == Name && c.OK && address != "" && !slices.Contains(strings.Fields(c.Detail), address) {
+		address := hostsFile[c.Target]
+		if c.Kind == Name && c.OK && address != "" && !slices.Contains(strings.Fields(c.Detail), address) {
 			answers[c.Target] = c.Detail
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(answers)) {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("Pods resolve %s to %s, but the hosts' /etc/hosts says %s", name, answers[name], hostsFile[name]))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("Pods resolve %s to %s, but the hosts' /etc/hosts says %s",
+			name, answers[name], hostsFile[name]))
 	}
 }
 

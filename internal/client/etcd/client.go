@@ -1,7 +1,7 @@
 // Package etcd probes and reconfigures one etcd member through a dial function.
 //
 // It uses clientv3's APIs over a gRPC connection of its own. The one that clientv3.New makes hides why it
-// wrapError and retries behind the caller's back, and rke needs the cause, at once.
+// failed and retries behind the caller's back, and rke needs the cause, at once.
 package etcd
 
 import (

@@ -65,7 +65,8 @@ func TestMembership(t *testing.T) {
 		// Every change is sent twice, as after a lost reply.
 		twice := func(change func() error) { t.Helper(); must(t, change()); must(t, change()) }
 		twice(func() error { return a.AddLearner(ctx, joiner.PeerURL) })
-		if err := a.AddLearner(ctx, "http://127.0.0.1:1"); err == nil || !strings.Contains(err.Error(), "too many learner") {
+		err := a.AddLearner(ctx, "http://127.0.0.1:1")
+		if err == nil || !strings.Contains(err.Error(), "too many learner") {
 			t.Fatalf("a second learner: %v", err)
 		}
 		var id uint64
@@ -80,9 +81,11 @@ func TestMembership(t *testing.T) {
 			t.Fatalf("promoting a learner that does not run should wait out the deadline: %v", err)
 		}
 
-		joiner.Start(t, "--initial-cluster-state=existing", "--initial-cluster=founder="+founder.PeerURL+",joiner="+joiner.PeerURL)
+		joiner.Start(t, "--initial-cluster-state=existing",
+			"--initial-cluster=founder="+founder.PeerURL+",joiner="+joiner.PeerURL)
 		learner := await(t, b, func(s machine.EtcdStatus) bool { return s.Answers })
-		if !learner.Learner || learner.Healthy || learner.MemberID != id || learner.ClusterID != first.ClusterID || learner.Members != nil {
+		if !learner.Learner || learner.Healthy || learner.MemberID != id ||
+			learner.ClusterID != first.ClusterID || learner.Members != nil {
 			t.Fatalf("the learner says %+v", learner)
 		}
 		twice(func() error { return a.Promote(ctx, id) })
@@ -112,7 +115,8 @@ func TestSurvivorWithoutQuorum(t *testing.T) {
 
 		other.Stop()
 		seen := c.Status(t.Context())
-		if !seen.Answers || seen.Healthy || seen.Members != nil || seen.ClusterID != before.ClusterID || seen.Problem == "" {
+		sameCluster := seen.ClusterID == before.ClusterID
+		if !seen.Answers || seen.Healthy || seen.Members != nil || !sameCluster || seen.Problem == "" {
 			t.Errorf("the survivor says %+v", seen)
 		}
 		await(t, c, func(s machine.EtcdStatus) bool { return strings.Contains(s.Problem, "no leader") })
@@ -139,7 +143,8 @@ func TestSpaceAlarm(t *testing.T) {
 		ctx := t.Context()
 		member := etcdtest.Found(t, program, "--quota-backend-bytes=2000000", "--backend-batch-limit=1")
 		c, writer := open(t, member.ClientURL, member.Keys.TLS), member.Client(t)
-		if first, second := await(t, c, healthy), await(t, c, healthy); second.Index > first.Index+1 { // a new cluster records its version once
+		first, second := await(t, c, healthy), await(t, c, healthy)
+		if second.Index > first.Index+1 { // a new cluster records its version once
 			t.Errorf("asking moved the raft log from %d to %d", first.Index, second.Index)
 		}
 		emptyHash, err := c.Hash(ctx, 0)
@@ -172,13 +177,14 @@ func TestProblemNamesTheCause(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { _ = silent.Close() })
+	byName := strings.Replace(member.ClientURL, "127.0.0.1", "localhost", 1)
 	foreignClient := &tls.Config{RootCAs: member.Keys.TLS.RootCAs, Certificates: strangers.TLS.Certificates}
 
 	for want, c := range map[string]*Client{
 		"connection refused":          open(t, "https://"+etcdtest.FreeAddress(t), member.Keys.TLS),
 		"unknown authority":           open(t, member.ClientURL, strangers.TLS),
 		"refused our TLS certificate": open(t, member.ClientURL, foreignClient),
-		"localhost":                   open(t, strings.Replace(member.ClientURL, "127.0.0.1", "localhost", 1), member.Keys.TLS),
+		"localhost":                   open(t, byName, member.Keys.TLS),
 		"handshake timed out":         open(t, "https://"+silent.Addr().String(), member.Keys.TLS),
 	} {
 		if seen := c.Status(t.Context()); seen.Answers || !strings.Contains(seen.Problem, want) {

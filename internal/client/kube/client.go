@@ -42,7 +42,9 @@ func Open(dial Dial, server string, tlsConfig *tls.Config) (*Client, error) {
 		ForceAttemptHTTP2:     true,
 		HTTP2:                 &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second},
 	}
-	config := &rest.Config{Host: server, Transport: transport, QPS: -1, UserAgent: "rke", WarningHandler: rest.NoWarnings{}}
+	config := &rest.Config{
+		Host: server, Transport: transport, QPS: -1, UserAgent: "rke", WarningHandler: rest.NoWarnings{},
+	}
 	typed := rest.CopyConfig(config)
 	typed.ContentType = runtime.ContentTypeProtobuf
 	typed.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
@@ -65,7 +67,10 @@ func (c *Client) Close() error {
 const pageSize = 250
 
 // eachPage visits a list page by page, so that memory does not grow with the cluster.
-func eachPage[L metav1.ListInterface](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions, visit func(L) error) error {
+func eachPage[L metav1.ListInterface](
+	ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error),
+	options metav1.ListOptions, visit func(L) error,
+) error {
 	if options.Limit == 0 {
 		options.Limit = pageSize
 	}

@@ -30,7 +30,7 @@ type DrainOptions struct {
 	Timeout                                  time.Duration // 0 means until ctx ends
 }
 
-// Drain cordons a node and evicts its pods within their disruption budgets. A node that is not registered has nothing to drain.
+// Drain cordons a node, if it is registered, and evicts its pods within their disruption budgets.
 // If the options forbid evicting one of its pods, the node is left as it was.
 func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) error {
 	if options.Timeout > 0 {
@@ -49,7 +49,8 @@ func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) e
 	return nil
 }
 
-// drainer picks and evicts pods as kubectl does, but waits in its own loop: kubectl's polls once a second and loses the cause of a delay.
+// drainer picks and evicts pods as kubectl does, but waits in its own loop:
+// kubectl's polls once a second and loses the cause of a delay.
 type drainer struct {
 	client *Client
 	node   string
@@ -95,7 +96,8 @@ func (d drainer) evictable() ([]corev1.Pod, error) {
 		}
 	}
 	if len(withData) > 0 {
-		errs = append(errs, fmt.Errorf("cannot delete Pods with emptyDir data (%sdelete_local_data to override): %s", set, strings.Join(withData, ", ")))
+		errs = append(errs, fmt.Errorf("cannot delete Pods with emptyDir data (%sdelete_local_data to override): %s",
+			set, strings.Join(withData, ", ")))
 	}
 	if len(errs) == 0 {
 		return pods, nil
@@ -150,7 +152,8 @@ func (d drainer) evict(ctx context.Context, pod *corev1.Pod) error {
 		}
 	}
 	if len(pod.Finalizers) > 0 {
-		return fmt.Errorf("pod %s is still terminating, and has the finalizers %s", nameOf(pod), strings.Join(pod.Finalizers, ", "))
+		return fmt.Errorf("pod %s is still terminating, and has the finalizers %s",
+			nameOf(pod), strings.Join(pod.Finalizers, ", "))
 	}
 	return fmt.Errorf("pod %s is still terminating", nameOf(pod))
 }
@@ -167,7 +170,8 @@ func (d drainer) explainRefusal(ctx context.Context, pod *corev1.Pod, refusal er
 	if err != nil || len(budgets) == 0 {
 		return fmt.Errorf("pod %s cannot be evicted: %w", nameOf(pod), refusal)
 	}
-	return fmt.Errorf("pod %s, under the disruption budget %s, cannot be evicted: %w", nameOf(pod), strings.Join(budgets, " and "), refusal)
+	return fmt.Errorf("pod %s, under the disruption budget %s, cannot be evicted: %w",
+		nameOf(pod), strings.Join(budgets, " and "), refusal)
 }
 
 func (c *Client) budgetsOf(ctx context.Context, pod *corev1.Pod) ([]string, error) {

@@ -74,7 +74,9 @@ func (c *Client) dumpLogs(ctx context.Context, pods []corev1.Pod, lines int64, k
 			group.Go(func() error {
 				ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 				defer cancel()
-				options := &corev1.PodLogOptions{Container: container.Name, TailLines: &lines, LimitBytes: new(int64(1 << 20))}
+				options := &corev1.PodLogOptions{
+					Container: container.Name, TailLines: &lines, LimitBytes: new(int64(1 << 20)),
+				}
 				log, err := c.api.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Do(ctx).Raw()
 				keep("logs/"+pod.Name+"_"+container.Name+".log", string(log), err)
 				return nil

@@ -28,27 +28,36 @@ func TestRewriteReencrypts(t *testing.T) {
 	const key = "/registry/secrets/kube-system/a"
 	s := newRestartable(t)
 	first := must(encryption.Generate())
-	second := must(encryption.FromCustom(map[string]any{"resources": []any{map[string]any{"resources": []any{"secrets"}, "providers": []any{
-		map[string]any{"aesgcm": map[string]any{"keys": []any{map[string]any{"name": "b", "secret": "MDEyMzQ1Njc4OWFiY2RlZg=="}}}}}}}}))
+	keys := []any{map[string]any{"name": "b", "secret": "MDEyMzQ1Njc4OWFiY2RlZg=="}}
+	second := must(encryption.FromCustom(map[string]any{"resources": []any{map[string]any{
+		"resources": []any{"secrets"},
+		"providers": []any{map[string]any{"aesgcm": map[string]any{"keys": keys}}},
+	}}}))
 	stored := func() []byte { return must(s.etcd.Get(t.Context(), key)).Kvs[0].Value }
 
-	create(t, s.restart(t, first).api.CoreV1().Secrets("kube-system").Create, &corev1.Secret{ObjectMeta: named("a"), Immutable: new(true), StringData: map[string]string{"a": "the password"}})
-	if value := stored(); bytes.Contains(value, []byte("the password")) || encryption.CanRead(first, value, key) != nil || encryption.CanRead(second, value, key) == nil {
+	create(t, s.restart(t, first).api.CoreV1().Secrets("kube-system").Create, &corev1.Secret{
+		ObjectMeta: named("a"), Immutable: new(true), StringData: map[string]string{"a": "the password"},
+	})
+	if value := stored(); bytes.Contains(value, []byte("the password")) ||
+		encryption.CanRead(first, value, key) != nil || encryption.CanRead(second, value, key) == nil {
 		t.Fatalf("stored as %.30q", value)
 	}
 	for _, stage := range must(encryption.Transition(first, second)) {
 		c := s.restart(t, stage.Config)
 		check(t, c.Rewrite(t.Context(), stage.Rewrite))
-		if secret := must(c.api.CoreV1().Secrets("kube-system").Get(t.Context(), "a", metav1.GetOptions{})); string(secret.Data["a"]) != "the password" {
+		secret := must(c.api.CoreV1().Secrets("kube-system").Get(t.Context(), "a", metav1.GetOptions{}))
+		if string(secret.Data["a"]) != "the password" {
 			t.Fatalf("read back %q", secret.Data)
 		}
 	}
-	if value := stored(); encryption.CanRead(second, value, key) != nil || encryption.CanRead(first, value, key) == nil {
+	if value := stored(); encryption.CanRead(second, value, key) != nil ||
+		encryption.CanRead(first, value, key) == nil {
 		t.Errorf("stored as %.30q", value)
 	}
 }
 
-// restartable is an API server that keeps its etcd. It serves the cross-signed chain of a CA rotation to a client of the old CA.
+// restartable is an API server that keeps its etcd.
+// It serves the cross-signed chain of a CA rotation to a client of the old CA.
 type restartable struct {
 	dir, etcdURL string
 	etcd         *clientv3.Client
@@ -58,14 +67,20 @@ type restartable struct {
 
 func newRestartable(t *testing.T) *restartable {
 	now := time.Now()
-	s := &restartable{dir: t.TempDir(), etcdURL: "http://127.0.0.1:" + freePort(), clientKeys: must(pki.New(true, now)), stop: func() {}}
+	s := &restartable{
+		dir: t.TempDir(), etcdURL: "http://127.0.0.1:" + freePort(),
+		clientKeys: must(pki.New(true, now)), stop: func() {},
+	}
 	peer := "http://127.0.0.1:" + freePort()
-	s.run(t, "etcd/*/etcd", "--unsafe-no-fsync", "--listen-client-urls="+s.etcdURL, "--advertise-client-urls="+s.etcdURL, "--listen-peer-urls="+peer)
+	s.run(t, "etcd/*/etcd", "--unsafe-no-fsync",
+		"--listen-client-urls="+s.etcdURL, "--advertise-client-urls="+s.etcdURL, "--listen-peer-urls="+peer)
 	s.etcd = must(clientv3.New(clientv3.Config{Endpoints: []string{s.etcdURL}}))
 	t.Cleanup(func() { _ = s.etcd.Close() })
 	keys := must(must(s.clientKeys.StartCARotation(true, now)).SignWithNext(now))
 	serving := must(keys.Issue(pki.Leaf{CommonName: "kube-apiserver", SANs: []string{"127.0.0.1"}, Server: true}, now))
-	for name, text := range map[string]string{"ca": keys.Kube.Trust(), "cert": serving.Cert, "key": serving.Key, "sa": keys.ServiceAccount.Key} {
+	for name, text := range map[string]string{
+		"ca": keys.Kube.Trust(), "cert": serving.Cert, "key": serving.Key, "sa": keys.ServiceAccount.Key,
+	} {
 		check(t, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
 	}
 	return s
@@ -75,8 +90,10 @@ func (s *restartable) restart(t *testing.T, config string) *Client {
 	s.stop()
 	check(t, os.WriteFile(filepath.Join(s.dir, "encryption"), []byte(config), 0o600))
 	port := freePort()
-	s.stop = s.run(t, "kubernetes/*/bin/kube-apiserver", "--etcd-servers="+s.etcdURL, "--encryption-provider-config=encryption",
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port, "--endpoint-reconciler-type=none",
+	s.stop = s.run(t, "kubernetes/*/bin/kube-apiserver",
+		"--etcd-servers="+s.etcdURL, "--encryption-provider-config=encryption",
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port,
+		"--endpoint-reconciler-type=none",
 		"--tls-cert-file=cert", "--tls-private-key-file=key", "--client-ca-file=ca", "--authorization-mode=RBAC",
 		"--service-account-issuer=rke", "--service-account-key-file=sa", "--service-account-signing-key-file=sa")
 	c := must(Open(new(net.Dialer).DialContext, "https://127.0.0.1:"+port, must(s.clientKeys.APIClient(time.Now()))))

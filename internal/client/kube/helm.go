@@ -19,18 +19,21 @@ const maxReleaseSize = 64 << 20
 
 type helmChart struct{ Name, Version, KubeVersion string }
 
-// HelmConflicts describes each deployed Helm release whose chart does not allow this Kubernetes version, or that cannot be checked.
+// HelmConflicts describes each deployed Helm release whose chart does not allow this Kubernetes version,
+// or that cannot be checked.
 func (c *Client) HelmConflicts(ctx context.Context, version string) ([]string, error) {
 	target, err := semver.NewVersion(version)
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a Kubernetes version: %w", version, err)
 	}
 	var conflicts []string
-	options := metav1.ListOptions{LabelSelector: "owner=helm,status=deployed", FieldSelector: "type=helm.sh/release.v1", Limit: 25}
+	options := metav1.ListOptions{
+		LabelSelector: "owner=helm,status=deployed", FieldSelector: "type=helm.sh/release.v1", Limit: 25,
+	}
 	err = eachPage(ctx, c.api.CoreV1().Secrets(metav1.NamespaceAll).List, options, func(page *corev1.SecretList) error {
 		for _, secret := range page.Items {
 			if conflict := helmConflict(secret.Data["release"], target); conflict != "" {
-				conflicts = append(conflicts, fmt.Sprintf("%s/%s: %s", secret.Namespace, secret.Labels["name"], conflict))
+				conflicts = append(conflicts, secret.Namespace+"/"+secret.Labels["name"]+": "+conflict)
 			}
 		}
 		return nil

@@ -17,7 +17,8 @@ import (
 // Nodes returns every node by name.
 func (c *Client) Nodes(ctx context.Context) (map[string]machine.Node, error) {
 	nodes := map[string]machine.Node{}
-	err := eachPage(ctx, c.api.CoreV1().Nodes().List, metav1.ListOptions{Limit: 500}, func(page *corev1.NodeList) error {
+	options := metav1.ListOptions{Limit: 500}
+	err := eachPage(ctx, c.api.CoreV1().Nodes().List, options, func(page *corev1.NodeList) error {
 		for i := range page.Items {
 			nodes[page.Items[i].Name] = summarise(&page.Items[i])
 		}
@@ -72,7 +73,8 @@ func plainTaint(t corev1.Taint) machine.Taint {
 	return machine.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)}
 }
 
-// SyncNode sets the node's labels, annotations and taints. It removes only role labels and taints, and those that it set earlier.
+// SyncNode sets the node's labels, annotations and taints.
+// It removes only role labels and taints, and those that it set earlier.
 func (c *Client) SyncNode(ctx context.Context, name string, want machine.NodeMeta) error {
 	err := c.editNode(ctx, name, func(node *corev1.Node) bool {
 		have := summarise(node)
@@ -133,7 +135,8 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 
 // DeleteNode removes the Node object. An absent one is fine.
 func (c *Client) DeleteNode(ctx context.Context, name string) error {
-	if err := c.api.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	err := c.api.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("deleting node %s: %w", name, err)
 	}
 	return c.deletePodsOn(ctx, name)

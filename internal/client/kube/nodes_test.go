@@ -36,7 +36,9 @@ func testNodes(t *testing.T, c *Client) {
 	addNode(t, c, "up", corev1.ConditionTrue)
 	addNode(t, c, "down", corev1.ConditionFalse)
 	nodes := must(c.Nodes(t.Context()))
-	if up, down := nodes["up"], nodes["down"]; !up.Ready || up.Cores != 8 || up.KubeletVersion != "v1.34.1" || down.Ready || down.NotReadyReason != "Why: because" {
+	up, down := nodes["up"], nodes["down"]
+	if !up.Ready || up.Cores != 8 || up.KubeletVersion != "v1.34.1" ||
+		down.Ready || down.NotReadyReason != "Why: because" {
 		t.Errorf("got %+v", nodes)
 	}
 	for range 2 {
@@ -71,10 +73,12 @@ func testSyncNode(t *testing.T, c *Client) {
 		t.Fatalf("got %+v", before)
 	}
 	check(t, c.SyncNode(t.Context(), name, machine.NodeMeta{}))
-	if after := nodeOf(t, c, name); len(after.Labels) != 5 || slices.Contains(after.Taints, ours) || len(after.Taints) != len(before.Taints)-1 {
+	after := nodeOf(t, c, name)
+	if len(after.Labels) != 5 || slices.Contains(after.Taints, ours) || len(after.Taints) != len(before.Taints)-1 {
 		t.Errorf("got %+v", after)
 	}
-	wantError(t, c.SyncNode(t.Context(), name, machine.NodeMeta{Labels: map[string]string{"not valid": ""}}), name, "not valid")
+	invalid := machine.NodeMeta{Labels: map[string]string{"not valid": ""}}
+	wantError(t, c.SyncNode(t.Context(), name, invalid), name, "not valid")
 }
 
 func testDrainWaits(t *testing.T, c *Client) {
@@ -124,11 +128,15 @@ func testDrainBlocked(t *testing.T, c *Client) {
 	addPod(t, c, "db", name, nil)
 	budgets := c.api.PolicyV1().PodDisruptionBudgets("default")
 	budget := create(t, budgets.Create, &policyv1.PodDisruptionBudget{ObjectMeta: named("keep-one"),
-		Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "db"}}}})
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "db"}},
+		}})
 	options := DrainOptions{Timeout: 2 * time.Second}
 	wantError(t, c.Drain(t.Context(), name, options), "default/db", "keep-one")
 
-	budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, CurrentHealthy: 1, DesiredHealthy: 1, ExpectedPods: 1}
+	budget.Status = policyv1.PodDisruptionBudgetStatus{
+		ObservedGeneration: budget.Generation, CurrentHealthy: 1, DesiredHealthy: 1, ExpectedPods: 1,
+	}
 	budget = must(budgets.UpdateStatus(t.Context(), budget, metav1.UpdateOptions{}))
 	wantError(t, c.Drain(t.Context(), name, options), "default/db", "keep-one", "add replicas")
 
@@ -142,7 +150,8 @@ func testDrainRefused(t *testing.T, c *Client) {
 	addNode(t, c, name, corev1.ConditionTrue)
 	addPod(t, c, "bare", name, func(p *corev1.Pod) { p.OwnerReferences = nil })
 	addPod(t, c, "scratch", name, func(p *corev1.Pod) { p.Spec.Volumes = []corev1.Volume{{Name: "tmp"}} })
-	wantError(t, c.Drain(t.Context(), name, DrainOptions{}), "default/bare", "node_drain_input.force", "default/scratch", "node_drain_input.delete_local_data")
+	wantError(t, c.Drain(t.Context(), name, DrainOptions{}),
+		"default/bare", "node_drain_input.force", "default/scratch", "node_drain_input.delete_local_data")
 	if nodeOf(t, c, name).Cordoned {
 		t.Error("a refused drain left a cordon")
 	}

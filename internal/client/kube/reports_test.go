@@ -21,9 +21,11 @@ func testRKE1State(t *testing.T, c *Client) {
 	if _, err := c.RKE1State(t.Context()); !errors.Is(err, ErrNoRKE1State) {
 		t.Errorf("got %v", err)
 	}
-	create(t, c.api.CoreV1().ConfigMaps("kube-system").Create, &corev1.ConfigMap{ObjectMeta: named(rke1StateName), Data: map[string]string{rke1StateName: "older"}})
+	create(t, c.api.CoreV1().ConfigMaps("kube-system").Create,
+		&corev1.ConfigMap{ObjectMeta: named(rke1StateName), Data: map[string]string{rke1StateName: "older"}})
 	first := must(c.RKE1State(t.Context()))
-	create(t, c.api.CoreV1().Secrets("kube-system").Create, &corev1.Secret{ObjectMeta: named(rke1StateName), StringData: map[string]string{rke1StateName: "newer"}})
+	create(t, c.api.CoreV1().Secrets("kube-system").Create,
+		&corev1.Secret{ObjectMeta: named(rke1StateName), StringData: map[string]string{rke1StateName: "newer"}})
 	wantList(t, []string{string(first), string(must(c.RKE1State(t.Context())))}, "older", "newer")
 }
 
@@ -31,7 +33,8 @@ func testPodsStartedBefore(t *testing.T, c *Client) {
 	now := time.Now()
 	for name, started := range map[string]time.Time{"old": now.Add(-time.Hour), "new": now.Add(time.Hour)} {
 		addPod(t, c, name, "a", func(p *corev1.Pod) {
-			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}}}
+			state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: state}}
 		})
 	}
 	wantList(t, must(c.PodsStartedBefore(t.Context(), now)), "default/old")
@@ -47,7 +50,8 @@ func testRootCAPublished(t *testing.T, c *Client) {
 		if namespace.Name == "kube-system" {
 			trust = cert("old")
 		}
-		create(t, c.api.CoreV1().ConfigMaps(namespace.Name).Create, &corev1.ConfigMap{ObjectMeta: named(rootCAName), Data: map[string]string{"ca.crt": trust}})
+		create(t, c.api.CoreV1().ConfigMaps(namespace.Name).Create,
+			&corev1.ConfigMap{ObjectMeta: named(rootCAName), Data: map[string]string{"ca.crt": trust}})
 	}
 	check(t, c.RootCAPublished(t.Context(), cert("old")))
 	wantError(t, c.RootCAPublished(t.Context(), cert("new")+cert("old")), "1 namespace", "kube-system")
@@ -60,7 +64,10 @@ func testHelmConflicts(t *testing.T, c *Client) {
 		must(w.Write([]byte(record)))
 		check(t, w.Close())
 		create(t, c.api.CoreV1().Secrets("default").Create, &corev1.Secret{Type: "helm.sh/release.v1",
-			ObjectMeta: metav1.ObjectMeta{GenerateName: "sh.helm.release.v1." + name, Labels: map[string]string{"owner": "helm", "name": name, "status": status}},
+			ObjectMeta: metav1.ObjectMeta{
+				GenerateName: "sh.helm.release.v1." + name,
+				Labels:       map[string]string{"owner": "helm", "name": name, "status": status},
+			},
 			StringData: map[string]string{"release": base64.StdEncoding.EncodeToString(zipped.Bytes())}})
 	}
 	chart := func(allowed string) string {
@@ -73,40 +80,55 @@ func testHelmConflicts(t *testing.T, c *Client) {
 	wantList(t, must(c.HelmConflicts(t.Context(), "v1.31.14")))
 	add("broken", "deployed", "{")
 	wantList(t, must(c.HelmConflicts(t.Context(), "v1.32.1")),
-		"default/broken: its record is unreadable, so its chart was not checked", "default/rancher: chart c 2.9.3 needs Kubernetes < 1.32.0-0")
+		"default/broken: its record is unreadable, so its chart was not checked",
+		"default/rancher: chart c 2.9.3 needs Kubernetes < 1.32.0-0")
 }
 
 func testTakeoverReport(t *testing.T, c *Client) {
 	mount := func(name string, source corev1.VolumeSource) {
-		addPod(t, c, name, "a", func(p *corev1.Pod) { p.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: source}} })
+		addPod(t, c, name, "a", func(p *corev1.Pod) {
+			p.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: source}}
+		})
 	}
-	for name, path := range map[string]string{"ci": "/var/run/docker.sock", "logs": "/var/lib/docker/containers/", "moved": "/data/docker", "other": "/var/lib/docker-registry"} {
+	for name, path := range map[string]string{
+		"ci": "/var/run/docker.sock", "logs": "/var/lib/docker/containers/",
+		"moved": "/data/docker", "other": "/var/lib/docker-registry",
+	} {
 		mount(name, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}})
 	}
-	mount("san", corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{TargetPortal: "127.0.0.1", IQN: "iqn.2001-04.com.example:a"}})
+	mount("san", corev1.VolumeSource{
+		ISCSI: &corev1.ISCSIVolumeSource{TargetPortal: "127.0.0.1", IQN: "iqn.2001-04.com.example:a"},
+	})
 	addPod(t, c, "never", "a", func(p *corev1.Pod) { p.Spec.Containers[0].ImagePullPolicy = corev1.PullNever })
-	for name, id := range map[string]string{"built": "docker://sha256:1", "pulled": "docker-pullable://pulled@sha256:1"} {
+	for name, id := range map[string]string{
+		"built": "docker://sha256:1", "pulled": "docker-pullable://pulled@sha256:1",
+	} {
 		addPod(t, c, name, "a", func(p *corev1.Pod) {
 			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", ImageID: id}}
 		})
 	}
-	create(t, c.api.CoreV1().PersistentVolumes().Create, &corev1.PersistentVolume{ObjectMeta: named("disk"), Spec: corev1.PersistentVolumeSpec{
-		Capacity:               corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
-		AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-		PersistentVolumeSource: corev1.PersistentVolumeSource{VsphereVolume: &corev1.VsphereVirtualDiskVolumeSource{VolumePath: "a.vmdk"}},
-	}})
+	disk := corev1.PersistentVolumeSpec{
+		Capacity:    corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+	}
+	disk.VsphereVolume = &corev1.VsphereVirtualDiskVolumeSource{VolumePath: "a.vmdk"}
+	create(t, c.api.CoreV1().PersistentVolumes().Create,
+		&corev1.PersistentVolume{ObjectMeta: named("disk"), Spec: disk})
 	const iscsi = "volume v of pod default/san (iscsi)"
 	report := must(c.TakeoverReport(t.Context(), "/data/docker"))
-	wantList(t, slices.Concat(report.DockerSocket, report.DockerDirectory), "default/ci", "default/logs", "default/moved")
+	wantList(t, slices.Concat(report.DockerSocket, report.DockerDirectory),
+		"default/ci", "default/logs", "default/moved")
 	wantList(t, report.LocalImages, "built:1 (pod default/built)", "never:1 (pod default/never)")
-	wantList(t, report.Blockers(false), "PersistentVolume disk (vsphereVolume, needs the CSI driver csi.vsphere.vmware.com)", iscsi)
+	wantList(t, report.Blockers(false),
+		"PersistentVolume disk (vsphereVolume, needs the CSI driver csi.vsphere.vmware.com)", iscsi)
 	create(t, c.api.StorageV1().CSIDrivers().Create, &storagev1.CSIDriver{ObjectMeta: named("csi.vsphere.vmware.com")})
 	wantList(t, must(c.TakeoverReport(t.Context())).Blockers(false), iscsi)
 	wantList(t, must(c.TakeoverReport(t.Context())).Blockers(true))
 
 	mount("cache", corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	addPod(t, c, "alone", "a", func(p *corev1.Pod) { p.OwnerReferences = nil })
-	if report = must(c.TakeoverReport(t.Context())); !slices.Contains(report.LocalData, "default/cache") || !slices.Contains(report.Unmanaged, "default/alone") {
+	report = must(c.TakeoverReport(t.Context()))
+	if !slices.Contains(report.LocalData, "default/cache") || !slices.Contains(report.Unmanaged, "default/alone") {
 		t.Errorf("got %+v", report)
 	}
 }
@@ -115,7 +137,9 @@ func testTakeoverReport(t *testing.T, c *Client) {
 func addSystemPod(t *testing.T, c *Client, app, node string, volumes ...corev1.Volume) *corev1.Pod {
 	return create(t, c.api.CoreV1().Pods("kube-system").Create, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: app, Labels: map[string]string{"k8s-app": app}},
-		Spec:       corev1.PodSpec{NodeName: node, Volumes: volumes, Containers: []corev1.Container{{Name: "main", Image: app}}},
+		Spec: corev1.PodSpec{
+			NodeName: node, Volumes: volumes, Containers: []corev1.Container{{Name: "main", Image: app}},
+		},
 	})
 }
 
@@ -129,6 +153,7 @@ func testNetworkMoved(t *testing.T, c *Client) {
 		return c.NetworkMoved(t.Context(), node)
 	}
 	wantError(t, report(corev1.ContainerStatus{Ready: true, ContainerID: "docker://1"}), "kube-system/flannel")
-	wantError(t, report(corev1.ContainerStatus{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Message: "no such image"}}}), "no such image")
+	waiting := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Message: "no such image"}}
+	wantError(t, report(corev1.ContainerStatus{State: waiting}), "no such image")
 	check(t, report(corev1.ContainerStatus{Ready: true, ContainerID: "containerd://1"}))
 }

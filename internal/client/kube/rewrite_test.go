@@ -25,17 +25,22 @@ func testRewriteFailure(t *testing.T, c *Client) {
 	}
 	create(t, c.api.CoreV1().Secrets("default").Create, &corev1.Secret{ObjectMeta: named("frozen")})
 	check(t, c.Rewrite(ctx, []string{"*.*", "absent.example.com"}))
-	check(t, touch(ctx, must(metadata.NewForConfig(c.config)).Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace("default"), "deleted"))
+	secrets := must(metadata.NewForConfig(c.config)).Resource(corev1.SchemeGroupVersion.WithResource("secrets"))
+	check(t, touch(ctx, secrets.Namespace("default"), "deleted"))
 
 	admission := c.api.AdmissionregistrationV1()
 	rule := admissionv1.RuleWithOperations{Operations: []admissionv1.OperationType{admissionv1.Update},
 		Rule: admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}}}
-	create(t, admission.ValidatingAdmissionPolicies().Create, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named("freeze"), Spec: admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}}},
-		Validations:      []admissionv1.Validation{{Expression: "object.metadata.name != 'frozen'"}},
-	}})
-	create(t, admission.ValidatingAdmissionPolicyBindings().Create, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("freeze"),
-		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: "freeze", ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}}})
+	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named("freeze")}
+	policy.Spec.MatchConstraints = &admissionv1.MatchResources{
+		ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}},
+	}
+	policy.Spec.Validations = []admissionv1.Validation{{Expression: "object.metadata.name != 'frozen'"}}
+	create(t, admission.ValidatingAdmissionPolicies().Create, policy)
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("freeze")}
+	binding.Spec.PolicyName = "freeze"
+	binding.Spec.ValidationActions = []admissionv1.ValidationAction{admissionv1.Deny}
+	create(t, admission.ValidatingAdmissionPolicyBindings().Create, binding)
 	err := retry.Until(ctx, 200*time.Millisecond, func() error {
 		if err := c.Rewrite(ctx, []string{"secrets"}); err != nil {
 			return retry.Fatal(err)

@@ -12,7 +12,8 @@ import (
 const rke1StateName = "full-cluster-state"
 
 // ErrNoRKE1State means that the cluster holds no copy of RKE1's state file.
-var ErrNoRKE1State = errors.New("the cluster has no Secret or ConfigMap kube-system/" + rke1StateName + " that holds RKE1's state")
+var ErrNoRKE1State = errors.New(
+	"the cluster has no Secret or ConfigMap kube-system/" + rke1StateName + " that holds RKE1's state")
 
 // RKE1State returns RKE1's copy of its state file: from the Secret, else from the ConfigMap that older versions wrote.
 func (c *Client) RKE1State(ctx context.Context) ([]byte, error) {

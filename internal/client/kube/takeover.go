@@ -47,7 +47,8 @@ func (c *Client) TakeoverReport(ctx context.Context, dockerRoots ...string) (Tak
 		return Takeover{}, err
 	}
 	for _, list := range []*[]string{
-		&s.DockerSocket, &s.DockerDirectory, &s.LocalImages, &s.CloudVolumes, &s.ISCSIVolumes, &s.LocalData, &s.Unmanaged,
+		&s.DockerSocket, &s.DockerDirectory, &s.LocalImages,
+		&s.CloudVolumes, &s.ISCSIVolumes, &s.LocalData, &s.Unmanaged,
 	} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)

@@ -53,7 +53,8 @@ func (c *Client) RootCAPublished(ctx context.Context, trustPEM string) error {
 	case err != nil:
 		return fmt.Errorf("listing namespaces: %w", err)
 	case len(behind) > 0:
-		return fmt.Errorf("kube-controller-manager has not put the CA into ConfigMap %s of %d namespace(s), such as %s", rootCAName, len(behind), behind[0])
+		return fmt.Errorf("kube-controller-manager has not put the CA into ConfigMap %s of %d namespace(s), such as %s",
+			rootCAName, len(behind), behind[0])
 	}
 	return nil
 }

@@ -60,7 +60,8 @@ func askVersion(ctx context.Context, file *api.Config, name string) (v version.I
 	if serverOf(file, file.Contexts[name]) == "" {
 		return v, fmt.Errorf("context %s has no server", name)
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	loader := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, nil)
+	config, err := loader.ClientConfig()
 	if err != nil {
 		return v, err
 	}

@@ -114,7 +114,7 @@ func requestFailure(err error, handshaking bool) Kind {
 		return TunnelBroken
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return NoAnswer
-	case handshaking, strings.Contains(err.Error(), "tls: "): // TLS 1.3 rejects a client's certificate after the handshake
+	case handshaking, strings.Contains(err.Error(), "tls: "): // TLS 1.3 rejects a client only after the handshake
 		return TLSFailed
 	default:
 		return NoAnswer

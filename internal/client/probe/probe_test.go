@@ -27,7 +27,8 @@ func serve(t *testing.T, clients tls.ClientAuthType) (string, *tls.Config) {
 	s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/readyz":
-			http.Error(w, "[+]ping ok\n[-]etcd failed: reason withheld\n[-]informer-sync failed\nreadyz check failed", http.StatusInternalServerError)
+			http.Error(w, "[+]ping ok\n[-]etcd failed: reason withheld\n[-]informer-sync failed\nreadyz check failed",
+				http.StatusInternalServerError)
 		case "/health":
 			http.Error(w, "RAFT NO\nLEADER", http.StatusServiceUnavailable)
 		case "/private":
@@ -75,7 +76,8 @@ func TestHTTP(t *testing.T) {
 		{direct, "/health", trust, Unready, "HTTP 503 RAFT NO LEADER"},
 		{direct, "/private", trust, Denied, "401"},
 	} {
-		if err := HTTP(t.Context(), c.dial, url+c.path, c.trust); kindOf(err) != c.want || !strings.Contains(err.Error(), c.words) {
+		err := HTTP(t.Context(), c.dial, url+c.path, c.trust)
+		if kindOf(err) != c.want || !strings.Contains(err.Error(), c.words) {
 			t.Errorf("got %v, want %q and %q", err, c.want, c.words)
 		}
 	}

@@ -80,7 +80,8 @@ func (a *agent) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.log("taking a snapshot every %s and keeping it for %s; the next is due at %s", a.Every, a.Keep, next.UTC().Format(time.RFC3339))
+	a.log("taking a snapshot every %s and keeping it for %s; the next is due at %s",
+		a.Every, a.Keep, next.UTC().Format(time.RFC3339))
 
 	// Uploads run apart, so that a slow or absent S3 delays no snapshot.
 	var uploader sync.WaitGroup

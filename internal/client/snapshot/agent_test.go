@@ -127,7 +127,8 @@ func TestBadFilesDoNotPutOffTheNextSnapshot(t *testing.T) {
 		a := agentOf(t, schedule(t, time.Hour, 24*time.Hour), db)
 		zipped, leftover := packed(t, withChecksum(db), nil), filepath.Join(a.Dir, tempPrefix+"1.zip")
 		must(t, os.WriteFile(a.store.path(scheduledName(time.Now(), "cluster", "node1")), zipped[:100], 0o600))
-		must(t, os.WriteFile(a.store.path(scheduledName(time.Now().Add(9*time.Hour), "cluster", "node1")), zipped, 0o600))
+		future := scheduledName(time.Now().Add(9*time.Hour), "cluster", "node1")
+		must(t, os.WriteFile(a.store.path(future), zipped, 0o600))
 		must(t, os.WriteFile(leftover, nil, 0o600))
 		runFor(t, a, 5*time.Minute)
 		wantTimes(t, a.Schedule, "00:00 00:02 09:00")
@@ -152,7 +153,8 @@ func TestPruningFollowsOnlySuccess(t *testing.T) {
 		runFor(t, agentOf(t, settings, unusable), 25*time.Minute)
 		wantTimes(t, settings, "00:12 00:22 00:32")
 		status, err := statusIn(settings.Dir)
-		if err != nil || !strings.Contains(status.LastError, "corrupt") || status.LastSuccess.Minute() != 32 || time.Until(status.Next) > longestRetry {
+		if err != nil || !strings.Contains(status.LastError, "corrupt") ||
+			status.LastSuccess.Minute() != 32 || time.Until(status.Next) > longestRetry {
 			t.Errorf("while failing: %+v, %v", status, err)
 		}
 
@@ -189,7 +191,8 @@ func TestAgentNeedsQuorumAndHoldsCurrentState(t *testing.T) {
 		return err
 	})
 	settings := schedule(t, time.Second, time.Hour)
-	settings.Endpoint, settings.CAFile, settings.CertFile, settings.KeyFile = local.ClientURL, keys.CertFile, keys.CertFile, keys.KeyFile
+	settings.Endpoint = local.ClientURL
+	settings.CAFile, settings.CertFile, settings.KeyFile = keys.CertFile, keys.CertFile, keys.KeyFile
 	encoded, err := json.Marshal(settings)
 	must(t, err)
 	path := writeFile(t, encoded)
@@ -201,7 +204,9 @@ func TestAgentNeedsQuorumAndHoldsCurrentState(t *testing.T) {
 	must(t, os.WriteFile(settings.StateFile, stateFile(t, 2), 0o600))
 	changed := time.Now()
 	peer.Start(t, peers)
-	status := awaitStatus(t, settings.Dir, func(s AgentStatus) bool { return s.LastError == "" && s.LastSuccess.After(changed) })
+	status := awaitStatus(t, settings.Dir, func(s AgentStatus) bool {
+		return s.LastError == "" && s.LastSuccess.After(changed)
+	})
 	s := unpacked(t, filepath.Join(settings.Dir, status.LastName+Extension))
 	if !bytes.Equal(s.State, stateFile(t, 2)) || s.Revision < 2 {
 		t.Errorf("state %s, revision %d", s.State, s.Revision)
@@ -211,7 +216,10 @@ func TestAgentNeedsQuorumAndHoldsCurrentState(t *testing.T) {
 func testAgentThroughAnOutage(t *testing.T, place machine.S3) {
 	place.Folder = "scheduled"
 	bucket, old := openBucket(t, place, BucketOptions{}), time.Now().Add(-2*time.Hour)
-	want := []string{ManualName(old), ScheduledName(old), scheduledName(old, "other", "node1"), scheduledName(time.Now(), "cluster", "node2")}
+	want := []string{
+		ManualName(old), ScheduledName(old),
+		scheduledName(old, "other", "node1"), scheduledName(time.Now(), "cluster", "node2"),
+	}
 	departed := scheduledName(old, "cluster", "departed")
 	for _, name := range append([]string{departed}, want...) {
 		must(t, put(t, bucket, name, []byte("zip")))
@@ -221,7 +229,9 @@ func testAgentThroughAnOutage(t *testing.T, place machine.S3) {
 	a := agentOf(t, schedule(t, time.Second, time.Hour), database(t, clusterCA(t)))
 	a.S3 = &place
 	stop := background(t, a.run)
-	awaitStatus(t, a.Dir, func(s AgentStatus) bool { return s.LastName != "" && strings.Contains(s.UploadError, "refused") })
+	awaitStatus(t, a.Dir, func(s AgentStatus) bool {
+		return s.LastName != "" && strings.Contains(s.UploadError, "refused")
+	})
 
 	stuck, err := net.Listen("tcp", place.Endpoint)
 	must(t, err)

@@ -47,7 +47,8 @@ func openArchive(file io.ReaderAt, size int64) (archive, error) {
 		}
 	}
 	if len(databases) != 1 || len(states) > 1 {
-		return archive{}, fmt.Errorf("the zip should hold one database and at most one state file, but has %d and %d", len(databases), len(states))
+		return archive{}, fmt.Errorf("the zip should hold one database and at most one state file, but has %d and %d",
+			len(databases), len(states))
 	}
 	a := archive{database: databases[0]}
 	err = checkEntrySize("the database", a.database, size, MaxDatabaseSize)

@@ -188,7 +188,8 @@ func (b *Bucket) Delete(ctx context.Context, name string) error {
 // TestWrite puts a small object in the folder and deletes it. A refused delete is ErrCannotDelete.
 func (b *Bucket) TestWrite(ctx context.Context) error {
 	key, text := b.prefix+writeTestFile, strings.NewReader("rke checks that it can write here\n")
-	_, err := b.client.PutObject(ctx, b.place.Bucket, key, text, text.Size(), minio.PutObjectOptions{SendContentMd5: true})
+	options := minio.PutObjectOptions{SendContentMd5: true}
+	_, err := b.client.PutObject(ctx, b.place.Bucket, key, text, text.Size(), options)
 	if err == nil {
 		err = b.client.RemoveObject(ctx, b.place.Bucket, key, minio.RemoveObjectOptions{})
 		if statusOf(err) == http.StatusForbidden {
@@ -200,7 +201,7 @@ func (b *Bucket) TestWrite(ctx context.Context) error {
 
 func statusOf(err error) int { return minio.ToErrorResponse(err).StatusCode }
 
-// wrapError words an error, without the keys: some servers quote them back.
+// wrapError leaves out the keys: some servers quote them back.
 func (b *Bucket) wrapError(doing string, err error) error {
 	if err == nil {
 		return nil

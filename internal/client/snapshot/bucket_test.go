@@ -47,7 +47,9 @@ func testTransfers(t *testing.T, place machine.S3) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(large)
 	var dials atomic.Int32
 	place.Folder, place.Region = "/team/prod/", ""
-	bucket := openBucket(t, place, BucketOptions{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+	bucket := openBucket(t, place, BucketOptions{Dial: func(
+		ctx context.Context, network, address string,
+	) (net.Conn, error) {
 		dials.Add(1)
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}})
@@ -113,7 +115,9 @@ func TestOpenBucketRefuses(t *testing.T) {
 func mockS3(t *testing.T, handler http.HandlerFunc) machine.S3 {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return machine.S3{Endpoint: server.URL, Bucket: "backups", Region: "us-east-1", AccessKey: "AKIAEXAMPLE", SecretKey: "hunter2"}
+	return machine.S3{
+		Endpoint: server.URL, Bucket: "backups", Region: "us-east-1", AccessKey: "AKIAEXAMPLE", SecretKey: "hunter2",
+	}
 }
 
 func TestServerAnswers(t *testing.T) {
@@ -124,7 +128,8 @@ func TestServerAnswers(t *testing.T) {
 				w.WriteHeader(http.StatusNotFound)
 			} else if status := code(r); status != http.StatusOK {
 				w.WriteHeader(status)
-				_, _ = io.WriteString(w, "<Error><Code>No</Code><Message>not with AKIAEXAMPLE and hunter2</Message></Error>")
+				_, _ = io.WriteString(w,
+					"<Error><Code>No</Code><Message>not with AKIAEXAMPLE and hunter2</Message></Error>")
 			}
 		}), BucketOptions{})
 	}
@@ -140,7 +145,8 @@ func TestServerAnswers(t *testing.T) {
 		t.Errorf("losing a race: %v", err)
 	}
 	must(t, put(t, ifConditional(http.StatusNotImplemented), "name", []byte("x")))
-	wantError(t, put(t, ifConditional(http.StatusForbidden), "name", []byte("x")), "403: not with [hidden] and [hidden]")
+	wantError(t, put(t, ifConditional(http.StatusForbidden), "name", []byte("x")),
+		"403: not with [hidden] and [hidden]")
 	writeOnly := answering(func(r *http.Request) int {
 		if r.Method == http.MethodDelete {
 			return http.StatusForbidden
@@ -161,7 +167,8 @@ func TestInstanceRole(t *testing.T) {
 		case !attached.Load():
 			http.NotFound(w, r)
 		case strings.HasSuffix(r.URL.Path, "/etcd-role"):
-			_, _ = fmt.Fprintf(w, `{"Code":"Success","AccessKeyId":"ROLEKEY","SecretAccessKey":"s","Token":"role-token","Expiration":%q}`,
+			_, _ = fmt.Fprintf(w,
+				`{"Code":"Success","AccessKeyId":"ROLEKEY","SecretAccessKey":"s","Token":"role-token","Expiration":%q}`,
 				time.Now().Add(time.Hour).Format(time.RFC3339))
 		default:
 			_, _ = io.WriteString(w, "etcd-role")
@@ -169,7 +176,8 @@ func TestInstanceRole(t *testing.T) {
 	}))
 	defer metadata.Close()
 	place := mockS3(t, func(w http.ResponseWriter, r *http.Request) {
-		if !strings.Contains(r.Header.Get("Authorization"), "ROLEKEY/") || r.Header.Get("X-Amz-Security-Token") != "role-token" {
+		if !strings.Contains(r.Header.Get("Authorization"), "ROLEKEY/") ||
+			r.Header.Get("X-Amz-Security-Token") != "role-token" {
 			w.WriteHeader(http.StatusForbidden)
 		} else if r.Method == http.MethodDelete {
 			w.WriteHeader(http.StatusNoContent)
@@ -178,7 +186,9 @@ func TestInstanceRole(t *testing.T) {
 	place.AccessKey, place.SecretKey = "", ""
 
 	var askedFromHost atomic.Bool
-	fromHost := BucketOptions{RoleEndpoint: metadata.URL, Dial: func(_ context.Context, network, address string) (net.Conn, error) {
+	fromHost := BucketOptions{RoleEndpoint: metadata.URL, Dial: func(
+		_ context.Context, network, address string,
+	) (net.Conn, error) {
 		askedFromHost.CompareAndSwap(false, address == metadata.Listener.Addr().String())
 		return net.Dial(network, address)
 	}}

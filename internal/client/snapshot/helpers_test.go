@@ -64,7 +64,8 @@ func appendWrites(t testing.TB, path string, writes []write) (size int64) {
 			if w.value == "" {
 				revision = append(revision, 't')
 			}
-			value, err := proto.Marshal(&mvccpb.KeyValue{Key: []byte(w.key), Value: []byte(w.value), ModRevision: int64(n + 1)})
+			stored := &mvccpb.KeyValue{Key: []byte(w.key), Value: []byte(w.value), ModRevision: int64(n + 1)}
+			value, err := proto.Marshal(stored)
 			must(t, err)
 			must(t, keys.Put(revision, value))
 		}

@@ -119,7 +119,8 @@ func fitsCA(keys pki.Bundle, configMap []byte) bool {
 	for _, rest := range bytes.Split(text, []byte(begin))[1:] {
 		const end = "-----END CERTIFICATE-----"
 		body, _, _ := bytes.Cut(rest, []byte(end))
-		if block, _ := pem.Decode([]byte(begin + string(body) + end + "\n")); block != nil && keys.Trusts(string(pem.EncodeToMemory(block))) {
+		block, _ := pem.Decode([]byte(begin + string(body) + end + "\n"))
+		if block != nil && keys.Trusts(string(pem.EncodeToMemory(block))) {
 			return true
 		}
 	}

@@ -59,7 +59,11 @@ func newS3Client(place machine.S3, options BucketOptions, transport *http.Transp
 		login = instanceRole(options)
 	}
 	return minio.New(endpoint.Host, &minio.Options{
-		Creds: login, Secure: endpoint.Scheme == "https", Region: place.Region, Transport: transport, MaxRetries: s3Attempts,
+		Creds:      login,
+		Secure:     endpoint.Scheme == "https",
+		Region:     place.Region,
+		Transport:  transport,
+		MaxRetries: s3Attempts,
 	})
 }
 
@@ -69,7 +73,8 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 		endpoint = "https://" + endpoint
 	}
 	u, err := url.Parse(endpoint)
-	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || strings.Trim(u.Path, "/") != "" || (u.Scheme != "https" && u.Scheme != "http") {
+	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" ||
+		strings.Trim(u.Path, "/") != "" || (u.Scheme != "https" && u.Scheme != "http") {
 		return nil, errors.New("the S3 endpoint must be host or host:port, optionally after https:// or http://")
 	}
 	return u, nil
@@ -128,7 +133,10 @@ func proxyIn(env []string) func(*http.Request) (*url.URL, error) {
 		name, value, _ := strings.Cut(entry, "=")
 		values[strings.ToUpper(name)] = value
 	}
-	choose := (&httpproxy.Config{HTTPProxy: values["HTTP_PROXY"], HTTPSProxy: values["HTTPS_PROXY"], NoProxy: values["NO_PROXY"]}).ProxyFunc()
+	proxies := httpproxy.Config{
+		HTTPProxy: values["HTTP_PROXY"], HTTPSProxy: values["HTTPS_PROXY"], NoProxy: values["NO_PROXY"],
+	}
+	choose := proxies.ProxyFunc()
 	return func(r *http.Request) (*url.URL, error) { return choose(r.URL) }
 }
 

@@ -27,15 +27,23 @@ func startS3(t testing.TB) machine.S3 {
 		Endpoint: etcdtest.FreeAddress(t), Bucket: "backups", Region: "eu-west-1",
 		AccessKey: "the-access-key", SecretKey: "the-secret-key", CustomCA: string(readFile(t, keys.CertFile)),
 	}
-	identities := fmt.Sprintf(`{"identities":[{"name":"rke","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin"]}]}`, place.AccessKey, place.SecretKey)
+	identities := fmt.Sprintf(`{"identities":[{"name":"rke",`+
+		`"credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin"]}]}`,
+		place.AccessKey, place.SecretKey)
 	port := func(address string) string { return strings.TrimPrefix(address, "127.0.0.1:") }
 	args := []string{
-		"-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
-		"-master.volumeSizeLimitMB=512", "-volume.max=30", "-s3", "-s3.port=" + port(place.Endpoint), "-s3.port.iceberg=0",
-		"-s3.cert.file=" + keys.CertFile, "-s3.key.file=" + keys.KeyFile, "-s3.config=" + writeFile(t, []byte(identities)),
+		"-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+		"-master.telemetry=false", "-master.peers=none",
+		"-master.volumeSizeLimitMB=512", "-volume.max=30",
+		"-s3", "-s3.port=" + port(place.Endpoint), "-s3.port.iceberg=0",
+		"-s3.cert.file=" + keys.CertFile, "-s3.key.file=" + keys.KeyFile,
+		"-s3.config=" + writeFile(t, []byte(identities)),
 		"-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
 	}
-	for _, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
+	for _, flag := range []string{
+		"master.port", "master.port.grpc", "volume.port", "volume.port.grpc",
+		"filer.port", "filer.port.grpc", "s3.port.grpc",
+	} {
 		number := port(etcdtest.FreeAddress(t))
 		args = append(args, "-"+flag+"="+number)
 		t.Cleanup(func() { // it also makes a socket for some ports, and cannot be told where

@@ -36,7 +36,8 @@ func TestUnpackTakesEveryForm(t *testing.T) {
 	must(t, Save(t.Context(), streamOf(withChecksum(db)), "a b;$(c)", state, &saved))
 	layout, err := zip.NewReader(bytes.NewReader(saved.Bytes()), int64(saved.Len()))
 	must(t, err)
-	if got := layout.File[0].Name + " " + layout.File[1].Name; got != "/backup/a b;$(c) /etc/kubernetes/a b;$(c).rkestate" {
+	got := layout.File[0].Name + " " + layout.File[1].Name
+	if got != "/backup/a b;$(c) /etc/kubernetes/a b;$(c).rkestate" {
 		t.Errorf("entries: %s", got)
 	}
 	for name, form := range map[string]struct{ file, db, state []byte }{
@@ -47,8 +48,9 @@ func TestUnpackTakesEveryForm(t *testing.T) {
 	} {
 		path := writeFile(t, form.file)
 		s := unpacked(t, path)
-		if !bytes.Equal(readFile(t, s.DB), form.db) || !bytes.Equal(s.State, form.state) || s.Size != int64(len(form.db)) ||
-			s.Revision != 3001 || s.HasChecksum != (len(form.db) > len(db)) || s.Digest != fmt.Sprintf("%x", sha256.Sum256(db)) {
+		if !bytes.Equal(readFile(t, s.DB), form.db) || !bytes.Equal(s.State, form.state) ||
+			s.Size != int64(len(form.db)) || s.Revision != 3001 ||
+			s.HasChecksum != (len(form.db) > len(db)) || s.Digest != fmt.Sprintf("%x", sha256.Sum256(db)) {
 			t.Errorf("%s: %+v", name, s)
 		}
 		visits := 0
@@ -66,7 +68,8 @@ func claiming(t *testing.T, content []byte, size uint64, names ...string) []byte
 	archive := zip.NewWriter(&zipped)
 	for _, name := range names {
 		entry, err := archive.CreateRaw(&zip.FileHeader{
-			Name: name, CRC32: crc32.ChecksumIEEE(content), CompressedSize64: uint64(len(content)), UncompressedSize64: size,
+			Name: name, CRC32: crc32.ChecksumIEEE(content),
+			CompressedSize64: uint64(len(content)), UncompressedSize64: size,
 		})
 		must(t, err)
 		_, err = entry.Write(content)
@@ -105,7 +108,9 @@ func TestUnpackRefuses(t *testing.T) {
 		"impossible size": {claiming(t, good, 1<<30, "/backup/x"), "more than the file could hold"},
 		"understated":     {claiming(t, good, size/2, "/backup/x"), "size that it claims"},
 		"overstated":      {claiming(t, good, size*2, "/backup/x"), "size that it claims"},
-		"huge state":      {claiming(t, good, MaxStateSize+1, "/backup/x", "/etc/kubernetes/x.rkestate"), "the limit is 64 MiB"},
+		"huge state": {
+			claiming(t, good, MaxStateSize+1, "/backup/x", "/etc/kubernetes/x.rkestate"), "the limit is 64 MiB",
+		},
 		"two databases":   {claiming(t, good, size, "/backup/x", "/backup/y"), "one database"},
 		"endless entries": {claiming(t, nil, 0, slices.Repeat([]string{"x"}, 40_000)...), "far more files"},
 	} {
@@ -191,7 +196,8 @@ func TestRealEtcdRoundTrip(t *testing.T) {
 		var s *Snapshot
 		etcdtest.Eventually(t, func() error { // a new cluster takes a moment to record its version
 			var zipped bytes.Buffer
-			must(t, Save(ctx, func(w io.Writer) (int64, error) { return client.Snapshot(ctx, w) }, "real", nil, &zipped))
+			stream := func(w io.Writer) (int64, error) { return client.Snapshot(ctx, w) }
+			must(t, Save(ctx, stream, "real", nil, &zipped))
 			if s = unpacked(t, writeFile(t, zipped.Bytes())); s.StorageVersion != filepath.Base(t.Name())+".0" {
 				return fmt.Errorf("storage version %q", s.StorageVersion)
 			}
@@ -200,12 +206,14 @@ func TestRealEtcdRoundTrip(t *testing.T) {
 		if s.Revision != deleted.Header.Revision || !s.HasChecksum {
 			t.Errorf("want revision %d: %+v", deleted.Header.Revision, s)
 		}
-		restore := exec.Command(program+"utl", "snapshot", "restore", s.DB, "--data-dir", filepath.Join(t.TempDir(), "restored"))
+		restore := exec.Command(program+"utl", "snapshot", "restore", s.DB,
+			"--data-dir", filepath.Join(t.TempDir(), "restored"))
 		if output, err := restore.CombinedOutput(); err != nil {
 			t.Errorf("etcdutl: %v\n%s", err, output)
 		}
 		member.Stop()
-		if own := unpacked(t, filepath.Join(member.DataDir, "member/snap/db")); own.HasChecksum || own.Revision != s.Revision {
+		own := unpacked(t, filepath.Join(member.DataDir, "member/snap/db"))
+		if own.HasChecksum || own.Revision != s.Revision {
 			t.Errorf("the member's own file: %+v", own)
 		}
 	})
@@ -220,15 +228,20 @@ func TestNames(t *testing.T) {
 	for _, name := range []string{"", "..", "a/b", `a\b`, ".hidden", "a\nb", "\xff", strings.Repeat("x", 201)} {
 		wantError(t, CheckName(name), "snapshot name")
 	}
-	if parsed, ok := scheduledTime(ours, "cluster"); !ok || !parsed.Equal(at) || !strings.HasPrefix(ours, "2027-01-02T03:04:05Z_etcd") {
+	parsed, ok := scheduledTime(ours, "cluster")
+	if !ok || !parsed.Equal(at) || !strings.HasPrefix(ours, "2027-01-02T03:04:05Z_etcd") {
 		t.Errorf("%s: %v, %v", ours, parsed, ok)
 	}
-	for _, name := range []string{ScheduledName(at), ManualName(at), scheduledName(at, "other", "node"), "keep-" + ours} {
+	for _, name := range []string{
+		ScheduledName(at), ManualName(at), scheduledName(at, "other", "node"), "keep-" + ours,
+	} {
 		if IsScheduled(name, "cluster") {
 			t.Errorf("%s could be pruned", name)
 		}
 	}
-	for file, want := range map[string]bool{"a.zip": true, "bare": true, AgentStatusFile: false, "pki.bundle.tar.gz": false, "a.rkestate": false} {
+	for file, want := range map[string]bool{
+		"a.zip": true, "bare": true, AgentStatusFile: false, "pki.bundle.tar.gz": false, "a.rkestate": false,
+	} {
 		if _, got := NameOf(file); got != want {
 			t.Errorf("NameOf(%q) is %v", file, got)
 		}

@@ -15,7 +15,9 @@ import (
 
 func TestKubeletVersion(t *testing.T) {
 	node := func(name, version string) write {
-		raw, err := (&corev1.Node{Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KubeletVersion: version}}}).Marshal()
+		var object corev1.Node
+		object.Status.NodeInfo.KubeletVersion = version
+		raw, err := object.Marshal()
 		must(t, err)
 		stored, err := (&runtime.Unknown{Raw: raw}).Marshal()
 		must(t, err)
@@ -54,7 +56,8 @@ func TestTheDatabaseOfARestoredClusterIsSound(t *testing.T) {
 		}
 		db, data := filepath.Join(dir, "db"), filepath.Join(dir, "data")
 		appendWrites(t, db, []write{{"/registry/a", "1"}})
-		restore := exec.Command(etcdutl, "snapshot", "restore", db, "--data-dir", data, "--skip-hash-check", "--bump-revision=1000", "--mark-compacted")
+		restore := exec.Command(etcdutl, "snapshot", "restore", db, "--data-dir", data,
+			"--skip-hash-check", "--bump-revision=1000", "--mark-compacted")
 		if out, err := restore.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}

@@ -55,12 +55,16 @@ func TestUnreadableIsNotMissing(t *testing.T) {
 		"truncated": {write(`{"formatVersion": 1, "rec`), "rke util get-state-file"},
 		"newer":     {write(`{"formatVersion": 99}`), "use that rke or a later one"},
 		"directory": {func(path string) error { return os.Mkdir(path, 0o700) }, "Nothing was changed"},
-		"huge":      {func(path string) error { return errors.Join(write("")(path), os.Truncate(path, MaxSize+1)) }, "larger than 64 MiB"},
+		"huge": {
+			func(path string) error { return errors.Join(write("")(path), os.Truncate(path, MaxSize+1)) },
+			"larger than 64 MiB",
+		},
 	} {
 		path := statePath(t)
 		must(t, c.create(path))
 		_, _, err := Load(path)
-		if unreadable, ok := errors.AsType[*UnreadableError](err); !ok || unreadable.Path != path || !strings.Contains(err.Error(), c.says) {
+		unreadable, ok := errors.AsType[*UnreadableError](err)
+		if !ok || unreadable.Path != path || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%s: got %v, want %q", name, err, c.says)
 		}
 	}

@@ -47,7 +47,7 @@ type System struct {
 	MissingModules     []string // needed, and neither loaded, built in nor installed
 	MissingControllers []string // cgroup controllers
 	FreeBytes          int64    // on the file system of Docker's root
-	OrphanPods         bool     // pods of ours run, but the store in Survey.RuntimeRoot or the pod network's settings are gone
+	OrphanPods         bool     // our pods run, but Survey.RuntimeRoot's store or the CNI settings are gone
 }
 
 // Port is a TCP or UDP port.

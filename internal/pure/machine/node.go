@@ -40,7 +40,8 @@ type Node struct {
 // Matches reports whether the node has all of want, and nothing that rke set and want has dropped.
 func (n Node) Matches(want NodeMeta) bool {
 	next := n.With(want)
-	return maps.Equal(n.Labels, next.Labels) && maps.Equal(n.Annotations, next.Annotations) && slices.Equal(n.Taints, next.Taints)
+	return maps.Equal(n.Labels, next.Labels) && maps.Equal(n.Annotations, next.Annotations) &&
+		slices.Equal(n.Taints, next.Taints)
 }
 
 // With returns m brought in line with want. Labels and taints that others set are kept.
@@ -104,7 +105,11 @@ func (m NodeMeta) setOwned(annotation string, ids, always []string) {
 }
 
 func roleLabels() []string {
-	return []string{"node-role.kubernetes.io/controlplane", "node-role.kubernetes.io/etcd", "node-role.kubernetes.io/worker"}
+	return []string{
+		"node-role.kubernetes.io/controlplane",
+		"node-role.kubernetes.io/etcd",
+		"node-role.kubernetes.io/worker",
+	}
 }
 
 func roleTaints() []string {

@@ -9,7 +9,10 @@ func TestNodeLosesOnlyWhatRKESet(t *testing.T) {
 	const worker = "node-role.kubernetes.io/worker"
 	byHand := Taint{Key: "gpu", Effect: "NoExecute"}
 	node := Node{NodeMeta: NodeMeta{Labels: map[string]string{"hand": "1", worker: "true"}, Taints: []Taint{byHand}}}
-	first := NodeMeta{Labels: map[string]string{"zone": "a", worker: "true"}, Taints: []Taint{{Key: "gpu", Value: "1", Effect: "NoSchedule"}}}
+	first := NodeMeta{
+		Labels: map[string]string{"zone": "a", worker: "true"},
+		Taints: []Taint{{Key: "gpu", Value: "1", Effect: "NoSchedule"}},
+	}
 	if node.Matches(first) {
 		t.Fatal("a node without the wanted label matches")
 	}
@@ -18,7 +21,8 @@ func TestNodeLosesOnlyWhatRKESet(t *testing.T) {
 		t.Fatalf("after a sync: %+v", node)
 	}
 	got := node.With(NodeMeta{})
-	if len(got.Labels) != 1 || got.Labels["hand"] != "1" || !slices.Equal(got.Taints, []Taint{byHand}) || len(got.Annotations) != 0 {
+	if len(got.Labels) != 1 || got.Labels["hand"] != "1" || !slices.Equal(got.Taints, []Taint{byHand}) ||
+		len(got.Annotations) != 0 {
 		t.Errorf("after dropping everything: %+v", got)
 	}
 }

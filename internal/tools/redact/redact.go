@@ -48,8 +48,12 @@ func New(secrets []string) Filter {
 			continue
 		}
 		quoted, _ := json.Marshal(secret) // a string always can be
-		forms = append(forms, secret, string(quoted[1:len(quoted)-1]), strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(secret),
-			strings.ReplaceAll(secret, "'", "''"), url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret)))
+		forms = append(forms, secret,
+			string(quoted[1:len(quoted)-1]),
+			strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(secret),
+			strings.ReplaceAll(secret, "'", "''"),
+			url.QueryEscape(secret),
+			base64.StdEncoding.EncodeToString([]byte(secret)))
 	}
 	// Longest first, or a secret that begins with another would keep its end.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
@@ -106,7 +110,8 @@ func (f Filter) walk(value any, parent string) any {
 		}
 	case map[string]any:
 		for key, item := range v {
-			if v[key] = f.walk(item, strings.ToLower(key)); key == "value" && (parent == "env" || parent == "httpheaders") {
+			v[key] = f.walk(item, strings.ToLower(key))
+			if key == "value" && (parent == "env" || parent == "httpheaders") {
 				v[key] = Mark
 			}
 		}

@@ -17,8 +17,10 @@ func TestText(t *testing.T) {
 		"jwt eyJhbGciOiJSUzI1.eyJpc3MiOiJya2U.c2ln end":                           "jwt * end",
 		"HTTPS_PROXY=http://me:p@ss@proxy:3128/x":                                 "HTTPS_PROXY=http://*@proxy:3128/x",
 		"GET /a?X-Amz-Signature=abc&b=c":                                          "GET /a?X-Amz-Signature=*&b=c",
-		`--oidc-client-secret=abc {"password":"abc"} token: abc`:                  `--oidc-client-secret=* {"password":"*"} token: *`,
-		"--tls-private-key-file=/ssl/a.pem --token-auth-file=/t":                  "--tls-private-key-file=/ssl/a.pem --token-auth-file=/t",
+		`--oidc-client-secret=abc`:                                                `--oidc-client-secret=*`,
+		`{"password":"abc"} token: abc`:                                           `{"password":"*"} token: *`,
+		"--tls-private-key-file=/ssl/a.pem":                                       "--tls-private-key-file=/ssl/a.pem",
+		"--token-auth-file=/t":                                                    "--token-auth-file=/t",
 	} {
 		if got := strings.ReplaceAll(filter.Text(text), Mark, "*"); got != want {
 			t.Errorf("%q gives %q, want %q", text, got, want)
@@ -45,7 +47,8 @@ func TestJSON(t *testing.T) {
 		"pod": object{"env": []object{{"name": "B", "value": "three"}}, "automountServiceAccountToken": false},
 	})
 	got := strings.Join(strings.Fields(strings.ReplaceAll(string(data), Mark, "*")), "")
-	const want = `{"Env":["A=*"],"args":["--password","*","kept"],"pod":{"automountServiceAccountToken":false,"env":[{"name":"B","value":"*"}]}}`
+	const want = `{"Env":["A=*"],"args":["--password","*","kept"],` +
+		`"pod":{"automountServiceAccountToken":false,"env":[{"name":"B","value":"*"}]}}`
 	if err != nil || got != want {
 		t.Errorf("got %s (%v), want %s", got, err, want)
 	}

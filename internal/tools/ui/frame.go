@@ -62,8 +62,9 @@ func (t *Task) line(width, hostWidth int, now time.Time) string {
 	if t.total > 0 {
 		right = fmt.Sprintf(" %s %4d MiB", bar(t.done, t.total), (t.total+1<<19)>>20) + right
 	}
-	what, _, _ := strings.Cut(t.what, ": ")                                // the reason would crowd out what is being done
-	for _, form := range []string{" on host [%s]", " on [%s]", " on %s"} { // the host has its own column
+	// The reason would crowd out what is being done, and the host has its own column.
+	what, _, _ := strings.Cut(t.what, ": ")
+	for _, form := range []string{" on host [%s]", " on [%s]", " on %s"} {
 		what = strings.TrimSuffix(what, fmt.Sprintf(form, t.host))
 	}
 	return left + fit("["+t.phase.name+"] "+what, width-runewidth.StringWidth(left+right)) + right

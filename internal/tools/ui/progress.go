@@ -34,7 +34,8 @@ type Task struct {
 func NewProgress(out *os.File, log *logrus.Logger) *Progress {
 	p := &Progress{log: log, logOut: log.Out, board: newBoard(time.Now)}
 	_, text := log.Formatter.(*logrus.TextFormatter)
-	if text && log.GetLevel() == logrus.InfoLevel && isTerminal(out) && isTerminal(log.Out) && os.Getenv("TERM") != "dumb" {
+	onTerminal := isTerminal(out) && isTerminal(log.Out) && os.Getenv("TERM") != "dumb"
+	if text && log.GetLevel() == logrus.InfoLevel && onTerminal {
 		p.screen = &screen{out: out, board: p.board}
 		log.SetOutput(p.screen)
 	}

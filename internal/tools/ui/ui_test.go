@@ -52,7 +52,10 @@ func TestTable(t *testing.T) {
 func TestFrameFitsAnyTerminal(t *testing.T) {
 	b := newBoard(time.Now)
 	for i := range 1000 {
-		task := &Task{host: fmt.Sprintf("worker-%d.eu-west-1.compute.internal", i), what: "Pulling\n日本語 " + strings.Repeat("x", i*9)}
+		task := &Task{
+			host: fmt.Sprintf("worker-%d.eu-west-1.compute.internal", i),
+			what: "Pulling\n日本語 " + strings.Repeat("x", i*9),
+		}
 		b.begin(task, "images")
 		b.advance(task, 5<<20, int64(i%2)<<30)
 	}

@@ -89,7 +89,8 @@ func Found(t testing.TB, program string, flags ...string) *Member {
 	m := NewMember(t, program, "founder", NewKeys(t))
 	m.Start(t, append(flags, "--initial-cluster=founder="+m.PeerURL)...)
 	Eventually(t, func() error {
-		conn, err := tls.DialWithDialer(&net.Dialer{Timeout: 5 * time.Second}, "tcp", m.ClientURL[len("https://"):], m.Keys.TLS)
+		dialer := &net.Dialer{Timeout: 5 * time.Second}
+		conn, err := tls.DialWithDialer(dialer, "tcp", m.ClientURL[len("https://"):], m.Keys.TLS)
 		if err != nil {
 			return err
 		}
@@ -122,7 +123,8 @@ func (m *Member) Stop() {
 // Client returns etcd's own client, to put data in.
 func (m *Member) Client(t testing.TB) *clientv3.Client {
 	t.Helper()
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{m.ClientURL}, TLS: m.Keys.TLS, Logger: zap.NewNop()})
+	config := clientv3.Config{Endpoints: []string{m.ClientURL}, TLS: m.Keys.TLS, Logger: zap.NewNop()}
+	client, err := clientv3.New(config)
 	check(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
