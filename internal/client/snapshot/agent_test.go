@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"rke/internal/client/etcd/etcdtest"
 	"rke/internal/pure/config"
@@ -41,7 +42,7 @@ func stateFile(t *testing.T, serial uint64) []byte {
 func clusterCA(t *testing.T) write {
 	keys, err := clusterKeys()
 	must(t, err)
-	return write{"/registry/configmaps/kube-system/kube-root-ca.crt", keys.Kube.Trust()}
+	return rootCA(t, runtime.ContentTypeProtobuf, keys.Kube.Trust())
 }
 
 func schedule(t *testing.T, every, keep time.Duration) machine.Schedule {

@@ -11,13 +11,15 @@ import (
 	"runtime/debug"
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // BenchmarkGiB shows that each stage streams: see peak-RSS-MiB. Run it with -benchtime=1x.
 func BenchmarkGiB(b *testing.B) {
 	dir, keys := b.TempDir(), newKeys(b)
 	db, zipped := filepath.Join(dir, "db"), filepath.Join(dir, "snapshot.zip")
-	size := appendWrites(b, db, []write{{"/registry/configmaps/kube-system/kube-root-ca.crt", keys.Kube.Trust()}})
+	size := appendWrites(b, db, []write{rootCA(b, runtime.ContentTypeProtobuf, keys.Kube.Trust())})
 	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, 300)
 	for n := 0; size < 1<<30; {
 		batch := make([]write, 5000)

@@ -13,6 +13,9 @@ import (
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 func must(t testing.TB, err error) {
@@ -45,6 +48,16 @@ func readFile(t testing.TB, path string) []byte {
 
 // write is a put, or a deletion if it has no value.
 type write struct{ key, value string }
+
+// rootCA is the write by which a cluster publishes its CA, in one of the API server's storage formats.
+func rootCA(t testing.TB, mediaType, trustPEM string) write {
+	t.Helper()
+	format, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
+	encoder := scheme.Codecs.EncoderForVersion(format.Serializer, corev1.SchemeGroupVersion)
+	stored, err := runtime.Encode(encoder, &corev1.ConfigMap{Data: map[string]string{"ca.crt": trustPEM}})
+	must(t, err)
+	return write{"/registry/configmaps/kube-system/kube-root-ca.crt", string(stored)}
+}
 
 // appendWrites files writes in a database as etcd does. The first ever gets revision 2.
 func appendWrites(t testing.TB, path string, writes []write) (size int64) {
