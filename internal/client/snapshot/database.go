@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
-	"go.etcd.io/etcd/api/v3/mvccpb"
-	"google.golang.org/protobuf/proto"
+
+	"rke/internal/client/etcd"
 )
 
 const (
@@ -140,8 +140,7 @@ func parseRecord(k, v []byte) (r keyValue, ok bool) {
 	if len(v) == 0 { // what a restore files under the revision that it bumps to
 		return r, true
 	}
-	var stored mvccpb.KeyValue
-	err := proto.Unmarshal(v, &stored)
-	r.key, r.value = stored.Key, stored.Value
+	var err error
+	r.key, r.value, err = etcd.ParseKeyValue(v)
 	return r, err == nil && len(r.key) > 0
 }
