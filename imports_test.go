@@ -1,11 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"maps"
+	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,9 +17,26 @@ import (
 )
 
 // deciding are the packages that work on plain values.
-var deciding = []string{
-	"internal/pure/config", "internal/pure/encryption", "internal/pure/machine", "internal/plan", "internal/pure/preflight", "internal/pure/record",
-	"pki", "services", "templates",
+var deciding = []string{"internal/pure", "internal/plan", "internal/run", "pki", "services", "templates"}
+
+// rooms has, for each part of the shell, the other rooms that it may import.
+var rooms = map[string][]string{
+	"internal/plan":    {},
+	"internal/run":     {"internal/plan"},
+	"internal/fleet":   {"internal/plan"},
+	"internal/observe": {"internal/plan", "internal/fleet"},
+	"internal/rke1":    {"internal/plan", "internal/fleet"},
+	"internal/apply":   {"internal/plan", "internal/fleet", "internal/observe"},
+	"internal/backup":  {"internal/plan", "internal/fleet", "internal/observe", "internal/rke1"},
+	"internal/report":  {"internal/plan", "internal/fleet", "internal/observe", "internal/rke1", "internal/backup"},
+}
+
+// aboveRooms are the only other packages that may import one. The checks of preflight read the planner's world.
+var aboveRooms = map[string][]string{
+	"cluster":                 slices.Collect(maps.Keys(rooms)),
+	"cmd":                     {"internal/plan", "internal/fleet", "internal/backup", "internal/report"},
+	"internal/pure/preflight": {"internal/plan"},
+	"internal/tools/plantest": {"internal/plan", "internal/run"},
 }
 
 // acting are the libraries through which a program reaches outside itself.
@@ -40,12 +61,16 @@ var keptIn = map[string][]string{
 
 func TestImportDirections(t *testing.T) {
 	for file, imports := range productImports(t) {
-		decides := slices.Contains(deciding, path.Dir(file))
+		decides := within(file, deciding...)
 		for _, imported := range imports {
 			own, isOwn := strings.CutPrefix(imported, "rke/")
-			acts := isOwn && !slices.Contains(deciding, own) || within(imported, acting...)
+			acts := isOwn && !within(own, deciding...) || within(imported, acting...)
 			if decides && acts && (imported != "os" || !slices.Contains(readsInput, file)) {
 				t.Errorf("%s must do no I/O, but imports %s", file, imported)
+			}
+			dir := path.Dir(file)
+			if _, isRoom := rooms[own]; isRoom && !slices.Contains(slices.Concat(rooms[dir], aboveRooms[dir]), own) {
+				t.Errorf("%s may not import %s", file, imported)
 			}
 			for library, places := range keptIn {
 				if within(imported, library) && !within(file, places...) {
@@ -53,6 +78,23 @@ func TestImportDirections(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestOnlyTheLoopAsksThePlanner(t *testing.T) {
+	callsNext := regexp.MustCompile(`(?m)^\t.*[^.\w]Next\(`)
+	var callers []string
+	for file := range productImports(t) {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if bytes.Contains(source, []byte("plan.Next")) || within(file, "internal/plan") && callsNext.Match(source) {
+			callers = append(callers, file)
+		}
+	}
+	if !slices.Equal(callers, []string{"internal/run/loop.go"}) {
+		t.Errorf("plan.Next is called by %q", callers)
 	}
 }
 

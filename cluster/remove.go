@@ -2,134 +2,58 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"slices"
-	"strings"
 
 	"rke/internal/plan"
-	"rke/internal/pure/config"
+	"rke/internal/report"
 )
 
-// RemoveOptions are what `remove` is asked besides cluster.yml.
-type RemoveOptions struct {
-	CleanHosts   map[string]bool
-	SkipSnapshot bool
-	// Ask, if set, is put the question before anything is changed.
-	Ask func(ctx context.Context, question string) (bool, error)
-}
-
-// Remove takes the cluster off its hosts, and reports whether the operator let it. The state file
-// goes last, and only if every host is clean, so that a rerun can finish. Observe comes first.
-func (s *Session) Remove(ctx context.Context, o RemoveOptions) (bool, error) {
-	w := s.world
-	w.Request.CleanHosts = o.CleanHosts
-	if c, found := w.StateToRemoveBy(); found && !w.Record.Exists() {
-		if err := s.goBy(ctx, c); err != nil {
+// Remove takes the cluster off its hosts, and reports whether the operator let it. ask may be nil.
+func (c *Observed) Remove(ctx context.Context, r plan.Request, ask Question) (bool, error) {
+	agreed, err := c.removal(ctx, r)
+	if err != nil {
+		return false, err
+	}
+	c.warn("[remove] ", c.world.RemovalWarnings(agreed))
+	if ask != nil {
+		if yes, err := ask(ctx, c.world.RemovalQuestion(agreed)); !yes {
 			return false, err
 		}
 	}
-	agreed, err := w.Removal()
-	if err != nil {
+	if err := c.lock(ctx, c.reload); err != nil {
 		return false, err
 	}
-	for _, warning := range w.StrandedWarnings() {
-		s.Log.Warn("[remove] " + warning + ". Removing the cluster deletes it")
+	// If the gate refuses now, the run says so.
+	now, _ := c.world.Removal()
+	if slices.ContainsFunc(now.Erase, func(h *plan.Host) bool { return !slices.Contains(agreed.Erase, h) }) {
+		return false, errOvertaken
 	}
-	if o.Ask != nil {
-		if yes, err := o.Ask(ctx, s.removalQuestion(agreed)); !yes {
-			return false, err
-		}
+	err = c.run(ctx, nil)
+	if lost := c.fleet.CheckLease(); err != nil && lost != nil {
+		err = plan.Problems{lost.Error(), "The state file is kept. Run `rke remove` again to finish"}
 	}
-	if err := s.Lock(ctx, false); err != nil {
-		return false, err
-	}
-	removal, err := w.Removal()
+	return true, err
+}
+
+// PlanRemove is the dry run of Remove.
+func (c *Observed) PlanRemove(ctx context.Context, r plan.Request) (*report.Plan, error) {
+	removal, err := c.removal(ctx, r)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	if slices.ContainsFunc(removal.Erase, func(h *plan.Host) bool { return !slices.Contains(agreed.Erase, h) }) {
-		return false, errors.New("another run has just changed the cluster. Nothing was changed by this one; run it again")
-	}
-	return true, s.erase(ctx, removal, o)
+	p := report.NewPlan("remove")
+	p.Warnings = c.world.RemovalWarnings(removal)
+	return p, p.EndWith(c.predict(ctx, p, false, nil))
 }
 
-func (s *Session) removalQuestion(r plan.Removal) string {
-	name := s.world.Config.ClusterName
-	if recorded := s.world.Record.Config; recorded != nil {
-		name = recorded.ClusterName
+func (c *Observed) removal(ctx context.Context, r plan.Request) (plan.Removal, error) {
+	r.Goal = plan.GoalRemove
+	err := c.request(r)
+	if found, fits := c.world.StateToRemoveBy(); err == nil && fits && !c.world.Record.Exists() {
+		err = c.useHostsState(ctx, found)
 	}
-	if len(r.Erase) == 0 {
-		return fmt.Sprintf("No host within reach holds cluster %q.\nAre you sure you want to remove Kubernetes cluster", name)
-	}
-	return fmt.Sprintf("This erases cluster %q, with its pods, keys and etcd data, from %s.\n"+
-		"Are you sure you want to remove Kubernetes cluster", name, hostList(r.Erase))
-}
-
-func hostList(hosts []*plan.Host) string {
-	labels := make([]string, len(hosts))
-	for i, h := range hosts {
-		labels[i] = h.Label()
-	}
-	return strings.Join(labels, ", ")
-}
-
-func (s *Session) erase(ctx context.Context, r plan.Removal, o RemoveOptions) error {
-	ctx, cancel := s.whileLocked(ctx) // cleaning spares the lock's container
-	defer cancel()
-	if !o.SkipSnapshot {
-		if err := s.saveLastSnapshot(ctx, "remove"); err != nil {
-			return Problems{err.Error(), "Nothing was removed. To do without this snapshot, add --skip-snapshot"}
-		}
-	}
-	// The hosts' copies are about to go, and a rerun needs one.
-	if s.refreshed {
-		if err := s.writeState(s.world.StateFile); err != nil {
-			return err
-		}
-	}
-	var problems Problems
-	for _, h := range r.Forgotten {
-		s.Log.Warnf("[remove] %s left the cluster earlier and still cannot be reached; its keys and data stay on it", h.Label())
-	}
-	for _, h := range r.Unreachable {
-		problems = append(problems, fmt.Sprintf("%s was not cleaned: %s", h.Label(), h.Unreachable))
-	}
-	for _, err := range each(s.Concurrency, r.Erase, func(h *plan.Host) error { return s.clean(ctx, h) }) {
-		if err != nil {
-			problems = append(problems, err.Error())
-		}
-	}
-	if err := s.lock.check(); err != nil {
-		problems = append(problems, err.Error())
-	}
-	if len(problems) > 0 {
-		return append(problems, "The state file is kept. Run `rke remove` again to finish")
-	}
-	for _, path := range []string{s.Paths.Kubeconfig, s.Paths.State} {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
-}
-
-func sameAddress(h *plan.Host) func(config.Node) bool {
-	return func(n config.Node) bool { return n.Address == h.Node.Address }
-}
-
-func (s *Session) clean(ctx context.Context, h *plan.Host) error {
-	task := s.Progress.Begin("remove", h.Name(), "Clean "+h.Name())
-	cleanup := s.cleanup(h)
-	cleanup.DeleteStranded = true
-	err := within(stepTimeout, func(ctx context.Context) error {
-		return s.fleet.get(h.Node.Address).Clean(ctx, cleanup)
-	})(ctx)
-	task.End(err)
 	if err != nil {
-		return fmt.Errorf("%s was not cleaned: %w", h.Label(), err)
+		return plan.Removal{}, err
 	}
-	return nil
+	return c.world.Removal()
 }

@@ -1,122 +1,99 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"rke/internal/client/state"
+	"rke/internal/apply"
 	"rke/internal/plan"
-	"rke/internal/pure/config"
+	"rke/internal/pure/preflight"
+	"rke/internal/report"
 	"rke/pki"
 )
 
 // UpOptions are what `up` is asked besides cluster.yml.
 type UpOptions struct {
 	plan.Request
-	Preflight   PreflightOptions
+	Preflight   preflight.Options
 	StepThrough bool
-	// Ask, if set, puts a yes-or-no question to the operator.
-	Ask func(ctx context.Context, question string) (bool, error)
+	Ask         Question // may be nil
 }
 
-// Up makes the cluster match cluster.yml. Observe comes first.
-func (s *Session) Up(ctx context.Context, o UpOptions) error {
-	if err := s.request(o.Request); err != nil {
+// Up makes the cluster match cluster.yml.
+func (c *Observed) Up(ctx context.Context, o UpOptions) error {
+	if err := cmp.Or(c.request(o.Request), c.world.Ownership()); err != nil {
 		return err
 	}
-	if err := s.world.Ownership(); err != nil {
-		return err
-	}
-	err := s.eachVersion(ctx, o.StepThrough, func() error {
-		if err := s.loadAddons(ctx); err != nil {
-			return err
-		}
-		if s.lock != nil {
-			s.observeServices(ctx, true)
-		}
-		if s.missesNewHost() {
-			return s.Preflight(ctx, o.Preflight)
-		}
-		if err := s.agreeToTakeover(ctx, o.Ask); err != nil {
-			return err
-		}
-		for _, warning := range slices.Concat(s.upgradeWarnings(ctx), s.volumeWarnings(ctx)) {
-			s.Log.Warn(warning)
-		}
-		return s.converge(ctx, func(ctx context.Context) error {
-			if err := s.Preflight(ctx, o.Preflight); err != nil {
-				return err
-			}
-			return s.checkBucket(ctx)
-		})
-	})
+	c.observer.CompareAddons()
+	err := c.eachVersion(ctx, o.StepThrough, func() error { return c.upToVersion(ctx, o) })
 	// Also after a failure: the operator will want to look at the cluster.
-	if local := s.writeLocalFiles(); local != nil {
+	if local := c.refreshLocalFiles(); local != nil {
 		return errors.Join(err, local)
 	}
-	for _, notice := range s.Notices() {
-		s.Log.Warn(notice)
-	}
+	c.warn("", report.Notices(c.world))
 	return err
 }
 
-// request sets what is asked of this run. A rotation that is under way is resumed, not begun anew.
-func (s *Session) request(r plan.Request) error {
-	w := s.world
-	r.AgentVersions = w.Request.AgentVersions
-	if r.Rotation != nil && r.Rotation.CA && w.Record.Keys.Stage() != pki.Stable {
-		s.Log.Info("[certificates] Resuming the CA rotation that is under way")
-	}
-	if r.RotateKey && w.Record.Encryption.Changing() {
-		s.Log.Info("[controlplane] Resuming the change of secrets encryption that is under way")
-		r.RotateKey = false
-	}
-	if err := w.CanRotateKey(); r.RotateKey && err != nil {
+func (c *Observed) upToVersion(ctx context.Context, o UpOptions) error {
+	if _, err := c.observer.Addons(ctx); err != nil {
 		return err
 	}
-	if r.CustomKeys != nil && !w.Record.Exists() {
-		s.addons = nil
+	if c.HasLock() {
+		c.observer.Services(ctx, true)
 	}
-	w.Request = r
-	return nil
+	if c.Reports.MissesNewHost() {
+		return c.Reports.Preflight(ctx, o.Preflight)
+	}
+	if err := c.agreeToTakeover(ctx, o.Ask); err != nil {
+		return err
+	}
+	c.warn("", c.Reports.Warnings(ctx))
+	// A later step of --step-through has the lock already.
+	if !c.HasLock() || !c.world.UpgradeAhead() {
+		if err := c.run(ctx, nil); !errors.Is(err, apply.ErrNeedsLock) {
+			return err
+		}
+	}
+	if err := c.lock(ctx, c.reload); err != nil {
+		return err
+	}
+	// Under the lock, or two runs would fight over the ports that it tests.
+	if err := c.Reports.Preflight(ctx, o.Preflight); err != nil {
+		return err
+	}
+	if err := c.Backups.CheckBucket(ctx); err != nil {
+		return err
+	}
+	return c.run(ctx, nil)
 }
 
 // eachVersion calls do once, or with --step-through once for each minor on the way.
-func (s *Session) eachVersion(ctx context.Context, stepThrough bool, do func() error) error {
-	w := s.world
-	wanted := w.Config.Version()
-	running, exists := w.RunningVersion()
-	if !stepThrough || !exists || wanted.Minor <= running.Minor {
+func (c *Observed) eachVersion(ctx context.Context, stepThrough bool, do func() error) error {
+	if !stepThrough {
 		return do()
 	}
-	recorded, err := config.ParseVersion(w.Record.Pinned.KubernetesVersion)
+	path, err := c.world.VersionPath()
 	if err != nil {
 		return err
-	}
-	path := config.UpgradePath(recorded, wanted)
-	if !w.Reached(recorded) {
-		path = append([]config.Version{recorded}, path...)
+	} else if len(path) == 0 {
+		return do()
 	}
 	// A step that would be refused is found before the first one is taken.
-	if err := w.KubeletSkew(); err != nil {
-		return err
-	}
 	for _, v := range path {
-		s.heldVersion = v.String()
-		err := s.resolve()
-		if err == nil {
-			err = s.loadAddons(ctx)
+		c.heldVersion = v.String()
+		if err = c.resolve(); err == nil {
+			_, err = c.observer.Addons(ctx)
 		}
 		if err != nil {
 			return fmt.Errorf("at %s: %w", v, err)
 		}
 	}
 	for _, v := range path {
-		s.Log.Infof("[reconcile] Bringing the cluster to %s", v)
-		s.heldVersion = v.String()
-		if err := s.resolve(); err != nil {
+		c.Log.Infof("[reconcile] Bringing the cluster to %s", v)
+		c.heldVersion = v.String()
+		if err := c.resolve(); err != nil {
 			return err
 		}
 		if err := do(); err != nil {
@@ -126,47 +103,49 @@ func (s *Session) eachVersion(ctx context.Context, stepThrough bool, do func() e
 	return nil
 }
 
-// Init makes the state file of a new cluster and contacts no host.
-func (s *Session) Init(request plan.Request) error {
-	if s.world.Record.Exists() {
-		s.Log.Infof("Successfully Deployed state file at [%s]", s.Paths.State)
+// agreeToTakeover shows the consequences, and goes on only with --adopt or the operator's yes.
+func (c *Observed) agreeToTakeover(ctx context.Context, ask Question) error {
+	w := c.world
+	if !w.TakesOver() {
 		return nil
 	}
-	lock, err := state.TryLock(s.Paths.State, holder())
+	// Nobody is asked to agree to what would then be refused.
+	asIfAgreed := *w
+	asIfAgreed.Request.Adopt = true
+	if refusal := asIfAgreed.Refused(); refusal != nil {
+		return refusal
+	}
+	takeover, err := c.rke1.Report(ctx)
 	if err != nil {
 		return err
 	}
-	s.world.Request = request
-	return errors.Join(s.save(plan.NewCluster()), lock.Release())
-}
-
-func (s *Session) writeLocalFiles() error {
-	w := s.world
-	// A state file that was refreshed would let the same mistake pass the gate the next time.
-	if !w.Record.Exists() || w.Record.FromRKE1 || w.Ownership() != nil || s.fleet.lease.check() != nil {
+	c.warn("[takeover] ", takeover.Consequences)
+	switch {
+	case len(takeover.Blockers) > 0:
+		return append(plan.Problems(takeover.Blockers), "Nothing was changed")
+	case !w.Record.FromRKE1 || w.Request.Adopt:
 		return nil
+	case ask != nil:
+		w.Request.Adopt, err = ask(ctx, "RKE1 made this cluster. Take it over?")
 	}
-	if s.refreshed {
-		if err := s.refreshStateFile(); err != nil {
-			return err
-		}
+	if !w.Request.Adopt && ctx.Err() == nil {
+		return plan.ErrNotAdopted
 	}
-	if content, changed := s.kubeconfig(); changed && len(w.APIHosts()) > 0 {
-		return s.writeKubeconfig(content)
-	}
-	return nil
+	return err
 }
 
-func (s *Session) refreshStateFile() error {
-	if s.lock == nil {
-		lock, err := state.TryLock(s.Paths.State, holder())
-		if err != nil {
-			return nil // the run that holds it refreshes the file
-		}
-		defer func() { _ = lock.Release() }()
-		if r, _, err := state.Load(s.Paths.State); err != nil || r.Serial > s.world.Record.Serial {
-			return err
-		}
+// Rotate replaces certificates or the encryption key, and refuses to start a bigger change on the way.
+func (c *Observed) Rotate(ctx context.Context, o UpOptions) error {
+	if err := c.world.CheckRotation(o.Rotation); err != nil {
+		return err
 	}
-	return s.writeState(s.world.StateFile)
+	switch r, keys := o.Rotation, c.world.Record.Keys; {
+	case r == nil || keys.Stage() != pki.Stable:
+	case r.Finish:
+		c.Log.Info("[certificates] No old CA is on record; making sure that no host trusts one")
+	case r.CA:
+		c.warn("", keys.RotationWarnings(c.world.Now))
+	}
+	o.Preflight.SkipPorts = true // no host joins, and no port is new
+	return c.Up(ctx, o)
 }

@@ -29,8 +29,8 @@ func (a *app) supportBundleCommand() *cli.Command {
 			if err != nil {
 				return fmt.Errorf("%w; give another --file", err)
 			}
-			err = a.withSession(c, needs{lenient: true}, func(s *cluster.Session) error {
-				missing, err := s.SupportBundle(c.Context, file, c.StringSlice("node"))
+			err = a.withCluster(c, needs{lenient: true}, func(s *cluster.Observed) error {
+				missing, err := s.Reports.SupportBundle(c.Context, file, c.StringSlice("node"))
 				if len(missing) > 0 {
 					a.log.Warnf("%d item(s) could not be collected; missing.txt in the bundle says why", len(missing))
 				}

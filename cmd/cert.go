@@ -14,6 +14,7 @@ import (
 	"rke/internal/client/state"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
+	"rke/internal/report"
 	"rke/internal/tools/ui"
 	"rke/pki"
 )
@@ -57,8 +58,8 @@ func (a *app) certCommand() *cli.Command {
 
 func (a *app) listCertificates(c *cli.Context) error {
 	out := a.dataOutput()
-	return a.withSession(c, needs{cluster: true, lenient: true}, func(s *cluster.Session) (err error) {
-		list := s.Certificates()
+	return a.withCluster(c, needs{cluster: true, lenient: true}, func(s *cluster.Observed) (err error) {
+		list := report.Certificates(s.World())
 		a.endProgress()
 		if wantsJSON(c) {
 			err = printJSON(out, list)
@@ -66,13 +67,13 @@ func (a *app) listCertificates(c *cli.Context) error {
 			err = printCertificates(out, list, time.Now())
 		}
 		if err == nil && len(list.Problems) > 0 {
-			return cluster.Problems(list.Problems)
+			return plan.Problems(list.Problems)
 		}
 		return err
 	})
 }
 
-func printCertificates(out io.Writer, list cluster.CertificateList, now time.Time) error {
+func printCertificates(out io.Writer, list report.CertificateList, now time.Time) error {
 	var rows [][]string
 	for _, c := range list.Certificates {
 		left := fmt.Sprintf("%dd", c.NotAfter.Sub(now)/(24*time.Hour))
@@ -98,8 +99,8 @@ func (a *app) rotateCertificates(c *cli.Context) error {
 }
 
 func (a *app) rotate(c *cli.Context, request plan.Request) error {
-	return a.withSession(c, needs{cluster: true}, func(s *cluster.Session) error {
-		o, err := upOptions(c, s)
+	return a.withCluster(c, needs{cluster: true}, func(s *cluster.Observed) error {
+		o, err := upOptions(c, s.Cluster)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"rke/cluster"
 	"rke/internal/client/doctor"
+	"rke/internal/report"
 	"rke/internal/tools/ui"
 )
 
@@ -30,16 +31,16 @@ func (a *app) doctorCommand() *cli.Command {
 		),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			o := cluster.DoctorOptions{Resolve: c.StringSlice("resolve"), Nodes: c.StringSlice("node"), MaxNodes: c.Int("max-nodes"), Wait: c.Duration("wait-timeout")}
+			o := report.DoctorOptions{Resolve: c.StringSlice("resolve"), Nodes: c.StringSlice("node"), MaxNodes: c.Int("max-nodes"), Wait: c.Duration("wait-timeout")}
 			if err := o.Check(); err != nil {
 				return err
 			}
-			return a.withSession(c, needs{cluster: true, lenient: true, onlyKeepers: true}, func(s *cluster.Session) error {
-				report, err := s.Doctor(c.Context, o)
+			return a.withCluster(c, needs{cluster: true, lenient: true, skipWorkers: true}, func(s *cluster.Observed) error {
+				findings, err := s.Reports.Doctor(c.Context, o)
 				if err != nil {
 					return err
 				}
-				return a.verdict(c, report, report.Healthy, func() error { return printDiagnosis(out, report) })
+				return a.verdict(c, findings, findings.Healthy, func() error { return printDiagnosis(out, findings) })
 			})
 		},
 	}

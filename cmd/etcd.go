@@ -14,6 +14,7 @@ import (
 	"rke/cluster"
 	"rke/internal/client/snapshot"
 	"rke/internal/pure/config"
+	"rke/internal/report"
 	"rke/internal/tools/ui"
 )
 
@@ -30,21 +31,18 @@ func (a *app) etcdCommand() *cli.Command {
 	}
 }
 
-// withEtcd is withSession for a cluster whose etcd is ours.
-func (a *app) withEtcd(c *cli.Context, do func(*cluster.Session) error) error {
+// withEtcd is withCluster for a cluster whose etcd is ours.
+func (a *app) withEtcd(c *cli.Context, do func(*cluster.Observed) error) error {
 	if err := requireS3Switch(c); err != nil {
 		return err
 	}
-	return a.withSession(c, needs{cluster: true, lenient: true, onlyKeepers: true, noObserve: true}, func(s *cluster.Session) error {
-		if err := observeOwnEtcd(c, s); err != nil {
-			return err
-		}
-		return do(s)
+	return a.withFiles(c, needs{cluster: true, lenient: true, skipWorkers: true}, func(s *cluster.Cluster) error {
+		return observeOwnEtcd(c, s, do)
 	})
 }
 
 // withRescue needs no state file.
-func (a *app) withRescue(c *cli.Context, onlyKeepers bool, do func(*cluster.Rescue) error) error {
+func (a *app) withRescue(c *cli.Context, skipWorkers bool, do func(*cluster.Observed) error) error {
 	if err := requireS3Switch(c); err != nil {
 		return err
 	}
@@ -52,26 +50,23 @@ func (a *app) withRescue(c *cli.Context, onlyKeepers bool, do func(*cluster.Resc
 	if err != nil {
 		return err
 	}
-	o.OnlyKeepers, o.FromOtherCluster = onlyKeepers, c.Bool("from-other-cluster")
-	s, err := cluster.OpenRescue(file, o, c.StringSlice("gone"))
+	o.Scope.SkipWorkers, o.FromOtherCluster = skipWorkers, c.Bool("from-other-cluster")
+	s, err := cluster.OpenForRescue(file, o, c.StringSlice("gone"))
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	if err := observeOwnEtcd(c, s.Session); err != nil {
-		return err
-	}
-	return do(s)
+	return observeOwnEtcd(c, s, do)
 }
 
-func observeOwnEtcd(c *cli.Context, s *cluster.Session) error {
+func observeOwnEtcd(c *cli.Context, s *cluster.Cluster, do func(*cluster.Observed) error) error {
 	if s.World().Config.ExternalEtcd() {
 		return errors.New("this cluster uses an external etcd (services.etcd.external_urls), which rke does not look after; use etcdctl on it")
 	}
 	if len(s.World().Wanted(config.Node.IsEtcd)) == 0 {
 		return errors.New("no node has the etcd role. Give it to one, three or five nodes in " + s.Paths.Config)
 	}
-	return s.Observe(c.Context)
+	return onceObserved(c, do)(s)
 }
 
 func (a *app) etcdStatusCommand() *cli.Command {
@@ -82,14 +77,14 @@ func (a *app) etcdStatusCommand() *cli.Command {
 		Flags:       hostFlags(0, outputFlag()),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			return a.withEtcd(c, func(s *cluster.Session) (err error) {
-				report := s.EtcdReport()
+			return a.withEtcd(c, func(s *cluster.Observed) (err error) {
+				members := report.Etcd(s.World())
 				if a.endProgress(); wantsJSON(c) {
-					err = printJSON(out, report)
+					err = printJSON(out, members)
 				} else {
-					err = printEtcdReport(out, report)
+					err = printEtcdReport(out, members)
 				}
-				if err == nil && !report.Healthy {
+				if err == nil && !members.Healthy {
 					return exitCode(exitFailure)
 				}
 				return err
@@ -98,9 +93,9 @@ func (a *app) etcdStatusCommand() *cli.Command {
 	}
 }
 
-func printEtcdReport(out io.Writer, report cluster.EtcdReport) error {
+func printEtcdReport(out io.Writer, r report.EtcdReport) error {
 	var rows [][]string
-	for _, m := range report.Members {
+	for _, m := range r.Members {
 		role, health := "follower", "healthy"
 		switch {
 		case m.Leader:
@@ -120,7 +115,7 @@ func printEtcdReport(out io.Writer, report cluster.EtcdReport) error {
 		rows = append(rows, slices.Concat([]string{m.Host, cmp.Or(m.ID, "-"), role}, figures, []string{cmp.Or(strings.Join(m.Alarms, ","), "none"), health}))
 	}
 	err := ui.Table(out, []string{"HOST", "ID", "ROLE", "VERSION", "REVISION", "SIZE", "IN USE", "QUOTA", "ALARMS", "HEALTH"}, rows)
-	if err == nil && !report.Quorum {
+	if err == nil && !r.Quorum {
 		_, err = fmt.Fprintln(out, "\netcd has no quorum. Bring hosts back and run `rke up`; if they are gone for good, run `rke etcd recover`.")
 	}
 	return err
@@ -134,9 +129,15 @@ func (a *app) defragCommand() *cli.Command {
 		Usage: "give etcd's free space back, and clear a space alarm",
 		Description: example("Goes member by member, the leader last. With fewer than three members, the API pauses meanwhile.",
 			"rke etcd defrag"),
-		Flags: changeFlags(),
+		Flags: changeFlags(dryRunFlag()),
 		Action: func(c *cli.Context) error {
-			return a.succeed(a.withEtcd(c, func(s *cluster.Session) error { return s.Defragment(c.Context) }), "Finished defragmenting etcd")
+			if a.isDryRun(c) {
+				return a.withEtcd(c, func(s *cluster.Observed) error {
+					return a.showPlan(c)(s.PlanDefragment(c.Context))
+				})
+			}
+			err := a.withEtcd(c, func(s *cluster.Observed) error { return s.Defragment(c.Context) })
+			return a.succeed(err, "Finished defragmenting etcd")
 		},
 	}
 }

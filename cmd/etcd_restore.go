@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"context"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -12,6 +13,7 @@ func rescueFlags(more ...cli.Flag) []cli.Flag {
 	return append(more,
 		&cli.StringSliceFlag{Name: "gone", Usage: "go on without `HOSTS` that cannot be reached, and that you will keep switched off"},
 		&cli.BoolFlag{Name: "force", Usage: "do not ask"},
+		dryRunFlag(),
 		&cli.StringSliceFlag{Name: "clean-host", Usage: "stop and clean `HOSTS` of this cluster that cluster.yml leaves out"},
 		&cli.BoolFlag{Name: "adopt", Usage: "also take over hosts that RKE1 runs"},
 		&cli.BoolFlag{Name: "disable-port-check", Usage: "do not test the ports between hosts"},
@@ -29,28 +31,32 @@ func (a *app) snapshotRestoreCommand() *cli.Command {
 			&cli.BoolFlag{Name: "from-other-cluster", Usage: "restore the snapshot even if it is another cluster's"},
 		)...)...),
 		Action: func(c *cli.Context) error {
-			return a.withRescue(c, false, func(s *cluster.Rescue) error {
-				o, err := upOptions(c, s.Session)
+			dryRun := a.isDryRun(c)
+			return a.withRescue(c, false, func(s *cluster.Observed) error {
+				o, err := upOptions(c, s.Cluster)
 				if err != nil {
 					return err
 				}
 				if interactive() && !c.Bool("force") {
 					o.Ask = a.ask
 				}
-				s.FromOtherCluster = c.Bool("from-other-cluster")
-				source, err := a.snapshotSource(c, s.Session, o)
+				source, err := a.snapshotSource(c, s, o)
 				if err != nil {
 					return err
 				}
-				return a.rescued(s, s.Restore(c.Context, source, o), "Finished restoring snapshot ["+source.Name+"] on all etcd hosts")
+				if dryRun {
+					return a.showPlan(c)(s.PlanRestore(c.Context, source, o))
+				}
+				err = s.Restore(c.Context, source, o)
+				return a.rescued(s, err, "Finished restoring snapshot ["+source.Name+"] on all etcd hosts")
 			})
 		},
 	}
 }
 
 // rescued says that the data is back even if the run fails for a host that is down, as RKE1 did.
-func (a *app) rescued(s *cluster.Rescue, err error, success string) error {
-	if !s.Restored() {
+func (a *app) rescued(s *cluster.Observed, err error, success string) error {
+	if !s.World().Restored() {
 		return err
 	}
 	err = a.succeed(err, upSuccess)
@@ -69,14 +75,17 @@ func (a *app) recoverCommand() *cli.Command {
 			&cli.BoolFlag{Name: "accept-lost-writes", Usage: "go on if a running survivor's log cannot be replayed"},
 		)...),
 		Action: func(c *cli.Context) error {
-			return a.withRescue(c, false, func(s *cluster.Rescue) error {
-				up, err := upOptions(c, s.Session)
+			dryRun := a.isDryRun(c)
+			return a.withRescue(c, false, func(s *cluster.Observed) error {
+				up, err := upOptions(c, s.Cluster)
 				if err != nil {
 					return err
 				}
-				o := cluster.RecoverOptions{UpOptions: up, From: c.StringSlice("from")}
-				o.AcceptLostWrites = c.Bool("accept-lost-writes")
-				o.Confirm = func(intent string) (bool, error) { return a.confirmRecovery(c, intent) }
+				if dryRun {
+					return a.showPlan(c)(s.PlanRecover(c.Context, up))
+				}
+				o := cluster.RecoverOptions{UpOptions: up, AcceptLostWrites: c.Bool("accept-lost-writes")}
+				o.Ask = func(_ context.Context, intent string) (bool, error) { return a.confirmRecovery(c, intent) }
 				return a.rescued(s, s.Recover(c.Context, o), "Finished recovering etcd")
 			})
 		},

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
+	"rke/internal/backup"
 	"rke/internal/client/snapshot"
 	"rke/internal/pure/machine"
 	"rke/internal/tools/ui"
@@ -54,7 +55,7 @@ func requireS3Switch(c *cli.Context) error {
 
 // s3Place gives the bucket of the flags, else that of the file, else nil. As under RKE1, the flags
 // replace all of the file's settings.
-func s3Place(c *cli.Context, s *cluster.Session) (*machine.S3, error) {
+func s3Place(c *cli.Context, s *cluster.Observed) (*machine.S3, error) {
 	inFile := s.World().Config.S3()
 	switch {
 	case !c.Bool("s3"), givenS3Flag(c) == "" && inFile != nil:
@@ -108,17 +109,17 @@ func (a *app) snapshotSave(c *cli.Context) error {
 		name = snapshot.ManualName(time.Now())
 		a.log.Warnf("Name of the snapshot is not specified, using [%s]", name)
 	}
-	o := cluster.SaveOptions{Name: strings.TrimSuffix(name, snapshot.Extension), Overwrite: c.Bool("overwrite")}
+	o := backup.SaveOptions{Name: strings.TrimSuffix(name, snapshot.Extension), Overwrite: c.Bool("overwrite")}
 	if err := snapshot.CheckName(o.Name); err != nil {
 		return err
 	}
 	var skipped []string
-	err := a.withEtcd(c, func(s *cluster.Session) (err error) {
+	err := a.withEtcd(c, func(s *cluster.Observed) (err error) {
 		if o.S3, err = s3Place(c, s); err != nil {
 			return err
 		}
-		skipped = s.UnusableEtcdHosts()
-		return s.SaveSnapshot(c.Context, o)
+		skipped = s.Backups.UnusableEtcdHosts()
+		return s.Backups.Save(c.Context, o)
 	})
 	if len(skipped) > 0 {
 		return a.succeed(err, "Finished saving/uploading snapshot [%s], but not on %s",
@@ -135,12 +136,12 @@ func (a *app) snapshotListCommand() *cli.Command {
 		Flags:       hostFlags(0, s3Flags(outputFlag())...),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			return a.withRescue(c, true, func(s *cluster.Rescue) error {
-				place, err := s3Place(c, s.Session)
+			return a.withRescue(c, true, func(s *cluster.Observed) error {
+				place, err := s3Place(c, s)
 				if err != nil {
 					return err
 				}
-				list, err := s.ListSnapshots(c.Context, place)
+				list, err := s.Backups.List(c.Context, place)
 				if a.endProgress(); wantsJSON(c) {
 					return errors.Join(printJSON(out, list), err)
 				}
@@ -150,7 +151,7 @@ func (a *app) snapshotListCommand() *cli.Command {
 	}
 }
 
-func printSnapshots(out io.Writer, list []cluster.Snapshot) error {
+func printSnapshots(out io.Writer, list []backup.Snapshot) error {
 	var rows [][]string
 	for _, s := range list {
 		var places []string
@@ -170,9 +171,9 @@ func sourceFlags(more ...cli.Flag) []cli.Flag {
 	}, customCertFlags()...), more...)...)
 }
 
-func (a *app) snapshotSource(c *cli.Context, s *cluster.Session, o cluster.UpOptions) (cluster.Source, error) {
+func (a *app) snapshotSource(c *cli.Context, s *cluster.Observed, o cluster.UpOptions) (backup.Source, error) {
 	place, err := s3Place(c, s)
-	return cluster.Source{
+	return backup.Source{
 		Name: c.String("name"), S3: place, PreferS3: c.Bool("s3"), UseLocalState: c.Bool("use-local-state"), CustomKeys: o.CustomKeys,
 	}, err
 }
@@ -188,13 +189,13 @@ func (a *app) snapshotVerifyCommand() *cli.Command {
 		)...),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			return a.withRescue(c, true, func(s *cluster.Rescue) error { return a.snapshotVerify(c, s.Session, out) })
+			return a.withRescue(c, true, func(s *cluster.Observed) error { return a.snapshotVerify(c, s, out) })
 		},
 	}
 }
 
-func (a *app) snapshotVerify(c *cli.Context, s *cluster.Session, out io.Writer) error {
-	o, err := upOptions(c, s)
+func (a *app) snapshotVerify(c *cli.Context, s *cluster.Observed, out io.Writer) error {
+	o, err := upOptions(c, s.Cluster)
 	if err != nil {
 		return err
 	}
@@ -202,7 +203,7 @@ func (a *app) snapshotVerify(c *cli.Context, s *cluster.Session, out io.Writer) 
 	if err != nil {
 		return err
 	}
-	v, err := s.VerifySnapshot(c.Context, source)
+	v, err := s.Backups.Verify(c.Context, source)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rke/cluster"
+	"rke/internal/fleet"
 )
 
 func configFlag() cli.Flag {
@@ -25,7 +25,7 @@ func hostFlags(sshWait time.Duration, more ...cli.Flag) []cli.Flag {
 		&cli.DurationFlag{Name: "ssh-wait", Value: sshWait, Usage: "how long to wait for a host that may be booting"},
 		&cli.StringSliceFlag{Name: "accept-host-key", Usage: "trust the changed SSH host key of `HOST`"},
 		&cli.BoolFlag{Name: "ignore-docker-version", Usage: "go on with a Docker or containerd that is too old"},
-		&cli.IntFlag{Name: "concurrency", Value: cluster.DefaultConcurrency, Usage: "how many hosts to work on at once", Action: positive("concurrency")},
+		&cli.IntFlag{Name: "concurrency", Value: fleet.DefaultConcurrency, Usage: "how many hosts to work on at once", Action: positive("concurrency")},
 	}, more...)
 }
 

@@ -13,6 +13,7 @@ import (
 	"rke/docker"
 	"rke/hosts"
 	"rke/internal/client/state"
+	"rke/internal/fleet"
 	"rke/internal/pure/config"
 )
 
@@ -47,7 +48,7 @@ func recordedNodes(c *cli.Context) ([]config.Node, error) {
 func placementOfNodes(nodes []config.Node) placement {
 	here := config.Local(nil).Nodes[0]
 	switch {
-	case slices.ContainsFunc(nodes, cluster.IsDind):
+	case slices.ContainsFunc(nodes, fleet.IsDind):
 		return inDind
 	case len(nodes) == 1 && nodes[0].Address == here.Address && nodes[0].Name() == here.Name() && nodes[0].User == here.User:
 		return local
@@ -99,11 +100,11 @@ func place(c *cli.Context, file *config.Cluster, o cluster.Options) (*config.Clu
 	}
 	switch where {
 	case local:
-		o.Connect = func(_ context.Context, node config.Node) (cluster.Link, error) {
+		o.Hosts.Link = func(_ context.Context, node config.Node) (fleet.Link, error) {
 			return hosts.Local(node.DockerSocket), nil
 		}
 	case inDind:
-		dind, err := cluster.OpenDind(c.Context, file, o)
+		dind, err := fleet.OpenDind(c.Context, file, o.Paths, o.Progress)
 		if err == nil && c.Command.Name == "up" && !c.Bool("dry-run") {
 			err = dind.Start(c.Context, docker.DindOptions{StorageDriver: c.String("dind-storage-driver"), DNSServer: c.String("dind-dns-server")})
 		}
@@ -114,23 +115,9 @@ func place(c *cli.Context, file *config.Cluster, o cluster.Options) (*config.Clu
 		if err != nil {
 			return nil, o, err
 		}
-		o.Connect = dind.Connect
+		o.Hosts.Link = dind.Connect
 		file, err = dind.Cluster(recorded)
 		return file, o, err
 	}
 	return file, o, nil
-}
-
-// removeDind needs no session: the containers take the whole cluster with them.
-func (a *app) removeDind(c *cli.Context) error {
-	a.lenient = true
-	file, o, err := a.readOptions(c)
-	if err != nil {
-		return err
-	}
-	dind, err := cluster.OpenDind(c.Context, file, o)
-	if err != nil {
-		return err
-	}
-	return dind.Remove(c.Context)
 }

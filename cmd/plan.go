@@ -1,17 +1,12 @@
 package cmd
 
 import (
-	"cmp"
-	"fmt"
-	"io"
-	"maps"
-	"slices"
-	"strings"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
-	"rke/internal/tools/ui"
+	"rke/internal/report"
 )
 
 func (a *app) planCommand() *cli.Command {
@@ -26,21 +21,38 @@ func (a *app) planCommand() *cli.Command {
 }
 
 func (a *app) plan(c *cli.Context) error {
-	out := a.dataOutput()
-	return a.withSession(c, needs{}, func(s *cluster.Session) error {
-		o, err := upOptions(c, s)
+	a.dataOutput()
+	return a.withCluster(c, needs{}, func(s *cluster.Observed) error {
+		o, err := upOptions(c, s.Cluster)
 		if err != nil {
 			return err
 		}
-		p, err := s.DryRun(c.Context, o)
+		return a.showPlan(c)(s.Plan(c.Context, o))
+	})
+}
+
+func dryRunFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "dry-run", Usage: "show the steps as rke plan does, and change nothing"}
+}
+
+// isDryRun also moves the log out of the plan's way, so ask it before anything is logged.
+func (a *app) isDryRun(c *cli.Context) bool {
+	if c.Bool("dry-run") {
+		a.dataOutput()
+	}
+	return c.Bool("dry-run")
+}
+
+// showPlan returns what prints a dry run's result, and ends the command by it.
+func (a *app) showPlan(c *cli.Context) func(*report.Plan, error) error {
+	return func(p *report.Plan, err error) error {
 		if err != nil {
 			return err
 		}
-		a.endProgress()
-		if wantsJSON(c) {
-			err = printJSON(out, p)
+		if a.endProgress(); wantsJSON(c) {
+			err = printJSON(os.Stdout, p)
 		} else {
-			err = printPlan(out, p)
+			err = p.Print(os.Stdout)
 		}
 		switch {
 		case err != nil:
@@ -51,42 +63,5 @@ func (a *app) plan(c *cli.Context) error {
 			return exitCode(exitChanges)
 		}
 		return nil
-	})
-}
-
-const newRKEMark = "[new rke]"
-
-func printPlan(out io.Writer, p cluster.Plan) error {
-	var text strings.Builder
-	section := func(title string, lines []string) { text.WriteString(ui.List(out, title, lines)) }
-	byHost := map[string][]string{}
-	fromRKE := 0
-	for _, change := range p.Changes {
-		line := change.Description + ": " + change.Reason
-		if change.FromRKE {
-			line += " " + newRKEMark
-			fromRKE++
-		}
-		if !slices.Contains(byHost[change.Host], line) {
-			byHost[change.Host] = append(byHost[change.Host], line)
-		}
 	}
-	for _, host := range slices.Sorted(maps.Keys(byHost)) {
-		section(cmp.Or(host, "Cluster"), byHost[host])
-	}
-	section("Taking over from RKE1", p.Takeover)
-	section("Warnings", p.Warnings)
-	section("Problems, at which up would stop", p.Problems)
-	switch {
-	case len(p.Changes) > 0:
-		fmt.Fprintf(&text, "%d step(s).\n", len(p.Changes))
-	case len(p.Problems) == 0:
-		text.WriteString("No changes: the cluster matches the file.\n")
-	}
-	if fromRKE > 0 {
-		fmt.Fprintf(&text, "%d of them, marked %s, come from this version of rke and not from the file.\n",
-			fromRKE, newRKEMark)
-	}
-	_, err := io.WriteString(out, text.String())
-	return err
 }

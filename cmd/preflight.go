@@ -29,12 +29,12 @@ func (a *app) preflightCommand() *cli.Command {
 
 func (a *app) preflight(c *cli.Context) error {
 	out := a.dataOutput()
-	return a.withSession(c, needs{}, func(s *cluster.Session) error {
-		o, err := upOptions(c, s)
+	return a.withCluster(c, needs{}, func(s *cluster.Observed) error {
+		o, err := upOptions(c, s.Cluster)
 		if err != nil {
 			return err
 		}
-		report, err := s.PreflightReport(c.Context, o.Preflight)
+		report, err := s.Reports.PreflightReport(c.Context, o.Preflight)
 		if err != nil {
 			return err
 		}

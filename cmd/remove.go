@@ -1,11 +1,12 @@
 package cmd
 
 import (
-	"context"
-
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
+	"rke/internal/fleet"
+	"rke/internal/plan"
+	"rke/internal/report"
 )
 
 const removeSuccess = "Cluster removed successfully"
@@ -19,52 +20,70 @@ func (a *app) removeCommand() *cli.Command {
 		Flags: changeFlags(
 			&cli.BoolFlag{Name: "force", Usage: "do not ask"},
 			&cli.BoolFlag{Name: "skip-snapshot", Usage: "take no last snapshot"},
+			dryRunFlag(),
 			cleanHostFlag(),
 			&cli.BoolFlag{Name: "local", Usage: "remove the cluster on this machine's Docker"},
 			&cli.BoolFlag{Name: "dind", Usage: "remove the Docker-in-Docker containers that stand for the nodes"},
 		),
-		Action: func(c *cli.Context) error {
-			if c.Bool("dind") {
-				return a.askAndRemoveDind(c)
-			}
-			removed := false
-			err := a.withSession(c, needs{lenient: true}, func(s *cluster.Session) (err error) {
-				removed, err = a.remove(c, s)
-				return err
-			})
-			if !removed {
-				return err
-			}
-			return a.succeed(err, removeSuccess)
-		},
+		Action: a.remove,
 	}
 }
 
-func (a *app) remove(c *cli.Context, s *cluster.Session) (removed bool, err error) {
-	o := cluster.RemoveOptions{SkipSnapshot: c.Bool("skip-snapshot")}
-	if o.CleanHosts, err = s.KnownAddresses("--clean-host", c.StringSlice("clean-host")); err != nil {
-		return false, err
+func (a *app) remove(c *cli.Context) error {
+	dryRun := a.isDryRun(c)
+	if c.Bool("dind") {
+		return a.removeDind(c, dryRun)
 	}
-	// As under RKE1, --local does not ask in the directory that made the cluster.
-	madeHere := c.Bool("local") && s.World().Record.Exists()
-	if !c.Bool("force") && !madeHere {
-		o.Ask = a.ask
+	removed := false
+	err := a.withCluster(c, needs{lenient: true}, func(s *cluster.Observed) (err error) {
+		r := plan.Request{SkipSnapshot: c.Bool("skip-snapshot")}
+		if r.CleanHosts, err = s.KnownAddresses("--clean-host", c.StringSlice("clean-host")); err != nil {
+			return err
+		}
+		if dryRun {
+			return a.showPlan(c)(s.PlanRemove(c.Context, r))
+		}
+		var ask cluster.Question
+		// As under RKE1, --local does not ask in the directory that made the cluster.
+		if madeHere := c.Bool("local") && s.World().Record.Exists(); !c.Bool("force") && !madeHere {
+			ask = a.ask
+		}
+		removed, err = s.Remove(c.Context, r, ask)
+		return err
+	})
+	if !removed {
+		return err
 	}
-	return s.Remove(c.Context, o)
+	return a.succeed(err, removeSuccess)
 }
 
-// ask is confirm while progress may be on the screen.
-func (a *app) ask(ctx context.Context, question string) (yes bool, err error) {
-	a.progress.Pause(func() { yes, err = confirm(ctx, question) })
-	return yes, err
-}
-
-func (a *app) askAndRemoveDind(c *cli.Context) error {
-	if !c.Bool("force") {
-		question := "This deletes the containers that stand for the nodes of " + c.String("config") + ", with their snapshots.\n"
-		if yes, err := confirm(c.Context, question+"Are you sure you want to remove Kubernetes cluster"); !yes {
+// removeDind reads no host: the containers take the whole cluster with them.
+func (a *app) removeDind(c *cli.Context, dryRun bool) error {
+	if !c.Bool("force") && !dryRun {
+		question := "This deletes the containers that stand for the nodes of " + c.String("config") +
+			", with their snapshots.\nAre you sure you want to remove Kubernetes cluster"
+		if yes, err := confirm(c.Context, question); !yes {
 			return err
 		}
 	}
-	return a.succeed(a.removeDind(c), removeSuccess)
+	a.lenient = true
+	file, o, err := a.readOptions(c)
+	if err != nil {
+		return err
+	}
+	dind, err := fleet.OpenDind(c.Context, file, o.Paths, o.Progress)
+	if err != nil {
+		return err
+	}
+	if !dryRun {
+		return a.succeed(dind.Remove(c.Context), removeSuccess)
+	}
+	containers, err := dind.Containers()
+	p := report.NewPlan("remove")
+	for _, container := range containers {
+		p.Changes = append(p.Changes, report.Change{
+			Host: container.Node, Description: "Erase container " + container.Name, Reason: "it stands for this node",
+		})
+	}
+	return a.showPlan(c)(p, err)
 }

@@ -13,6 +13,7 @@ import (
 
 	"rke/cluster"
 	"rke/internal/plan"
+	"rke/internal/report"
 	"rke/internal/tools/ui"
 )
 
@@ -25,8 +26,8 @@ func (a *app) statusCommand() *cli.Command {
 		Flags: hostFlags(0, hostTimeoutFlag(), outputFlag()),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			return a.withSession(c, needs{cluster: true, lenient: true}, func(s *cluster.Session) error {
-				status := s.Status(c.Context)
+			return a.withCluster(c, needs{cluster: true, lenient: true}, func(s *cluster.Observed) error {
+				status := s.Reports.Status(c.Context)
 				return a.verdict(c, status, status.Healthy, func() error { return printStatus(out, status) })
 			})
 		},
@@ -52,7 +53,7 @@ func (a *app) verdict(c *cli.Context, findings any, good bool, printText func() 
 	return err
 }
 
-func printStatus(out io.Writer, s cluster.Status) error {
+func printStatus(out io.Writer, s report.Status) error {
 	var text strings.Builder
 	for _, rows := range [][][]string{hostRows(s.Hosts), memberRows(s.Etcd.Members), summaryRows(s)} {
 		if len(rows) > 1 {
@@ -108,7 +109,7 @@ func memberRows(members []plan.MemberHealth) [][]string {
 	return rows
 }
 
-func summaryRows(s cluster.Status) [][]string {
+func summaryRows(s report.Status) [][]string {
 	kubernetes, snapshot := s.KubernetesVersion, "none"
 	if s.RKE1 {
 		kubernetes += ", run by RKE1 (`rke up --adopt` takes it over)"

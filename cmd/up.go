@@ -9,6 +9,7 @@ import (
 
 	"rke/cluster"
 	"rke/internal/plan"
+	"rke/internal/pure/preflight"
 	"rke/pki"
 )
 
@@ -63,7 +64,7 @@ func (a *app) upCommand() *cli.Command {
 			case c.Bool("dry-run"):
 				return a.plan(c)
 			case c.Bool("init"):
-				return a.withResult(c, needs{noObserve: true}, func(s *cluster.Session) error {
+				return a.withResult(c, func(s *cluster.Cluster) error {
 					o, err := upOptions(c, s)
 					if err != nil {
 						return err
@@ -71,27 +72,28 @@ func (a *app) upCommand() *cli.Command {
 					return s.Init(o.Request)
 				})
 			}
-			return a.succeed(a.withResult(c, needs{}, func(s *cluster.Session) error { return a.up(c, s) }), upSuccess)
+			up := onceObserved(c, func(s *cluster.Observed) error { return a.up(c, s) })
+			return a.succeed(a.withResult(c, up), upSuccess)
 		},
 	}
 }
 
-func (a *app) up(c *cli.Context, s *cluster.Session) error {
-	o, err := upOptions(c, s)
+func (a *app) up(c *cli.Context, s *cluster.Observed) error {
+	o, err := upOptions(c, s.Cluster)
 	if err != nil {
 		return err
 	}
 	if interactive() && !wantsJSON(c) {
-		o.Ask = confirm
+		o.Ask = a.ask
 	}
 	return s.Up(c.Context, o)
 }
 
 // upOptions reads whichever of up's flags the command has.
-func upOptions(c *cli.Context, s *cluster.Session) (o cluster.UpOptions, err error) {
+func upOptions(c *cli.Context, s *cluster.Cluster) (o cluster.UpOptions, err error) {
 	file := s.World().Config
 	o.StepThrough = c.Bool("step-through")
-	o.Preflight = cluster.PreflightOptions{
+	o.Preflight = preflight.Options{
 		SkipPorts: c.Bool("disable-port-check"), SkipDockerVersion: c.Bool("ignore-docker-version") || file.IgnoreDockerVersion,
 	}
 	o.Request = plan.Request{Adopt: c.Bool("adopt"), Prune: c.Bool("prune"), Overwrite: c.Bool("overwrite-addons")}
@@ -104,13 +106,16 @@ func upOptions(c *cli.Context, s *cluster.Session) (o cluster.UpOptions, err err
 	if o.CleanHosts, err = s.KnownAddresses("--clean-host", c.StringSlice("clean-host")); err != nil {
 		return o, err
 	}
-	if o.TakeHosts, err = s.Addresses("--take-host", c.StringSlice("take-host")); err != nil {
+	if o.TakeHosts, err = s.World().Addresses("--take-host", c.StringSlice("take-host")); err != nil {
 		return o, err
 	}
 	if o.MoveKubeletData, err = s.KnownAddresses("--move-kubelet-data", c.StringSlice("move-kubelet-data")); err != nil {
 		return o, err
 	}
-	if o.RebuildEtcd, err = s.Addresses("--rebuild-etcd", c.StringSlice("rebuild-etcd")); err != nil {
+	if o.RebuildEtcd, err = s.World().Addresses("--rebuild-etcd", c.StringSlice("rebuild-etcd")); err != nil {
+		return o, err
+	}
+	if o.RecoverFrom, err = s.World().Addresses("--from", c.StringSlice("from")); err != nil {
 		return o, err
 	}
 	if c.Bool("custom-certs") {

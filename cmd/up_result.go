@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
+	"rke/internal/report"
 )
 
 // upResult is the JSON of `rke up`.
@@ -21,18 +22,18 @@ type upResult struct {
 	Errors            []string `json:"errors"`
 }
 
-// withResult is withSession for `up`. With --output json it prints how that went, whatever failed.
-func (a *app) withResult(c *cli.Context, n needs, do func(*cluster.Session) error) error {
+// withResult is withFiles for `up`. With --output json it prints how that went, whatever failed.
+func (a *app) withResult(c *cli.Context, do func(*cluster.Cluster) error) error {
 	if !wantsJSON(c) {
-		return a.withSession(c, n, do)
+		return a.withFiles(c, needs{}, do)
 	}
 	out := a.dataOutput()
 	result := upResult{Warnings: []string{}, Errors: []string{}}
-	err := a.withSession(c, n, func(s *cluster.Session) error {
+	err := a.withFiles(c, needs{}, func(s *cluster.Cluster) error {
 		err := do(s)
 		result.Changed, result.KubernetesVersion = s.HasLock(), s.World().Record.Pinned.KubernetesVersion
 		result.StateFile, result.Kubeconfig = s.Paths.State, s.Paths.Kubeconfig
-		result.Warnings = append(result.Warnings, s.Notices()...)
+		result.Warnings = append(result.Warnings, report.Notices(s.World())...)
 		return err
 	})
 	if result.Success = err == nil; err != nil {

@@ -31,7 +31,7 @@ func (a *app) utilCommand() *cli.Command {
 				Description: example("A file that it replaces is kept beside it.", "rke util get-kubeconfig"),
 				Flags:       hostFlags(0),
 				Action: func(c *cli.Context) error {
-					return a.withSession(c, needs{cluster: true, lenient: true, onlyKeepers: true}, (*cluster.Session).GetKubeconfig)
+					return a.withCluster(c, needs{cluster: true, lenient: true, skipWorkers: true}, (*cluster.Observed).GetKubeconfig)
 				},
 			},
 		},
@@ -45,7 +45,7 @@ func (a *app) unlockCommand() *cli.Command {
 		Description: example("A killed run's lock goes by itself within seconds. A run that is still alive stops when it loses its lock.", "rke unlock"),
 		Flags:       hostFlags(0),
 		Action: func(c *cli.Context) error {
-			err := a.withSession(c, needs{lenient: true, noObserve: true}, func(s *cluster.Session) error { return s.Unlock(c.Context) })
+			err := a.withFiles(c, needs{lenient: true}, func(s *cluster.Cluster) error { return s.Unlock(c.Context) })
 			return a.succeed(err, "The cluster is not locked")
 		},
 	}

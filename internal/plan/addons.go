@@ -6,6 +6,8 @@ import (
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
+	"rke/services"
+	"rke/templates"
 )
 
 // UserAddon names the objects of `addons` and `addons_include`.
@@ -88,4 +90,35 @@ func (p *planner) awaitAddons() {
 			p.add(PhaseAddons, Action{Kind: AwaitAddon, Name: name}, a.NotReady)
 		}
 	}
+}
+
+// AddonFacts are what the add-ons depend on besides cluster.yml.
+func (w *World) AddonFacts() templates.Facts {
+	r, newKeys := w.Record, w.Request.CustomKeys != nil
+	facts := templates.Facts{
+		SharedNodeIdentity:  r.Takeover.Converting || r.Keys.CustomInUse() && r.Exists() || newKeys,
+		KubeletServingCerts: !r.Exists() && !newKeys || services.KubeletServingCerts(w.Input(&Host{})),
+		WorkerCores:         WorkerCores(w.Config, w.API.Nodes),
+		Keep:                map[string]bool{},
+	}
+	for name := range r.Takeover.Kept {
+		facts.Keep[name] = w.KeepsAddon(name)
+	}
+	return facts
+}
+
+// KeepsAddon reports whether an add-on goes on running as RKE1 installed it.
+func (w *World) KeepsAddon(name string) bool {
+	settings, kept := w.Record.Takeover.Kept[name]
+	return kept && templates.HasFingerprint(w.Config, name, settings)
+}
+
+// WorkerCores counts by the Nodes, which outlast a host that is down.
+func WorkerCores(c *config.Cluster, nodes map[string]machine.Node) (cores int) {
+	for _, n := range c.Nodes {
+		if n.IsWorker() {
+			cores += nodes[n.Name()].Cores
+		}
+	}
+	return cores
 }

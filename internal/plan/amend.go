@@ -27,6 +27,7 @@ const (
 	amendEtcdVersion     = "etcd-version"
 	amendForget          = "host-cleaned"
 	amendUnfence         = "host-stopped"
+	amendRestore         = "restore-begun"
 	amendRestored        = "restore-finished"
 	amendConverted       = "takeover-finished"
 	amendRotate          = "rotation"
@@ -39,6 +40,9 @@ const (
 
 // Amend returns the record after a Save step. It makes keys and tokens, so call it once.
 func (w *World) Amend(s Step) (record.Record, error) {
+	if s.BeginsRestore() {
+		return w.commitRestore()
+	}
 	r := w.Record
 	r.Serial++
 	r.Lineage, r.Unmigrated = r.LineageToSave(), false
@@ -59,7 +63,7 @@ func (w *World) Saved(s Step, r record.Record, file []byte) {
 	if s.Name == amendFormed && r.Etcd.Restore != nil {
 		w.API = API{}
 	}
-	w.checkout = record.Record{}
+	w.checkout, w.pending, w.StateFileLags = record.Record{}, nil, false
 	w.SetRecord(r, file)
 }
 
@@ -117,11 +121,14 @@ func without(addresses []string, address string) []string {
 
 // NewCluster is the step that makes a cluster's keys, which is all that `up --init` does.
 func NewCluster() Step {
-	return Step{Action{Kind: Save, Name: amendCreate}, PhaseState, "this is a new cluster"}
+	return Step{Action: Action{Kind: Save, Name: amendCreate}, Phase: PhaseState, Reason: "this is a new cluster"}
 }
 
 // Adopts reports whether a step makes RKE1's state file ours.
 func (s Step) Adopts() bool { return s.Kind == Save && s.Name == amendAdopt }
+
+// BeginsRestore reports whether a step commits the cluster to a restore.
+func (s Step) BeginsRestore() bool { return s.Kind == Save && s.Name == amendRestore }
 
 func (w *World) create(r *record.Record) (err error) {
 	if err := w.unfitKeys(); err != nil {

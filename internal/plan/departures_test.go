@@ -21,7 +21,8 @@ func withoutUnseen(t *testing.T, index int, mayBeAlive, ready bool) rollout {
 func TestADeletedHostThatShutsUsOutIsDrained(t *testing.T) {
 	r := withoutUnseen(t, 4, true, true)
 	changes, problem := r.play("Drain node n5")
-	if r.never(changes, "Delete node"); !strings.Contains(problem, "has not been removed") {
+	if r.never(changes, "Delete node"); !strings.Contains(problem, "Drain node n5: it failed") ||
+		!strings.Contains(strings.Join(r.Differences(), "\n"), "has not been removed") {
 		t.Errorf("a blocked drain gives %q", problem)
 	}
 	r.inStages(r.mustPlay(), "Drain node n5", "Delete node n5")

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -10,68 +11,84 @@ import (
 
 // Describe says what a step does, given the world before it.
 func (w *World) Describe(s Step) string {
-	host := s.Host
-	h := w.Host(s.Host)
+	k, h := kinds[s.Kind], w.Host(s.Host)
+	sentence, host, name := k.sentence, s.Host, s.Name
+	if k.variant != nil {
+		sentence = cmp.Or(k.variant(s, h), sentence)
+	}
 	if h != nil {
 		host = h.Name()
 	} else if s.Member != 0 {
 		host = fmt.Sprintf("member %x", s.Member)
 	}
-	text := descriptions(s.Kind)
-	switch {
-	case s.Kind == Start && s.Form != "" && s.Form != services.FormSteady:
-		text = "Start etcd on {host} as " + s.Form
-	case s.Kind == Start && h.Has(s.Name):
-		text = "Restart {name} on {host}"
-	case s.Kind == WriteFiles && s.Name == stateCopy:
-		text = "Copy the state to {host}"
-	case s.Kind == WriteFiles && s.Name == obsoleteFiles:
-		text = "Delete " + strings.Join(h.Want.Obsolete, ", ") + " in " + machine.ConfigDir + " on {host}"
-	case s.Kind == Save && s.Name == amendUnfence:
-		text = "Let clients use {host} again"
-	case s.Kind == Save && s.Host != "":
-		text = "Forget {host}"
+	if !s.Local() {
+		name = strings.ReplaceAll(name, ",", ", ")
 	}
-	return strings.NewReplacer("{host}", host, "{name}", strings.ReplaceAll(s.Name, ",", ", ")).Replace(text)
+	return strings.NewReplacer("{host}", host, "{name}", name).Replace(sentence)
 }
 
-func descriptions(kind Kind) string {
-	return map[Kind]string{
-		Pull:             "Pull {name} on {host}",
-		Prefetch:         "Pull the add-ons' images on {host}",
-		WriteFiles:       "Write certificates and files on {host}",
-		Start:            "Start {name} on {host}",
-		RemoveContainer:  "Remove {name} from {host}",
-		LinkLogs:         "Link the logs on {host}",
-		KillOrphans:      "Stop leftover pods on {host}",
-		RemoveDockerPods: "Remove Docker's pods from {host}",
-		MoveKubeletData:  "Move the volume data out of the kubelet's container on {host}",
-		Clean:            "Clean {host}",
-		AddLearner:       "Add {host} to etcd as a learner",
-		Promote:          "Promote {host} to a voter",
-		RemoveMember:     "Remove {host} from etcd",
-		MoveLeader:       "Make {host} etcd's leader",
-		SetAside:         "Stop etcd on {host} and set its data aside",
-		Restore:          "Restore the snapshot on {host}",
-		CheckV2Store:     "Check {host} for etcd v2 data",
-		Snapshot:         "Take a snapshot",
-		SyncNode:         "Label node {name}",
-		Drain:            "Drain node {name}",
-		Uncordon:         "Uncordon node {name}",
-		DeleteNode:       "Delete node {name}",
-		ApplyAddon:       "Apply add-on {name}",
-		PruneAddon:       "Delete dropped add-on objects",
-		RemoveLeftovers:  "Delete RKE1's Jobs and their rights",
-		RestartAddons:    "Restart the add-ons' pods",
-		ForgetOldCA:      "Take the old CA from aggregated API servers",
-		Rewrite:          "Rewrite all {name}",
-		Save:             "Save the state ({name})",
-		AwaitComponent:   "Wait for {name} on {host}",
-		AwaitLearner:     "Wait for the learner on {host}",
-		AwaitQuorum:      "Wait for etcd's quorum",
-		AwaitRegistered:  "Wait for node {name} to register",
-		AwaitReady:       "Wait for node {name} to be Ready",
-		AwaitAddon:       "Wait for add-on {name}",
-		ReadAPI:          "Read nodes and add-ons",
-	}[kind]
+// Announce is the log's line for a step that begins.
+func (w *World) Announce(s Step) string {
+	if s.Waits() || s.Reason == "" {
+		return w.Describe(s)
+	}
+	return w.Describe(s) + ": " + s.Reason
+}
+
+func (w *World) describeFailure(f Failure) string {
+	wording, label := "", f.Step.Host
+	if failure := kinds[f.Step.Kind].failure; failure != nil {
+		wording = failure(f.Step.Action)
+	}
+	if wording == "" {
+		return fmt.Sprintf("%s: %v", w.Describe(f.Step), f.Err)
+	}
+	if h := w.Host(f.Step.Host); h != nil {
+		label = h.Label()
+	}
+	return strings.NewReplacer("{label}", label, "{error}", f.Err.Error()).Replace(wording)
+}
+
+func startSentence(s Step, h *Host) string {
+	switch {
+	case s.Form != "" && s.Form != services.FormSteady:
+		return "Start etcd on {host} as " + s.Form
+	case h.Has(s.Name):
+		return "Restart {name} on {host}"
+	}
+	return ""
+}
+
+func writeSentence(s Step, h *Host) string {
+	switch s.Name {
+	case stateCopy:
+		return "Copy the state to {host}"
+	case obsoleteFiles:
+		return "Delete " + strings.Join(h.Want.Obsolete, ", ") + " in " + machine.ConfigDir + " on {host}"
+	}
+	return ""
+}
+
+func saveSentence(s Step, _ *Host) string {
+	switch {
+	case s.Name == amendUnfence:
+		return "Let clients use {host} again"
+	case s.Host != "":
+		return "Forget {host}"
+	}
+	return ""
+}
+
+func cleanSentence(s Step, _ *Host) string {
+	if s.Erases() {
+		return "Erase {host}"
+	}
+	return ""
+}
+
+func cleanFailure(a Action) string {
+	if a.Erases() {
+		return "{label} was not cleaned: {error}"
+	}
+	return ""
 }

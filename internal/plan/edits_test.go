@@ -110,13 +110,13 @@ func TestDroppingTheBlockUndoesOnlyAKeyThatHasNotWritten(t *testing.T) {
 }
 
 func TestRestoreThatEndsEncryptionSaysSo(t *testing.T) {
-	o := encrypted(t, "n1:ecw")
-	before := o.record()
-	o.beginRestore()
-	w := o.open(luck{}).world
-	leftOut(w)
-	got := w.RestoreWarnings(before, w.Record, w.Record, "")
-	if !strings.Contains(strings.Join(got, "\n"), "come back in clear") {
+	r, err := encrypted(t, "n1:ecw").openRestore()
+	if err != nil {
+		t.Fatal(err)
+	}
+	leftOut(r.world)
+	changes := r.converge().changes
+	if got := changes[len(changes)-1].Warnings; !strings.Contains(strings.Join(got, "\n"), "come back in clear") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -254,7 +254,7 @@ func TestExternalEtcdPathCannotChange(t *testing.T) {
 	}
 	for path, refused := range map[string]bool{"/tenant/": false, "/tenant2": true} {
 		setPath(path)
-		err := plan.Next(w).Refusal
+		err := w.Refused()
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "etcd.path") {
 			t.Errorf("%s: got %v", path, err)
 		}

@@ -3,26 +3,97 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+
+	"rke/internal/pure/machine"
+	"rke/services"
 )
 
-// DefragmentOrder lists the members' hosts, the leader's last. A member serves nothing while it is
-// defragmented, so all must be healthy.
-func (e Etcd) DefragmentOrder() ([]*Host, error) {
-	if !e.Quorum() {
-		return nil, errors.New("etcd has no quorum, so nothing was changed. `rke etcd status` shows why")
+const (
+	defaultQuota = 2 << 30
+	// NoSpace is the alarm of a member whose database fills its quota.
+	NoSpace = "NOSPACE"
+)
+
+// defragment gives each member's free space back, one at a time and the leader last, and then clears a space alarm.
+func (p *planner) defragment() {
+	if p.Refusal = p.Ownership(); p.Refusal != nil || !p.idle() {
+		return
 	}
-	var followers, leader []*Host
-	for _, m := range e.Members {
-		switch {
-		case m.Learner:
-		case !m.Healthy || m.Host == nil:
-			return nil, fmt.Errorf("etcd on %s is not healthy, and pausing another member could cost the quorum. "+
-				"Nothing was changed; repair it with `rke up` first", m.Label())
-		case m.Leads:
-			leader = append(leader, m.Host)
-		default:
-			followers = append(followers, m.Host)
+	if len(p.Run.failures) > 0 {
+		p.block("The defragmentation stopped there. `rke etcd status` shows how things stand")
+		return
+	}
+	if !p.ensureAllMembersServe() {
+		return
+	}
+	full := slices.DeleteFunc(slices.Clone(p.etcd.Alarms), func(a machine.EtcdAlarm) bool { return a.Kind != NoSpace })
+	// The API servers compact the history, but not while etcd takes no writes.
+	if len(full) > 0 && !p.Run.Did(Compact, "", "") {
+		p.add(PhaseEtcd, Action{Kind: Compact}, "etcd is out of space")
+		return
+	}
+	due := func(m Member) bool { return !m.Learner && !p.Run.Did(Defragment, m.address(), "") }
+	if m, ok := p.etcd.followersFirst(due); ok {
+		p.etcdStep(Defragment, m.Host, "it gives its free space back")
+		return
+	}
+	if m, ok := p.etcd.find(fillsItsQuota); ok {
+		p.block("the data on %s still fills its quota of %d MiB. Raise quota-backend-bytes in "+
+			"services.etcd.extra_args, run `rke up`, and then this again", m.Label(), m.Host.EtcdQuota()>>20)
+		return
+	}
+	for _, alarm := range full {
+		m, _ := p.etcd.find(func(m Member) bool { return m.ID == alarm.MemberID })
+		if a := (Action{Kind: ClearAlarm, Host: m.address(), Member: alarm.MemberID}); p.Run.done[a] == 0 {
+			p.add(PhaseEtcd, a, "the data is within its quota")
+			return
 		}
 	}
-	return append(followers, leader...), nil
+}
+
+// ensureAllMembersServe guards the quorum: a member serves nothing while it is defragmented. Once the run has paused
+// one, an election may be all that is wrong, so it waits before it gives up.
+func (p *planner) ensureAllMembersServe() bool {
+	sick, isSick := p.etcd.find(func(m Member) bool { return !m.Learner && (!m.Healthy || m.Host == nil) })
+	begun := len(p.Run.done) > 0
+	switch {
+	case p.etcd.Quorum() && !isSick:
+		return true
+	case begun && !isSick:
+		p.add(PhaseEtcd, Action{Kind: AwaitQuorum}, "no member serves reads")
+	case begun && sick.Host != nil && sick.Host.Usable():
+		p.await(PhaseEtcd, sick.Host, machine.Etcd)
+	case begun:
+		p.block("etcd on %s is no longer healthy, so no other member was touched", sick.Label())
+	case isSick:
+		p.Refusal = fmt.Errorf("etcd on %s is not healthy, and pausing another member could cost the quorum. "+
+			"Nothing was changed; repair it with `rke up` first", sick.Label())
+	default:
+		p.Refusal = errors.New("etcd has no quorum, so nothing was changed. `rke etcd status` shows why")
+	}
+	return false
+}
+
+func fillsItsQuota(m Member) bool {
+	return !m.Learner && m.Host.EtcdQuota() > 0 && m.Host.Etcd.Size >= m.Host.EtcdQuota()
+}
+
+// compactDetails name each member, since each frees its pages at its own pace and a call waits only for its own.
+func compactDetails(w *World, s *Step, _ *Host) {
+	for _, m := range w.Etcd().Members {
+		if !m.Learner {
+			s.Hosts, s.Revision = append(s.Hosts, m.address()), max(s.Revision, m.Host.Etcd.Revision)
+		}
+	}
+}
+
+// EtcdQuota is the size at which the host's member raises a space alarm. A negative one is no limit.
+func (h *Host) EtcdQuota() int64 {
+	text := services.EtcdSettingOf(h.Instances[machine.Etcd].Container, "quota-backend-bytes")
+	if quota, err := strconv.ParseInt(text, 10, 64); err == nil && quota != 0 {
+		return quota
+	}
+	return defaultQuota
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"rke/internal/pure/machine"
 	"rke/services"
@@ -25,7 +24,7 @@ func (p *planner) addMissingMember() verdict {
 	}
 	next := slices.IndexFunc(missing, p.mayJoin)
 	if next < 0 || p.wouldStopAtTwo(missing) {
-		p.block("etcd could not grow to %s", strings.Join(labels(missing), ", "))
+		p.block("etcd could not grow to %s", Labels(missing))
 		return holding
 	}
 	if h := missing[next]; p.placed(h, machine.Etcd) && !p.apiServersGoFirst() {

@@ -272,22 +272,3 @@ func (p *planner) outageNotice(m Member) string {
 	}
 	return ""
 }
-
-// only returns the hosts that pass the test.
-func only(hosts []*Host, test func(*Host) bool) []*Host {
-	var passed []*Host
-	for _, h := range hosts {
-		if test(h) {
-			passed = append(passed, h)
-		}
-	}
-	return passed
-}
-
-func labels(hosts []*Host) []string {
-	names := make([]string, len(hosts))
-	for i, h := range hosts {
-		names[i] = h.Label()
-	}
-	return names
-}

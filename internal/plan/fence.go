@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
@@ -39,7 +38,7 @@ func (p *planner) oldClusterMayServe() bool {
 	if len(unseen) > 0 {
 		p.block("the restore of %s waits for %s, which may still serve the old data. Bring them back and run `rke up`; "+
 			"or make sure that they stay off, and run `rke etcd snapshot-restore` again with them in --gone or deleted from cluster.yml",
-			restore.Name, strings.Join(labels(unseen), ", "))
+			restore.Name, Labels(unseen))
 	}
 	return len(unseen) > 0
 }

@@ -228,3 +228,34 @@ func fullName(image string) string {
 	}
 	return image
 }
+
+// only returns the hosts that pass the test.
+func only(hosts []*Host, test func(*Host) bool) []*Host {
+	var passed []*Host
+	for _, h := range hosts {
+		if test(h) {
+			passed = append(passed, h)
+		}
+	}
+	return passed
+}
+
+func labels(hosts []*Host) []string {
+	names := make([]string, len(hosts))
+	for i, h := range hosts {
+		names[i] = h.Label()
+	}
+	return names
+}
+
+// Labels lists hosts for a message.
+func Labels(hosts []*Host) string { return strings.Join(labels(hosts), ", ") }
+
+// Names is Labels without the addresses.
+func Names(hosts []*Host) string {
+	names := make([]string, len(hosts))
+	for i, h := range hosts {
+		names[i] = h.Name()
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,7 +1,6 @@
 package plan_test
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -131,16 +130,18 @@ func (o *operator) record() record.Record {
 	return saved
 }
 
-func (o *operator) resolve(saved record.Record) *config.Cluster {
+func (o *operator) parse() config.Cluster {
 	file, report := config.Parse([]byte(o.file.text()))
-	if saved.Etcd.Restore != nil {
-		file.KubernetesVersion = saved.Pinned.KubernetesVersion
+	if err := report.Err("cluster.yml"); err != nil {
+		o.fail("%v", err)
 	}
-	resolved, err := file.Resolve(saved.Pinned)
-	if err != nil || report.Err("cluster.yml") != nil {
-		o.fail("%v %v", err, report.Err("cluster.yml"))
+	return *file
+}
+
+func (o *operator) resolve(w *plan.World) {
+	if err := w.Resolve(o.parse()); err != nil {
+		o.fail("%v", err)
 	}
-	return resolved
 }
 
 // up runs `rke up`, with the flags in request for this once.
@@ -173,29 +174,30 @@ func (o *operator) beginRestore() {
 	}
 }
 
-// tryRestore saves the record as `rke etcd snapshot-restore` does before it hands over to the planner.
+// tryRestore is `rke etcd snapshot-restore` up to the save that commits to it.
 func (o *operator) tryRestore() error {
-	o.note("\n$ rke etcd snapshot-restore")
-	old, err := record.Decode(o.snapshot.state)
+	r, err := o.openRestore()
 	if err != nil {
 		return err
 	}
+	if o.request = (plan.Request{}); !r.converge().done() {
+		return plan.Problems(r.problems)
+	}
+	return nil
+}
+
+func (o *operator) openRestore() (*run, error) {
+	o.note("\n$ rke etcd snapshot-restore")
+	old, err := record.Decode(o.snapshot.state)
+	if err != nil {
+		return nil, err
+	}
 	o.file.version = old.Pinned.KubernetesVersion
-	w := o.open(luck{}).world
-	if err := cmp.Or(w.MissingKeepers(), w.RestoreOwnership(old)); err != nil {
-		return err
+	r := o.open(luck{})
+	if err := r.world.UnstoppableHosts(); err != nil {
+		return nil, err
 	}
-	w.SetRecord(w.RestoreRecord(old, plan.Database{Name: "saved", Digest: "saved"}, 0), nil)
-	w.SetConfig(o.resolve(w.Record))
-	if err := w.RestoreRefusal(); err != nil {
-		return err
-	}
-	committed, err := w.CommitRestore()
-	if err == nil {
-		o.state, err = record.Encode(committed)
-	}
-	o.request = plan.Request{}
-	return err
+	return r, r.world.BeginRestore(o.parse(), old, plan.Database{Name: "saved", Digest: "saved"})
 }
 
 // restoreOnPurpose gives up the hosts that the file leaves out. If it lists none of the cluster's,

@@ -1,15 +1,19 @@
 package plan_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"rke/internal/plan"
+	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
+	loop "rke/internal/run"
 )
 
 // maxSteps bounds a run. The longest that the tests can ask for has about a third of this.
@@ -28,7 +32,7 @@ type luck struct {
 	DownHost string
 }
 
-// run is one `rke up`, with the loop of package cluster.
+// run is one command. It is the loop's Executor, on a site that exists only in memory.
 type run struct {
 	*operator
 	luck
@@ -59,8 +63,9 @@ func (o *operator) open(l luck) *run {
 	r := &run{operator: o, luck: l, world: &plan.World{Now: o.clock, Request: o.request}, random: rand.New(rand.NewPCG(l.Seed, 0))}
 	r.world.Request.AgentVersions = map[string]string{"amd64": "v2.0.0"}
 	saved := o.record()
+	r.world.Paths = config.PathsFor("cluster.yml")
 	r.world.SetRecord(saved, o.state)
-	r.world.SetConfig(o.resolve(saved))
+	o.resolve(r.world)
 	r.observe()
 	newer, found, err := r.world.NewerState()
 	if err != nil {
@@ -68,7 +73,7 @@ func (o *operator) open(l luck) *run {
 	}
 	if found {
 		r.world.TakeUp(newer)
-		r.world.SetConfig(o.resolve(newer.Record))
+		o.resolve(r.world)
 		r.observe()
 	}
 	return r
@@ -76,80 +81,94 @@ func (o *operator) open(l luck) *run {
 
 func (r *run) recordedCluster() *raft { return r.cluster(uint64(r.world.Record.Etcd.ClusterID)) }
 
+var errKilled = errors.New("killed")
+
 func (r *run) converge() result {
-	for checked := 0; !r.crashed; {
-		r.world.Now = r.clock
-		decision := plan.Next(r.world)
-		save := slices.IndexFunc(decision.Steps, func(s plan.Step) bool { return s.Kind == plan.Save })
-		switch {
-		case r.ended > maxSteps:
-			r.fail("the run does not end")
-		case decision.Refusal != nil:
-			r.cutOff()
-			return r.report(append(decision.Blocked, decision.Refusal.Error()))
-		case save >= 0:
-			r.save(decision.Steps[save])
-		case len(decision.Steps)+len(r.jobs) > 0:
-			for _, step := range decision.Steps {
-				r.begin(step)
-			}
-			for _, step := range decision.Steps {
-				r.jobs = append(r.jobs, r.prepare(step))
-			}
-			r.finishOne()
-		case len(decision.Blocked) > 0:
-			return r.report(decision.Blocked)
-		case checked < len(r.changes):
-			checked = len(r.changes)
-			r.recheck()
-		default:
-			return r.result
+	err := loop.Loop(context.Background(), r.world, r)
+	problems, reported := errors.AsType[plan.Problems](err)
+	switch {
+	case err == nil:
+		return r.result
+	case reported:
+		for _, f := range r.world.Run.Failures() {
+			r.problems = append(r.problems, fmt.Sprintf("%s: %v", r.name(f.Step), f.Err))
 		}
+		r.problems = append(r.problems, problems...)
+		r.note("exit 1: %s", strings.Join(problems, "\n        "))
+	case r.crashed:
+		r.note("killed")
+	default:
+		r.fail("%v", err)
 	}
-	r.note("killed")
 	r.cutOff()
 	return r.result
 }
 
-func (r *run) report(blocked []string) result {
-	for _, f := range r.world.Run.Failures() {
-		r.problems = append(r.problems, fmt.Sprintf("%s: %v", r.name(f.Step), f.Err))
+func (r *run) Now() time.Time { return r.clock }
+
+func (r *run) Admit([]plan.Step) error {
+	switch {
+	case r.crashed:
+		return errKilled
+	case r.ended > maxSteps:
+		return errors.New("the run does not end")
 	}
-	r.problems = append(r.problems, blocked...)
-	r.note("exit 1: %s", strings.Join(r.problems, "\n        "))
-	return r.result
+	return nil
 }
 
-func (r *run) begin(step plan.Step) {
-	if err := r.world.Begin(step); err != nil {
-		r.fail("%v", err)
-	}
-	if !step.Waits() {
-		r.changes = append(r.changes, step)
-	}
-}
-
-func (r *run) save(step plan.Step) {
-	r.begin(step)
+func (r *run) Do(_ context.Context, step plan.Step) (err error) {
+	r.changes = append(r.changes, step)
 	r.note("%s (%s)", r.name(step), step.Reason)
+	switch {
+	case step.Kind == plan.Save:
+		err = r.save(step)
+	case step.Kind == plan.WriteLocal:
+		r.state, r.world.StateFileLags = r.world.StateFile, false
+	case step.Name == r.world.Paths.State:
+		r.state = nil
+	}
+	r.countEnd()
+	return err
+}
+
+func (r *run) save(step plan.Step) error {
 	before := r.world.Record
-	if !before.Exists() {
-		// Making an RSA key for each cluster would take most of the tests' time.
+	r.lendKeys()
+	amended, err := r.world.Amend(step)
+	if r.world.Request.CustomKeys = nil; err != nil {
+		return err
+	}
+	if r.state, err = record.Encode(amended); err != nil {
+		return err
+	}
+	if !step.BeginsRestore() {
+		r.checkSave(before, amended)
+	}
+	r.world.Saved(step, amended, r.state)
+	return nil
+}
+
+// lendKeys spares a new cluster the making of an RSA key, which would take most of the tests' time.
+func (r *run) lendKeys() {
+	if !r.world.Record.Exists() {
 		r.world.Request.CustomKeys = r.keys
 	}
-	amended, err := r.world.Amend(step)
-	r.world.Request.CustomKeys = nil
-	if err == nil {
-		r.state, err = record.Encode(amended)
-	}
-	if err != nil {
-		r.fail("%v", err)
-	}
-	r.checkSave(before, amended)
-	r.world.Saved(step, amended, r.state)
-	r.world.End(step, nil)
-	r.countEnd()
 }
+
+func (r *run) Start(_ context.Context, steps []plan.Step) {
+	for _, step := range steps {
+		if r.jobs = append(r.jobs, r.prepare(step)); !step.Waits() {
+			r.changes = append(r.changes, step)
+		}
+	}
+}
+
+func (r *run) Cancel(step plan.Step) {
+	r.jobs[slices.IndexFunc(r.jobs, func(j *job) bool { return j.Action == step.Action })].do =
+		func() error { return context.Canceled }
+}
+
+func (r *run) Recheck(context.Context) { r.recheck() }
 
 func (r *run) countEnd() {
 	r.ended++
@@ -164,8 +183,8 @@ func (r *run) countEnd() {
 	}
 }
 
-// finishOne lets steps take effect in any order, until one of them ends.
-func (r *run) finishOne() {
+// Wait lets steps take effect in any order, until one of them ends.
+func (r *run) Wait(_ context.Context, end func(plan.Outcome)) error {
 	for {
 		if r.random.IntN(20) == 0 {
 			r.wait()
@@ -183,8 +202,9 @@ func (r *run) finishOne() {
 			r.perform(j)
 			continue
 		}
-		r.finish(j)
-		return
+		end(r.finish(j))
+		r.countEnd()
+		return nil
 	}
 }
 
@@ -223,7 +243,7 @@ func suffix(err error) string {
 	return ": " + err.Error()
 }
 
-func (r *run) finish(j *job) {
+func (r *run) finish(j *job) plan.Outcome {
 	r.jobs = slices.DeleteFunc(r.jobs, func(other *job) bool { return other == j })
 	lost := r.ended+1 == r.LoseAt
 	if lost {
@@ -235,16 +255,13 @@ func (r *run) finish(j *job) {
 	if j.err == nil {
 		j.onSuccess()
 	}
-	if j.Phase == plan.PhaseEtcd || j.Kind == plan.Drain || j.Kind == plan.AwaitComponent && j.Name == machine.APIServer {
+	if r.world.RereadsEtcd(j.Step) {
 		r.lookAtEtcd()
 	}
 	j.look()
-	if lost && r.random.IntN(2) == 0 {
-		r.world.Abandon(j.Step)
-	} else {
-		r.world.End(j.Step, j.err)
-	}
-	r.countEnd()
+	// A failure that comes at once earns a second try, and so does one of a dropped connection.
+	took := time.Duration(1-r.Seed%2) * time.Minute
+	return plan.Outcome{Step: j.Step, Err: j.err, Took: took, Dropped: lost && r.random.IntN(2) == 0}
 }
 
 func (r *run) cutOff() {
@@ -260,38 +277,55 @@ func (r *run) cutOff() {
 	}
 }
 
-// predict is the loop of a dry run.
+// predict is a dry run.
 func (r *run) predict() result {
-	for w := r.world; ; {
-		decision := plan.Next(w)
-		if decision.Refusal != nil {
-			decision.Blocked = []string{decision.Refusal.Error()}
-		}
-		if len(decision.Steps) == 0 {
-			r.problems = decision.Blocked
-			return r.result
-		}
-		if i := slices.IndexFunc(decision.Steps, func(s plan.Step) bool { return s.Kind == plan.Save }); i >= 0 {
-			decision.Steps = decision.Steps[i : i+1]
-		}
-		for _, step := range decision.Steps {
-			r.begin(step)
+	w := r.world
+	err := loop.Loop(context.Background(), w, &loop.Predictor{
+		World: w,
+		Before: func(step plan.Step) {
 			r.transcript = append(r.transcript, fmt.Sprintf("[%s] %s: %s", step.Phase, w.Describe(step), step.Reason))
-			if !w.Record.Exists() {
-				w.Request.CustomKeys = r.keys
+			if r.lendKeys(); !step.Waits() {
+				r.changes = append(r.changes, step)
 			}
-			err := w.Predict(step)
-			w.Request.CustomKeys = nil
-			if step.Kind == plan.ReadAPI && !w.Run.Did(plan.ApplyAddon, "", "network") {
+		},
+		After: func(_ context.Context, step plan.Step) error {
+			if w.Request.CustomKeys = nil; step.Kind == plan.ReadAPI && !w.Run.Did(plan.ApplyAddon, "", "network") {
 				w.API.Addons = map[string]machine.Addon{}
 				for _, name := range addonNames() {
 					w.API.Addons[name] = r.addon(name, w.Config.KubernetesVersion)
 				}
 			}
-			if err != nil && !step.Waits() {
-				r.fail("the dry run: %v", err)
-			}
-			w.End(step, err)
-		}
+			return nil
+		},
+	})
+	problems, reported := errors.AsType[plan.Problems](err)
+	if err != nil && !reported {
+		r.fail("the dry run: %v", err)
+	}
+	r.problems = problems
+	return r.result
+}
+
+// scripted is a dry run in which a test says how each step ends.
+type scripted struct {
+	loop.Predictor
+	perform func(plan.Step) error
+	started []plan.Step
+}
+
+func (s *scripted) Do(_ context.Context, step plan.Step) error { return s.perform(step) }
+
+func (s *scripted) Start(_ context.Context, steps []plan.Step) { s.started = steps }
+
+func (s *scripted) Wait(_ context.Context, end func(plan.Outcome)) error {
+	for _, step := range s.started {
+		end(plan.Outcome{Step: step, Err: s.perform(step), Took: time.Minute})
+	}
+	return nil
+}
+
+func init() {
+	plan.Script = func(w *plan.World, perform func(plan.Step) error) error {
+		return loop.Loop(context.Background(), w, &scripted{Predictor: loop.Predictor{World: w}, perform: perform})
 	}
 }

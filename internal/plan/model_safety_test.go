@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,7 +13,14 @@ import (
 
 // guarded lets a step take effect, and fails the test if that did harm.
 func (r *run) guarded(j *job, effect func()) {
-	checks := []func(){r.watchVoterData(j)}
+	checks := []func(){r.watchOutage(j)}
+	if j.Erases() {
+		effect()
+		r.react()
+		checks[0]()
+		return
+	}
+	checks = append(checks, r.watchVoterData(j))
 	if r.world.Record.Etcd.Stage == record.Formed && !j.blind {
 		checks = append(checks, r.watchQuorum(j), r.watchStorage(j))
 	}
@@ -28,6 +36,22 @@ func (r *run) guarded(j *job, effect func()) {
 	r.checkOneCluster(j)
 	r.checkSecrets()
 	r.afterStep()
+}
+
+// watchOutage holds a step to what its kind says that it takes down.
+func (r *run) watchOutage(j *job) func() {
+	h := r.server(j.Host)
+	if h == nil {
+		return func() {}
+	}
+	before := maps.Clone(h.containers)
+	return func() {
+		for name, outage := range map[string]plan.Outage{machine.Etcd: plan.EtcdVote, machine.APIServer: plan.APIServer} {
+			if before[name] != nil && h.containers[name] != before[name] && j.TakesDown()&outage == 0 {
+				r.fail("%s took %s down without saying so", r.name(j.Step), name)
+			}
+		}
+	}
 }
 
 // announcedOutage is a restart that the plan warns of.

@@ -10,7 +10,7 @@ import (
 	"rke/internal/pure/machine"
 )
 
-// job is a step under way. Like package cluster, it takes what it needs from the world as it
+// job is a step under way. Like package apply, it takes what it needs from the world as it
 // begins, and afterwards observes only what it touched.
 type job struct {
 	plan.Step
@@ -81,7 +81,7 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 	switch j.Kind {
 	case plan.Pull:
 		j.do, j.onSuccess = always(func() { h.images[name] = true }), func() { seen.AddImage(name) }
-	case plan.Prefetch, plan.CheckV2Store:
+	case plan.Prefetch, plan.CheckV2Store, plan.TryRestore:
 		j.do = always(func() {})
 	case plan.WriteFiles:
 		r.prepareWrite(j, h, seen)
@@ -103,9 +103,11 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		j.do = always(func() { h.orphanPods = false })
 	case plan.Clean:
 		j.do, j.half = always(h.clean), func() { clear(h.containers) }
-		j.look = func() { r.lookAtContainers(seen); r.lookAtDisk(seen, func(d machine.Disk) { seen.Disk = d }) }
+		if !j.Erases() {
+			j.look = func() { r.lookAtContainers(seen); r.lookAtDisk(seen, func(d machine.Disk) { seen.Disk = d }) }
+		}
 	case plan.SetAside:
-		_, _, hasWAL := seen.WAL()
+		hasWAL := len(j.EtcdDirs) > 0
 		j.half, j.look = func() { h.stopEtcd(hasWAL) }, lookAtLog
 		j.do = always(func() { h.stopEtcd(hasWAL); delete(h.containers, name) })
 	case plan.Restore:
@@ -161,28 +163,26 @@ func (r *run) prepareWrite(j *job, h *server, seen *plan.Host) {
 }
 
 func (r *run) prepareEtcd(j *job) {
-	view := r.world.Etcd()
-	route := view.Via(0)
 	switch j.Kind {
 	case plan.AwaitQuorum:
 		j.do = condition(func() bool { return r.hasQuorum(r.recordedCluster()) })
 		j.look = func() {
 			for _, seen := range r.world.Hosts {
-				if seen.Seen() && r.world.Run.Did(plan.Start, seen.Node.Address, machine.Etcd) {
+				if slices.Contains(j.Hosts, seen.Node.Address) {
 					r.lookAtContainer(seen, machine.Etcd)
 				}
 			}
 		}
 		return
-	case plan.RemoveMember:
-		route = view.Via(j.Member)
-	case plan.MoveLeader:
-		route = view.Leader()
+	case plan.Snapshot:
+		if j.Name == plan.BeforeRestore {
+			j.do = always(func() {}) // the world no longer knows the cluster that it is of
+			return
+		} else if sources := r.world.SnapshotSources(); len(sources) > 0 {
+			j.Via = sources[0].Node.Address
+		}
 	}
-	var via *server
-	if route != nil {
-		via = r.server(route.Node.Address)
-	}
+	via := r.server(j.Via)
 	j.do = func() error {
 		cluster, err := r.through(via)
 		switch {

@@ -15,21 +15,50 @@ import (
 
 // Next returns every step that can begin now.
 func Next(w *World) Decision {
-	p := &planner{World: w, etcd: w.Etcd(), due: map[*Host]map[string]string{}, lanes: map[Lane]bool{}}
-	p.apiHosts, p.lagging = w.APIHosts(), only(w.Hosts, w.apiServerLags)
-	p.decide()
+	p := w.plan(w.Request.Goal)
 	if p.Refusal != nil {
 		return Decision{Refusal: p.Refusal}
-	}
-	if len(p.Steps) == 0 && w.Run.Running() == 0 && len(p.Blocked) == 0 {
-		if p.Blocked = w.Differences(); len(p.Blocked) == 0 && p.leftUndone {
-			p.block("the cluster works, but what failed is still to be done: mend it and run the command again")
-		}
 	}
 	return p.Decision
 }
 
-func (p *planner) decide() {
+// Refused gives the reason, if there is one, for which a run would now do nothing at all.
+func (w *World) Refused() error { return w.plan(w.Request.Goal).Refusal }
+
+func (w *World) plan(goal Goal) *planner {
+	p := &planner{World: w, etcd: w.Etcd(), due: map[*Host]map[string]string{}, lanes: map[Lane]bool{}}
+	p.apiHosts, p.lagging = w.APIHosts(), only(w.Hosts, w.apiServerLags)
+	switch goal {
+	case GoalUp:
+		p.converge()
+		p.checkSuccess()
+	case GoalRemove:
+		p.removeCluster()
+	case GoalDefragment:
+		p.defragment()
+	case GoalRecover:
+		p.copySurvivors()
+	case GoalRestore:
+		p.prepareRestore()
+	}
+	return p
+}
+
+// checkSuccess has the last word once the rules have nothing left to do.
+func (p *planner) checkSuccess() {
+	p.Verify = true
+	if p.Refusal != nil || !p.idle() || len(p.Blocked) > 0 {
+		return
+	}
+	if p.Blocked = p.Differences(); len(p.Blocked) == 0 && p.leftUndone {
+		p.block("the cluster works, but what failed is still to be done: mend it and run the command again")
+	}
+}
+
+// idle reports whether no step is under way or about to be.
+func (p *planner) idle() bool { return len(p.Steps) == 0 && p.Run.Running() == 0 }
+
+func (p *planner) converge() {
 	if p.Refusal = p.refusal(); p.Refusal != nil {
 		return
 	}
@@ -103,7 +132,7 @@ func (p *planner) add(phase Phase, a Action, reason string) {
 		return
 	}
 	p.lanes[lane] = true
-	p.Steps = append(p.Steps, Step{a, phase, reason})
+	p.Steps = append(p.Steps, p.step(phase, a, reason))
 }
 
 func (p *planner) block(format string, args ...any) {
@@ -165,6 +194,12 @@ func (p *planner) pull(h *Host, name string) bool {
 	if h.running(name) && h.outdated(name) == "" {
 		return true
 	}
+	p.fetchImage(h, name)
+	return false
+}
+
+func (p *planner) fetchImage(h *Host, name string) {
+	image := h.Want.Components[name].Container.Image
 	underWay := map[Lane]bool{}
 	for _, c := range h.Want.Components {
 		if lane := (Action{Kind: Pull, Host: h.Node.Address, Name: c.Container.Image}).Lane(); p.Run.isBusy(lane) || p.lanes[lane] {
@@ -174,7 +209,6 @@ func (p *planner) pull(h *Host, name string) bool {
 	if len(underWay) < pullsAtOnce {
 		p.add(PhaseImages, Action{Kind: Pull, Host: h.Node.Address, Name: image}, name+" needs it")
 	}
-	return false
 }
 
 // spreadState puts the record on every keeper that can take it.

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"rke/internal/pure/machine"
@@ -100,7 +99,7 @@ func (w *World) apiServerLags(h *Host) bool {
 func (p *planner) apiServersLag() bool {
 	if slices.ContainsFunc(p.lagging, func(h *Host) bool { return h.Frozen }) {
 		p.block("no kubelet was upgraded, because the API servers go first. Run `rke up` without --limit, or with these in it: %s",
-			strings.Join(labels(p.lagging), ", "))
+			Labels(p.lagging))
 	}
 	return len(p.lagging) > 0
 }

@@ -102,7 +102,7 @@ func (w *World) renamedCopy() error {
 	return fmt.Errorf("the state file is that of cluster %q, but cluster.yml names %q and leaves out %s, which would be erased. "+
 		"Nothing was changed. To build a new cluster, use a directory without this state file, and none of its hosts. "+
 		"To move %[1]q to these hosts, set cluster_name back, run `rke up`, and rename it afterwards",
-		was, now, strings.Join(labels(w.dropped()), ", "))
+		was, now, Labels(w.dropped()))
 }
 
 // outdatedFile refuses to undo what the cluster gained after the local state file was written.

@@ -3,95 +3,59 @@ package plan
 import (
 	"crypto/rand"
 	"errors"
-	"hash/fnv"
-	"maps"
-	"slices"
 
-	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
 	"rke/services"
 )
 
-// Predict changes the world as a step that succeeds would. A dry run is Next and Predict in turn.
-// A second chance is taken to fail, so that the plan shows what would then be replaced.
+// Predict changes the world as a step that succeeds would. A second chance is taken to fail, so that
+// the plan shows what would then be replaced.
 func (w *World) Predict(s Step) error {
 	if s.Waits() && s.Optional() {
 		return errors.New("nothing says that it will recover")
 	}
-	h := w.Host(s.Host)
-	switch s.Kind {
-	case Save:
-		r, err := w.Amend(s)
-		if err != nil {
-			return err
-		}
-		file, err := record.Encode(r)
-		w.Saved(s, r, file)
+	return kinds[s.Kind].predict(w, s, w.Host(s.Host))
+}
+
+// noEffect is the prediction for a step whose only trace is that the run did it.
+func noEffect(*World, Step, *Host) error { return nil }
+
+func predictSave(w *World, s Step, _ *Host) error {
+	r, err := w.Amend(s)
+	if err != nil {
 		return err
-	case WriteFiles:
-		write, remove, err := w.Files(s)
-		w.Wrote(h, write, remove)
-		return err
-	case AddLearner, Promote, RemoveMember, MoveLeader, AwaitLearner:
-		w.predictMembers(s, h)
-	case AwaitQuorum:
-		return w.predictQuorum()
-	case SyncNode, Drain, Uncordon, DeleteNode, AwaitRegistered, AwaitReady:
-		w.predictNode(s, h)
-	case ApplyAddon, PruneAddon, AwaitAddon, RemoveLeftovers, ReadAPI:
-		w.predictAddon(s)
-	default:
-		if h != nil {
-			w.predictHost(s, h)
-		}
 	}
+	file, err := record.Encode(r)
+	w.Saved(s, r, file)
+	return err
+}
+
+func predictFreshStateFile(w *World, _ Step, _ *Host) error {
+	w.StateFileLags = false
 	return nil
 }
 
-func (w *World) predictHost(s Step, h *Host) {
-	switch s.Kind {
-	case Pull:
-		h.AddImage(s.Name)
-		return
-	case Start:
-		w.predictStart(s, h)
-	case AwaitComponent:
-		delete(h.Problems, s.Name)
-		if s.Name == machine.Etcd {
-			w.predictVoter(h)
-		}
-		return
-	case RemoveContainer, MoveKubeletData:
-		delete(h.Instances, s.Name)
-	case RemoveDockerPods:
-		delete(h.Instances, machine.Sidekick)
-	case LinkLogs:
-		h.Disk.LogLinks = h.LogLinks()
-	case Clean:
-		h.Instances, h.Etcd, h.Disk = map[string]machine.Instance{}, machine.EtcdStatus{}, machine.Disk{System: h.Disk.System}
-	case SetAside:
-		delete(h.Instances, machine.Etcd)
-		h.Etcd, h.Disk.WALs = machine.EtcdStatus{}, nil
-	case Restore:
-		h.Disk.WALs = map[string]machine.WAL{h.Want.EtcdDirs.WAL: {ClusterID: newID(), MemberID: newID()}}
-	}
-	w.Render(h)
+func predictWrite(w *World, s Step, h *Host) error {
+	write, remove, err := w.Files(s)
+	w.Wrote(h, write, remove)
+	return err
 }
 
-func newID() uint64 {
-	hash := fnv.New64()
-	_, _ = hash.Write([]byte(rand.Text()))
-	return hash.Sum64()
+func predictPull(_ *World, s Step, h *Host) error {
+	h.AddImage(s.Name)
+	return nil
 }
 
-func (w *World) predictStart(s Step, h *Host) {
+func predictStart(w *World, s Step, h *Host) error {
 	c := w.Container(s)
 	logPath := ""
-	if !slices.ContainsFunc(slices.Collect(maps.Values(h.Instances)), func(i machine.Instance) bool { return i.LogPath == "" }) {
+	if len(h.LogLinks()) == len(h.Instances) {
 		logPath = "a log"
 	}
-	h.Instances[s.Name] = machine.Instance{Container: c, ID: rand.Text(), Running: true, StartedAt: w.Now, LogPath: logPath}
+	h.Instances[s.Name] = machine.Instance{
+		Container: c, ID: rand.Text(), Running: true, StartedAt: w.Now, LogPath: logPath,
+	}
 	h.Problems[s.Name] = "it is starting"
 	switch {
 	case s.Name == machine.Kubelet:
@@ -100,9 +64,9 @@ func (w *World) predictStart(s Step, h *Host) {
 			w.API.Nodes[h.Name()] = n
 		}
 	case s.Form == services.FormFounder:
-		h.Disk.WALs = map[string]machine.WAL{h.Want.EtcdDirs.WAL: {ClusterID: newID(), MemberID: newID()}}
+		h.predictLog(newID(), newID())
 	case s.Form == services.FormJoiner:
-		h.Disk.WALs = map[string]machine.WAL{h.Want.EtcdDirs.WAL: {ClusterID: uint64(w.Record.Etcd.ClusterID), MemberID: s.Member}}
+		h.predictLog(uint64(w.Record.Etcd.ClusterID), s.Member)
 	}
 	if s.Name == machine.Etcd {
 		h.Etcd.Answers = false
@@ -112,127 +76,98 @@ func (w *World) predictStart(s Step, h *Host) {
 			delete(h.Problems, s.Name)
 		}
 	}
+	w.Render(h)
+	return nil
 }
 
-// predictVoter makes a host a healthy voter, of a cluster of one if there is no other.
-func (w *World) predictVoter(h *Host) {
-	wal, _, _ := h.WAL()
-	status := machine.EtcdStatus{
-		Leader:  wal.MemberID,
-		Members: []machine.EtcdMember{{ID: wal.MemberID, Name: h.Name(), PeerURL: services.PeerURL(h.Node)}},
-	}
-	if via := w.Etcd().Via(0); via != nil && w.Record.Etcd.Stage == record.Formed {
-		status = via.Etcd
-	}
-	status.Answers, status.Healthy, status.ClusterID, status.MemberID = true, true, wal.ClusterID, wal.MemberID
-	h.Etcd = status
-	delete(h.Problems, machine.Etcd)
-}
-
-// predictQuorum expects members that were just started to find each other, and no more.
-func (w *World) predictQuorum() error {
-	var members []machine.EtcdMember
-	var holders []*Host
-	started := false
-	for _, h := range w.Hosts {
-		wal, _, _ := h.WAL()
-		if w.holdsOurData(h) {
-			holders = append(holders, h)
-			started = started || w.Run.Did(Start, h.Node.Address, machine.Etcd)
-		} else if wal.MemberID = newID(); !slices.ContainsFunc(w.Record.Nodes(), func(n config.Node) bool { return n.IsEtcd() && n.Address == h.Node.Address }) {
-			continue
-		}
-		members = append(members, machine.EtcdMember{ID: wal.MemberID, Name: h.Name(), PeerURL: services.PeerURL(h.Node)})
-	}
-	if !started || len(holders) < quorumOf(len(members)) {
-		return errors.New("no member serves reads")
-	}
-	for _, h := range holders {
+func predictHealth(w *World, s Step, h *Host) error {
+	if delete(h.Problems, s.Name); s.Name == machine.Etcd {
 		w.predictVoter(h)
-		h.Etcd.Members = members
 	}
 	return nil
 }
 
-func (w *World) predictMembers(s Step, h *Host) {
-	etcd := w.Etcd()
-	var members []machine.EtcdMember
-	var leader uint64
-	for _, m := range etcd.Members {
-		if m.Leads {
-			leader = m.ID
-		}
-		if m.ID == s.Member {
-			m.Learner = m.Learner && s.Kind != Promote
-			if s.Kind == AwaitLearner {
-				m.Name, h.Etcd.Answers = h.Name(), true
-			}
-		}
-		if m.ID != s.Member || s.Kind != RemoveMember {
-			members = append(members, m.EtcdMember)
-		} else if m.Host != nil {
-			m.Host.Etcd = machine.EtcdStatus{}
-		}
+func predictRemoval(w *World, s Step, h *Host) error {
+	delete(h.Instances, s.Name)
+	w.Render(h)
+	return nil
+}
+
+func predictNoDockerPods(w *World, _ Step, h *Host) error {
+	delete(h.Instances, machine.Sidekick)
+	w.Render(h)
+	return nil
+}
+
+func predictLinks(_ *World, _ Step, h *Host) error {
+	h.Disk.LogLinks = h.LogLinks()
+	return nil
+}
+
+func predictClean(w *World, s Step, h *Host) error {
+	if !s.Erases() { // a removal goes by what it saw when it began
+		h.Instances, h.Etcd = map[string]machine.Instance{}, machine.EtcdStatus{}
+		h.Disk = machine.Disk{System: h.Disk.System}
+		w.Render(h)
 	}
-	switch s.Kind {
-	case AddLearner:
-		members = append(members, machine.EtcdMember{ID: newID(), PeerURL: services.PeerURL(h.Node), Learner: true})
-	case MoveLeader:
-		leader = s.Member
-	case Promote:
-		w.predictVoter(h)
-	}
-	for _, other := range w.Hosts {
-		if other.Etcd.Healthy {
-			other.Etcd.Members, other.Etcd.Leader = members, leader
-		}
+	return nil
+}
+
+func onNode(change func(*machine.Node, *Host)) func(*World, Step, *Host) error {
+	return func(w *World, s Step, h *Host) error {
+		n := w.API.Nodes[s.Name]
+		n.Name = s.Name
+		change(&n, h)
+		w.API.SetNode(n)
+		return nil
 	}
 }
 
-func (w *World) predictNode(s Step, h *Host) {
-	n := w.API.Nodes[s.Name]
-	n.Name = s.Name
-	switch s.Kind {
-	case DeleteNode:
-		delete(w.API.Nodes, s.Name)
-		return
-	case AwaitRegistered:
-		kubelet := h.Instances[machine.Kubelet]
-		n.Heartbeat, n.KubeletVersion = kubelet.StartedAt, kubelet.Labels[machine.VersionLabel]
-	case AwaitReady:
-		n.Ready = true
-	case SyncNode:
-		n.NodeMeta = n.With(h.Want.Meta)
-	case Drain:
-		n.CordonedByUs = n.CordonedByUs || !n.Cordoned
-		n.Cordoned = true
-	case Uncordon:
-		n.Cordoned, n.CordonedByUs = false, false
-	}
-	w.API.SetNode(n)
+func predictRegistered(n *machine.Node, h *Host) {
+	kubelet := h.Instances[machine.Kubelet]
+	n.Heartbeat, n.KubeletVersion = kubelet.StartedAt, kubelet.Labels[machine.VersionLabel]
 }
 
-func (w *World) predictAddon(s Step) {
-	a := w.API.Addons[s.Name]
-	switch s.Kind {
-	case ReadAPI:
-		w.API.Known = true
-		return
-	case RemoveLeftovers:
-		w.API.Leftovers = nil
-		return
-	case ApplyAddon:
-		a.Missing, a.Changed, a.NotReady = nil, nil, "it was just applied"
-		if s.Name != UserAddon {
-			a.Dropped = nil
-		}
-		if w.Request.Overwrite {
-			a.Edited = nil
-		}
-	case PruneAddon:
+func predictReady(n *machine.Node, _ *Host) { n.Ready = true }
+func predictMeta(n *machine.Node, h *Host)  { n.NodeMeta = n.With(h.Want.Meta) }
+func predictCordon(n *machine.Node, _ *Host) {
+	n.Cordoned, n.CordonedByUs = true, n.CordonedByUs || !n.Cordoned
+}
+func predictUncordon(n *machine.Node, _ *Host) { n.Cordoned, n.CordonedByUs = false, false }
+
+func predictNoNode(w *World, s Step, _ *Host) error {
+	delete(w.API.Nodes, s.Name)
+	return nil
+}
+
+func onAddon(change func(*World, string, *machine.Addon)) func(*World, Step, *Host) error {
+	return func(w *World, s Step, _ *Host) error {
+		a := w.API.Addons[s.Name]
+		change(w, s.Name, &a)
+		w.API.Addons[s.Name] = a
+		return nil
+	}
+}
+
+func predictApply(w *World, name string, a *machine.Addon) {
+	a.Missing, a.Changed, a.NotReady = nil, nil, "it was just applied"
+	if name != UserAddon {
 		a.Dropped = nil
-	case AwaitAddon:
-		a.NotReady = ""
 	}
-	w.API.Addons[s.Name] = a
+	if w.Request.Overwrite {
+		a.Edited = nil
+	}
+}
+
+func predictPrune(_ *World, _ string, a *machine.Addon)      { a.Dropped = nil }
+func predictAddonReady(_ *World, _ string, a *machine.Addon) { a.NotReady = "" }
+
+func predictKnownAPI(w *World, _ Step, _ *Host) error {
+	w.API.Known = true
+	return nil
+}
+
+func predictNoLeftovers(w *World, _ Step, _ *Host) error {
+	w.API.Leftovers = nil
+	return nil
 }

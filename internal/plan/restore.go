@@ -3,16 +3,13 @@ package plan
 import (
 	"cmp"
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
-	"rke/pki"
 )
 
 const (
@@ -33,14 +30,6 @@ func (w *World) SnapshotSources() []*Host {
 	})
 	slices.SortStableFunc(sources, func(a, b *Host) int { return cmp.Compare(b.Etcd.Revision, a.Etcd.Revision) })
 	return sources
-}
-
-// Survivors are the hosts that hold a voter's data of the recorded etcd cluster.
-func (w *World) Survivors() []*Host {
-	return slices.DeleteFunc(slices.Clone(w.Hosts), func(h *Host) bool {
-		serves := h.Usable() && h.Etcd.Answers && record.ID(h.Etcd.ClusterID) == w.Record.Etcd.ClusterID
-		return !serves && !w.holdsOurData(h) || h.Etcd.Learner || h.Departed && w.twinOf(h) != nil
-	})
 }
 
 // Database describes a verified snapshot.
@@ -80,7 +69,12 @@ func (w *World) RestoreRecord(snapshot record.Record, db Database, highestSerial
 	} else if current.Owns(snapshot) {
 		r.Ancestors = slices.Concat(r.Ancestors, current.Ancestors, []string{current.Lineage})
 	}
-	r.Ancestors, fenced = distinct(without(r.Ancestors, "")), distinct(slices.Concat(fenced, w.Request.Gone))
+	for _, n := range w.Request.Gone {
+		if Keeper(n) {
+			fenced = slices.Concat(fenced, []string{n.Address})
+		}
+	}
+	r.Ancestors, fenced = distinct(without(r.Ancestors, "")), distinct(fenced)
 	w.checkout = record.Record{} // the gate has been passed
 	r.Takeover.Converting = slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool {
 		return h.RunsDockerPods() || !h.Seen() && current.Takeover.Converting
@@ -104,37 +98,6 @@ func distinct(list []string) []string { return slices.Compact(slices.Sorted(slic
 // begins a new one, so that it can never touch them or their backups.
 func (w *World) replacesCurrent() bool { return w.Record.Exists() && w.sharesHost() }
 
-// RestoreOwnership is the ownership gate of a restore. Ask it under the record that the restore would replace.
-func (w *World) RestoreOwnership(snapshot record.Record) error {
-	if err := w.UntakenHosts(snapshot); err != nil {
-		return err
-	}
-	if !w.replacesCurrent() {
-		return w.endsLiveCluster(snapshot)
-	}
-	return cmp.Or(w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost(), w.OmittedHosts("a restore"))
-}
-
-// UntakenHosts refuses hosts that have the snapshot's keys and are not the state file's. Workers that
-// outlived their control plane look just like a production address left in a rehearsal's file.
-func (w *World) UntakenHosts(snapshot record.Record) error {
-	keysID := snapshot.ID()
-	untaken := only(w.Wanted(AnyNode), func(h *Host) bool {
-		return h.Foreign != "" && h.hasKeysOf(snapshot, keysID) && !w.Request.TakeHosts[h.Node.Address]
-	})
-	for _, h := range w.Wanted(AnyNode) {
-		if _, hasState := h.Disk.Files[machine.StateCopyFile]; hasState && h.Foreign != "" && w.Record.Exists() {
-			return notTheStatesHost(h)
-		}
-	}
-	if len(untaken) == 0 {
-		return nil
-	}
-	return fmt.Errorf("there is a cluster with this snapshot's keys on %s, and its state file is not at hand. Nothing was changed. "+
-		"For a rehearsal, take those hosts out of cluster.yml. To restore over that cluster, add --take-host %s",
-		strings.Join(labels(untaken), ", "), flagValue(untaken))
-}
-
 // claims has the hosts that a restore takes from another lineage. One with a copy of the state is not
 // among them: the rest of its cluster has to be stopped too, which takes that state.
 func (w *World) claims(snapshot record.Record) map[string]string {
@@ -157,21 +120,6 @@ func (w *World) openClaims() map[string]string {
 		}
 	}
 	return claims
-}
-
-// endsLiveCluster refuses to replace the state file of a cluster that still serves by that of its copy.
-func (w *World) endsLiveCluster(snapshot record.Record) error {
-	etcd := w.Etcd()
-	if w.Record.ID() != snapshot.ID() || !etcd.Quorum() {
-		return nil
-	}
-	var members []string
-	for _, m := range etcd.Members {
-		members = append(members, m.Label())
-	}
-	return fmt.Errorf("cluster.yml lists none of the state file's hosts, although its etcd has a quorum on %s. "+
-		"Nothing was changed. To rehearse a restore, use a directory without this state file. To move the cluster to the new hosts, run `rke up`",
-		strings.Join(members, ", "))
 }
 
 // retire adds every etcd cluster seen on our hosts to the retired ones, so that the only other data
@@ -200,77 +148,6 @@ func (w *World) retire(r record.Record) record.Record {
 	return r
 }
 
-// CommitRestore completes the record of RestoreRecord, once cluster.yml is resolved against it.
-func (w *World) CommitRestore() (r record.Record, err error) {
-	r = w.Record
-	w.recordConfig(&r)
-	r = w.retire(r)
-	// Should unstopped hosts boot again, their API servers would write to the new etcd as well as to their own.
-	// A new lineage does not even know of them, and may have their addresses.
-	if (len(r.Etcd.Fenced) > 0 || w.Record.Config == nil) && w.canShutOut(r) {
-		r.Keys, err = r.Keys.WithNewEtcdCA(w.Now)
-	}
-	return r, err
-}
-
-func (w *World) canShutOut(r record.Record) bool {
-	return !r.Keys.Custom() && !w.Config.Certificates.SingleCA
-}
-
-// MissingKeepers refuses a restore while an etcd or API server may run on that cannot be stopped:
-// a new cluster ID shuts out old peers, but not their clients.
-func (w *World) MissingKeepers() error {
-	var lines, names []string
-	for _, h := range w.Wanted(AnyNode) {
-		if !h.Seen() && w.mayServe(h) {
-			lines, names = append(lines, "  "+h.Label()+": "+h.Unreachable), append(names, h.Name())
-		}
-	}
-	if len(lines) == 0 {
-		return nil
-	}
-	return fmt.Errorf("these etcd or control plane hosts cannot be reached, and may still be serving the old data:\n%s\n"+
-		"Nothing was changed. Bring them back; or make sure that they stay off, and delete them from cluster.yml or add --gone %s",
-		strings.Join(lines, "\n"), strings.Join(names, ","))
-}
-
-// RestoreRefusal gives the reason, if there is one, not to begin the restore that the record describes.
-func (w *World) RestoreRefusal() error {
-	if err := w.MissingKeepers(); err != nil {
-		return err
-	}
-	for _, h := range w.Wanted(AnyNode) {
-		if h.Foreign != "" {
-			return notTheStatesHost(h)
-		}
-		if err := cmp.Or(h.Want.Err, w.missingLeaf(h)); err != nil {
-			return fmt.Errorf("host %s: %w. Nothing was changed", h.Label(), err)
-		}
-	}
-	return Next(w).Refusal
-}
-
-func notTheStatesHost(h *Host) error {
-	return fmt.Errorf("%s holds %s, which the state file does not know. Nothing was changed. To reuse the host, first run "+
-		"`rke remove` for that cluster, from its own directory. To restore over that cluster, get its state with "+
-		"`rke util get-state-file`", h.Label(), h.Foreign)
-}
-
-// missingLeaf finds a certificate that a host needs and that the operator has not supplied.
-func (w *World) missingLeaf(h *Host) error {
-	if !w.Record.Keys.Custom() {
-		return nil
-	}
-	for _, name := range machine.Components() {
-		for _, leaf := range h.Want.Components[name].Leaves {
-			if _, err := w.Record.Keys.Issue(leaf, w.Now); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // VersionForData chooses the Kubernetes version for a snapshot that came without its state, given the
 // version of its newest kubelet. The control plane may have been one minor ahead of that, so a record
 // that is just so far ahead stands, unless cluster.yml asks for the way back.
@@ -283,45 +160,5 @@ func VersionForData(recorded, wanted string, nodes config.Version) string {
 	return nodes.String()
 }
 
-// RestoreWarnings say what an operator may not expect of the restore that the record describes.
-// before is the record that it replaces, and version is what cluster.yml asks for.
-func (w *World) RestoreWarnings(before, snapshot, committed record.Record, version string) []string {
-	var warnings, others []string
-	if before.Exists() && before.ID() != snapshot.ID() {
-		warnings = append(warnings, "The snapshot is of another cluster than the state file, and its keys replace those")
-	}
-	for _, n := range snapshot.Nodes() {
-		if w.Host(n.Address) == nil {
-			others = append(others, n.Address)
-		}
-	}
-	if len(others) > 0 {
-		warnings = append(warnings, "These hosts of the snapshot's cluster are not contacted; if they still run, both clusters have the same keys: "+strings.Join(others, ", "))
-	}
-	switch fenced := strings.Join(committed.Etcd.Fenced, ", "); {
-	case committed.Keys.Authority(pki.EtcdCA) != w.Record.Keys.Authority(pki.EtcdCA):
-		warnings = append(warnings, "etcd gets a new CA, which shuts out any host of the old cluster that was not stopped. "+
-			"Copies of etcd's client certificates must be replaced")
-	case fenced != "":
-		warnings = append(warnings, "With custom certificates or single_ca, these hosts' keys still open etcd. Do not let them boot: "+fenced)
-	}
-	if running := w.Config.KubernetesVersion; version != "" && !sameVersion(version, running) {
-		warnings = append(warnings, fmt.Sprintf("The cluster comes back on the snapshot's %s. The next `rke up` changes that, unless you set kubernetes_version to it", running))
-	}
-	if reason := w.encryptionChange(); reason != "" {
-		warnings = append(warnings, "The cluster comes back with the snapshot's encryption settings. The next `rke up` changes them, since "+reason)
-	}
-	warnings = append(warnings, w.encryptionLost(before)...)
-	return warnings
-}
-
 // Restored reports whether this run brought a restore to its end.
 func (w *World) Restored() bool { return w.Run.Did(Save, "", amendRestored) }
-
-// sameVersion reports whether a version in cluster.yml, which may be a bare minor or have a suffix, is this one.
-func sameVersion(asked, running string) bool {
-	if v, err := config.ParseVersion(asked); err == nil {
-		return v.String() == running
-	}
-	return strings.HasPrefix(running, "v"+strings.TrimLeft(asked, "vV")+".")
-}

@@ -45,7 +45,7 @@ func worldToRestore(t *testing.T, addresses ...string) *World {
 func assumeRestore(w *World, snapshot record.Record) record.Record {
 	w.SetRecord(w.RestoreRecord(snapshot, Database{Name: "n", Digest: "d", Revision: 100, HasChecksum: true}, 40), nil)
 	w.SetConfig(w.Config)
-	r, _ := w.CommitRestore() // only making a CA can fail
+	r, _ := w.commitRestore() // only making a CA can fail
 	return r
 }
 
@@ -75,7 +75,7 @@ func TestARestoreNeverClaimsTheSnapshotsHosts(t *testing.T) {
 	if w.Host("192.0.2.9") != nil || len(r.Departed) > 0 {
 		t.Errorf("the snapshot's host would be cleaned: departed %v", r.Departed)
 	}
-	if err := w.RestoreRefusal(); err != nil || r.ID() != snapshot.ID() || !slices.Equal(r.FormerIDs, []string{former}) {
+	if err := w.restoreRefusal(); err != nil || r.ID() != snapshot.ID() || !slices.Equal(r.FormerIDs, []string{former}) {
 		t.Errorf("refusal %v, ID %s, former IDs %v", err, r.ID(), r.FormerIDs)
 	}
 }
@@ -88,7 +88,7 @@ func TestARestoreRefuses(t *testing.T) {
 		w := worldToRestore(t, "192.0.2.1", "192.0.2.2")
 		change(w)
 		assumeRestore(w, w.Record)
-		if err := w.RestoreRefusal(); err == nil || !strings.Contains(err.Error(), want) {
+		if err := w.restoreRefusal(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want a refusal with %q, got %v", want, err)
 		}
 	}
@@ -130,5 +130,19 @@ func TestVersionForData(t *testing.T) {
 		if got := VersionForData(c.recorded, c.wanted, nodes); got != c.want {
 			t.Errorf("recorded %q, wanted %q: got %s, want %s", c.recorded, c.wanted, got, c.want)
 		}
+	}
+}
+
+func TestARestoreOfAHalfConvertedClusterNeedsConsent(t *testing.T) {
+	w := newRollout(t, "v1.31.4").madeByRKE1().World
+	w.Record.FromRKE1, w.Request.Adopt = false, false
+	if err := w.unadoptedHosts(); err == nil || !strings.Contains(err.Error(), "without a drain") {
+		t.Errorf("got %v", err)
+	}
+	if w.Request.Adopt = true; w.unadoptedHosts() != nil {
+		t.Errorf("with --adopt: %v", w.unadoptedHosts())
+	}
+	if w.Record.Etcd.Stage = record.Restoring; w.TakesOver() {
+		t.Error("once it is committed, the takeover's checks can still stop it")
 	}
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"bytes"
 	"fmt"
-	"strings"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/encryption"
@@ -33,7 +32,7 @@ func (p *planner) revertedHosts() error {
 		"reverted to an older disk image? Nothing was changed. To go on from that image, revert any other etcd and "+
 		"control plane hosts too, then run `rke util get-state-file`. To return to newer data, run "+
 		"`rke etcd snapshot-restore --name NAME`",
-		strings.Join(labels(behind), ", "), encryption.Unreadable(stored, p.Record.Encryption.Config))
+		Labels(behind), encryption.Unreadable(stored, p.Record.Encryption.Config))
 }
 
 // byEncryptionKey sorts hosts by whether the record reads what the cluster wrote when they last heard of it.

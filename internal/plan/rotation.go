@@ -11,12 +11,6 @@ import (
 	"rke/pki"
 )
 
-// Steps of a CA rotation, through the Kubernetes API.
-const (
-	RestartAddons Kind = "restart-add-ons"
-	ForgetOldCA   Kind = "forget-old-ca"
-)
-
 // OnlyRotates says why a command that is to rotate keys would do something much bigger as well.
 func (w *World) OnlyRotates() error {
 	const first = ", so nothing was rotated. Run `rke up` first"
@@ -42,6 +36,18 @@ func (w *World) OnlyRotates() error {
 	}
 	if reason := w.encryptionSettingsChange(); reason != "" && !w.Record.Encryption.Changing() {
 		return errors.New("in cluster.yml " + reason + first + ", or undo that change")
+	}
+	return nil
+}
+
+// CheckRotation refuses what would do something bigger than it says, or drop a CA too early.
+func (w *World) CheckRotation(r *Rotation) error {
+	if err := w.OnlyRotates(); err != nil {
+		return err
+	}
+	if r != nil && r.Finish && w.Record.Keys.Stage() == pki.Trusting {
+		return errors.New("the new CA does not sign yet, so the old one was kept. " +
+			"Run `rke cert rotate --rotate-ca` to get that far")
 	}
 	return nil
 }

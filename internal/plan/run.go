@@ -1,10 +1,6 @@
 package plan
 
-import (
-	"fmt"
-
-	"rke/internal/pure/machine"
-)
+import "fmt"
 
 // maxRepeats bounds how often one action may be done in a run.
 const maxRepeats = 12
@@ -14,6 +10,7 @@ type Run struct {
 	busy     map[Lane]Step
 	done     map[Action]int
 	failed   map[Action]bool
+	retried  map[Action]bool
 	failures []Failure
 }
 
@@ -28,6 +25,7 @@ func (w *World) Begin(s Step) error {
 	r := &w.Run
 	if r.busy == nil {
 		r.busy, r.done, r.failed = map[Lane]Step{}, map[Action]int{}, map[Action]bool{}
+		r.retried = map[Action]bool{}
 	}
 	if r.done[s.Action] >= maxRepeats && s.Kind != AwaitAddon {
 		return fmt.Errorf("no progress: %q was done %d times and is still needed (%s)", w.Describe(s), maxRepeats, s.Reason)
@@ -36,13 +34,10 @@ func (w *World) Begin(s Step) error {
 	return nil
 }
 
-// Abandon frees a step's lane, so that the step is planned again if it is still needed.
-func (w *World) Abandon(s Step) { delete(w.Run.busy, s.Lane()) }
-
 // End notes a step's outcome. What the step touched must have been observed again.
 func (w *World) End(s Step, err error) {
 	r := &w.Run
-	w.Abandon(s)
+	delete(r.busy, s.Lane())
 	if err != nil {
 		r.failed[s.Action] = true
 		r.failures = append(r.failures, Failure{s, err})
@@ -52,7 +47,7 @@ func (w *World) End(s Step, err error) {
 	if general := (Action{Kind: s.Kind, Host: s.Host, Name: s.Name}); general != s.Action {
 		r.done[general]++
 	}
-	if disturbsPods(s) {
+	if unsettles := kinds[s.Kind].unsettlesAddons; unsettles != nil && unsettles(s.Action) {
 		for name, addon := range w.API.Addons {
 			if w.runsPods(name) {
 				addon.NotReady = "pods may have been disturbed"
@@ -60,16 +55,6 @@ func (w *World) End(s Step, err error) {
 			}
 		}
 	}
-}
-
-func disturbsPods(s Step) bool {
-	switch s.Kind {
-	case Drain, Uncordon, DeleteNode, SyncNode, AwaitReady, KillOrphans:
-		return true
-	case Start:
-		return s.Name == machine.Kubelet || s.Name == machine.Containerd
-	}
-	return false
 }
 
 // Failures are this run's, oldest first.

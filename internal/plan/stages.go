@@ -69,7 +69,7 @@ func (w *World) canRenewAdmin() bool {
 func (p *planner) allWithinReach(consequence string) bool {
 	missing := slices.DeleteFunc(p.Wanted(AnyNode), (*Host).changeable)
 	if len(missing) > 0 {
-		p.block("%s, because it needs every host, and these are left out: %s", consequence, strings.Join(labels(missing), ", "))
+		p.block("%s, because it needs every host, and these are left out: %s", consequence, Labels(missing))
 	}
 	return len(missing) == 0
 }

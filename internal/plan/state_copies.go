@@ -63,6 +63,20 @@ func lists(nodes []config.Node, address string) bool {
 	return slices.ContainsFunc(nodes, func(n config.Node) bool { return n.Address == address })
 }
 
+// listsAs reports whether the host is among the nodes, with a role that passes the test.
+func listsAs(nodes []config.Node, h *Host, test func(config.Node) bool) bool {
+	return slices.ContainsFunc(nodes, func(n config.Node) bool { return n.Address == h.Node.Address && test(n) })
+}
+
+// HighestSerial is that of the newest state on any host.
+func (w *World) HighestSerial() (uint64, error) {
+	copies, err := w.StateCopies()
+	if len(copies) == 0 {
+		return 0, err
+	}
+	return copies[0].Serial, nil
+}
+
 // Supersedes reports whether another host's copy is an earlier state of the same cluster.
 func (c StateCopy) Supersedes(other StateCopy) bool {
 	address := other.Host.Node.Address
@@ -98,6 +112,7 @@ func (w *World) TakeUp(c StateCopy) {
 	if !w.checkout.Exists() {
 		w.checkout = w.Record
 	}
+	w.StateFileLags = true
 	w.SetRecord(c.Record, c.Content)
 }
 

@@ -26,7 +26,13 @@ const (
 	SetAside     Kind = "set-aside"
 	Restore      Kind = "restore"
 	CheckV2Store Kind = "check-v2store"
-	Snapshot     Kind = "snapshot"
+	Snapshot     Kind = "snapshot" // Name is the command that ends the data, if any
+	TryRestore   Kind = "try-restore"
+	CopyData     Kind = "copy-data"
+	KeepData     Kind = "keep-data"
+	Compact      Kind = "compact"
+	Defragment   Kind = "defragment"
+	ClearAlarm   Kind = "clear-alarm"
 )
 
 // Steps through the Kubernetes API. Name is a Node or an add-on.
@@ -39,10 +45,16 @@ const (
 	PruneAddon      Kind = "prune"
 	RemoveLeftovers Kind = "remove-rke1-leftovers"
 	Rewrite         Kind = "rewrite"
+	RestartAddons   Kind = "restart-add-ons"
+	ForgetOldCA     Kind = "forget-old-ca"
 )
 
-// Save changes the record. Name is one of the amendments in amend.go.
-const Save Kind = "save"
+// Steps on the operator's machine.
+const (
+	Save        Kind = "save"         // Name is one of the amendments in amend.go
+	WriteLocal  Kind = "write-local"  // Name is the path of the state file
+	DeleteLocal Kind = "delete-local" // Name is a path
+)
 
 // Waits. Each has a deadline, and changes nothing.
 const (
@@ -70,6 +82,7 @@ const (
 	PhaseSync         Phase = "sync"
 	PhaseAddons       Phase = "addons"
 	PhaseCleanup      Phase = "reconcile"
+	PhaseRemove       Phase = "remove"
 )
 
 // Action is a step's identity: two steps with equal actions do the same thing.
@@ -79,7 +92,7 @@ type Action struct {
 	Name string
 	// Member is an etcd member's ID.
 	Member uint64
-	// Form is the form of an etcd container, or of a wait.
+	// Form is the form of an etcd container, of a wait, or of a cleaning.
 	Form string
 	// Version tells apart actions that are rightly done again: a container's digest, or the
 	// record's serial.
@@ -91,45 +104,11 @@ type Step struct {
 	Action
 	Phase  Phase
 	Reason string
-}
-
-// Waits reports whether the step only watches.
-func (a Action) Waits() bool {
-	switch a.Kind {
-	case AwaitComponent, AwaitLearner, AwaitQuorum, AwaitRegistered, AwaitReady, AwaitAddon, ReadAPI:
-		return true
-	}
-	return false
-}
-
-// needsAPI reports whether the step changes something through the Kubernetes API.
-func (a Action) needsAPI() bool {
-	switch a.Kind {
-	case SyncNode, Drain, Uncordon, DeleteNode, ApplyAddon, PruneAddon, RemoveLeftovers, Rewrite, RestartAddons, ForgetOldCA:
-		return true
-	}
-	return false
+	Details
 }
 
 // Lane names what a step acts on. Steps in one lane run one after another.
 type Lane struct{ Host, Name string }
-
-// Lane returns the step's lane.
-func (a Action) Lane() Lane {
-	switch a.Kind {
-	case Start, RemoveContainer, AwaitComponent, MoveKubeletData:
-		return Lane{a.Host, a.Name}
-	case Pull:
-		return Lane{a.Host, "image " + a.Name}
-	case SyncNode, Drain, Uncordon, DeleteNode, AwaitRegistered, AwaitReady:
-		return nodeLane(a.Name)
-	case ApplyAddon, PruneAddon, AwaitAddon:
-		return Lane{Name: "add-on " + a.Name}
-	}
-	return Lane{a.Host, string(a.Kind)}
-}
-
-func nodeLane(name string) Lane { return Lane{Name: "node " + name} }
 
 // Decision is the planner's answer. With no steps, and none still running, the run is over:
 // well if there is no refusal and nothing is blocked.
@@ -139,9 +118,17 @@ type Decision struct {
 	Refusal error
 	// Blocked says what cannot be done, and what the operator can do about it.
 	Blocked []string
+	// Verify asks that everything be read once more before a run that changed something ends well.
+	Verify bool
 }
 
-// Optional reports whether the step is only a head start or a second chance, whose failure harms nothing.
+// Optional reports whether the step is only a head start, a second chance or a spare copy, whose failure harms nothing.
 func (a Action) Optional() bool {
-	return a.Kind == Prefetch && a.Name == installing || a.Kind == AwaitComponent && a.Form == secondChance
+	return a.Kind == Prefetch && a.Name == installing ||
+		a.Kind == AwaitComponent && a.Form == secondChance ||
+		a.Kind == Snapshot && a.Name == BeforeRestore
 }
+
+// NeedsLock reports whether a run must hold the lock to take the step. A second chance leads to a change, and
+// would be given again once the lock is taken.
+func (a Action) NeedsLock() bool { return !a.Waits() || a.Optional() }

@@ -23,7 +23,7 @@ func (a Action) deletesKubelet() bool {
 // give way: to the move, if the operator has asked for that, and else to the operator.
 func (p *planner) sparesStranded(phase Phase, a Action) bool {
 	h := p.Host(a.Host)
-	if h == nil || !h.strands() {
+	if h == nil || !h.strands() || a.Erases() {
 		return false
 	}
 	if p.Request.MoveKubeletData[a.Host] {

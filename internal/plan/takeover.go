@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 // takesOverControlPlane reports whether RKE1 made any of the control plane that may be changed now.
@@ -66,4 +67,10 @@ func (p *planner) mayHaveDockerPods(h *Host) bool {
 	return p.Record.Takeover.Converting && !h.Has(machine.Kubelet) && !h.Has(machine.Containerd) &&
 		!p.Run.Did(RemoveDockerPods, h.Node.Address, "") &&
 		(!p.API.Known || strings.HasPrefix(p.API.Nodes[h.Name()].Runtime, "docker:"))
+}
+
+// TakesOver reports whether a run would begin or go on with a takeover that has yet to be checked. A restore made
+// its checks before it was committed, and must be able to finish.
+func (w *World) TakesOver() bool {
+	return (w.Record.FromRKE1 || w.Record.Takeover.Converting) && w.Record.Etcd.Stage != record.Restoring
 }

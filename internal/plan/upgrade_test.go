@@ -44,36 +44,30 @@ func (r rollout) want(version string) {
 	r.SetConfig(resolved)
 }
 
+// Script runs the loop with these outcomes. The external tests set it, since package run imports this one.
+var Script func(w *World, perform func(Step) error) error
+
 // play returns the changes of one run, and why it stopped short. The step described as failing fails,
 // and any other second chance succeeds.
 func (r rollout) play(failing string) (changes []string, problem string) {
-	r.Run.Forget()
-	for {
-		decision := Next(r.World)
-		if decision.Refusal != nil {
-			return changes, decision.Refusal.Error()
-		} else if len(decision.Steps) == 0 {
-			return changes, strings.Join(decision.Blocked, "\n")
+	err := Script(r.World, func(step Step) error {
+		description := r.Describe(step)
+		if !step.Waits() {
+			changes = append(changes, description+": "+step.Reason)
 		}
-		if i := slices.IndexFunc(decision.Steps, func(s Step) bool { return s.Kind == Save }); i >= 0 {
-			decision.Steps = decision.Steps[i : i+1]
+		switch {
+		case description == failing:
+			return errors.New("it failed")
+		case step.Form == secondChance:
+			delete(r.Host(step.Host).Problems, step.Name)
+			return nil
 		}
-		for _, step := range decision.Steps {
-			if err := r.Begin(step); err != nil {
-				r.t.Fatal(err)
-			}
-			description, err := r.Describe(step), errors.New("it failed")
-			if step.Form == secondChance && description != failing {
-				delete(r.Host(step.Host).Problems, step.Name)
-				err = nil
-			} else if description != failing {
-				err = r.Predict(step)
-			}
-			if r.End(step, err); !step.Waits() {
-				changes = append(changes, description+": "+step.Reason)
-			}
-		}
+		return r.Predict(step)
+	})
+	if err != nil {
+		problem = err.Error()
 	}
+	return changes, problem
 }
 
 func (r rollout) mustPlay() []string {

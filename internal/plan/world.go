@@ -7,18 +7,22 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
-	"rke/pki"
 )
 
 // World is what is wanted, what is recorded and what was seen.
 type World struct {
 	Now     time.Time
 	Request Request
+	Scope   Scope
+	// Paths are those of the operator's files.
+	Paths config.Paths
 	// Config is resolved. Set it with SetConfig.
 	Config *config.Cluster
 	// Record and its file's content. Set them with SetRecord.
 	Record    record.Record
 	StateFile []byte
+	// StateFileLags is set while the local file is older than the record in use.
+	StateFileLags bool
 	// HostKeys are the SSH host keys that this run pinned.
 	HostKeys map[string]string
 	// Hosts are the wanted and the departed, by name.
@@ -28,32 +32,9 @@ type World struct {
 
 	// checkout is the local state file, if a host had a newer one.
 	checkout record.Record
-	shared   shared
-}
-
-// Request is what the operator asked for besides cluster.yml. Hosts are named by address.
-type Request struct {
-	Adopt       bool
-	Prune       bool
-	Overwrite   bool            // hand edits to add-ons
-	CleanHosts  map[string]bool // may be erased, whoever's they are
-	TakeHosts   map[string]bool // a restore may take them from another lineage
-	Gone        []string        // will stay off, so that a restore need not stop them
-	RebuildEtcd map[string]bool
-	// MoveKubeletData lets volume data be moved out of these hosts' kubelet containers.
-	MoveKubeletData map[string]bool
-	CustomKeys      *pki.Bundle
-	Rotation        *Rotation
-	RotateKey       bool
-	// AgentVersions has the version of the rke executable at hand for each CPU architecture.
-	AgentVersions map[string]string
-}
-
-// Rotation is a request to reissue certificates.
-type Rotation struct {
-	Services []string
-	CA       bool
-	Finish   bool
+	// pending is the restore that the record describes, until that is saved.
+	pending *pendingRestore
+	shared  shared
 }
 
 // API is what the Kubernetes API said.

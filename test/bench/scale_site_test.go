@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
+	"rke/internal/run"
 	"rke/test/harness"
 )
 
@@ -138,23 +138,7 @@ func (h *simulatedHost) boot() {
 }
 
 func (s *simulatedSite) install(b *testing.B) {
-	w := s.world
-	for w.Run.Forget(); ; {
-		decision := plan.Next(w)
-		if decision.Refusal != nil || len(decision.Blocked) > 0 {
-			b.Fatal(decision.Refusal, decision.Blocked)
-		} else if len(decision.Steps) == 0 {
-			return
-		}
-		if i := slices.IndexFunc(decision.Steps, func(s plan.Step) bool { return s.Kind == plan.Save }); i >= 0 {
-			decision.Steps = decision.Steps[i : i+1]
-		}
-		for _, step := range decision.Steps {
-			harness.NoError(b, w.Begin(step))
-			harness.NoError(b, w.Predict(step))
-			w.End(step, nil)
-		}
-	}
+	noError(b, run.Loop(b.Context(), s.world, &run.Predictor{World: s.world}))
 }
 
 // recordEtcd puts the real member in the place of the predicted one.

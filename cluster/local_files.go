@@ -1,0 +1,133 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"rke/internal/client/state"
+	"rke/internal/fleet"
+	"rke/internal/plan"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/rke1"
+)
+
+// Init makes the state file of a new cluster and contacts no host.
+func (c *Cluster) Init(request plan.Request) error {
+	if c.world.Record.Exists() {
+		c.Log.Infof("Successfully Deployed state file at [%s]", c.Paths.State)
+		return nil
+	}
+	lock, err := fleet.LockStateFile(c.Paths.State)
+	if err != nil {
+		return err
+	}
+	c.world.Request = request
+	return errors.Join(c.files.Save(plan.NewCluster()), lock.Release())
+}
+
+func (c *Observed) refreshLocalFiles() error {
+	if !c.world.MayRefreshLocalFiles() || c.fleet.CheckLease() != nil {
+		return nil
+	}
+	if c.world.StateFileLags {
+		if err := c.refreshStateFile(); err != nil {
+			return err
+		}
+	}
+	if content, due := c.files.Kubeconfig(); due {
+		return c.files.WriteKubeconfig(content)
+	}
+	return nil
+}
+
+func (c *Observed) refreshStateFile() error {
+	if !c.HasLock() {
+		lock, err := fleet.LockStateFile(c.Paths.State)
+		if err != nil {
+			return nil // the run that holds it refreshes the file
+		}
+		defer func() { _ = lock.Release() }()
+		if r, _, err := state.Load(c.Paths.State); err != nil || r.Serial > c.world.Record.Serial {
+			return err
+		}
+	}
+	return c.files.WriteState(c.world.StateFile)
+}
+
+// GetKubeconfig rebuilds the kubeconfig and points it at a live server.
+func (c *Observed) GetKubeconfig() (err error) {
+	w := c.world
+	if err := w.LostState(); err != nil {
+		return err
+	}
+	if w.Record.Keys, _, err = w.Record.Keys.WithAdmin(w.Now); err != nil {
+		return err
+	}
+	content, _ := c.files.Kubeconfig()
+	if err := c.files.KeepUnless(c.Paths.Kubeconfig, content); err != nil {
+		return err
+	}
+	if err := c.files.WriteKubeconfig(content); err != nil {
+		return err
+	}
+	if len(w.APIHosts()) == 0 {
+		return errors.New("the kubeconfig was written, but no API server is ready. `rke status` shows why")
+	}
+	return nil
+}
+
+// GetStateFile rebuilds the state file from the hosts, whatever has become of the local one.
+func GetStateFile(ctx context.Context, file *config.Cluster, o Options) error {
+	o.Lenient, o.Scope.SkipWorkers = true, true
+	c := newCluster(file, o)
+	defer c.Close()
+	if err := c.resolve(); err != nil {
+		return err
+	}
+	if err := c.readHosts(ctx, o.Hosts.SSHWait); err != nil {
+		return err
+	}
+	content, err := c.findState(ctx)
+	if err != nil {
+		return err
+	}
+	lock, err := fleet.LockStateFile(o.Paths.State)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Release() }()
+	if err := c.files.KeepUnless(o.Paths.State, content); err != nil {
+		return err
+	}
+	return c.files.WriteState(content)
+}
+
+func (c *Cluster) findState(ctx context.Context) ([]byte, error) {
+	newest, found, err := c.world.OnlyState()
+	if err != nil {
+		return nil, err
+	}
+	if found {
+		c.Log.Infof("[state] Found the state on %s (serial %d)", newest.Host.Label(), newest.Serial)
+		if unread := c.world.UnreachableList(); unread != "" {
+			c.Log.Warnf("[state] These hosts were not read. If one has a newer state, `rke up` takes it up when the host is back:\n%s", unread)
+		}
+		return newest.Content, nil
+	}
+	problems := plan.Problems{"no etcd or control plane host has a copy of the state"}
+	for _, h := range c.world.Wanted(plan.Keeper) {
+		if !h.Seen() {
+			problems = append(problems, h.Label()+": "+h.Unreachable)
+		} else if h.FromRKE1(machine.APIServer) {
+			content, err := (&rke1.Inspector{World: c.world, Fleet: c.fleet}).StateFile(ctx, h)
+			if err == nil {
+				c.Log.Infof("[state] Found RKE1's state in the cluster, through %s", h.Label())
+				return content, nil
+			}
+			problems = append(problems, fmt.Sprintf("%s: cannot read RKE1's copy in the cluster: %v", h.Label(), err))
+		}
+	}
+	return nil, problems
+}

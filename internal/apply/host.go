@@ -1,0 +1,135 @@
+package apply
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"rke/docker"
+	"rke/internal/client/cri"
+	"rke/internal/fleet"
+	"rke/internal/pure/machine"
+	"rke/services"
+	"rke/templates"
+)
+
+const pullTimeout = 30 * time.Minute
+
+func onHost(do Work) job { return job{do: do, timeout: fleet.StepTimeout} }
+
+func pull(c call) job {
+	return job{
+		metered: func(ctx context.Context, progress func(done, total int64)) error {
+			return c.remote.Docker.Pull(ctx, c.Name, progress)
+		},
+		timeout: pullTimeout,
+		done:    func() { c.host.AddImage(c.Name) },
+	}
+}
+
+// prefetch has containerd pull what the host's pods will need.
+func prefetch(c call) job {
+	addons, err := c.addons()
+	if err != nil {
+		return failed(err)
+	}
+	images := []string{c.World.Config.Images().Pause}
+	for _, addon := range addons {
+		if slices.Contains(c.Addons, addon.Name) {
+			images = append(images, templates.Images(addon)...)
+		}
+	}
+	logins := fleet.Logins(c.World.Config)
+	login := func(image string) (user, password string) { return docker.LoginFor(logins, image) }
+	return job{
+		do:      func(ctx context.Context) error { return cri.Pull(ctx, c.remote.Dial, images, login) },
+		timeout: pullTimeout,
+	}
+}
+
+func writeFiles(c call) job {
+	prefix := c.host.Prefix
+	write, remove, issue := c.World.FilesToIssue(c.Step)
+	j := onHost(func(ctx context.Context) error {
+		if err := issue(); err != nil {
+			return err
+		}
+		return c.remote.Docker.WriteFiles(ctx, prefix, write, remove)
+	})
+	j.done = func() { c.World.Wrote(c.host, write, remove) }
+	j.onFailure = c.Observer.Disk(c.host, func(disk machine.Disk) { c.host.Disk.Files = disk.Files })
+	return j
+}
+
+func start(c call) job {
+	container, observed := c.World.Container(c.Step), c.host.Instances[c.Name].ID
+	owner, arch := c.World.Config.Services.Etcd, c.host.Engine.Arch
+	agentVersion := c.World.Request.AgentVersions[arch]
+	return onHost(func(ctx context.Context) error {
+		for _, dirs := range c.EtcdDirs {
+			// Stopped first, or it could create files under its old owner, or write to a directory being cleared.
+			if err := c.remote.Docker.Stop(ctx, observed); err != nil {
+				return err
+			}
+			if err := c.remote.Docker.PrepareEtcd(ctx, dirs, owner.UID, owner.GID); err != nil {
+				return err
+			}
+		}
+		if c.Name == machine.Snapshots {
+			if err := placeAgent(ctx, c.remote, arch, agentVersion); err != nil {
+				return err
+			}
+		}
+		return c.remote.Docker.Replace(ctx, container, observed)
+	}).thenRead(c.Observer.Container(c.host, c.Name))
+}
+
+func removeContainer(c call) job {
+	id := c.host.Instances[c.Name].ID
+	return onHost(func(ctx context.Context) error { return c.remote.Docker.RemoveComponent(ctx, c.Name, id) }).
+		thenRead(c.Observer.Container(c.host, c.Name))
+}
+
+func moveKubeletData(c call) job {
+	kubelet := c.host.Instances[machine.Kubelet]
+	return job{
+		do:      func(ctx context.Context) error { return c.remote.Docker.MoveKubeletData(ctx, kubelet) },
+		timeout: fleet.TransferTimeout,
+	}.thenRead(c.Observer.Container(c.host, machine.Kubelet))
+}
+
+func linkLogs(c call) job {
+	instances, links := slices.Collect(maps.Values(c.host.Instances)), c.host.LogLinks()
+	j := onHost(func(ctx context.Context) error { return c.remote.Docker.LinkLogs(ctx, instances) })
+	j.done = func() { c.host.Disk.LogLinks = links }
+	return j
+}
+
+func (c call) cleanup() docker.Cleanup {
+	file, h := c.World.Config, c.host
+	return docker.Cleanup{
+		Prefix: h.Prefix, Etcd: c.EtcdDirs, DeleteStranded: c.Erases(),
+		RuntimeRoot: services.RuntimeRoot(file, h.Engine), KubeletRoot: services.KubeletRoot(file, h.Prefix),
+	}
+}
+
+func killOrphans(c call) job {
+	where := c.cleanup()
+	return onHost(func(ctx context.Context) error { return c.remote.Docker.KillOrphanPods(ctx, where) })
+}
+
+func removeDockerPods(c call) job {
+	prefix := c.host.Prefix
+	return onHost(func(ctx context.Context) error { return c.remote.Docker.RemoveDockerPods(ctx, prefix) }).
+		thenRead(c.Observer.Container(c.host, machine.Sidekick))
+}
+
+func clean(c call) job {
+	where, h := c.cleanup(), c.host
+	j := onHost(func(ctx context.Context) error { return c.remote.Docker.Clean(ctx, where) })
+	if c.Erases() {
+		return j // a removal goes by what it saw when it began
+	}
+	return j.thenRead(c.Observer.Containers(h), c.Observer.Disk(h, func(disk machine.Disk) { h.Disk = disk }))
+}

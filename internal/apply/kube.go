@@ -1,0 +1,88 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"rke/internal/client/addons"
+	"rke/internal/client/kube"
+	"rke/internal/fleet"
+	"rke/templates"
+)
+
+const rewriteTimeout = 6 * time.Hour
+
+// viaAPI is a job that outlasts the restart of an API server.
+func viaAPI(timeout time.Duration, do Work) job {
+	return job{do: func(ctx context.Context) error { return kube.Outlasting(ctx, do) }, timeout: timeout}
+}
+
+func (c call) onNode(extraTime time.Duration, do Work) job {
+	return viaAPI(fleet.StepTimeout+extraTime, do).thenRead(c.Observer.Node(c.Name))
+}
+
+func syncNode(c call) job {
+	meta := c.host.Want.Meta
+	return c.onNode(0, func(ctx context.Context) error { return c.clients.Kube.SyncNode(ctx, c.Name, meta) })
+}
+
+func drain(c call) job {
+	return c.onNode(c.Drain.Timeout, func(ctx context.Context) error {
+		return c.clients.Kube.Drain(ctx, c.Name, kube.DrainOptions(c.Drain))
+	})
+}
+
+func uncordon(c call) job {
+	networkMoved := c.until(c.deadline(readyTimeout), pollAPI, func(ctx context.Context) error {
+		return c.clients.Kube.NetworkMoved(ctx, c.Name)
+	})
+	return c.onNode(c.deadline(readyTimeout), func(ctx context.Context) error {
+		if c.AwaitNetwork {
+			if err := networkMoved(ctx); err != nil {
+				return err
+			}
+		}
+		return c.clients.Kube.Uncordon(ctx, c.Name)
+	})
+}
+
+func deleteNode(c call) job {
+	return c.onNode(0, func(ctx context.Context) error { return c.clients.Kube.DeleteNode(ctx, c.Name) })
+}
+
+// withAddon is a handler for the add-on that the step names, which is read again afterwards.
+func withAddon(handle func(call, templates.Addon) job) handler {
+	return func(c call) job {
+		all, err := c.addons()
+		if err != nil {
+			return failed(err)
+		}
+		addon := all[slices.IndexFunc(all, func(a templates.Addon) bool { return a.Name == c.Name })]
+		return handle(c, addon).thenRead(c.Observer.Addon(addon))
+	}
+}
+
+func applyAddon(c call, addon templates.Addon) job {
+	options := addons.Options{Overwrite: c.World.Request.Overwrite}
+	return viaAPI(fleet.StepTimeout, func(ctx context.Context) error {
+		return c.clients.Addons.Apply(ctx, addon, options)
+	})
+}
+
+func pruneAddon(c call, addon templates.Addon) job {
+	return viaAPI(fleet.StepTimeout, func(ctx context.Context) error { return c.clients.Addons.Prune(ctx, addon) })
+}
+
+func removeLeftovers(c call) job {
+	j := viaAPI(fleet.StepTimeout, c.clients.Addons.RemoveRKE1Leftovers)
+	j.done = func() { c.World.API.Leftovers = nil }
+	return j
+}
+
+func rewrite(c call) job {
+	return viaAPI(rewriteTimeout, func(ctx context.Context) error {
+		return c.clients.Kube.Rewrite(ctx, strings.Split(c.Name, ","))
+	})
+}

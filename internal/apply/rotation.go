@@ -1,0 +1,80 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"rke/internal/fleet"
+	"rke/internal/tools/retry"
+	"rke/pki"
+)
+
+// restartAddons gives the system add-ons pods that know the new CA, and names the pods that may not.
+func restartAddons(c call) job {
+	addons, err := c.addons()
+	if err != nil {
+		return failed(err)
+	}
+	w := c.World
+	trust, since := w.Record.Keys.Authority(pki.KubeCA).Trust(), w.Record.CARotationBegan
+	_, ownRoot := w.Config.Services.KubeController.ExtraArgs["root-ca-file"]
+	work := []Work{c.until(c.deadline(startTimeout), pollAPI, func(ctx context.Context) error {
+		if ownRoot {
+			return nil
+		}
+		return c.clients.Kube.RootCAPublished(ctx, trust)
+	})}
+	// A DaemonSet is rolled a node at a time.
+	timeout := c.deadline(readyTimeout + time.Duration(len(w.Hosts))*30*time.Second)
+	var j job
+	// One after another, the network first: the others need it to come up.
+	for _, addon := range addons {
+		j = j.thenRead(c.Observer.Addon(addon))
+		work = append(work, retry.Within(timeout, func(ctx context.Context) error {
+			mark := "ca-rotation-" + since.Format(time.RFC3339)
+			return c.clients.Addons.Restart(ctx, addon, mark, slices.Contains(c.Addons, addon.Name))
+		}))
+	}
+	listPods := retry.Within(fleet.StepTimeout, func(ctx context.Context) error { return c.warnOfOldPods(ctx, since) })
+	j.do = inOrder(append(work, listPods)...)
+	return j
+}
+
+func inOrder(work ...Work) Work {
+	return func(ctx context.Context) error {
+		for _, do := range work {
+			if err := do(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func (c call) warnOfOldPods(ctx context.Context, since time.Time) error {
+	pods, err := c.clients.Kube.PodsStartedBefore(ctx, since)
+	if err != nil {
+		return fmt.Errorf("listing the pods: %w", err)
+	}
+	if len(pods) == 0 {
+		c.Log.Info("[certificates] No pod predates the CA rotation")
+		return nil
+	}
+	c.Log.Warnf("[certificates] %d pod(s) predate the CA rotation. "+
+		"Restart those that use the API; they lose it when the old CA is dropped:", len(pods))
+	for _, pod := range pods {
+		c.Log.Warnf("[certificates]   %s", pod)
+	}
+	return nil
+}
+
+func forgetOldCA(c call) job {
+	api, keys := c.clients.Kube, c.World.Record.Keys
+	trust := keys.Authority(pki.KubeCA).Trust() + keys.Authority(pki.RequestHeaderCA).Trust()
+	return job{timeout: fleet.StepTimeout, do: inOrder(
+		func(ctx context.Context) error { return api.ResetDelegatedTrust(ctx, trust) },
+		c.until(c.deadline(startTimeout), pollAPI, api.DelegatedTrustPublished),
+	)}
+}

@@ -1,0 +1,215 @@
+// Package fleet holds the connections to the hosts, the routes to etcd and the API through them, and the lock.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"rke/docker"
+	"rke/hosts"
+	"rke/internal/pure/config"
+)
+
+// DefaultConcurrency is how many hosts are worked on at once.
+const DefaultConcurrency = 50
+
+// The deadlines of requests. A Docker that hangs accepts one and says nothing.
+const (
+	InspectTimeout  = 30 * time.Second // for what Docker answers from memory
+	APITimeout      = time.Minute
+	StepTimeout     = 3 * time.Minute // for a helper container, whose image may have to be pulled
+	TransferTimeout = 2 * time.Hour   // for moving or unpacking a whole database
+)
+
+// Options say how hosts are reached.
+type Options struct {
+	Log            *logrus.Logger
+	SSHWait        time.Duration
+	AcceptHostKeys []string
+	Passphrase     func(keyPath string) ([]byte, error)
+	// Link replaces SSH, for hosts that are local.
+	Link        func(context.Context, config.Node) (Link, error)
+	Concurrency int
+	HostTimeout time.Duration // if set, bounds reading a host once it is connected
+}
+
+// Link is a way to a host's Docker socket and ports.
+type Link interface {
+	Dial(ctx context.Context, network, address string) (net.Conn, error)
+	DialDocker(ctx context.Context) (net.Conn, error)
+	Close() error
+}
+
+// Remote is an open connection to a host and its Docker.
+type Remote struct {
+	Link
+	Docker *docker.Engine
+}
+
+// UploadFile copies a local file to the host.
+func (r *Remote) UploadFile(ctx context.Context, local, hostPath string, mode fs.FileMode, overwrite bool) error {
+	file, err := os.Open(local)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return r.Docker.Upload(ctx, hostPath, mode, file, info.Size(), overwrite)
+}
+
+// Fleet holds one connection to each host. Get and Connect are safe for concurrent use.
+type Fleet struct {
+	Options
+	file  *config.Cluster
+	lease lease
+	// clients has one entry for each set of keys, since steps may still use an earlier one.
+	clients []*Clients
+	routes  atomic.Pointer[routes]
+
+	mu      sync.Mutex
+	dialers []*hosts.Dialer // the last has the current pins
+	pinned  map[string]string
+	remotes map[string]*Remote
+}
+
+// New contacts no host.
+func New(file *config.Cluster, o Options) *Fleet {
+	o.Concurrency = cmp.Or(o.Concurrency, DefaultConcurrency)
+	o.Passphrase = hosts.AskOnce(o.Passphrase) // new pins make a new dialer
+	f := &Fleet{Options: o, file: file, remotes: map[string]*Remote{}}
+	f.routes.Store(&routes{})
+	return f
+}
+
+// pin sets the host keys that later connections expect.
+func (f *Fleet) pin(keys map[string]string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.dialers) > 0 && maps.Equal(f.pinned, keys) {
+		return
+	}
+	f.pinned = keys
+	f.dialers = append(f.dialers, hosts.NewDialer(hosts.Options{
+		Bastion: f.file.BastionHost, HostKeyChecking: f.file.SSHHostKeyChecking, Pinned: keys,
+		AcceptHostKeys: f.AcceptHostKeys, Passphrase: f.Passphrase,
+		OnWait: func(address, reason string) {
+			f.Log.Warnf("[dialer] Waiting up to %s for %s: %s", f.SSHWait, address, reason)
+		},
+	}))
+}
+
+// HostKeys are the SSH host keys that were seen.
+func (f *Fleet) HostKeys() map[string]string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	keys := map[string]string{}
+	for _, d := range f.dialers {
+		maps.Copy(keys, d.HostKeys())
+	}
+	return keys
+}
+
+// Get returns the connection to a host, or nil if there is none.
+func (f *Fleet) Get(address string) *Remote {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.remotes[address]
+}
+
+// StopWaiting gives up on the hosts that may be booting.
+func (f *Fleet) StopWaiting() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, d := range f.dialers {
+		d.StopWaiting()
+	}
+}
+
+// Connect returns the connection to a host, and waits up to this long for one that may be booting.
+func (f *Fleet) Connect(ctx context.Context, node config.Node, wait time.Duration) (*Remote, error) {
+	if r := f.Get(node.Address); r != nil {
+		return r, nil
+	}
+	link, err := f.link(ctx, f.withLogin(node), wait)
+	if err != nil {
+		return nil, err
+	}
+	link = leasedLink{link, &f.lease}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(f.HostTimeout, InspectTimeout))
+	defer cancel()
+	options := docker.Options{HelperImage: f.file.HelperImage(), Logins: Logins(f.file)}
+	engine, err := docker.Connect(ctx, link.DialDocker, options)
+	if err != nil {
+		_ = link.Close()
+		return nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.remotes[node.Address] = &Remote{link, engine}
+	return f.remotes[node.Address], nil
+}
+
+// withLogin gives a host that has left cluster.yml the key of the others, if it had one that the state does not hold.
+func (f *Fleet) withLogin(n config.Node) config.Node {
+	if slices.ContainsFunc(f.file.Nodes, func(listed config.Node) bool { return listed.Address == n.Address }) {
+		return n
+	}
+	n.SSHAgentAuth = n.SSHAgentAuth || f.file.SSHAgentAuth
+	for _, other := range f.file.Nodes {
+		if n.SSHKey == "" && other.SSHKey != "" && other.SSHKeyPath == n.SSHKeyPath && other.User == n.User {
+			n.SSHKey, n.SSHCert = other.SSHKey, other.SSHCert
+		}
+	}
+	return n
+}
+
+func (f *Fleet) link(ctx context.Context, node config.Node, wait time.Duration) (Link, error) {
+	if f.Link != nil {
+		return f.Link(ctx, node)
+	}
+	f.mu.Lock()
+	dialer := f.dialers[len(f.dialers)-1]
+	f.mu.Unlock()
+	return dialer.Connect(ctx, node, wait)
+}
+
+// Close releases the lock and the connections.
+func (f *Fleet) Close() {
+	f.Unlock()
+	for _, c := range f.clients {
+		c.close()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, r := range f.remotes {
+		_ = r.Docker.Close()
+		_ = r.Close()
+	}
+	for _, d := range f.dialers {
+		_ = d.Close()
+	}
+}
+
+// Logins are those of cluster.yml's registries.
+func Logins(c *config.Cluster) []docker.Login {
+	var list []docker.Login
+	for _, r := range c.PrivateRegistries {
+		if r.User != "" || r.Password != "" {
+			list = append(list, docker.Login{Registry: r.URL, User: r.User, Password: r.Password})
+		}
+	}
+	return list
+}

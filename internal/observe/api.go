@@ -1,0 +1,118 @@
+package observe
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"rke/internal/client/addons"
+	"rke/internal/fleet"
+	"rke/internal/plan"
+	"rke/internal/pure/config"
+	"rke/templates"
+)
+
+// CompareAddons has later readings of the API compare the add-ons with their manifests, which may have to be
+// downloaded. Until then only the Nodes are read.
+func (o *Observer) CompareAddons() {
+	if !o.comparesAddons {
+		o.comparesAddons, o.World.API.Known = true, false
+	}
+}
+
+// Addons renders the add-ons, reading the user's files and URLs, unless that is done.
+func (o *Observer) Addons(ctx context.Context) (_ []templates.Addon, err error) {
+	if o.addons == nil {
+		o.addons, err = addons.Load(ctx, o.World.Config, o.World.AddonFacts())
+	}
+	return o.addons, err
+}
+
+// ForgetAddons has them rendered again, since what they depend on has changed.
+func (o *Observer) ForgetAddons() { o.addons = nil }
+
+// API reads the Nodes and the add-ons. Its update is never nil.
+func (o *Observer) API(ctx context.Context) func(context.Context) (Update, error) {
+	var wanted []templates.Addon
+	var loadErr error
+	if o.comparesAddons {
+		wanted, loadErr = o.Addons(ctx)
+	}
+	clients, w, file := o.Fleet.Clients(), o.World, o.World.Config
+	return func(ctx context.Context) (Update, error) {
+		if loadErr != nil {
+			return func() {}, loadErr
+		}
+		api, err := readAPI(ctx, clients, file, wanted)
+		if err != nil {
+			return func() {}, err
+		}
+		return func() {
+			if o.addons != nil {
+				o.addons, _ = templates.ScaleDNS(o.addons, file, plan.WorkerCores(file, api.Nodes))
+			}
+			w.API = plan.API{Known: true, Addons: api.Addons, Leftovers: api.Leftovers, WasReady: w.API.WasReady}
+			for _, n := range api.Nodes {
+				w.API.SetNode(n)
+			}
+		}, nil
+	}
+}
+
+func readAPI(ctx context.Context, c *fleet.Clients, file *config.Cluster, wanted []templates.Addon) (plan.API, error) {
+	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+	defer cancel()
+	var api plan.API
+	group, together := errgroup.WithContext(ctx)
+	group.Go(func() (err error) { api.Nodes, err = c.Kube.Nodes(together); return err })
+	if wanted == nil {
+		err := group.Wait()
+		return api, err
+	}
+	group.Go(func() (err error) { api.Addons, err = c.Addons.Observe(together, wanted); return err })
+	group.Go(func() (err error) { api.Leftovers, err = c.Addons.RKE1Leftovers(together); return err })
+	err := group.Wait()
+	// How many replicas of DNS are wanted is known only now.
+	if scaled, changed := templates.ScaleDNS(wanted, file, plan.WorkerCores(file, api.Nodes)); err == nil && changed {
+		api.Addons, err = c.Addons.Observe(ctx, scaled)
+	}
+	return api, err
+}
+
+// AddonHealth reads whether the built-in add-ons work. It needs no manifest that would have to be fetched.
+func (o *Observer) AddonHealth(ctx context.Context) (err error) {
+	o.World.API.Addons, err = o.Fleet.Clients().Addons.Health(ctx, o.World.Config, o.World.AddonFacts())
+	return err
+}
+
+// Node keeps the old view if the API does not answer; the step is then planned again.
+func (o *Observer) Node(name string) Reading {
+	a := o.Fleet.Clients()
+	return func(ctx context.Context) Update {
+		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+		defer cancel()
+		n, exists, err := a.Kube.Node(ctx, name)
+		return func() {
+			if exists {
+				o.World.API.SetNode(n)
+			} else if err == nil {
+				delete(o.World.API.Nodes, name)
+			}
+		}
+	}
+}
+
+// Addon compares one add-on with the cluster.
+func (o *Observer) Addon(addon templates.Addon) Reading {
+	a, name := o.Fleet.Clients(), addon.Name
+	return func(ctx context.Context) Update {
+		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+		defer cancel()
+		states, err := a.Addons.Observe(ctx, []templates.Addon{addon})
+		return func() {
+			if err == nil {
+				o.World.API.Addons[name] = states[name]
+			}
+		}
+	}
+}

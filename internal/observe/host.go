@@ -1,0 +1,178 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"rke/hosts"
+	"rke/internal/client/cri"
+	"rke/internal/client/probe"
+	"rke/internal/fleet"
+	"rke/internal/plan"
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/tools/parallel"
+	"rke/services"
+)
+
+// NoRetry as the time to wait for SSH leaves hosts alone that were already found unreachable.
+const NoRetry = -1
+
+// hostReader reads one host. It holds nothing that the main goroutine changes.
+type hostReader struct {
+	node    config.Node
+	cluster *config.Cluster
+	layout  plan.Layout
+	fleet   *fleet.Fleet
+	clients *fleet.Clients // nil until the cluster has keys
+}
+
+func (o *Observer) reader(h *plan.Host) hostReader {
+	return hostReader{h.Node, o.World.Config, o.World.Layout(), o.Fleet, o.Fleet.Clients()}
+}
+
+// Failure is the error that last kept a host from being read.
+func (o *Observer) Failure(h *plan.Host) error { return o.failures[h.Node.Address] }
+
+func (o *Observer) host(h *plan.Host, sshWait time.Duration) Reading {
+	if h.Contacted && h.Unreachable != "" && sshWait == NoRetry {
+		return func(context.Context) Update { return func() {} }
+	}
+	if h.Departed {
+		sshWait = 0
+	}
+	r, label := o.reader(h), h.Label()
+	othersWait := sshWait > 0 && len(o.World.Hosts) > 1
+	indispensable := othersWait && o.World.Joins(h)
+	return func(ctx context.Context) Update {
+		seen, err := r.read(ctx, max(sshWait, 0))
+		if err != nil {
+			seen = plan.Host{Unreachable: err.Error(), MayBeAlive: r.mayBeAlive(err)}
+		}
+		if err != nil && othersWait {
+			r.announce(label, err, indispensable)
+		}
+		return func() {
+			if o.failures == nil {
+				o.failures = map[string]error{}
+			}
+			o.failures[h.Node.Address] = err
+			seen.Node, seen.Departed, seen.Frozen, seen.Contacted = h.Node, h.Departed, h.Frozen, true
+			*h = seen
+		}
+	}
+}
+
+// announce tells the operator of a lasting failure at once. If that settles the run's fate, nobody waits for
+// hosts that may be booting.
+func (r hostReader) announce(label string, err error, indispensable bool) {
+	switch cause := hosts.CauseOf(err); {
+	case cause == "" || cause.Passing():
+	case indispensable:
+		r.fleet.Log.Warnf("[dialer] Cannot use %s: %s", label, cause)
+		r.fleet.StopWaiting()
+	default:
+		r.fleet.Log.Warnf("[dialer] %v", err)
+	}
+}
+
+// mayBeAlive is false for the ways in which reading a dead machine fails.
+func (r hostReader) mayBeAlive(err error) bool {
+	switch hosts.CauseOf(err) {
+	case hosts.TimedOut, hosts.NameNotFound, hosts.TunnelBroken:
+		return false
+	case "":
+		return r.fleet.Link == nil // SSH worked, if it was used
+	}
+	return true
+}
+
+func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Host, err error) {
+	remote, err := r.fleet.Connect(ctx, r.node, sshWait)
+	if err != nil {
+		return h, err
+	}
+	if len(r.cluster.Nodes) > fleet.DefaultConcurrency {
+		defer remote.Docker.DropIdle() // idle channels would be most of a large run's memory
+	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.fleet.HostTimeout, fleet.StepTimeout))
+	defer cancel()
+	var images []string
+	var first, second errgroup.Group
+	first.Go(func() (err error) { h.Engine, err = remote.Docker.Info(ctx); return err })
+	first.Go(func() (err error) { h.Instances, err = remote.Docker.Instances(ctx); return err })
+	second.Go(func() (err error) { images, err = remote.Docker.Images(ctx); return err })
+	if err := first.Wait(); err != nil {
+		_ = second.Wait()
+		return h, err
+	}
+	h.Strangers = plan.DropStrangers(h.Instances)
+	h.Node, h.Prefix = r.node, r.layout.Prefix(&h)
+	survey := r.layout.Survey(&h)
+	var status machine.EtcdStatus
+	second.Go(func() (err error) { h.Disk, err = remote.Docker.Survey(ctx, survey); return err })
+	second.Go(func() error { h.Problems = r.probeAll(ctx, h.Instances); return nil })
+	second.Go(func() error { status = r.etcdStatus(ctx, h.Instances); return nil })
+	if kubelet, exists := h.Instances[machine.Kubelet]; exists && !kubelet.ReadOnly {
+		// If this fails, so does any step that would delete the container: each looks again.
+		second.Go(func() error { h.Stranded, _ = remote.Docker.Stranded(ctx, kubelet.ID); return nil })
+	}
+	if err := second.Wait(); err != nil {
+		return h, err
+	}
+	h.SetEtcd(status)
+	for _, image := range images {
+		h.AddImage(image)
+	}
+	return h, nil
+}
+
+func (r hostReader) etcdStatus(ctx context.Context, instances map[string]machine.Instance) machine.EtcdStatus {
+	if !instances[machine.Etcd].Running || r.clients == nil || r.cluster.ExternalEtcd() {
+		return machine.EtcdStatus{}
+	}
+	client, err := r.clients.Etcd(r.node, r.node.Address)
+	if err != nil {
+		return machine.EtcdStatus{Problem: err.Error()}
+	}
+	return client.Status(ctx)
+}
+
+func (r hostReader) probeAll(ctx context.Context, instances map[string]machine.Instance) map[string]string {
+	names := slices.Collect(maps.Keys(instances))
+	problems := map[string]string{}
+	for i, err := range parallel.All(names, func(name string) error { return r.probe(ctx, instances[name]) }) {
+		if err != nil {
+			problems[names[i]] = err.Error()
+		}
+	}
+	return problems
+}
+
+// probe asks a running component for its health. etcd's comes with its status instead.
+func (r hostReader) probe(ctx context.Context, instance machine.Instance) error {
+	if !instance.Running || instance.Name == machine.Etcd {
+		return nil
+	}
+	dial := r.fleet.Get(r.node.Address).Dial
+	switch p := services.ProbeOf(instance.Container); {
+	case p.Socket != "":
+		return cri.Ready(ctx, dial)
+	case p.URL == "":
+		return nil
+	case p.SelfSigned:
+		// It is sent no secret, and the tunnel vouches for the host.
+		return probe.HTTP(ctx, dial, p.URL, &tls.Config{InsecureSkipVerify: true})
+	case r.clients == nil:
+		return fmt.Errorf("there are no keys to ask %s with", instance.Name)
+	default:
+		return probe.HTTP(ctx, dial, p.URL, r.clients.APITLS)
+	}
+}

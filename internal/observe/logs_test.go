@@ -1,0 +1,18 @@
+package observe
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestTellingLinesHoldNoSecret(t *testing.T) {
+	for log, kept := range map[string]string{
+		"Error: cannot reach https://admin:hunter2@vault.test/v1":                         "vault.test/v1",
+		`{"level":"fatal","msg":"bad login","password":"hunter2"}`:                        "bad login",
+		"unusable\n-----BEGIN EC PRIVATE KEY-----\nhunter2\n-----END EC PRIVATE KEY-----": "unusable",
+	} {
+		if got := strings.Join(tellingLines(log), "\n"); strings.Contains(got, "hunter2") || !strings.Contains(got, kept) {
+			t.Errorf("%q gives %q", log, got)
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
+	"rke/templates"
+)
+
+// Details are the decisions that come with a step, so that whoever performs it has none to make.
+type Details struct {
+	// Via is the address of the etcd member to ask.
+	Via string
+	// Hosts are the members to compact, or those whose start a wait for the quorum follows.
+	Hosts []string
+	// EtcdDirs are to be erased, set aside, or made ready for a member that starts.
+	EtcdDirs []machine.EtcdDirs
+	// Addons are those whose images to pull, or whose restart to wait for.
+	Addons   []string
+	Drain    DrainPolicy
+	Revision int64
+	// Patient gives a component the time to start, and not just to recover from a slow moment.
+	Patient bool
+	// Replaceable ends a wait when the container stops, since the planner will start it afresh.
+	Replaceable bool
+	// AwaitNetwork keeps a converted node out of service until its network is back, so that a
+	// plugin that does not start under containerd stops the takeover at the first host.
+	AwaitNetwork bool
+	// KeepUpload spares the snapshot's file if the trial fails, since an unfinished restore needs it.
+	KeepUpload bool
+	// Warnings are for the operator, before the step begins.
+	Warnings []string
+}
+
+// DrainPolicy says which pods a drain may evict, and how.
+type DrainPolicy struct {
+	Force, IgnoreDaemonSets, DeleteLocalData bool
+	GracePeriod                              int // seconds
+	Timeout                                  time.Duration
+}
+
+func (w *World) step(phase Phase, a Action, reason string) Step {
+	s := Step{Action: a, Phase: phase, Reason: reason}
+	if detail := kinds[a.Kind].detail; detail != nil {
+		detail(w, &s, w.Host(a.Host))
+	}
+	return s
+}
+
+// RereadsEtcd reports whether etcd must be asked again after the step. Its guards have to see the present, after
+// their own steps and after those that they wait for. The other goals judge by what they saw under the lock.
+func (w *World) RereadsEtcd(s Step) bool {
+	concerned := s.Phase == PhaseEtcd || s.Kind == Drain || s.Kind == AwaitComponent && s.Name == machine.APIServer
+	return concerned && (w.Request.Goal == GoalUp || w.Request.Goal == GoalDefragment)
+}
+
+func addressOf(h *Host) string {
+	if h == nil {
+		return ""
+	}
+	return h.Node.Address
+}
+
+func viaVoter(w *World, s *Step, _ *Host)      { s.Via = addressOf(w.Etcd().Via(0)) }
+func viaOtherVoter(w *World, s *Step, _ *Host) { s.Via = addressOf(w.Etcd().Via(s.Member)) }
+func viaLeader(w *World, s *Step, _ *Host)     { s.Via = addressOf(w.Etcd().Leader()) }
+
+func prefetchDetails(_ *World, s *Step, h *Host) {
+	s.Addons = slices.DeleteFunc(addonOrder(), func(name string) bool {
+		return name == UserAddon || name != templates.Network && !h.Node.IsWorker()
+	})
+}
+
+func restartAddonsDetails(w *World, s *Step, _ *Host) {
+	s.Addons = slices.DeleteFunc(addonOrder(), func(name string) bool {
+		return !w.ExpectsReady() && w.API.Addons[name].NotReady != ""
+	})
+}
+
+func startDetails(_ *World, s *Step, h *Host) {
+	if s.Name != machine.Etcd {
+		return
+	}
+	newOwner := h.Want.Components[machine.Etcd].Container.User != h.Instances[machine.Etcd].User
+	if !h.hasWAL() || !h.Has(machine.Etcd) || newOwner {
+		s.EtcdDirs = []machine.EtcdDirs{h.Want.EtcdDirs}
+	}
+}
+
+func setAsideDetails(w *World, s *Step, h *Host) {
+	s.EtcdDirs = slices.DeleteFunc(w.Layout().EtcdDirs(h), func(dirs machine.EtcdDirs) bool {
+		_, hasLog := h.Disk.WALs[dirs.WAL]
+		return !hasLog
+	})
+}
+
+func cleanDetails(w *World, s *Step, h *Host) {
+	if w.Record.Etcd.Restore != nil && !s.Erases() {
+		return // a restore deletes no etcd data, not even on a host that leaves
+	}
+	places := w.Layout().EtcdDirs(h)
+	s.EtcdDirs = slices.DeleteFunc(slices.Clone(places), func(dirs machine.EtcdDirs) bool {
+		// Several logs can go with one data directory, which is erased as a whole.
+		return slices.ContainsFunc(places, func(other machine.EtcdDirs) bool {
+			return other.Data == dirs.Data && w.isStrangersLog(h, other.WAL)
+		})
+	})
+}
+
+// isStrangersLog reports whether dir holds the log of an etcd that merely shares the host. A foreign
+// host, or one with no record to judge by, is cleaned only when the operator asks for all to go.
+func (w *World) isStrangersLog(h *Host, dir string) bool {
+	r := w.Record
+	wal, exists := h.Disk.WALs[dir]
+	id := record.ID(wal.ClusterID)
+	known := id != 0 && (id == r.Etcd.ClusterID || slices.Contains(r.Etcd.Retired, id))
+	ranEtcd := h.Node.IsEtcd() || h.Has(machine.Etcd) || listsAs(r.Known(), h, config.Node.IsEtcd)
+	return exists && !known && !ranEtcd && r.Exists() && h.Foreign == ""
+}
+
+// drainDetails follow node_drain_input. Pods that are lost with their host or their runtime
+// anyway are no reason to stop; disruption budgets always are.
+func drainDetails(w *World, s *Step, h *Host) {
+	strategy, lostAnyway := w.Config.UpgradeStrategy, h.Departed || h.RunsDockerPods()
+	input := strategy.NodeDrainInput
+	s.Drain = DrainPolicy{
+		Force:            input.Force || h.Departed,
+		IgnoreDaemonSets: input.IgnoreDaemonSets || lostAnyway || !strategy.Drain,
+		DeleteLocalData:  input.DeleteLocalData || lostAnyway,
+		GracePeriod:      input.GracePeriod,
+		Timeout:          time.Duration(input.Timeout) * time.Second,
+	}
+}
+
+func uncordonDetails(w *World, s *Step, _ *Host) { s.AwaitNetwork = w.Record.Takeover.Converting }
+
+func awaitDetails(w *World, s *Step, h *Host) {
+	s.Patient = !s.Optional() && w.recentlyStarted(h)
+	s.Replaceable = s.Name != machine.Etcd && !w.Run.Did(Start, s.Host, s.Name)
+}
+
+func learnerDetails(w *World, s *Step, h *Host) {
+	s.Patient = w.recentlyStarted(h)
+	viaVoter(w, s, h)
+}
+
+// recentlyStarted reports whether this run has disturbed the host, or something on it has just started by itself.
+func (w *World) recentlyStarted(h *Host) bool {
+	for name, instance := range h.Instances {
+		age := w.Now.Sub(instance.StartedAt) + h.Engine.ClockOffset
+		if instance.Running && age < time.Minute || w.Run.Did(Start, h.Node.Address, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func quorumDetails(w *World, s *Step, _ *Host) {
+	for _, h := range w.Hosts {
+		if h.Seen() && w.Run.Did(Start, h.Node.Address, machine.Etcd) {
+			s.Hosts, s.Patient = append(s.Hosts, h.Node.Address), true
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Outcome is how a step ended.
+type Outcome struct {
+	Step Step
+	Err  error
+	Took time.Duration
+	// Dropped is set if the connection to the host broke.
+	Dropped bool
+}
+
+// Finish notes an outcome. A failure may be overlooked, so that the step is planned again if it is still needed.
+func (w *World) Finish(o Outcome) {
+	r := &w.Run
+	switch {
+	case o.Err == nil:
+		w.End(o.Step, nil)
+	case o.Step.Waits() && errors.Is(o.Err, context.Canceled) && r.Halted():
+		delete(r.busy, o.Step.Lane())
+	case r.deservesRetry(o):
+		r.retried[o.Step.Action] = true
+		delete(r.busy, o.Step.Lane())
+	default:
+		w.End(o.Step, o.Err)
+	}
+}
+
+// deservesRetry gives a second try to what may have been a dropped connection, if that costs little.
+// A snapshot that is kept for good is not taken twice: the first may lie on some hosts.
+func (r *Run) deservesRetry(o Outcome) bool {
+	const quick = 5 * time.Second
+	keptForGood := o.Step.Kind == KeepData || o.Step.Kind == Snapshot && o.Step.Name != ""
+	return !r.retried[o.Step.Action] && !keptForGood && (o.Dropped || !o.Step.Waits() && o.Took < quick)
+}
+
+// PointlessWaits are the steps under way that wait for what a failure has put out of reach.
+func (r *Run) PointlessWaits() (steps []Step) {
+	if !r.Halted() {
+		return nil
+	}
+	for _, s := range r.busy {
+		if s.Kind == AwaitReady || s.Kind == AwaitAddon {
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}
+
+// Problems is an error of several independent parts.
+type Problems []string
+
+func (p Problems) Error() string { return strings.Join(p, "\n") }
+
+// EtcdCrashes is why there is no quorum, where the planner can only say that there is none.
+type EtcdCrashes []string
+
+func (e EtcdCrashes) Error() string { return strings.Join(e, "\n") }
+
+// Problems explains a run that ends with this decision, the causes first. What is merely left undone is
+// listed only if nothing explains it.
+func (w *World) Problems(d Decision) Problems {
+	var lines []string
+	for _, f := range w.Run.failures {
+		_, crashed := errors.AsType[EtcdCrashes](f.Err)
+		if crashed || f.Step.Kind != AwaitQuorum && !f.Step.Optional() {
+			lines = append(lines, w.describeFailure(f))
+		}
+	}
+	if len(lines) == 0 || !slices.Equal(d.Blocked, w.Differences()) {
+		lines = append(lines, d.Blocked...)
+	}
+	if d.Refusal != nil {
+		lines = append(lines, d.Refusal.Error())
+	}
+	return slices.Compact(lines)
+}

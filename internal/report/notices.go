@@ -1,0 +1,132 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"rke/internal/plan"
+	"rke/internal/pure/config"
+	"rke/pki"
+)
+
+// expiryWarning is how far ahead a certificate that we cannot renew is warned of.
+const expiryWarning = 90 * 24 * time.Hour
+
+// Notices are things that the operator should know and that no run can change by itself.
+func Notices(w *plan.World) []string {
+	if !w.Record.Exists() {
+		return nil
+	}
+	notices := slices.Concat(hostNotices(w), keyNotices(w), addonNotices(w))
+	if w.API.Known && !w.ExpectsReady() {
+		var pending []string
+		for _, h := range w.Wanted(plan.AnyNode) {
+			if !w.API.Nodes[h.Name()].Ready {
+				pending = append(pending, "node "+h.Name())
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(w.API.Addons)) {
+			if w.API.Addons[name].NotReady != "" {
+				pending = append(pending, "add-on "+name)
+			}
+		}
+		if len(pending) > 0 {
+			notices = append(notices, "Not waited for, since they need a network plugin, cloud controller or worker that you add: "+strings.Join(pending, ", "))
+		}
+	}
+	return notices
+}
+
+func hostNotices(w *plan.World) []string {
+	var notices []string
+	for _, n := range w.Record.Departed {
+		if h := w.Host(n.Address); h != nil && !h.Seen() && !h.Frozen {
+			notices = append(notices, fmt.Sprintf("%s was removed without being contacted and is not cleaned; if it comes back, the next `rke up` cleans it. "+
+				"The keys on it stay valid until the CA is rotated with `rke cert rotate --rotate-ca`", h.Label()))
+		}
+	}
+	for _, h := range w.Wanted(config.Node.IsEtcd) {
+		if agent := w.KeptAgent(h); agent != "" {
+			notices = append(notices, fmt.Sprintf("%s keeps %s. To update it, put rke_linux-%s beside this rke, "+
+				"from the release archive or by `make install`, and run `rke up`", h.Label(), agent, h.Engine.Arch))
+		}
+	}
+	if members := len(w.Wanted(config.Node.IsEtcd)); members > 0 && members < 3 && slices.ContainsFunc(w.Hosts, func(h *plan.Host) bool {
+		return w.Run.Did(plan.RemoveMember, h.Node.Address, "")
+	}) {
+		notices = append(notices, fmt.Sprintf("etcd now has %d member(s) and no redundancy: losing one host stops the cluster", members))
+	}
+	if w.Record.Takeover.Converting && !w.Record.FromRKE1 {
+		notices = append(notices, "The takeover is not finished: `rke up` without --limit converts the remaining hosts")
+	}
+	return notices
+}
+
+func keyNotices(w *plan.World) []string {
+	keys := w.Record.Keys
+	var notices []string
+	if keys.Stage() == pki.Overlap {
+		notices = append(keys.RotationWarnings(w.Now),
+			"The old CA is still trusted. Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
+	}
+	secrets := w.Record.Encryption
+	if w.Config.Services.KubeAPI.SecretsEncryptionConfig.LeftOut() && secrets.Config != "" && !secrets.Changing() {
+		notices = append(notices, "Secrets stay encrypted as they are, although cluster.yml leaves out "+
+			"services.kube-api.secrets_encryption_config.enabled. "+
+			"Put the block back, or decrypt them with `enabled: false`")
+	}
+	return append(notices, expiryNotices(w)...)
+}
+
+// expiryNotices has one line for each name, about the certificate of that name that ends first.
+func expiryNotices(w *plan.World) []string {
+	keys, now := w.Record.Keys, w.Now
+	first := map[string]Certificate{}
+	caEnds := false
+	for _, c := range Certificates(w).Certificates {
+		if c.NotAfter.Sub(now) > expiryWarning || c.CA && keys.Stage() != pki.Stable {
+			continue
+		}
+		caEnds = caEnds || c.CA
+		if other, ok := first[c.Name]; !ok || c.NotAfter.Before(other.NotAfter) {
+			first[c.Name] = c
+		}
+	}
+	var notices []string
+	for _, name := range slices.Sorted(maps.Keys(first)) {
+		c := first[name]
+		remedy := "`rke up` renews it in its last 30 days, and `rke cert rotate` at once"
+		switch {
+		case keys.Custom():
+			remedy = "put a new one in the certificate directory and run `rke up --custom-certs`"
+		case c.CA:
+			remedy = "run `rke cert rotate --rotate-ca`"
+		case caEnds:
+			continue // no leaf outlives its CA
+		}
+		verb := "expires"
+		if c.Expired {
+			verb = "expired"
+		}
+		notices = append(notices, fmt.Sprintf("Certificate %s %s on %s: %s", name, verb, c.NotAfter.UTC().Format(time.DateOnly), remedy))
+	}
+	return notices
+}
+
+func addonNotices(w *plan.World) []string {
+	states := w.API.Addons
+	var notices []string
+	for _, name := range slices.Sorted(maps.Keys(states)) {
+		if edited := states[name].Edited; len(edited) > 0 {
+			notices = append(notices, fmt.Sprintf("Edited by hand and left as they are: %s. Move the edits into cluster.yml, "+
+				"or discard them with `rke up --overwrite-addons`", strings.Join(edited, ", ")))
+		}
+	}
+	if dropped := states[plan.UserAddon].Dropped; len(dropped) > 0 {
+		notices = append(notices, "No longer in addons or addons_include, and left in the cluster (`rke up --prune` deletes them): "+strings.Join(dropped, ", "))
+	}
+	return notices
+}

@@ -1,0 +1,27 @@
+package report
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAPlanMarksWhatANewRKEBrings(t *testing.T) {
+	printed := func(changes ...Change) string {
+		var out strings.Builder
+		if err := (&Plan{Changes: changes}).Print(&out); err != nil {
+			t.Fatal(err)
+		}
+		return out.String()
+	}
+	edit := Change{Host: "n1", Description: "Restart kube-scheduler on n1", Reason: "--v changed"}
+	upgrade := Change{Description: "Restart kubelet on n1", Reason: "its binds changed", FromRKE: true}
+	text := printed(edit, upgrade)
+	for _, want := range []string{"--v changed\n", "its binds changed [new rke]\n", "2 step(s).\n1 of them, marked"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+	if text := printed(edit); strings.Contains(text, "new rke") {
+		t.Errorf("an edit alone gives:\n%s", text)
+	}
+}

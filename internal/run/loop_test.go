@@ -1,0 +1,88 @@
+package run_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"rke/internal/plan"
+	"rke/internal/pure/machine"
+	"rke/internal/run"
+	"rke/internal/tools/plantest"
+)
+
+// watched is a dry run that counts what the loop asks of it.
+type watched struct {
+	run.Predictor
+	rechecks  int
+	onRecheck func()
+	batches   [][]plan.Step
+}
+
+func (e *watched) Start(ctx context.Context, steps []plan.Step) {
+	e.batches = append(e.batches, steps)
+	e.Predictor.Start(ctx, steps)
+}
+
+func (e *watched) Recheck(context.Context) {
+	if e.rechecks++; e.rechecks == 1 && e.onRecheck != nil {
+		e.onRecheck()
+	}
+}
+
+func TestSuccessIsVerifiedOnlyAfterAChange(t *testing.T) {
+	w := plantest.Blank(t)
+	for _, want := range []int{1, 0} {
+		e := &watched{Predictor: run.Predictor{World: w}}
+		if err := run.Loop(t.Context(), w, e); err != nil || e.rechecks != want {
+			t.Errorf("got %v after %d rechecks, want %d", err, e.rechecks, want)
+		}
+		if slices.ContainsFunc(slices.Concat(e.batches...), plan.Step.Local) {
+			t.Error("a local step ran beside others")
+		}
+	}
+}
+
+func TestWhatARecheckFindsIsMended(t *testing.T) {
+	w := plantest.Blank(t)
+	e := &watched{Predictor: run.Predictor{World: w}}
+	e.onRecheck = func() { delete(w.Hosts[1].Instances, machine.KubeProxy) }
+	if err := run.Loop(t.Context(), w, e); err != nil || e.rechecks != 2 || !w.Hosts[1].Has(machine.KubeProxy) {
+		t.Errorf("got %v after %d rechecks", err, e.rechecks)
+	}
+}
+
+func TestFaultsStopARunOnlyBeforeAChange(t *testing.T) {
+	w, fault := plantest.Built(t), errors.New("a fault")
+	e := &run.Predictor{World: w, Faults: fault, Before: func(s plan.Step) { t.Errorf("%s was begun", s.Kind) }}
+	if err := run.Loop(t.Context(), w, e); err != nil {
+		t.Errorf("with nothing to change: %v", err)
+	}
+	delete(w.Hosts[1].Instances, machine.KubeProxy)
+	if err := run.Loop(t.Context(), w, e); !errors.Is(err, fault) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARefusalBeginsNoStep(t *testing.T) {
+	w := plantest.Built(t)
+	delete(w.Hosts[0].Instances, machine.KubeProxy)
+	w.Hosts[1].Foreign = "another cluster's keys"
+	e := &watched{Predictor: run.Predictor{World: w}}
+	problems, _ := errors.AsType[plan.Problems](run.Loop(t.Context(), w, e))
+	if len(problems) != 1 || !strings.Contains(problems[0], "--clean-host n2") || len(e.batches) > 0 {
+		t.Errorf("got %q after %v", problems, e.batches)
+	}
+}
+
+func TestAnInterruptEndsTheRunWithItsCause(t *testing.T) {
+	w, cause := plantest.Blank(t), errors.New("interrupted")
+	ctx, interrupt := context.WithCancelCause(t.Context())
+	steps := 0
+	err := run.Loop(ctx, w, &run.Predictor{World: w, Before: func(plan.Step) { steps++; interrupt(cause) }})
+	if !errors.Is(err, cause) || steps != 1 {
+		t.Errorf("got %v after %d steps", err, steps)
+	}
+}
