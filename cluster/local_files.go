@@ -117,7 +117,7 @@ func (c *Cluster) findState(ctx context.Context) ([]byte, error) {
 		return newest.Content, nil
 	}
 	problems := plan.Problems{"no etcd or control plane host has a copy of the state"}
-	for _, h := range c.world.Wanted(plan.Keeper) {
+	for _, h := range c.world.Wanted(plan.EtcdOrControlPlane) {
 		if !h.Seen() {
 			problems = append(problems, h.Label()+": "+h.Unreachable)
 		} else if h.FromRKE1(machine.APIServer) {

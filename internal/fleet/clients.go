@@ -133,7 +133,7 @@ func (f *Fleet) EtcdOn(w *plan.World, h *plan.Host) (*etcd.Client, error) {
 	}
 	if !h.Seen() {
 		for _, other := range w.Hosts {
-			if other.Usable() && plan.Keeper(other.Node) {
+			if other.Usable() && plan.EtcdOrControlPlane(other.Node) {
 				return f.Clients().Etcd(h.Node, other.Node.Address)
 			}
 		}

@@ -21,7 +21,7 @@ func (p *planner) controlPlane() {
 			continue
 		}
 		if h.Has(machine.APIProxy) {
-			if p.placed(h, machine.APIServer) {
+			if p.ensureInstalled(h, machine.APIServer) {
 				p.remove(PhaseControlPlane, h, machine.APIProxy, "an API server takes its port")
 			}
 			continue
@@ -185,7 +185,7 @@ func (p *planner) retireControlPlanes() {
 	}
 	for _, h := range leaving {
 		// Its kubelet needs the local proxy as soon as the server is gone.
-		if h.Departed || p.placed(h, machine.APIProxy) {
+		if h.Departed || p.ensureInstalled(h, machine.APIProxy) {
 			for _, name := range controlPlaneComponents() {
 				p.remove(PhaseControlPlane, h, name, "the host is no longer a control plane host")
 			}

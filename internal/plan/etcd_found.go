@@ -124,7 +124,7 @@ func (p *planner) restore() {
 	switch {
 	case !stopped:
 	case !seed.hasWAL():
-		if p.placed(seed, machine.Etcd) {
+		if p.ensureInstalled(seed, machine.Etcd) {
 			p.etcdStep(Restore, seed, reason)
 		}
 	default:

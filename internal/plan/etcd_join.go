@@ -27,7 +27,7 @@ func (p *planner) addMissingMember() verdict {
 		p.block("etcd could not grow to %s", Labels(missing))
 		return holding
 	}
-	if h := missing[next]; p.placed(h, machine.Etcd) && !p.apiServersGoFirst() {
+	if h := missing[next]; p.ensureInstalled(h, machine.Etcd) && !p.apiServersGoFirst() {
 		p.etcdStep(AddLearner, h, "it has the etcd role and is not a member")
 	}
 	return acting
@@ -72,7 +72,7 @@ func (p *planner) startLearner(m Member, form, reason string) {
 	start := Action{Kind: Start, Host: m.address(), Name: machine.Etcd, Member: m.ID, Form: form}
 	if p.Run.done[start] > 0 {
 		p.add(PhaseEtcd, learnerWait(m), "it is not running")
-	} else if p.placed(m.Host, machine.Etcd) {
+	} else if p.ensureInstalled(m.Host, machine.Etcd) {
 		p.add(PhaseEtcd, start, reason)
 	}
 }

@@ -85,7 +85,7 @@ func (p *planner) dropDeadLeaver() verdict {
 	}
 	// A snapshot that fails must not keep a dead voter in.
 	departs := m.Host != nil && m.Host.Departed
-	if departs && !p.Run.failedAt(Snapshot, "", "") && !p.snapshotTaken("a host is about to leave") {
+	if departs && !p.Run.failedAt(Snapshot, "", "") && !p.ensureSnapshot("a host is about to leave") {
 		return acting
 	}
 	return p.memberStep(RemoveMember, m, "it is down, and "+m.Leaving)
@@ -193,7 +193,7 @@ func (p *planner) dropLeaver() verdict {
 		p.block("etcd on %s has to leave (%s), but the others would have no quorum. Take a snapshot now with "+
 			"`rke etcd snapshot-save`, and restore it with `rke etcd snapshot-restore`", m.Label(), m.Leaving)
 	case p.mustStayForNow(m):
-	case !p.snapshotTaken("a member is about to leave"):
+	case !p.ensureSnapshot("a member is about to leave"):
 		return acting
 	case m.Leads:
 		p.add(PhaseEtcd, Action{Kind: MoveLeader, Host: heir.address(), Member: heir.ID}, "the leader is about to leave")
@@ -223,8 +223,8 @@ func (p *planner) apiServerNeeds(h *Host, leaver Member) bool {
 	return !p.etcd.listedBy(h, p.etcd.heirsOf(leaver)) || rollIsDue && !toBeRebuilt(leaver)
 }
 
-// snapshotTaken sees to it that the run has one snapshot from before its first risky step.
-func (p *planner) snapshotTaken(reason string) bool {
+// ensureSnapshot sees to it that the run has one snapshot from before its first risky step.
+func (p *planner) ensureSnapshot(reason string) bool {
 	if p.Config.ExternalEtcd() || p.Run.Did(Snapshot, "", "") {
 		return true
 	}
@@ -244,14 +244,14 @@ func (p *planner) updateMember() verdict {
 	if !othersAreHealthy || p.Run.Halted() {
 		return holding
 	}
-	if !p.pulling && p.snapshotTaken("a member is about to restart") && p.placed(m.Host, machine.Etcd) && p.handedOver(m) {
+	if !p.pulling && p.ensureSnapshot("a member is about to restart") && p.ensureInstalled(m.Host, machine.Etcd) && p.ensureHandover(m) {
 		p.start(PhaseEtcd, m.Host, machine.Etcd, "", m.Host.outdated(machine.Etcd)+p.outageNotice(m))
 	}
 	return acting
 }
 
-// handedOver has a leader step down before its restart. If it is elected again, so be it.
-func (p *planner) handedOver(m Member) bool {
+// ensureHandover has a leader step down before its restart. If it is elected again, so be it.
+func (p *planner) ensureHandover(m Member) bool {
 	heir, hasHeir := p.etcd.find(func(other Member) bool { return stayingVoter(other) && other.ID != m.ID })
 	move := Action{Kind: MoveLeader, Host: heir.address(), Member: heir.ID, Version: m.Host.Want.Components[machine.Etcd].Digest}
 	if !m.Leads || !hasHeir || p.Run.done[move] > 0 {

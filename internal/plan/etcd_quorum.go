@@ -50,7 +50,7 @@ func (p *planner) regainQuorum() {
 		p.add(PhaseEtcd, wait, "no member serves reads")
 		return
 	}
-	if !slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Seen() && Keeper(h.Node) }) {
+	if !slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Seen() && EtcdOrControlPlane(h.Node) }) {
 		p.Refusal = fmt.Errorf("no etcd or control plane host can be reached, so nothing was changed:\n%s\n"+
 			"Mend that and run `rke up` again. If they are all gone for good, list new hosts and run `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
 		return

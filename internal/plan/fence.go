@@ -11,9 +11,9 @@ import (
 // mayServe reports whether the host may run an etcd member or an API server, by any account.
 func (w *World) mayServe(h *Host) bool {
 	address := h.Node.Address
-	wasKeeper := slices.ContainsFunc(w.Record.Known(), func(n config.Node) bool { return n.Address == address && Keeper(n) })
+	wasKeeper := slices.ContainsFunc(w.Record.Known(), func(n config.Node) bool { return n.Address == address && EtcdOrControlPlane(n) })
 	restore := w.Record.Etcd.Restore
-	return Keeper(h.Node) || wasKeeper || restore != nil && slices.Contains(restore.Stopping, address)
+	return EtcdOrControlPlane(h.Node) || wasKeeper || restore != nil && slices.Contains(restore.Stopping, address)
 }
 
 // fenced reports whether the host missed a restore, and may come back with the cluster that it replaced.
@@ -32,7 +32,7 @@ func (w *World) unfenced(hosts []*Host) []*Host {
 func (p *planner) oldClusterMayServe() bool {
 	restore := p.Record.Etcd.Restore
 	unseen := only(p.Hosts, func(h *Host) bool {
-		mustStop := slices.Contains(restore.Stopping, h.Node.Address) || !h.Departed && Keeper(h.Node)
+		mustStop := slices.Contains(restore.Stopping, h.Node.Address) || !h.Departed && EtcdOrControlPlane(h.Node)
 		return mustStop && !h.Seen() && !p.fenced(h)
 	})
 	if len(unseen) > 0 {

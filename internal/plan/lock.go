@@ -27,7 +27,7 @@ func (w *World) lockMajority() (reachable []*Host, majority int) {
 	var absent []*Host
 	for _, h := range w.Hosts {
 		switch {
-		case !Keeper(h.Node) && !h.Has(machine.Etcd) && !h.Has(machine.APIServer):
+		case !EtcdOrControlPlane(h.Node) && !h.Has(machine.Etcd) && !h.Has(machine.APIServer):
 		case h.Seen():
 			listed := slices.ContainsFunc(reachable, func(other *Host) bool { return SameMachine(h, other) })
 			if !listed && (h.Foreign == "" || w.mayErase(h)) {
@@ -47,7 +47,9 @@ func (w *World) lockMajority() (reachable []*Host, majority int) {
 
 // MayHoldLock lists the hosts on which a run may have left the lock.
 func (w *World) MayHoldLock() []*Host {
-	return only(w.Hosts, func(h *Host) bool { return Keeper(h.Node) || listsAs(w.Record.Nodes(), h, Keeper) })
+	return only(w.Hosts, func(h *Host) bool {
+		return EtcdOrControlPlane(h.Node) || listsAs(w.Record.Nodes(), h, EtcdOrControlPlane)
+	})
 }
 
 // HostsToUnlock refuses to break the lock of another cluster.

@@ -177,15 +177,15 @@ func (p *planner) pullImages() {
 			continue
 		}
 		for _, name := range inOrderOfNeed {
-			if h.Wants(name) && !p.pull(h, name) {
+			if h.Wants(name) && !p.ensureImage(h, name) {
 				p.pulling = true
 			}
 		}
 	}
 }
 
-// pull reports whether the component's image is on the host, and fetches it if not.
-func (p *planner) pull(h *Host, name string) bool {
+// ensureImage reports whether the component's image is on the host, and fetches it if not.
+func (p *planner) ensureImage(h *Host, name string) bool {
 	image := h.Want.Components[name].Container.Image
 	if h.HasImage(image) {
 		return true
@@ -213,7 +213,7 @@ func (p *planner) fetchImage(h *Host, name string) {
 
 // spreadState puts the record on every keeper that can take it.
 func (p *planner) spreadState() {
-	for _, h := range p.Wanted(Keeper) {
+	for _, h := range p.Wanted(EtcdOrControlPlane) {
 		if p.UpgradeAhead() && h.Blank() {
 			continue // the record may not list it yet, and then nothing would ever clean it
 		}
@@ -272,9 +272,9 @@ func (p *planner) writeDueFiles() {
 	}
 }
 
-// placed reports whether a component's image and files are on the host, and sees to them if not.
-func (p *planner) placed(h *Host, name string) bool {
-	hasImage := p.pull(h, name)
+// ensureInstalled reports whether a component's image and files are on the host, and sees to them if not.
+func (p *planner) ensureInstalled(h *Host, name string) bool {
+	hasImage := p.ensureImage(h, name)
 	_, unmarked := h.Want.Marks[machine.OwnerFile]
 	if stale := h.Want.Components[name].Stale; len(stale) > 0 {
 		p.needFiles(h, name, strings.Join(stale, "; "))
@@ -288,7 +288,7 @@ func (p *planner) placed(h *Host, name string) bool {
 
 // start replaces a component's container, once its image and files are in place.
 func (p *planner) start(phase Phase, h *Host, name, form, reason string) {
-	if !p.placed(h, name) {
+	if !p.ensureInstalled(h, name) {
 		return
 	}
 	if name == machine.Etcd && form == "" {

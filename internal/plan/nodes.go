@@ -83,8 +83,8 @@ func (p *planner) nodeTurns() map[*Host]bool {
 	outdated := func(h *Host) bool { return !h.settled(nodeComponents()...) }
 	// Hosts that also hold etcd or the control plane go first, and singly.
 	budget, _ := p.budgets()
-	if slices.ContainsFunc(hosts, func(h *Host) bool { return Keeper(h.Node) && h.changeable() && outdated(h) }) {
-		return p.turns(hosts, 1, inService, func(h *Host) bool { return Keeper(h.Node) && outdated(h) })
+	if slices.ContainsFunc(hosts, func(h *Host) bool { return EtcdOrControlPlane(h.Node) && h.changeable() && outdated(h) }) {
+		return p.turns(hosts, 1, inService, func(h *Host) bool { return EtcdOrControlPlane(h.Node) && outdated(h) })
 	}
 	return p.turns(hosts, budget, inService, outdated)
 }
@@ -123,7 +123,7 @@ func (p *planner) node(h *Host, turn bool) {
 		return
 	}
 	if turn && p.Config.UpgradeStrategy.Drain && n.Ready && p.serving(h, machine.Containerd, machine.Kubelet) &&
-		!h.settled(machine.Containerd, machine.Kubelet) && !p.drained(h, "its kubelet or runtime is about to restart") {
+		!h.settled(machine.Containerd, machine.Kubelet) && !p.ensureDrained(h, "its kubelet or runtime is about to restart") {
 		return
 	}
 	p.bringUp(PhaseWorker, h, machine.Containerd, turn)
@@ -147,7 +147,7 @@ func (p *planner) node(h *Host, turn bool) {
 	p.bringUp(PhaseWorker, h, machine.KubeProxy, turn && h.settled(machine.Containerd, machine.Kubelet))
 	switch {
 	case !n.Matches(h.Want.Meta):
-		if n.Labels[workerLabel] == "" || h.Node.IsWorker() || !n.Ready || p.drained(h, "it is no longer a worker") {
+		if n.Labels[workerLabel] == "" || h.Node.IsWorker() || !n.Ready || p.ensureDrained(h, "it is no longer a worker") {
 			p.nodeStep(SyncNode, h, "its labels, annotations or taints differ from cluster.yml")
 		}
 	case !p.nodeIsUp(h):
@@ -172,8 +172,8 @@ func (p *planner) nodeStep(kind Kind, h *Host, reason string) {
 	p.add(phase, Action{Kind: kind, Host: h.Node.Address, Name: h.Name()}, reason)
 }
 
-// drained reports whether the node was drained in this run, and drains it if not.
-func (p *planner) drained(h *Host, reason string) bool {
+// ensureDrained reports whether the node was drained in this run, and drains it if not.
+func (p *planner) ensureDrained(h *Host, reason string) bool {
 	if p.Run.Did(Drain, h.Node.Address, h.Name()) {
 		return true
 	}

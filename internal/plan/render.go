@@ -232,7 +232,7 @@ func (h *Host) unreadFiles() []string {
 func (w *World) renderMarks(h *Host) {
 	h.Want.Marks = map[string]machine.File{}
 	marks := map[string][]byte{machine.OwnerFile: ownerMark(w.shared.clusterID, w.Record.Lineage)}
-	if Keeper(h.Node) {
+	if EtcdOrControlPlane(h.Node) {
 		marks[machine.StateCopyFile] = w.StateFile
 	} else if _, ok := h.Disk.Files[machine.StateCopyFile]; ok {
 		h.Want.Obsolete = append(h.Want.Obsolete, machine.StateCopyFile)

@@ -18,7 +18,7 @@ func (p *planner) revertedHosts() error {
 	if e.Stage != record.Formed || e.Restore != nil || p.Record.FromRKE1 {
 		return nil
 	}
-	members := only(p.Wanted(Keeper), p.holdsOurData)
+	members := only(p.Wanted(EtcdOrControlPlane), p.holdsOurData)
 	behind, current := p.byEncryptionKey(members)
 	if len(members) > 0 && len(behind)+len(current) == 0 {
 		// An image from RKE1's time has the keys only beside the API servers.

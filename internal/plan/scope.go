@@ -32,7 +32,7 @@ func (w *World) ApplyScope() error {
 	w.Scope.UpdateOnly = w.Scope.UpdateOnly && !slices.ContainsFunc(w.Hosts, func(h *Host) bool {
 		old := recorded[h.Node.Address]
 		if h.Departed {
-			return Keeper(old)
+			return EtcdOrControlPlane(old)
 		}
 		return old.IsEtcd() != h.Node.IsEtcd() || old.IsControlPlane() != h.Node.IsControlPlane()
 	})
@@ -41,7 +41,7 @@ func (w *World) ApplyScope() error {
 		// A new address is about to be recorded, so the ownership gate has to see what is there.
 		old, isRecorded := recorded[h.Node.Address]
 		leftOut := h.Frozen && (isRecorded || h.Departed) || w.Scope.SkipWorkers
-		h.Skipped = leftOut && !Keeper(h.Node) && !Keeper(old)
+		h.Skipped = leftOut && !EtcdOrControlPlane(h.Node) && !EtcdOrControlPlane(old)
 	}
 	return nil
 }
@@ -62,7 +62,7 @@ func (w *World) ThawNewNodes() (thawed []*Host) {
 
 func (w *World) needsUpdate(h *Host) bool {
 	switch n := w.API.Nodes[h.Name()]; {
-	case Keeper(h.Node):
+	case EtcdOrControlPlane(h.Node):
 		return w.API.Known && n.Ready && !n.Matches(h.Want.Meta) && h.UpToDate()
 	case w.API.Known:
 		return !n.Ready || !n.Matches(h.Want.Meta)
@@ -73,7 +73,7 @@ func (w *World) needsUpdate(h *Host) bool {
 // coreIsUnfinished reports whether an earlier run recorded a new cluster, a new etcd or control plane host or
 // a restore, and stopped short. --update-only means nothing for those.
 func (w *World) coreIsUnfinished() bool {
-	return !Live(w.Record) || w.Record.Etcd.Restore != nil || slices.ContainsFunc(w.Wanted(Keeper), func(h *Host) bool {
+	return !Live(w.Record) || w.Record.Etcd.Restore != nil || slices.ContainsFunc(w.Wanted(EtcdOrControlPlane), func(h *Host) bool {
 		_, registered := w.API.Nodes[h.Name()]
 		return h.Usable() && !h.Has(machine.Kubelet) && !registered
 	})

@@ -32,7 +32,7 @@ func (p *planner) recordIntent() bool {
 	case p.Record.FromRKE1:
 		if !serves {
 			p.block("etcd has no quorum, so the cluster was not taken over:\n%s\nRepair it with RKE1 first", p.etcdHostStates())
-		} else if p.pullImages(); !p.pulling && (p.Record.Etcd.Stage != record.Formed || p.snapshotTaken("RKE1's cluster is about to be taken over")) {
+		} else if p.pullImages(); !p.pulling && (p.Record.Etcd.Stage != record.Formed || p.ensureSnapshot("RKE1's cluster is about to be taken over")) {
 			p.save(amendAdopt, "", "--adopt")
 		}
 	case newKeys:
@@ -43,7 +43,7 @@ func (p *planner) recordIntent() bool {
 		}
 	case !serves:
 		return false
-	case p.regretsEncryption():
+	case p.mustUndoEncryption():
 		p.save(amendUndoEncryption, "", "cluster.yml no longer asks for the new key, and nothing was written with it")
 	case p.Record.Unmigrated && !p.UpgradeAhead():
 		p.save(amendConfig, "", "it is in an older format")
@@ -121,8 +121,8 @@ func (w *World) encryptionChange() string {
 	return reason
 }
 
-// regretsEncryption is the way out when API servers cannot start with a new provider, such as a KMS plugin that is not there.
-func (w *World) regretsEncryption() bool {
+// mustUndoEncryption is the way out when API servers cannot start with a new provider, such as a KMS plugin that is not there.
+func (w *World) mustUndoEncryption() bool {
 	e := w.Record.Encryption
 	if e.Undo == nil || len(e.Pending) == 0 || w.Record.Etcd.Restore != nil {
 		return false

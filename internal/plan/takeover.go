@@ -46,7 +46,7 @@ const converting = "its pods move from cri-dockerd to containerd"
 
 // convert takes RKE1's kubelet and its pods off a host. What follows is an ordinary repair.
 func (p *planner) convert(h *Host) {
-	if h.FromRKE1(machine.Kubelet) && !p.drained(h, converting) {
+	if h.FromRKE1(machine.Kubelet) && !p.ensureDrained(h, converting) {
 		return
 	}
 	gone := true

@@ -106,7 +106,7 @@ func (w *World) Reached(v config.Version) bool {
 // prepareUpgrade does all that can fail without harm, and only then records the new version.
 func (p *planner) prepareUpgrade() {
 	ready := !p.pulling
-	for _, h := range p.Wanted(Keeper) {
+	for _, h := range p.Wanted(EtcdOrControlPlane) {
 		if !h.Usable() {
 			ready = false
 			p.block("the change to %s was not begun, because it needs %s", p.Config.KubernetesVersion, h.Label())
@@ -127,7 +127,7 @@ func (p *planner) prepareUpgrade() {
 		v = config.NextEtcd(v, p.Config.EtcdVersion())
 		ready = p.pullEtcd(v) && ready
 	}
-	if ready && p.snapshotTaken("the version is about to change") {
+	if ready && p.ensureSnapshot("the version is about to change") {
 		p.save(amendVersion, "", "kubernetes_version is "+p.Config.KubernetesVersion+", not "+p.Record.Pinned.KubernetesVersion)
 	}
 }

@@ -78,8 +78,8 @@ func (w *World) Wanted(test func(config.Node) bool) []*Host {
 // AnyNode is the test that every node passes.
 func AnyNode(config.Node) bool { return true }
 
-// Keeper reports whether a node keeps a copy of the state, and the lock.
-func Keeper(n config.Node) bool { return n.IsEtcd() || n.IsControlPlane() }
+// EtcdOrControlPlane reports whether a node has either role. Such a node holds a copy of the state, and the lock.
+func EtcdOrControlPlane(n config.Node) bool { return n.IsEtcd() || n.IsControlPlane() }
 
 // APIHosts returns the hosts whose API server is ready, the wanted ones first.
 func (w *World) APIHosts() []*Host {

@@ -100,7 +100,7 @@ func (b *bundle) pickHosts(w *plan.World, health []plan.HostHealth, only map[str
 			b.addText("hosts/"+h.Name(), "", errors.New(h.Unreachable))
 		case !seen.Healthy:
 			ranks[0] = append(ranks[0], h)
-		case plan.Keeper(h.Node):
+		case plan.EtcdOrControlPlane(h.Node):
 			ranks[1] = append(ranks[1], h)
 		default:
 			ranks[2] = append(ranks[2], h)

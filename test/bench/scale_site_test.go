@@ -138,7 +138,7 @@ func (h *simulatedHost) boot() {
 }
 
 func (s *simulatedSite) install(b *testing.B) {
-	noError(b, run.Loop(b.Context(), s.world, &run.Predictor{World: s.world}))
+	harness.NoError(b, run.Loop(b.Context(), s.world, &run.Predictor{World: s.world}))
 }
 
 // recordEtcd puts the real member in the place of the predicted one.

@@ -44,7 +44,7 @@ func listeners(c *config.Cluster) (list []listener) {
 	}
 	all, etcd, control, s := plan.AnyNode, config.Node.IsEtcd, config.Node.IsControlPlane, c.Services
 	if !c.ExternalEtcd() {
-		add(2379, machine.Etcd, etcd, plan.Keeper, s.Etcd.ExtraArgs, "listen-client-urls")
+		add(2379, machine.Etcd, etcd, plan.EtcdOrControlPlane, s.Etcd.ExtraArgs, "listen-client-urls")
 		add(2380, machine.Etcd, etcd, etcd, s.Etcd.ExtraArgs, "listen-peer-urls")
 	}
 	add(6443, machine.APIServer, control, all, s.KubeAPI.ExtraArgs, "secure-port", "bind-address")

@@ -64,7 +64,7 @@ func needsModule(c *config.Cluster, name string) bool {
 func (c *Checker) checkMemory(r *Report, h *plan.Host) {
 	minimum, advised := int64(minControlPlaneMemory), int64(advisedControlPlaneMemory)
 	what, remedy := "etcd or a control plane", "give it 2 GiB or more"
-	if !plan.Keeper(h.Node) {
+	if !plan.EtcdOrControlPlane(h.Node) {
 		minimum, advised, what, remedy = minimum/2, advised/2, "a worker", "give it 1 GiB or more"
 	}
 	if have := h.Engine.MemoryBytes; have > 0 && have < advised {
