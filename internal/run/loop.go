@@ -85,7 +85,8 @@ func startAndWait(ctx context.Context, w *plan.World, e Executor, steps []plan.S
 		failed = failed || o.Err != nil
 		w.Finish(o)
 	})
-	if failed {
+	// After an error the world may still list steps that have ended.
+	if failed && err == nil {
 		for _, step := range w.Run.PointlessWaits() {
 			e.Cancel(step)
 		}

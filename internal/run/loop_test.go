@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"rke/internal/plan"
 	"rke/internal/pure/machine"
@@ -84,5 +85,33 @@ func TestAnInterruptEndsTheRunWithItsCause(t *testing.T) {
 	err := run.Loop(ctx, w, &run.Predictor{World: w, Before: func(plan.Step) { steps++; interrupt(cause) }})
 	if !errors.Is(err, cause) || steps != 1 {
 		t.Errorf("got %v after %d steps", err, steps)
+	}
+}
+
+// cutShort is interrupted between a failure and the end of a wait for a Node.
+type cutShort struct {
+	run.Predictor
+	steps     []plan.Step
+	cancelled []plan.Step
+}
+
+func (e *cutShort) Start(_ context.Context, steps []plan.Step) { e.steps = steps }
+func (e *cutShort) Cancel(step plan.Step)                      { e.cancelled = append(e.cancelled, step) }
+
+func (e *cutShort) Wait(_ context.Context, end func(plan.Outcome)) error {
+	wait := plan.Step{Action: plan.Action{Kind: plan.AwaitReady, Name: "n1"}}
+	if err := e.World.Begin(wait); err != nil {
+		return err
+	}
+	end(plan.Outcome{Step: e.steps[0], Err: errors.New("it failed"), Took: time.Minute})
+	return context.Canceled
+}
+
+func TestNoStepIsCancelledAfterAnInterrupt(t *testing.T) {
+	w := plantest.Built(t)
+	delete(w.Hosts[1].Instances, machine.KubeProxy)
+	e := &cutShort{Predictor: run.Predictor{World: w}}
+	if err := run.Loop(t.Context(), w, e); !errors.Is(err, context.Canceled) || len(e.cancelled) > 0 {
+		t.Errorf("got %v, and cancelled %v", err, e.cancelled)
 	}
 }
