@@ -81,6 +81,8 @@ func readAPI(ctx context.Context, c *fleet.Clients, file *config.Cluster, wanted
 
 // AddonHealth reads whether the built-in add-ons work. It needs no manifest that would have to be fetched.
 func (o *Observer) AddonHealth(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+	defer cancel()
 	o.World.API.Addons, err = o.Fleet.Clients().Addons.Health(ctx, o.World.Config, o.World.AddonFacts())
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"rke/internal/plan"
+	"rke/internal/tools/retry"
 )
 
 // statusTimeout bounds each thing that Status asks beyond what was observed.
@@ -25,14 +26,14 @@ type SnapshotAge struct {
 
 // Status judges the cluster's health.
 func (r *Reporter) Status(ctx context.Context) Status {
-	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-	defer cancel()
 	w := r.World
 	var addonsErr error
-	apiErr := r.insistOnAPI(ctx)
+	apiErr := retry.Within(statusTimeout, r.insistOnAPI)(ctx)
 	if w.API.Known {
 		addonsErr = r.Observer.AddonHealth(ctx)
 	}
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
 	status := Status{Health: w.Health()}
 	switch {
 	case apiErr != nil:
