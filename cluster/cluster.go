@@ -126,6 +126,12 @@ func (c *Cluster) resolve() error {
 	return c.fleet.UseKeys(c.world.Record)
 }
 
+// resolveStrictly ends a rescue's leniency, once there is a record that cluster.yml has to fit.
+func (c *Cluster) resolveStrictly() error {
+	c.Lenient = false
+	return c.resolve()
+}
+
 // KnownAddresses reads a flag that may also name hosts that only a state file lists.
 func (c *Cluster) KnownAddresses(flag string, names []string) (map[string]bool, error) {
 	if !c.Lenient || c.world.Record.Exists() {

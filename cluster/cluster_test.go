@@ -17,7 +17,8 @@ func TestALenientCommandKnowsTheRunningDNS(t *testing.T) {
 	s := newCluster(file, Options{Log: log})
 	t.Cleanup(s.Close)
 	s.world.Record.Pinned = config.Pinned{
-		KubernetesVersion: config.DefaultKubernetes, NetworkPlugin: config.PluginFlannel, DNSProvider: config.DNSCoreDNS, ClusterDomain: "corp.test",
+		KubernetesVersion: config.DefaultKubernetes, NetworkPlugin: config.PluginFlannel,
+		DNSProvider: config.DNSCoreDNS, ClusterDomain: "corp.test",
 	}
 	if s.resolve() == nil {
 		t.Fatal("a change of plugin was accepted")

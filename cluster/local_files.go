@@ -27,12 +27,12 @@ func (c *Cluster) Init(request plan.Request) error {
 	return errors.Join(c.files.Save(plan.NewCluster()), lock.Release())
 }
 
-func (c *Observed) refreshLocalFiles() error {
+func refreshLocalFiles(c *Observed) error {
 	if !c.world.MayRefreshLocalFiles() || c.fleet.CheckLease() != nil {
 		return nil
 	}
 	if c.world.StateFileLags {
-		if err := c.refreshStateFile(); err != nil {
+		if err := refreshStateFile(c); err != nil {
 			return err
 		}
 	}
@@ -42,7 +42,7 @@ func (c *Observed) refreshLocalFiles() error {
 	return nil
 }
 
-func (c *Observed) refreshStateFile() error {
+func refreshStateFile(c *Observed) error {
 	if !c.HasLock() {
 		lock, err := fleet.LockStateFile(c.Paths.State)
 		if err != nil {
@@ -89,7 +89,7 @@ func GetStateFile(ctx context.Context, file *config.Cluster, o Options) error {
 	if err := c.readHosts(ctx, o.Hosts.SSHWait); err != nil {
 		return err
 	}
-	content, err := c.findState(ctx)
+	content, err := findState(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func GetStateFile(ctx context.Context, file *config.Cluster, o Options) error {
 	return c.files.WriteState(content)
 }
 
-func (c *Cluster) findState(ctx context.Context) ([]byte, error) {
+func findState(ctx context.Context, c *Cluster) ([]byte, error) {
 	newest, found, err := c.world.OnlyState()
 	if err != nil {
 		return nil, err
@@ -112,7 +112,8 @@ func (c *Cluster) findState(ctx context.Context) ([]byte, error) {
 	if found {
 		c.Log.Infof("[state] Found the state on %s (serial %d)", newest.Host.Label(), newest.Serial)
 		if unread := c.world.UnreachableList(); unread != "" {
-			c.Log.Warnf("[state] These hosts were not read. If one has a newer state, `rke up` takes it up when the host is back:\n%s", unread)
+			c.Log.Warnf("[state] These hosts were not read. "+
+				"If one has a newer state, `rke up` takes it up when the host is back:\n%s", unread)
 		}
 		return newest.Content, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"rke/internal/plan"
+	"rke/internal/pure/preflight"
 	"rke/internal/report"
 )
 
@@ -18,14 +19,22 @@ func (c *Observed) Plan(ctx context.Context, o UpOptions) (*report.Plan, error) 
 	if err := c.world.Ownership(); err != nil {
 		return p, p.EndWith(plan.Problems{err.Error()})
 	}
-	return p, p.EndWith(c.planUp(ctx, p, o))
+	return p, p.EndWith(upPlan{c: c, plan: p, preflight: o.Preflight}.predict(ctx, o.StepThrough))
 }
 
-func (c *Observed) planUp(ctx context.Context, p *report.Plan, o UpOptions) error {
-	w := c.world
-	c.observer.CompareAddons()
+// upPlan adds to a plan what Up would do.
+type upPlan struct {
+	c         *Observed
+	plan      *report.Plan
+	preflight preflight.Options
+	// locked is set if Up would have the lock from the start, and so go on without preflight.
+	locked bool
+}
+
+func (u upPlan) predict(ctx context.Context, stepThrough bool) error {
+	c, p, w := u.c, u.plan, u.c.world
 	live, stateFileLags := w.API.Known, w.StateFileLags
-	err := c.eachVersion(ctx, o.StepThrough, func() error { return c.planVersion(ctx, p, o, live) })
+	err := c.eachVersion(ctx, stepThrough, func() error { return u.predictVersion(ctx, live) })
 	if stateFileLags {
 		p.AddLocal(c.Paths.State, "a host has a newer state")
 	}
@@ -36,26 +45,40 @@ func (c *Observed) planUp(ctx context.Context, p *report.Plan, o UpOptions) erro
 	return err
 }
 
-func (c *Observed) planVersion(ctx context.Context, p *report.Plan, o UpOptions, live bool) error {
+func (u upPlan) predictVersion(ctx context.Context, live bool) error {
+	c := u.c
 	if _, err := c.observer.Addons(ctx); err != nil {
 		return err
 	}
 	var faults error
-	if len(p.Changes) == 0 {
-		if faults = c.Reports.Faults(o.Preflight); c.Reports.MissesNewHost() {
-			return faults
+	if len(u.plan.Changes) == 0 {
+		if c.Reports.MissesNewHost() {
+			return c.Reports.Faults(u.preflight)
+		}
+		if !u.locked {
+			faults = c.Reports.Faults(u.preflight)
 		}
 	}
-	// What `up` would say before it begins.
 	if c.world.Refused() == nil {
-		p.Warnings = append(p.Warnings, c.Reports.Warnings(ctx)...)
-		takeover, err := c.rke1.Report(ctx)
-		if err != nil {
-			return plan.Problems{err.Error()}
-		}
-		if p.Takeover = append(p.Takeover, takeover.Consequences...); len(takeover.Blockers) > 0 {
-			return plan.Problems(takeover.Blockers)
+		if err := u.addWarnings(ctx); err != nil {
+			return err
 		}
 	}
-	return c.predict(ctx, p, live, faults)
+	return c.predict(ctx, u.plan, live, faults)
+}
+
+// addWarnings lists what `up` would say before it begins.
+func (u upPlan) addWarnings(ctx context.Context) error {
+	c, p := u.c, u.plan
+	if p.Warnings = append(p.Warnings, c.Reports.Warnings(ctx)...); !c.world.TakesOver() {
+		return nil
+	}
+	takeover, err := c.rke1.Report(ctx)
+	if err != nil {
+		return plan.Problems{err.Error()}
+	}
+	if p.Takeover = append(p.Takeover, takeover.Consequences...); len(takeover.Blockers) > 0 {
+		return plan.Problems(takeover.Blockers)
+	}
+	return nil
 }

@@ -14,7 +14,8 @@ func (c *Observed) Remove(ctx context.Context, r plan.Request, ask Question) (bo
 	if err != nil {
 		return false, err
 	}
-	c.warn("[remove] ", c.world.RemovalWarnings(agreed))
+	warned := c.world.RemovalWarnings(agreed)
+	warn(c.Log, "[remove] ", warned)
 	if ask != nil {
 		if yes, err := ask(ctx, c.world.RemovalQuestion(agreed)); !yes {
 			return false, err
@@ -28,11 +29,13 @@ func (c *Observed) Remove(ctx context.Context, r plan.Request, ask Question) (bo
 	if slices.ContainsFunc(now.Erase, func(h *plan.Host) bool { return !slices.Contains(agreed.Erase, h) }) {
 		return false, errOvertaken
 	}
-	err = c.run(ctx, nil)
-	if lost := c.fleet.CheckLease(); err != nil && lost != nil {
-		err = plan.Problems{lost.Error(), "The state file is kept. Run `rke remove` again to finish"}
+	// etcd may have stopped while the question was open, and then no snapshot is taken.
+	isOld := func(warning string) bool { return slices.Contains(warned, warning) }
+	warn(c.Log, "[remove] ", slices.DeleteFunc(c.world.RemovalWarnings(now), isOld))
+	if err = c.run(ctx, nil); c.world.Run.Did(plan.DeleteLocal, "", c.Paths.State) {
+		return true, nil // that is the last step, so a late interruption spoils nothing
 	}
-	return true, err
+	return true, explainCutShort(ctx, c.fleet, err, "The state file is kept. Run `rke remove` again to finish")
 }
 
 // PlanRemove is the dry run of Remove.

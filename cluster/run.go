@@ -1,10 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+
+	"github.com/sirupsen/logrus"
 
 	"rke/internal/apply"
 	"rke/internal/backup"
+	"rke/internal/fleet"
 	"rke/internal/plan"
 	"rke/internal/pure/record"
 	"rke/internal/report"
@@ -42,6 +46,14 @@ func (c *Observed) run(ctx context.Context, rescue *backup.Rescue) error {
 	return run.Loop(ctx, c.world, executor)
 }
 
+// explainCutShort adds how things stand to the error of a run that was interrupted or lost its lock.
+func explainCutShort(ctx context.Context, f *fleet.Fleet, err error, standing string) error {
+	if cause := cmp.Or(f.CheckLease(), context.Cause(ctx)); err != nil && cause != nil {
+		return plan.Problems{cause.Error(), standing}
+	}
+	return err
+}
+
 // predict is run with each step's predicted effect, after which the cluster must be observed anew.
 // live says that the add-ons can be compared with the real cluster; faults stop it before its first change.
 func (c *Observed) predict(ctx context.Context, p *report.Plan, live bool, faults error) error {
@@ -59,8 +71,8 @@ func (c *Observed) predict(ctx context.Context, p *report.Plan, live bool, fault
 	})
 }
 
-func (c *Cluster) warn(tag string, warnings []string) {
+func warn(log *logrus.Logger, tag string, warnings []string) {
 	for _, warning := range warnings {
-		c.Log.Warn(tag + warning)
+		log.Warn(tag + warning)
 	}
 }

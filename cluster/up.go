@@ -29,10 +29,10 @@ func (c *Observed) Up(ctx context.Context, o UpOptions) error {
 	c.observer.CompareAddons()
 	err := c.eachVersion(ctx, o.StepThrough, func() error { return c.upToVersion(ctx, o) })
 	// Also after a failure: the operator will want to look at the cluster.
-	if local := c.refreshLocalFiles(); local != nil {
+	if local := refreshLocalFiles(c); local != nil {
 		return errors.Join(err, local)
 	}
-	c.warn("", report.Notices(c.world))
+	warn(c.Log, "", report.Notices(c.world))
 	return err
 }
 
@@ -49,7 +49,7 @@ func (c *Observed) upToVersion(ctx context.Context, o UpOptions) error {
 	if err := c.agreeToTakeover(ctx, o.Ask); err != nil {
 		return err
 	}
-	c.warn("", c.Reports.Warnings(ctx))
+	warn(c.Log, "", c.Reports.Warnings(ctx))
 	// A later step of --step-through has the lock already.
 	if !c.HasLock() || !c.world.UpgradeAhead() {
 		if err := c.run(ctx, nil); !errors.Is(err, apply.ErrNeedsLock) {
@@ -119,7 +119,7 @@ func (c *Observed) agreeToTakeover(ctx context.Context, ask Question) error {
 	if err != nil {
 		return err
 	}
-	c.warn("[takeover] ", takeover.Consequences)
+	warn(c.Log, "[takeover] ", takeover.Consequences)
 	switch {
 	case len(takeover.Blockers) > 0:
 		return append(plan.Problems(takeover.Blockers), "Nothing was changed")
@@ -144,7 +144,7 @@ func (c *Observed) Rotate(ctx context.Context, o UpOptions) error {
 	case r.Finish:
 		c.Log.Info("[certificates] No old CA is on record; making sure that no host trusts one")
 	case r.CA:
-		c.warn("", keys.RotationWarnings(c.world.Now))
+		warn(c.Log, "", keys.RotationWarnings(c.world.Now))
 	}
 	o.Preflight.SkipPorts = true // no host joins, and no port is new
 	return c.Up(ctx, o)
