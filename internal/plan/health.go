@@ -173,27 +173,57 @@ func (w *World) componentHealth(h *Host) []PartHealth {
 	return parts
 }
 
+// EtcdSeat is a member of etcd, or a host of cluster.yml that should be one.
+type EtcdSeat struct {
+	Member
+	// Listed is false for a host that etcd does not list, and so for all while there is no quorum.
+	Listed bool
+	// Where is a node name, or else the peer URL.
+	Where string
+	// Status is what its host said, if it has one.
+	Status machine.EtcdStatus
+}
+
+// EtcdSeats is what every report on etcd rests on. The members come first.
+func (w *World) EtcdSeats() (seats []EtcdSeat) {
+	etcd := w.Etcd()
+	for _, m := range etcd.Members {
+		seat := EtcdSeat{Member: m, Listed: true, Where: m.PeerURL}
+		if m.Host != nil {
+			seat.Where, seat.Status = m.Host.Name(), m.Host.Etcd
+		}
+		seats = append(seats, seat)
+	}
+	for _, h := range w.Wanted(config.Node.IsEtcd) {
+		if _, listed := etcd.on(h); !listed {
+			m := Member{EtcdMember: machine.EtcdMember{ID: h.Etcd.MemberID}, Host: h}
+			seats = append(seats, EtcdSeat{Member: m, Where: h.Name(), Status: h.Etcd})
+		}
+	}
+	return seats
+}
+
 func (w *World) judgeEtcd(r *Health) {
 	etcd := w.Etcd()
 	if r.Etcd.Quorum = etcd.Quorum(); !r.Etcd.Quorum {
 		r.Fail("no etcd member that can be reached has a quorum")
 		return
 	}
-	for _, m := range etcd.Members {
-		seen := MemberHealth{ID: record.ID(m.ID), Host: m.PeerURL, Healthy: m.Healthy, Leader: m.Leads, Learner: m.Learner}
-		if m.Host != nil {
-			seen.Host, seen.Version, seen.Size = m.Host.Name(), m.Host.Etcd.Version, m.Host.Etcd.Size
+	for _, s := range w.EtcdSeats() {
+		if !s.Listed {
+			if s.Host.Healthy(machine.Etcd) {
+				r.Fail("etcd on %s is not a member of this cluster", s.Host.Label())
+			}
+			continue
 		}
-		r.Etcd.Members = append(r.Etcd.Members, seen)
-		if m.Learner {
-			r.Fail("etcd on %s has not finished joining; `rke up` finishes it", m.Label())
-		} else if !m.Healthy {
-			r.Fail("etcd on %s is a member that does not serve", m.Label())
-		}
-	}
-	for _, h := range w.Wanted(config.Node.IsEtcd) {
-		if _, member := etcd.on(h); !member && h.Healthy(machine.Etcd) {
-			r.Fail("etcd on %s is not a member of this cluster", h.Label())
+		r.Etcd.Members = append(r.Etcd.Members, MemberHealth{
+			ID: record.ID(s.ID), Host: s.Where, Healthy: s.Healthy, Leader: s.Leads, Learner: s.Learner,
+			Version: s.Status.Version, Size: s.Status.Size,
+		})
+		if s.Learner {
+			r.Fail("etcd on %s has not finished joining; `rke up` finishes it", s.Label())
+		} else if !s.Healthy {
+			r.Fail("etcd on %s is a member that does not serve", s.Label())
 		}
 	}
 	for _, alarm := range etcd.Alarms {
@@ -223,9 +253,9 @@ func (r *Health) AddAddon(name, problem string) {
 
 func (w *World) judgeCertificates(r *Health) {
 	const soon = 30 * 24 * time.Hour
-	pairs := w.Record.Keys.Pairs()
-	for _, name := range slices.Sorted(maps.Keys(pairs)) {
-		if expires, ok := expiryOf(pairs[name].Cert); ok && (strings.HasSuffix(name, "-ca") || name == "kube-admin") {
+	recorded := ScanCertificates(w.Record.Keys.Pairs())
+	for _, name := range slices.Sorted(maps.Keys(recorded)) {
+		if expires, ok := recorded[name].expiry(); ok && (strings.HasSuffix(name, "-ca") || name == pki.AdminName) {
 			r.Certificates = append(r.Certificates, CertificateHealth{Name: name, Expires: expires})
 		}
 	}
@@ -246,9 +276,10 @@ func (w *World) judgeCertificates(r *Health) {
 }
 
 func (h *Host) firstToExpire() (first CertificateHealth, found bool) {
+	held := ScanCertificates(h.KeyPairs())
 	for _, component := range machine.Components() {
 		for _, leaf := range h.Want.Components[component].Leaves {
-			expires, ok := expiryOf(string(h.Disk.Files[leaf.CertFile()].Content))
+			expires, ok := held[leaf.Name].expiry()
 			if ok && (!found || expires.Before(first.Expires)) {
 				first, found = CertificateHealth{leaf.Name, h.Name(), expires}, true
 			}
@@ -257,10 +288,27 @@ func (h *Host) firstToExpire() (first CertificateHealth, found bool) {
 	return first, found
 }
 
-func expiryOf(certPEM string) (time.Time, bool) {
-	chain, err := pki.Describe(certPEM)
-	if err != nil || len(chain) == 0 {
+// Certificate is the reading of a PEM text: a leaf and its issuers, or a list of trusted CAs.
+type Certificate struct {
+	pki.Pair
+	Chain []pki.Summary
+	// Damage says why there is no chain.
+	Damage error
+}
+
+// ScanCertificates is what every report on certificates rests on.
+func ScanCertificates(pairs map[string]pki.Pair) map[string]Certificate {
+	scanned := map[string]Certificate{}
+	for name, pair := range pairs {
+		chain, err := pki.Describe(pair.Cert)
+		scanned[name] = Certificate{pair, chain, err}
+	}
+	return scanned
+}
+
+func (c Certificate) expiry() (time.Time, bool) {
+	if len(c.Chain) == 0 {
 		return time.Time{}, false
 	}
-	return chain[0].NotAfter, true
+	return c.Chain[0].NotAfter, true
 }

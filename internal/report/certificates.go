@@ -32,10 +32,10 @@ type CertificateList struct {
 // Certificates lists what the state file and the hosts hold.
 func Certificates(w *plan.World) CertificateList {
 	list := CertificateList{Rotation: w.Record.Keys.Stage(), Certificates: []Certificate{}, Problems: []string{}}
-	recorded := w.Record.Keys.Pairs()
+	recorded := plan.ScanCertificates(w.Record.Keys.Pairs())
 	for _, name := range []string{pki.KubeCAName, pki.EtcdCAName, pki.RequestHeaderCAName, pki.AdminName} {
-		if text := recorded[name].Cert; text != "" {
-			list.add("", name, text, w.Now)
+		if recorded[name].Cert != "" {
+			list.add("", name, recorded[name], w.Now)
 		}
 	}
 	for _, h := range w.Wanted(plan.AnyNode) {
@@ -46,12 +46,12 @@ func Certificates(w *plan.World) CertificateList {
 		case h.Foreign != "":
 			list.Problems = append(list.Problems, h.Label()+" holds "+h.Foreign)
 		default:
-			pairs := h.KeyPairs()
+			held := plan.ScanCertificates(h.KeyPairs())
 			// Only the key of the service accounts is used, so the certificate beside it may expire.
-			delete(pairs, pki.ServiceAccountName)
-			for _, name := range slices.Sorted(maps.Keys(pairs)) {
-				if pairs[name].Key != "" {
-					list.add(h.Name(), name, pairs[name].Cert, w.Now)
+			delete(held, pki.ServiceAccountName)
+			for _, name := range slices.Sorted(maps.Keys(held)) {
+				if held[name].Key != "" {
+					list.add(h.Name(), name, held[name], w.Now)
 				}
 			}
 		}
@@ -60,12 +60,12 @@ func Certificates(w *plan.World) CertificateList {
 }
 
 // add lists every CA of a trust list in the state file, and the first certificate of a chain.
-func (l *CertificateList) add(host, name, text string, now time.Time) {
-	summaries, err := pki.Describe(text)
-	if err != nil {
+func (l *CertificateList) add(host, name string, found plan.Certificate, now time.Time) {
+	if err := found.Damage; err != nil {
 		l.Problems = append(l.Problems, name+" on "+cmp.Or(host, "record")+" is damaged: "+err.Error())
 		return
 	}
+	summaries := found.Chain
 	if !summaries[0].CA {
 		summaries = summaries[:1]
 	} else if host != "" {
@@ -73,7 +73,8 @@ func (l *CertificateList) add(host, name, text string, now time.Time) {
 	}
 	for _, c := range summaries {
 		l.Certificates = append(l.Certificates, Certificate{
-			Host: host, Name: name, CA: c.CA, Subject: c.Subject, Issuer: c.Issuer, NotAfter: c.NotAfter, Expired: now.After(c.NotAfter),
+			Host: host, Name: name, CA: c.CA, Subject: c.Subject, Issuer: c.Issuer,
+			NotAfter: c.NotAfter, Expired: now.After(c.NotAfter),
 		})
 	}
 }

@@ -1,11 +1,9 @@
 package report
 
 import (
-	"slices"
 	"strconv"
 
 	"rke/internal/plan"
-	"rke/internal/pure/machine"
 )
 
 // EtcdReport is how etcd is.
@@ -35,38 +33,34 @@ type MemberReport struct {
 // Etcd describes the members as they were seen.
 func Etcd(w *plan.World) EtcdReport {
 	view := w.Etcd()
-	report := EtcdReport{ClusterID: w.Record.Etcd.ClusterID.String(), Quorum: view.Quorum(), Members: []MemberReport{}}
-	members := slices.Clone(view.Members)
-	for _, h := range w.Hosts {
-		if h.Node.IsEtcd() && !h.Departed && !slices.ContainsFunc(members, func(m plan.Member) bool { return m.Host == h }) {
-			members = append(members, plan.Member{EtcdMember: machine.EtcdMember{ID: h.Etcd.MemberID}, Host: h})
-		}
+	r := EtcdReport{ClusterID: w.Record.Etcd.ClusterID.String(), Quorum: view.Quorum(), Members: []MemberReport{}}
+	r.Healthy = r.Quorum && len(view.Alarms) == 0
+	for _, seat := range w.EtcdSeats() {
+		r.Members = append(r.Members, memberReport(w, seat, view))
+		r.Healthy = r.Healthy && seat.Healthy
 	}
-	for _, m := range members {
-		report.Members = append(report.Members, memberReport(w, m, view))
-	}
-	report.Healthy = report.Quorum && len(view.Alarms) == 0 && !slices.ContainsFunc(report.Members, func(m MemberReport) bool { return !m.Healthy })
-	return report
+	return r
 }
 
-func memberReport(w *plan.World, m plan.Member, view plan.Etcd) MemberReport {
-	r := MemberReport{Host: m.PeerURL, Leader: m.Leads, Learner: m.Learner, Healthy: m.Healthy, Alarms: []string{}, Problem: "it is not in cluster.yml"}
-	if m.ID != 0 {
-		r.ID = strconv.FormatUint(m.ID, 16)
+func memberReport(w *plan.World, s plan.EtcdSeat, view plan.Etcd) MemberReport {
+	r := MemberReport{
+		Host: s.Where, Leader: s.Leads, Learner: s.Learner, Healthy: s.Healthy, Alarms: []string{},
+		Version: s.Status.Version, Revision: s.Status.Revision, Size: s.Status.Size, SizeInUse: s.Status.SizeInUse,
+	}
+	if s.ID != 0 {
+		r.ID = strconv.FormatUint(s.ID, 16)
+	}
+	if s.Host == nil {
+		r.Problem = "it is not in cluster.yml"
+	} else if r.Quota = s.Host.EtcdQuota(); !s.Healthy {
+		r.Problem = w.EtcdState(s.Host)
 	}
 	alarms := view.Alarms
-	if h := m.Host; h != nil {
-		r.Host, r.Version, r.Revision, r.Problem = h.Name(), h.Etcd.Version, h.Etcd.Revision, ""
-		r.Size, r.SizeInUse, r.Quota = h.Etcd.Size, h.Etcd.SizeInUse, h.EtcdQuota()
-		if !m.Healthy {
-			r.Problem = w.EtcdState(h)
-		}
-		if !view.Quorum() {
-			alarms = h.Etcd.Alarms
-		}
+	if !view.Quorum() {
+		alarms = s.Status.Alarms
 	}
 	for _, alarm := range alarms {
-		if alarm.MemberID == m.ID || alarm.MemberID == 0 {
+		if alarm.MemberID == s.ID || alarm.MemberID == 0 {
 			r.Alarms = append(r.Alarms, alarm.Kind)
 		}
 	}
