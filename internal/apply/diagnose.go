@@ -54,7 +54,7 @@ func (c *contact) judge(ctx context.Context, dockerErr, probeErr error) error {
 	return err
 }
 
-// keepsExiting compares two looks at a container. One exit can be a lost lease; two in a row are not chance.
+// keepsExiting compares two readings of a container. One exit can be a lost lease; two in a row are not chance.
 func keepsExiting(before, now machine.Instance) bool {
 	return !now.Running && (!now.Restarting || now.Restarts > before.Restarts+1 || now.Restarts > 3)
 }
@@ -68,7 +68,8 @@ type startedEtcd struct {
 
 func etcdCrashes(ctx context.Context, members []startedEtcd) (crashes plan.EtcdCrashes) {
 	for _, m := range members {
-		if now, exists, err := m.remote.Docker.Inspect(ctx, machine.Etcd); err == nil && exists && keepsExiting(m.instance, now) {
+		now, exists, err := m.remote.Docker.Inspect(ctx, machine.Etcd)
+		if err == nil && exists && keepsExiting(m.instance, now) {
 			err := fmt.Errorf("etcd on %s exits with code %d", m.host, now.ExitCode)
 			crashes = append(crashes, observe.WithLog(ctx, m.remote, machine.Etcd, err).Error())
 		}
@@ -77,10 +78,10 @@ func etcdCrashes(ctx context.Context, members []startedEtcd) (crashes plan.EtcdC
 }
 
 // withNodeNames adds the Nodes that did register, since a kubelet may have taken another name.
-func withNodeNames(ctx context.Context, a *fleet.Clients, expected string, err error) error {
+func withNodeNames(ctx context.Context, clients *fleet.Clients, expected string, err error) error {
 	ctx, cancel := context.WithTimeout(ctx, diagnoseTimeout)
 	defer cancel()
-	nodes, listErr := a.Kube.Nodes(ctx)
+	nodes, listErr := clients.Kube.Nodes(ctx)
 	if listErr != nil {
 		return err
 	}
@@ -89,5 +90,6 @@ func withNodeNames(ctx context.Context, a *fleet.Clients, expected string, err e
 	if len(names) > most {
 		names = append(names[:most], "…")
 	}
-	return fmt.Errorf("%w; expected a Node named %q, and the cluster has [%s]", err, expected, strings.Join(names, ", "))
+	have := strings.Join(names, ", ")
+	return fmt.Errorf("%w; expected a Node named %q, and the cluster has [%s]", err, expected, have)
 }

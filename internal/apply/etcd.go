@@ -102,11 +102,12 @@ func defragment(c call) job {
 		if err := healthy(ctx); err != nil {
 			return fmt.Errorf("it did not become healthy again, so no other member was touched: %w", err)
 		}
-		const mib = 1 << 20
-		c.Log.Infof("[etcd] The database on %s went from %.1f to %.1f MiB", label, float64(before)/mib, float64(after)/mib)
+		c.Log.Infof("[etcd] The database on %s went from %.1f to %.1f MiB", label, mebibytes(before), mebibytes(after))
 		return nil
 	}}
 }
+
+func mebibytes(size int64) float64 { return float64(size) / (1 << 20) }
 
 func setAside(c call) job {
 	observed := c.host.Instances[machine.Etcd].ID

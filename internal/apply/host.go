@@ -40,8 +40,8 @@ func prefetch(c call) job {
 			images = append(images, templates.Images(addon)...)
 		}
 	}
-	logins := fleet.Logins(c.World.Config)
-	login := func(image string) (user, password string) { return docker.LoginFor(logins, image) }
+	file := c.World.Config
+	login := func(image string) (user, password string) { return services.LoginFor(file, image) }
 	return job{
 		do:      func(ctx context.Context) error { return cri.Pull(ctx, c.remote.Dial, images, login) },
 		timeout: pullTimeout,

@@ -14,7 +14,7 @@ import (
 
 const rewriteTimeout = 6 * time.Hour
 
-// viaAPI is a job that outlasts the restart of an API server.
+// viaAPI is a job that is repeated while the API fails for a passing fault of etcd.
 func viaAPI(timeout time.Duration, do Work) job {
 	return job{do: func(ctx context.Context) error { return kube.Outlasting(ctx, do) }, timeout: timeout}
 }

@@ -105,7 +105,8 @@ func (f *finder) searches(source Source) ([]search, error) {
 		folder, object := path.Split(key)
 		place.Bucket, place.Folder = bucket, strings.TrimSuffix(folder, "/")
 		if source.S3 == nil {
-			return nil, errors.New("an s3:// name needs the endpoint and keys: give --s3 with its flags, or s3backupconfig in cluster.yml")
+			return nil, errors.New("an s3:// name needs the endpoint and keys: " +
+				"give --s3 with its flags, or s3backupconfig in cluster.yml")
 		}
 		return []search{f.inBucket(place, object)}, snapshot.CheckName(object)
 	}

@@ -90,7 +90,9 @@ func (s *Store) List(ctx context.Context, place *machine.S3) ([]Snapshot, error)
 		slices.SortFunc(all, func(a, b SnapshotCopy) int { return cmp.Compare(a.Where, b.Where) })
 		list = append(list, Snapshot{name, oldest.Time, oldest.Size, all})
 	}
-	slices.SortFunc(list, func(a, b Snapshot) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(list, func(a, b Snapshot) int {
+		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Name, b.Name))
+	})
 	return list, err
 }
 
@@ -102,7 +104,8 @@ func (s *Store) listBucket(ctx context.Context, place machine.S3, copies map[str
 	defer func() { _ = bucket.Close() }()
 	objects, err := bucket.List(ctx)
 	for _, o := range objects {
-		copies[o.Name] = append(copies[o.Name], SnapshotCopy{bucket.String(), o.ModTime.UTC().Truncate(time.Second), o.Size})
+		taken := o.ModTime.UTC().Truncate(time.Second)
+		copies[o.Name] = append(copies[o.Name], SnapshotCopy{bucket.String(), taken, o.Size})
 	}
 	return err
 }

@@ -75,7 +75,8 @@ func commitLog(ctx context.Context, remote *fleet.Remote, wal, dir string) error
 	if err != nil || len(entries) == 0 {
 		return cmp.Or(err, errors.New("the copy has no log"))
 	}
-	last := path.Join(wal, slices.MaxFunc(entries, func(a, b docker.Entry) int { return cmp.Compare(a.Name, b.Name) }).Name)
+	byName := func(a, b docker.Entry) int { return cmp.Compare(a.Name, b.Name) }
+	last := path.Join(wal, slices.MaxFunc(entries, byName).Name)
 	segment, sending := io.Pipe()
 	defer func() { _ = segment.Close() }() // its unused end need not be fetched
 	go func() { _ = sending.CloseWithError(remote.Docker.Download(ctx, last, sending)) }()

@@ -27,7 +27,8 @@ type Rescue struct {
 func (s *Rescue) Fetch(ctx context.Context, source Source) (err error) {
 	s.name = source.Name
 	if s.data, err = s.fetchAndFit(ctx, source, s.Dir); err == nil {
-		s.Log.Infof("[etcd] Verified %s: revision %d, and the keys in %s fit", s.data.Where, s.data.Revision, s.data.Keys)
+		d := s.data
+		s.Log.Infof("[etcd] Verified %s: revision %d, and the keys in %s fit", d.Where, d.Revision, d.Keys)
 	}
 	return err
 }

@@ -103,10 +103,12 @@ func (s *Store) checkNameIsFree(ctx context.Context, o SaveOptions, bucket *snap
 		return nil
 	}
 	taken := func(where string) error {
-		return fmt.Errorf("snapshot %q already exists %s, and nothing was saved. Choose another name, or replace it with --overwrite", o.Name, where)
+		return fmt.Errorf("snapshot %q already exists %s, and nothing was saved. "+
+			"Choose another name, or replace it with --overwrite", o.Name, where)
 	}
 	files, _ := s.snapshotFiles(ctx, s.snapshotHosts())
-	if i := slices.IndexFunc(files, func(f hostFile) bool { return f.Name == o.Name+snapshot.Extension || f.Name == o.Name }); i >= 0 {
+	hasName := func(f hostFile) bool { return f.Name == o.Name+snapshot.Extension || f.Name == o.Name }
+	if i := slices.IndexFunc(files, hasName); i >= 0 {
 		return taken("on " + files[i].host.Label())
 	}
 	if bucket != nil {

@@ -42,7 +42,8 @@ type hostBackups struct {
 // Judge adds to health, and returns the time of the newest snapshot, or the zero time.
 func (s *Store) Judge(ctx context.Context, health *plan.Health) (newest time.Time) {
 	w, now := s.World, time.Now()
-	hosts := parallel.Each(s.Fleet.Concurrency, s.World.StayingEtcdHosts(), func(h *plan.Host) hostBackups { return s.readBackups(ctx, h) })
+	read := func(h *plan.Host) hostBackups { return s.readBackups(ctx, h) }
+	hosts := parallel.Each(s.Fleet.Concurrency, w.StayingEtcdHosts(), read)
 	for _, h := range hosts {
 		if h.unknown != nil {
 			health.Warn("snapshots: cannot be checked on %s: %v", h.name, h.unknown)
@@ -197,7 +198,8 @@ func (s *Store) newestLabelled(ctx context.Context, h *plan.Host, files []docker
 // readAgentStatus gives an empty status for an agent that has only just started.
 func (s *Store) readAgentStatus(ctx context.Context, h *plan.Host) (snapshot.AgentStatus, error) {
 	var content bytes.Buffer
-	err := s.Fleet.Get(h.Node.Address).Docker.Download(ctx, path.Join(machine.SnapshotDir, snapshot.AgentStatusFile), &content)
+	file := path.Join(machine.SnapshotDir, snapshot.AgentStatusFile)
+	err := s.Fleet.Get(h.Node.Address).Docker.Download(ctx, file, &content)
 	if errors.Is(err, fs.ErrNotExist) {
 		return snapshot.AgentStatus{}, nil
 	} else if err != nil {

@@ -125,7 +125,8 @@ func (s *Rescue) keepAsSnapshot(ctx context.Context, name string, db *snapshot.S
 	}
 	defer func() { _ = file.Close() }()
 	zip := filepath.Join(filepath.Dir(db.DB), "snapshot.zip")
-	if err := writePrivate(zip, func(w io.Writer) error { return snapshot.Pack(w, name, file, s.World.StateFile) }); err != nil {
+	pack := func(w io.Writer) error { return snapshot.Pack(w, name, file, s.World.StateFile) }
+	if err := writePrivate(zip, pack); err != nil {
 		return err
 	}
 	if fits {

@@ -71,7 +71,8 @@ func (s *Store) fetchAndFit(ctx context.Context, source Source, dir string) (Res
 	}
 	where, choice := found.where, s.newChooser()
 	if !db.HasChecksum {
-		s.Log.Warnf("[etcd] %s has no checksum, so only its structure was checked. If it is a copy of a member's db file, it may lack the last writes", where)
+		s.Log.Warnf("[etcd] %s has no checksum, so only its structure was checked. "+
+			"If it is a copy of a member's db file, it may lack the last writes", where)
 	}
 	f, err := s.fit(db, source)
 	if err != nil {
@@ -122,7 +123,8 @@ func (s *Store) fit(db *snapshot.Snapshot, source Source) (f Restorable, err err
 func (s *Store) recordFor(db *snapshot.Snapshot, source Source) (r record.Record, where string, err error) {
 	if len(db.State) > 0 && !source.UseLocalState {
 		if r, err = record.Decode(db.State); err != nil {
-			err = fmt.Errorf("the state file in it is unusable (%w); --use-local-state takes %s instead", err, s.World.Paths.State)
+			err = fmt.Errorf("the state file in it is unusable (%w); "+
+				"--use-local-state takes %s instead", err, s.World.Paths.State)
 		}
 		return r, "the snapshot's state file", err
 	}
@@ -134,7 +136,8 @@ func (s *Store) recordFor(db *snapshot.Snapshot, source Source) (r record.Record
 		return copies[0].Record, "the state on " + copies[0].Host.Name(), nil
 	}
 	if err != nil || source.CustomKeys == nil {
-		return r, "", errors.Join(err, fmt.Errorf("it needs the keys that it was written with, and there is no usable state file at %s", s.World.Paths.State))
+		return r, "", errors.Join(err, fmt.Errorf("it needs the keys that it was written with, "+
+			"and there is no usable state file at %s", s.World.Paths.State))
 	}
 	r = record.Record{Keys: *source.CustomKeys, Issuer: record.DefaultIssuer, Audiences: record.DefaultAudiences}
 	if settings := s.File.Services.KubeAPI.SecretsEncryptionConfig; settings.Enabled && len(settings.CustomConfig) > 0 {
@@ -162,7 +165,8 @@ func (s *Store) fitKubernetes(r *record.Record, db *snapshot.Snapshot) error {
 	if err != nil || !found {
 		return err
 	}
-	if v := plan.VersionForData(r.Pinned.KubernetesVersion, s.World.Config.KubernetesVersion, nodes); v != r.Pinned.KubernetesVersion {
+	recorded := r.Pinned.KubernetesVersion
+	if v := plan.VersionForData(recorded, s.World.Config.KubernetesVersion, nodes); v != recorded {
 		s.Log.Warnf("[etcd] The snapshot's nodes ran %s, so it needs that version and not the state file's", v)
 		r.Pinned.KubernetesVersion = v
 	}
@@ -174,7 +178,8 @@ func runnable(r record.Record, db *snapshot.Snapshot) (record.Record, error) {
 	if written, err := config.ParseVersion(db.StorageVersion); err == nil {
 		if recorded, _ := config.ParseVersion(r.EtcdVersion); recorded.Minor != written.Minor {
 			versions := config.SupportedVersions()
-			i := slices.IndexFunc(versions, func(v config.Version) bool { return config.EtcdFor(v).Minor == written.Minor })
+			runsIt := func(v config.Version) bool { return config.EtcdFor(v).Minor == written.Minor }
+			i := slices.IndexFunc(versions, runsIt)
 			if i < 0 {
 				return r, fmt.Errorf("etcd %d.%d wrote it, which this rke does not run", written.Major, written.Minor)
 			}

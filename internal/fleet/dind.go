@@ -73,7 +73,8 @@ func (d *Dind) checkOwners() error {
 		}
 		theirs, err := os.Stat(c.Owner)
 		if ours, _ := os.Stat(d.owner); err == nil && (ours == nil || !os.SameFile(ours, theirs)) {
-			return fmt.Errorf("container %s belongs to the cluster of %s, so nothing was changed. Remove that cluster, or give this node another address", c.Name, c.Owner)
+			return fmt.Errorf("container %s belongs to the cluster of %s, so nothing was changed. "+
+				"Remove that cluster, or give this node another address", c.Name, c.Owner)
 		}
 	}
 	return nil
@@ -104,7 +105,8 @@ func (d *Dind) start(ctx context.Context, n config.Node, settings docker.DindOpt
 	name := dindName(n)
 	_, existed := d.containerOf(n)
 	if !existed {
-		if err := d.engine.CreateDind(ctx, docker.Dind{Name: name, Node: n.Name(), Owner: d.owner}, settings); err != nil {
+		container := docker.Dind{Name: name, Node: n.Name(), Owner: d.owner}
+		if err := d.engine.CreateDind(ctx, container, settings); err != nil {
 			return err
 		}
 	}
@@ -137,14 +139,16 @@ func (d *Dind) Cluster(recorded []config.Node) (*config.Cluster, error) {
 		}
 		for _, old := range recorded {
 			if old.Name() == n.Name() && old.Address != c.Address {
-				return nil, fmt.Errorf("container %s has the address %s, and the cluster knows it as %s. Restart it when that address is free, "+
-					"or begin anew after `rke remove --dind`", c.Name, c.Address, old.Address)
+				return nil, fmt.Errorf("container %s has the address %s, and the cluster knows it as %s. "+
+					"Restart it when that address is free, or begin anew after `rke remove --dind`",
+					c.Name, c.Address, old.Address)
 			}
 		}
 		labels := map[string]string{dindLabel: "true"}
 		maps.Copy(labels, n.Labels)
 		file.Nodes = append(file.Nodes, config.Node{
-			Address: c.Address, InternalAddress: c.Address, HostnameOverride: n.Name(), Role: n.Role, Labels: labels, Taints: n.Taints,
+			Address: c.Address, InternalAddress: c.Address, HostnameOverride: n.Name(),
+			Role: n.Role, Labels: labels, Taints: n.Taints,
 			User: "root", DockerSocket: config.Local(nil).Nodes[0].DockerSocket,
 		})
 	}

@@ -89,11 +89,11 @@ func (o *Observer) AddonHealth(ctx context.Context) (err error) {
 
 // Node keeps the old view if the API does not answer; the step is then planned again.
 func (o *Observer) Node(name string) Reading {
-	a := o.Fleet.Clients()
+	clients := o.Fleet.Clients()
 	return func(ctx context.Context) Update {
 		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 		defer cancel()
-		n, exists, err := a.Kube.Node(ctx, name)
+		n, exists, err := clients.Kube.Node(ctx, name)
 		return func() {
 			if exists {
 				o.World.API.SetNode(n)
@@ -106,11 +106,11 @@ func (o *Observer) Node(name string) Reading {
 
 // Addon compares one add-on with the cluster.
 func (o *Observer) Addon(addon templates.Addon) Reading {
-	a, name := o.Fleet.Clients(), addon.Name
+	clients, name := o.Fleet.Clients(), addon.Name
 	return func(ctx context.Context) Update {
 		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 		defer cancel()
-		states, err := a.Addons.Observe(ctx, []templates.Addon{addon})
+		states, err := clients.Addons.Observe(ctx, []templates.Addon{addon})
 		return func() {
 			if err == nil {
 				o.World.API.Addons[name] = states[name]

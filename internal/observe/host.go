@@ -121,7 +121,7 @@ func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Hos
 	second.Go(func() error { h.Problems = r.probeAll(ctx, h.Instances); return nil })
 	second.Go(func() error { status = r.etcdStatus(ctx, h.Instances); return nil })
 	if kubelet, exists := h.Instances[machine.Kubelet]; exists && !kubelet.ReadOnly {
-		// If this fails, so does any step that would delete the container: each looks again.
+		// If this fails, so does any step that would delete the container: each checks for itself.
 		second.Go(func() error { h.Stranded, _ = remote.Docker.Stranded(ctx, kubelet.ID); return nil })
 	}
 	if err := second.Wait(); err != nil {

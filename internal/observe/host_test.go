@@ -17,7 +17,8 @@ func TestOnlySilenceMeansThatAHostIsDead(t *testing.T) {
 	r := hostReader{fleet: &fleet.Fleet{}}
 	for cause, want := range map[hosts.Cause]bool{
 		hosts.TimedOut: false, hosts.NameNotFound: false, hosts.TunnelBroken: false,
-		hosts.BadKey: true, hosts.LoginRefused: true, hosts.HostKeyChanged: true, hosts.DockerAbsent: true, hosts.PortClosed: true,
+		hosts.BadKey: true, hosts.LoginRefused: true, hosts.HostKeyChanged: true,
+		hosts.DockerAbsent: true, hosts.PortClosed: true,
 	} {
 		if got := r.mayBeAlive(&hosts.Error{Cause: cause}); got != want {
 			t.Errorf("%s: got %t", cause, got)

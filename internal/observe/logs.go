@@ -34,7 +34,9 @@ func WithLog(ctx context.Context, remote *fleet.Remote, name string, err error) 
 }
 
 var (
-	fatalLine = regexp.MustCompile(`^Error: |^F\d{4} |"command failed"|flag provided but not defined|unknown flag|invalid value|^panic: |"level":"(fatal|panic)"|level=fatal|\[emerg\]|^containerd: |^exec `)
+	fatalLine = regexp.MustCompile(`^Error: |^F\d{4} |"command failed"|flag provided but not defined|` +
+		`unknown flag|invalid value|^panic: |"level":"(fatal|panic)"|level=fatal|` +
+		`\[emerg\]|^containerd: |^exec `)
 	errorLine = regexp.MustCompile(`^E\d{4} |"level":"(error|warn)"|level=error|\[error\]`)
 	// noise is what healthy components print too, such as the trace of our own probes.
 	noise  = regexp.MustCompile(`TLS handshake error|rejected connection on client endpoint|^\s`)
@@ -45,7 +47,8 @@ var (
 func tellingLines(log string) []string {
 	const most, width = 4, 400
 	log = redact.New(nil).Text(log) // first, since a key spans lines and a cut could hide a pattern
-	all := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return line == "" || noise.MatchString(line) })
+	isNoise := func(line string) bool { return line == "" || noise.MatchString(line) }
+	all := slices.DeleteFunc(strings.Split(log, "\n"), isNoise)
 	for _, wanted := range []*regexp.Regexp{fatalLine, errorLine, nil} {
 		var lines []string
 		for _, line := range slices.Backward(all) {

@@ -11,7 +11,8 @@ func TestTellingLinesHoldNoSecret(t *testing.T) {
 		`{"level":"fatal","msg":"bad login","password":"hunter2"}`:                        "bad login",
 		"unusable\n-----BEGIN EC PRIVATE KEY-----\nhunter2\n-----END EC PRIVATE KEY-----": "unusable",
 	} {
-		if got := strings.Join(tellingLines(log), "\n"); strings.Contains(got, "hunter2") || !strings.Contains(got, kept) {
+		got := strings.Join(tellingLines(log), "\n")
+		if strings.Contains(got, "hunter2") || !strings.Contains(got, kept) {
 			t.Errorf("%q gives %q", log, got)
 		}
 	}

@@ -117,8 +117,8 @@ func (b *bundle) pickHosts(w *plan.World, health []plan.HostHealth, only map[str
 func (b *bundle) addHost(ctx context.Context, h *plan.Host, remote *fleet.Remote) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.StepTimeout)
 	defer cancel()
-	dir, system := "hosts/"+h.Name()+"/", h.Disk.System
-	b.addJSON(dir+"host.json", map[string]any{"docker": h.Engine, "system": system, "files": slices.Sorted(maps.Keys(h.Disk.Files))})
+	dir, files := "hosts/"+h.Name()+"/", slices.Sorted(maps.Keys(h.Disk.Files))
+	b.addJSON(dir+"host.json", map[string]any{"docker": h.Engine, "system": h.Disk.System, "files": files})
 	for name, instance := range h.Instances {
 		b.addJSON(dir+name+".json", instance)
 		log, err := remote.Docker.Logs(ctx, name, bundleLogLines)
@@ -143,7 +143,10 @@ func (b *bundle) add(name string, content []byte, uncollected error) {
 		return
 	}
 	if b.err == nil {
-		b.err = b.archive.WriteHeader(&tar.Header{Name: "rke-support/" + name, Mode: 0o600, Size: int64(len(content)), ModTime: time.Now().Truncate(time.Second)})
+		b.err = b.archive.WriteHeader(&tar.Header{
+			Name: "rke-support/" + name, Mode: 0o600, Size: int64(len(content)),
+			ModTime: time.Now().Truncate(time.Second),
+		})
 	}
 	if b.err == nil {
 		_, b.err = b.archive.Write(content)

@@ -64,7 +64,8 @@ func (r *Reporter) Doctor(ctx context.Context, o DoctorOptions) (doctor.Report, 
 		return doctor.Report{}, err
 	}
 	for _, name := range notReady {
-		checks = append(checks, doctor.Check{Kind: doctor.Pods, Node: name, Detail: "the Node is not Ready, and `rke status` shows why"})
+		const detail = "the Node is not Ready, and `rke status` shows why"
+		checks = append(checks, doctor.Check{Kind: doctor.Pods, Node: name, Detail: detail})
 	}
 	var hostsFile map[string]string
 	var unread []string
@@ -74,7 +75,8 @@ func (r *Reporter) Doctor(ctx context.Context, o DoctorOptions) (doctor.Report, 
 	report := doctor.Diagnose(checks, required, hostsFile)
 	report.Warnings = append(report.Warnings, unread...)
 	if len(run.Nodes) < len(ready) {
-		report.Warnings = append(report.Warnings, fmt.Sprintf("%d of %d nodes were tested; --max-nodes and --node choose others", len(run.Nodes), len(ready)))
+		report.Warnings = append(report.Warnings, fmt.Sprintf(
+			"%d of %d nodes were tested; --max-nodes and --node choose others", len(run.Nodes), len(ready)))
 	}
 	return report, nil
 }
@@ -86,7 +88,8 @@ func (r *Reporter) doctorNodes(ctx context.Context, chosen []string) (ready, not
 		return nil, nil, err
 	}
 	if err := r.insistOnAPI(ctx); !w.API.Known {
-		return nil, nil, errors.Join(err, errors.New("no pod can be started, since no API server is ready; `rke status` shows why"))
+		const noAPI = "no pod can be started, since no API server is ready; `rke status` shows why"
+		return nil, nil, errors.Join(err, errors.New(noAPI))
 	}
 	for _, h := range w.Wanted(func(n config.Node) bool { return len(only) == 0 || only[n.Address] }) {
 		if w.API.Nodes[h.Name()].Ready {
@@ -102,7 +105,8 @@ func (r *Reporter) doctorNodes(ctx context.Context, chosen []string) (ready, not
 func namesToResolve(c *config.Cluster, asked []string) (required, all []string) {
 	add := func(names ...string) {
 		for _, name := range names {
-			if name = plainName(name); isDNSName(name) && name != "localhost" && !slices.Contains(all, name) && len(all) < doctor.MaxNames {
+			name = plainName(name)
+			if isDNSName(name) && name != "localhost" && !slices.Contains(all, name) && len(all) < doctor.MaxNames {
 				all = append(all, name)
 			}
 		}

@@ -20,32 +20,38 @@ func Notices(w *plan.World) []string {
 	if !w.Record.Exists() {
 		return nil
 	}
-	notices := slices.Concat(hostNotices(w), keyNotices(w), addonNotices(w))
-	if w.API.Known && !w.ExpectsReady() {
-		var pending []string
-		for _, h := range w.Wanted(plan.AnyNode) {
-			if !w.API.Nodes[h.Name()].Ready {
-				pending = append(pending, "node "+h.Name())
-			}
-		}
-		for _, name := range slices.Sorted(maps.Keys(w.API.Addons)) {
-			if w.API.Addons[name].NotReady != "" {
-				pending = append(pending, "add-on "+name)
-			}
-		}
-		if len(pending) > 0 {
-			notices = append(notices, "Not waited for, since they need a network plugin, cloud controller or worker that you add: "+strings.Join(pending, ", "))
+	return slices.Concat(hostNotices(w), keyNotices(w), addonNotices(w), notAwaited(w))
+}
+
+func notAwaited(w *plan.World) []string {
+	if !w.API.Known || w.ExpectsReady() {
+		return nil
+	}
+	var pending []string
+	for _, h := range w.Wanted(plan.AnyNode) {
+		if !w.API.Nodes[h.Name()].Ready {
+			pending = append(pending, "node "+h.Name())
 		}
 	}
-	return notices
+	for _, name := range slices.Sorted(maps.Keys(w.API.Addons)) {
+		if w.API.Addons[name].NotReady != "" {
+			pending = append(pending, "add-on "+name)
+		}
+	}
+	if len(pending) == 0 {
+		return nil
+	}
+	return []string{"Not waited for, since they need a network plugin, cloud controller or worker that you add: " +
+		strings.Join(pending, ", ")}
 }
 
 func hostNotices(w *plan.World) []string {
 	var notices []string
 	for _, n := range w.Record.Departed {
 		if h := w.Host(n.Address); h != nil && !h.Seen() && !h.Frozen {
-			notices = append(notices, fmt.Sprintf("%s was removed without being contacted and is not cleaned; if it comes back, the next `rke up` cleans it. "+
-				"The keys on it stay valid until the CA is rotated with `rke cert rotate --rotate-ca`", h.Label()))
+			notices = append(notices, h.Label()+" was removed without being contacted and is not cleaned; "+
+				"if it comes back, the next `rke up` cleans it. "+
+				"The keys on it stay valid until the CA is rotated with `rke cert rotate --rotate-ca`")
 		}
 	}
 	for _, h := range w.Wanted(config.Node.IsEtcd) {
@@ -54,13 +60,15 @@ func hostNotices(w *plan.World) []string {
 				"from the release archive or by `make install`, and run `rke up`", h.Label(), agent, h.Engine.Arch))
 		}
 	}
-	if members := len(w.Wanted(config.Node.IsEtcd)); members > 0 && members < 3 && slices.ContainsFunc(w.Hosts, func(h *plan.Host) bool {
-		return w.Run.Did(plan.RemoveMember, h.Node.Address, "")
-	}) {
-		notices = append(notices, fmt.Sprintf("etcd now has %d member(s) and no redundancy: losing one host stops the cluster", members))
+	leftEtcd := func(h *plan.Host) bool { return w.Run.Did(plan.RemoveMember, h.Node.Address, "") }
+	members := len(w.Wanted(config.Node.IsEtcd))
+	if members > 0 && members < 3 && slices.ContainsFunc(w.Hosts, leftEtcd) {
+		notices = append(notices,
+			fmt.Sprintf("etcd now has %d member(s) and no redundancy: losing one host stops the cluster", members))
 	}
 	if w.Record.Takeover.Converting && !w.Record.FromRKE1 {
-		notices = append(notices, "The takeover is not finished: `rke up` without --limit converts the remaining hosts")
+		notices = append(notices,
+			"The takeover is not finished: `rke up` without --limit converts the remaining hosts")
 	}
 	return notices
 }
@@ -69,8 +77,8 @@ func keyNotices(w *plan.World) []string {
 	keys := w.Record.Keys
 	var notices []string
 	if keys.Stage() == pki.Overlap {
-		notices = append(keys.RotationWarnings(w.Now),
-			"The old CA is still trusted. Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
+		notices = append(keys.RotationWarnings(w.Now), "The old CA is still trusted. "+
+			"Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
 	}
 	secrets := w.Record.Encryption
 	if w.Config.Services.KubeAPI.SecretsEncryptionConfig.LeftOut() && secrets.Config != "" && !secrets.Changing() {
@@ -111,7 +119,8 @@ func expiryNotices(w *plan.World) []string {
 		if c.Expired {
 			verb = "expired"
 		}
-		notices = append(notices, fmt.Sprintf("Certificate %s %s on %s: %s", name, verb, c.NotAfter.UTC().Format(time.DateOnly), remedy))
+		day := c.NotAfter.UTC().Format(time.DateOnly)
+		notices = append(notices, fmt.Sprintf("Certificate %s %s on %s: %s", name, verb, day, remedy))
 	}
 	return notices
 }
@@ -121,12 +130,14 @@ func addonNotices(w *plan.World) []string {
 	var notices []string
 	for _, name := range slices.Sorted(maps.Keys(states)) {
 		if edited := states[name].Edited; len(edited) > 0 {
-			notices = append(notices, fmt.Sprintf("Edited by hand and left as they are: %s. Move the edits into cluster.yml, "+
-				"or discard them with `rke up --overwrite-addons`", strings.Join(edited, ", ")))
+			notices = append(notices, fmt.Sprintf("Edited by hand and left as they are: %s. "+
+				"Move the edits into cluster.yml, or discard them with `rke up --overwrite-addons`",
+				strings.Join(edited, ", ")))
 		}
 	}
 	if dropped := states[plan.UserAddon].Dropped; len(dropped) > 0 {
-		notices = append(notices, "No longer in addons or addons_include, and left in the cluster (`rke up --prune` deletes them): "+strings.Join(dropped, ", "))
+		notices = append(notices, "No longer in addons or addons_include, and left in the cluster "+
+			"(`rke up --prune` deletes them): "+strings.Join(dropped, ", "))
 	}
 	return notices
 }

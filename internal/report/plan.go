@@ -40,7 +40,10 @@ type Change struct {
 
 // AddLocal lists a local file that is written when the run ends.
 func (p *Plan) AddLocal(path, reason string) {
-	p.Changes = append(p.Changes, Change{Phase: string(plan.PhaseState), Action: string(plan.WriteLocal), Target: path, Description: "Write " + path, Reason: reason})
+	p.Changes = append(p.Changes, Change{
+		Phase: string(plan.PhaseState), Action: string(plan.WriteLocal), Target: path,
+		Description: "Write " + path, Reason: reason,
+	})
 }
 
 func lowerFirst(text string) string { return strings.ToLower(text[:1]) + text[1:] }

@@ -36,21 +36,22 @@ func (r *Reporter) Preflight(ctx context.Context, o preflight.Options) error {
 	if len(report.Problems) == 0 {
 		return nil
 	}
-	return append(problemsOf(report), fmt.Sprintf("Preflight found %d problem(s), so nothing was changed", len(report.Problems)))
+	summary := fmt.Sprintf("Preflight found %d problem(s), so nothing was changed", len(report.Problems))
+	return append(problemsOf(report), summary)
 }
 
 // PreflightReport is Preflight on its own. It also counts the hosts that `up` would go on without.
 func (r *Reporter) PreflightReport(ctx context.Context, o preflight.Options) (preflight.Report, error) {
 	report, err := r.checkHosts(ctx, o)
-	checker := preflight.New(r.World, o)
 	for _, h := range r.World.Wanted(plan.AnyNode) {
 		switch {
 		case h.Frozen:
-		case !h.Seen() && !checker.IsNew(h):
+		case !h.Seen() && !r.World.Joins(h):
 			r.addUnreachable(&report, h)
 		case h.Foreign != "":
 			report.Add(h, true, "in use by another cluster", "it holds "+h.Foreign,
-				"if that is your cluster, run `rke util get-state-file`; to erase it, run `rke up --clean-host "+h.Name()+"`")
+				"if that is your cluster, run `rke util get-state-file`; "+
+					"to erase it, run `rke up --clean-host "+h.Name()+"`")
 		}
 	}
 	report.Sort()
@@ -71,8 +72,8 @@ func (r *Reporter) MissesNewHost() bool {
 }
 
 func (r *Reporter) unreachableNewHosts() []*plan.Host {
-	checker := preflight.New(r.World, preflight.Options{})
-	return slices.DeleteFunc(r.World.Wanted(plan.AnyNode), func(h *plan.Host) bool { return h.Seen() || h.Frozen || !checker.IsNew(h) })
+	w := r.World
+	return slices.DeleteFunc(w.Wanted(plan.AnyNode), func(h *plan.Host) bool { return h.Seen() || !w.Joins(h) })
 }
 
 // Faults are the problems that preflight finds without asking the hosts anything more, or nil.
@@ -130,14 +131,21 @@ func (r *Reporter) askRegistries(ctx context.Context, pulls []preflight.Pull) (f
 		return r.Fleet.Get(p.Host.Node.Address).Docker.CanPull(ctx, p.Image, p.Host.Engine.Arch)
 	})
 	for i, err := range errs {
-		if e, ok := errors.AsType[*docker.PullError](err); ok {
-			failures = append(failures, preflight.FailedPull{Pull: pulls[i], Cause: e.Cause, Remedy: e.Remedy, Answer: daemonSays(e.Err)})
-		} else if err != nil {
-			failures = append(failures, preflight.FailedPull{Pull: pulls[i], Cause: "it could not be looked up", Unsure: true,
-				Remedy: "try `docker pull` on the host", Answer: daemonSays(err)})
+		if err != nil {
+			failures = append(failures, failedPull(pulls[i], err))
 		}
 	}
 	return failures
+}
+
+func failedPull(pull preflight.Pull, err error) preflight.FailedPull {
+	if e, ok := errors.AsType[*docker.PullError](err); ok {
+		return preflight.FailedPull{Pull: pull, Cause: e.Cause, Remedy: e.Remedy, Answer: daemonSays(e.Err)}
+	}
+	return preflight.FailedPull{
+		Pull: pull, Cause: "it could not be looked up", Unsure: true,
+		Remedy: "try `docker pull` on the host", Answer: daemonSays(err),
+	}
 }
 
 func daemonSays(err error) string {
@@ -153,10 +161,9 @@ func (r *Reporter) addUnreachable(report *preflight.Report, h *plan.Host) {
 		}
 		report.Add(h, true, string(e.Cause), detail, e.Remedy)
 	} else if e, ok := errors.AsType[*docker.PullError](err); ok {
-		report.AddFailedPulls([]preflight.FailedPull{{
-			Pull: preflight.Pull{Host: h, Image: e.Image}, Cause: e.Cause, Remedy: e.Remedy, Answer: daemonSays(e.Err),
-		}})
+		report.AddFailedPulls([]preflight.FailedPull{failedPull(preflight.Pull{Host: h, Image: e.Image}, e)})
 	} else {
-		report.Add(h, true, "cannot be read", h.Unreachable, "check that `docker run` works on the host, and that it runs Linux")
+		report.Add(h, true, "cannot be read", h.Unreachable,
+			"check that `docker run` works on the host, and that it runs Linux")
 	}
 }

@@ -47,7 +47,8 @@ func (r *Reporter) tryPorts(ctx context.Context, planned []preflight.Trial, repo
 	report.AddBlocked(slices.Concat(blocked...))
 	for _, t := range trials {
 		if t.err != nil {
-			report.Add(t.Host, false, "ports not tested", t.err.Error(), "compare the firewalls with the list of ports in docs/hosts.md")
+			report.Add(t.Host, false, "ports not tested", t.err.Error(),
+				"compare the firewalls with the list of ports in docs/hosts.md")
 		}
 	}
 }

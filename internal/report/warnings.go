@@ -54,7 +54,8 @@ func (r *Reporter) volumeWarnings(ctx context.Context) (warnings []string) {
 	for _, h := range w.LeavingNodes() {
 		volumes, err := r.Fleet.Clients().Kube.LocalVolumes(ctx, h.Name())
 		if err != nil {
-			return append(warnings, fmt.Sprintf("Cannot tell which local volumes stay behind on %s: %v", h.Label(), err))
+			return append(warnings,
+				fmt.Sprintf("Cannot tell which local volumes stay behind on %s: %v", h.Label(), err))
 		}
 		for _, volume := range volumes {
 			warnings = append(warnings, fmt.Sprintf("%s leaves with the local volume %s. "+

@@ -3,8 +3,10 @@ package rke1
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"strconv"
+	"path"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"rke/internal/plan"
 	"rke/internal/pure/config"
@@ -23,22 +25,23 @@ func keptProducts() []keptProduct {
 	calico := map[int]int{26: 28, 27: 29, 28: 30, 29: 32, 30: 35, 31: 35, 32: 36}
 	nginx := map[int]int{9: 29, 10: 30, 11: 30, 12: 32, 13: 33, 14: 34, 15: 35}
 	const newerNetwork = "name a copy of the current manifest in network.manifest"
+	const traefik = "set ingress.provider to traefik"
 	return []keptProduct{
 		{templates.Network, "Canal", newerNetwork, "kube-system", "canal", "calico-node", calico},
 		{templates.Network, "Calico", newerNetwork, "kube-system", "calico-node", "calico-node", calico},
-		{templates.Ingress, "ingress-nginx", "set ingress.provider to traefik", "ingress-nginx", "nginx-ingress-controller", "", nginx},
+		{templates.Ingress, "ingress-nginx", traefik, "ingress-nginx", "nginx-ingress-controller", "", nginx},
 	}
 }
 
 // KeptAddonWarnings name the add-ons of RKE1's that are not known to work on the wanted version.
 func (i *Inspector) KeptAddonWarnings(ctx context.Context) ([]string, error) {
-	w := i.World
+	w, api := i.World, i.Fleet.Clients().Kube
 	var warnings []string
 	for _, product := range keptProducts() {
 		if !w.KeepsAddon(product.addon) {
 			continue
 		}
-		image, err := i.Fleet.Clients().Kube.DaemonSetImage(ctx, product.namespace, product.daemonSet, product.container)
+		image, err := api.DaemonSetImage(ctx, product.namespace, product.daemonSet, product.container)
 		if err != nil {
 			return warnings, err
 		}
@@ -50,16 +53,18 @@ func (i *Inspector) KeptAddonWarnings(ctx context.Context) ([]string, error) {
 }
 
 // taggedVersion reads tags such as v3.28.1 and nginx-1.11.5-rancher1.
-var taggedVersion = regexp.MustCompile(`:(?:nginx-|v)?(\d+\.(\d{1,3})\.\d+)[^/]*$`)
+func taggedVersion(image string) (*version.Version, error) {
+	_, tag, _ := strings.Cut(path.Base(image), ":")
+	return version.ParseGeneric(strings.TrimPrefix(tag, "nginx-"))
+}
 
 func (p keptProduct) pastItsRange(image string, kubernetes config.Version) string {
 	if image == "" {
 		return ""
 	}
-	version, last := "in image "+image, 0
-	if m := taggedVersion.FindStringSubmatch(image); m != nil {
-		minor, _ := strconv.Atoi(m[2]) // three digits at most
-		version, last = m[1], p.lastMinor[minor]
+	release, last := "in image "+image, 0
+	if v, err := taggedVersion(image); err == nil {
+		release, last = v.String(), p.lastMinor[int(v.Minor())]
 	}
 	tested := "is not known to work on it"
 	switch {
@@ -68,7 +73,7 @@ func (p keptProduct) pastItsRange(image string, kubernetes config.Version) strin
 	case last > 0:
 		tested = fmt.Sprintf("is tested only up to Kubernetes 1.%d", last)
 	}
-	return fmt.Sprintf("RKE1's %s %s is kept as it is, and %s. To replace it, %s", p.name, version, tested, p.remedy)
+	return fmt.Sprintf("RKE1's %s %s is kept as it is, and %s. To replace it, %s", p.name, release, tested, p.remedy)
 }
 
 // workloads has, by add-on, the names that RKE1 gives to its Deployments and DaemonSets.
@@ -78,8 +83,8 @@ var workloads = []struct {
 }{
 	{templates.Network, []string{"canal", "calico-node", "calico-kube-controllers", "kube-flannel", "weave-net"}},
 	{templates.DNS, []string{"coredns", "kube-dns"}},
-	{"nodelocal", []string{"node-local-dns"}},
-	{"metrics", []string{"metrics-server"}},
+	{templates.NodeLocal, []string{"node-local-dns"}},
+	{templates.Metrics, []string{"metrics-server"}},
 	{templates.Ingress, []string{"nginx-ingress-controller"}},
 }
 
@@ -92,7 +97,8 @@ func (i *Inspector) JudgeAddons(ctx context.Context, health *plan.Health) {
 		}
 		if problems == nil {
 			var err error
-			if problems, err = i.Fleet.Clients().Kube.WorkloadProblems(ctx, "kube-system", "ingress-nginx"); err != nil {
+			problems, err = i.Fleet.Clients().Kube.WorkloadProblems(ctx, "kube-system", "ingress-nginx")
+			if err != nil {
 				health.Fail("RKE1's add-ons cannot be checked: %v", err)
 				return
 			}

@@ -17,7 +17,10 @@ func TestKeptAddonsPastTheirRange(t *testing.T) {
 	}{
 		{canal, "", 37, ""},
 		{canal, "rancher/mirrored-calico-node:v3.30.2", 35, ""},
-		{canal, "rancher/mirrored-calico-node:v3.30.2", 36, "Canal 3.30.2 is kept as it is, and is tested only up to Kubernetes 1.35"},
+		{canal, "rancher/mirrored-calico-node:v3.30.2", 36,
+			"Canal 3.30.2 is kept as it is, and is tested only up to Kubernetes 1.35"},
+		{canal, "calico/node:v3.30.2@sha256:0123", 36, "Canal 3.30.2 is"},
+		{canal, "calico/node@sha256:0123", 32, "is not known to work"},
 		{canal, "10.0.0.1:5000/calico/node:latest", 32, "is not known to work"},
 		{nginx, "registry.example:5000/rancher/nginx-ingress-controller:nginx-1.12.1-rancher4", 32, ""},
 		{nginx, "rancher/nginx-ingress-controller:nginx-1.12.1-rancher4", 33, "up to Kubernetes 1.32"},

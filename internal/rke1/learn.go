@@ -52,22 +52,25 @@ func learnEtcd(w *plan.World, r *record.Record) {
 type apiSettings struct{ issuer, audiences, encryption, tokenKey string }
 
 func apiSettingsOn(h *plan.Host) apiSettings {
-	fileOf := func(flag string) string {
-		return string(h.Disk.Files[strings.TrimPrefix(h.Flag(machine.APIServer, flag), machine.ConfigDir+"/")].Content)
+	flag := func(name string) string { return h.Flag(machine.APIServer, name) }
+	fileOf := func(name string) string {
+		return string(h.Disk.Files[strings.TrimPrefix(flag(name), machine.ConfigDir+"/")].Content)
 	}
 	settings := apiSettings{
-		issuer: h.Flag(machine.APIServer, "service-account-issuer"), audiences: h.Flag(machine.APIServer, "api-audiences"),
+		issuer: flag("service-account-issuer"), audiences: flag("api-audiences"),
 		tokenKey: strings.TrimSpace(fileOf("service-account-signing-key-file")),
 	}
 	// A file elsewhere is the user's own, and reaches the server through extra_args.
-	if h.Flag(machine.APIServer, "encryption-provider-config") == machine.ConfigDir+"/"+services.EncryptionFile {
+	if flag("encryption-provider-config") == machine.ConfigDir+"/"+services.EncryptionFile {
 		settings.encryption = fileOf("encryption-provider-config")
 	}
 	return settings
 }
 
 func apiServers(w *plan.World) []*plan.Host {
-	return slices.DeleteFunc(w.Wanted(plan.AnyNode), func(h *plan.Host) bool { return !h.Usable() || !h.FromRKE1(machine.APIServer) })
+	return slices.DeleteFunc(w.Wanted(plan.AnyNode), func(h *plan.Host) bool {
+		return !h.Usable() || !h.FromRKE1(machine.APIServer)
+	})
 }
 
 func learnAPIServers(w *plan.World, r *record.Record) {
@@ -99,7 +102,8 @@ func disagreements(w *plan.World) []string {
 		default:
 			continue
 		}
-		problems = append(problems, fmt.Sprintf("the API servers on %s and %s have different %s. Make them agree first, by hand or by finishing RKE1's last `rke up`",
+		problems = append(problems, fmt.Sprintf("the API servers on %s and %s have different %s. "+
+			"Make them agree first, by hand or by finishing RKE1's last `rke up`",
 			servers[i-1].Label(), servers[i].Label(), what))
 	}
 	return problems
@@ -125,8 +129,9 @@ func learnPrefix(w *plan.World, r *record.Record) {
 func CompleteRecord(r record.Record) (record.Record, error) {
 	old := *r.Config
 	old.KubernetesVersion, old.PrefixPath = r.Pinned.KubernetesVersion, r.Pinned.PrefixPath
-	old.Services.KubeAPI.Service, old.Services.KubeController.Service, old.Services.Scheduler.Service = config.Service{}, config.Service{}, config.Service{}
-	old.Services.Etcd.Service, old.Services.Kubelet.Service, old.Services.KubeProxy.Service = config.Service{}, config.Service{}, config.Service{}
+	s, none := &old.Services, config.Service{}
+	s.KubeAPI.Service, s.KubeController.Service, s.Scheduler.Service = none, none, none
+	s.Etcd.Service, s.Kubelet.Service, s.KubeProxy.Service = none, none, none
 	resolved, err := old.Resolve(r.Pinned)
 	if err != nil {
 		return r, err
@@ -150,7 +155,7 @@ func keysOnHosts(w *plan.World) (pki.Bundle, bool) {
 	recorded := w.Record.Keys
 	for _, h := range w.Wanted(config.Node.IsControlPlane) {
 		pairs := h.KeyPairs()
-		if ca := pairs["kube-ca"]; ca.Key == "" || recorded.Custom() {
+		if ca := pairs[pki.KubeCAName]; ca.Key == "" || recorded.Custom() {
 			continue
 		}
 		keys, err := pki.FromPairs(pairs)
@@ -170,12 +175,12 @@ func keysOnHosts(w *plan.World) (pki.Bundle, bool) {
 
 // keptAddons fingerprints the add-ons of an RKE1 cluster that go on running as they are.
 func keptAddons(c *config.Cluster) map[string]string {
-	kept := map[string]string{"network": templates.Fingerprint(c, "network")}
+	kept := map[string]string{templates.Network: templates.Fingerprint(c, templates.Network)}
 	if c.Ingress.Provider == config.IngressNginx {
-		kept["ingress"] = templates.Fingerprint(c, "ingress")
+		kept[templates.Ingress] = templates.Fingerprint(c, templates.Ingress)
 	}
 	if c.DNS.Provider == config.DNSKubeDNS {
-		kept["dns"] = templates.Fingerprint(c, "dns")
+		kept[templates.DNS] = templates.Fingerprint(c, templates.DNS)
 	}
 	return kept
 }

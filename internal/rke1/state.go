@@ -15,7 +15,7 @@ const stateTimeout = 10 * time.Second
 func (i *Inspector) StateFile(ctx context.Context, h *plan.Host) ([]byte, error) {
 	pairs := h.KeyPairs()
 	// Without the CA's key, RKE1's shared node identity may read every Secret.
-	pairs["kube-admin"] = pairs["kube-node"]
+	pairs[pki.AdminName] = pairs["kube-node"]
 	keys, err := pki.FromPairs(pairs)
 	if err != nil {
 		return nil, err

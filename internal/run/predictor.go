@@ -59,7 +59,7 @@ func (p *Predictor) Wait(ctx context.Context, end func(plan.Outcome)) error {
 	return nil
 }
 
-// Cancel implements Executor. No step outlasts a Wait.
+// Cancel implements Executor. No step is left running after Wait.
 func (*Predictor) Cancel(plan.Step) {}
 
 // Recheck implements Executor. There is nothing to read.
