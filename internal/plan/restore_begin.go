@@ -81,7 +81,7 @@ func (p *planner) prepareRestore() {
 	case p.pending.live && p.Run.done[lastSnapshot] == 0 && !p.Run.failed[lastSnapshot]:
 		p.add(PhaseEtcd, lastSnapshot, "the data is about to be replaced")
 	default:
-		p.save(amendRestore, "", "from here any `rke up` finishes the restore")
+		p.add(PhaseEtcd, Action{Kind: Save, Name: amendRestore}, "from here any `rke up` finishes the restore")
 	}
 }
 
