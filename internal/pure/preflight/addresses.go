@@ -51,7 +51,7 @@ func (c *Checker) checkRanges(r *Report, h *plan.Host) {
 		{"service", "services.kube-api.service_cluster_ip_range", services.KubeAPI.ServiceClusterIPRange},
 	} {
 		remedy := "choose another " + setting.key
-		if Live(c.world.Record) {
+		if plan.Live(c.world.Record) {
 			remedy = "renumber that interface, since a live cluster's ranges cannot change"
 		}
 		for text := range strings.SplitSeq(setting.ranges, ",") {

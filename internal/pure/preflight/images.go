@@ -51,7 +51,7 @@ func (c *Checker) Pulls(podImages []string) (pulls []Pull) {
 
 func (c *Checker) recordedImages() map[string]bool {
 	images := map[string]bool{}
-	if r := c.world.Record; Live(r) && !r.FromRKE1 && r.Config != nil {
+	if r := c.world.Record; plan.Live(r) && !r.FromRKE1 && r.Config != nil {
 		for _, image := range append(r.Config.ImageList(), r.Config.EtcdImage(c.world.EtcdVersion())) {
 			images[image] = true
 		}

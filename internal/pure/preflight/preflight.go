@@ -11,7 +11,6 @@ import (
 
 	"rke/internal/plan"
 	"rke/internal/pure/config"
-	"rke/internal/pure/record"
 )
 
 // Finding is one thing that is wrong with one host.
@@ -78,7 +77,7 @@ type Checker struct {
 // New prepares the checks of an observed world.
 func New(w *plan.World, o Options) *Checker {
 	c := &Checker{world: w, options: o, members: map[string]config.Node{}}
-	if Live(w.Record) {
+	if plan.Live(w.Record) {
 		for _, n := range w.Record.Nodes() {
 			c.members[n.Address] = n
 		}
@@ -89,11 +88,6 @@ func New(w *plan.World, o Options) *Checker {
 		}
 	}
 	return c
-}
-
-// Live reports whether the record is that of a cluster which has come to exist.
-func Live(r record.Record) bool {
-	return r.FromRKE1 || r.Etcd.Stage == record.Formed || r.Etcd.Stage == record.Restoring
 }
 
 // IsNew reports whether the host is not yet part of a live cluster.
@@ -114,7 +108,7 @@ func (c *Checker) gainsRole(h *plan.Host) bool {
 // upgrading holds only until a change of version is recorded: one that is under way must be finished.
 func (c *Checker) upgrading() bool {
 	r := c.world.Record
-	return r.FromRKE1 || Live(r) && c.world.Config.KubernetesVersion != r.Pinned.KubernetesVersion
+	return r.FromRKE1 || plan.Live(r) && c.world.Config.KubernetesVersion != r.Pinned.KubernetesVersion
 }
 
 // changing reports whether the host is to run something that it has not run before.
@@ -134,9 +128,4 @@ func (c *Checker) Check(r *Report) {
 	}
 	c.checkIdentities(r)
 	c.adviseContainerd(r)
-}
-
-// IsMember reports whether the address is that of a node of a live cluster.
-func IsMember(r record.Record, address string) bool {
-	return Live(r) && slices.ContainsFunc(r.Nodes(), func(n config.Node) bool { return n.Address == address })
 }
