@@ -84,10 +84,15 @@ func (a *app) cli() *cli.App {
 			&cli.BoolFlag{Name: "debug", Aliases: []string{"d"}, Usage: "log more"},
 			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "log nothing; a failure still goes to stderr"},
 			&cli.BoolFlag{Name: "trace", Usage: "the same as --debug: secrets are never logged"},
-			&cli.StringFlag{Name: "log-format", Value: "text", Usage: "`FORMAT` of log lines: text or json", Action: oneOf("log-format", "text", "json")},
+			&cli.StringFlag{
+				Name: "log-format", Value: "text", Usage: "`FORMAT` of log lines: text or json",
+				Action: oneOf("log-format", "text", "json"),
+			},
 		},
 		Before: func(c *cli.Context) error {
-			a.options = ui.Options{Debug: c.Bool("debug") || c.Bool("trace"), Quiet: c.Bool("quiet"), Format: c.String("log-format")}
+			a.options = ui.Options{
+				Debug: c.Bool("debug") || c.Bool("trace"), Quiet: c.Bool("quiet"), Format: c.String("log-format"),
+			}
 			a.logTo(os.Stdout)
 			return nil
 		},

@@ -95,7 +95,8 @@ func badFlag(c *cli.Context, err error, _ bool) error {
 		if slices.ContainsFunc(c.App.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }) {
 			return fmt.Errorf("%w; it goes before the command", err)
 		}
-		if near := cli.SuggestFlag(c.Command.Flags, name, true); near != "" && levenshtein.ComputeDistance(strings.TrimLeft(near, "-"), name) <= 2 {
+		near := cli.SuggestFlag(c.Command.Flags, name, true)
+		if near != "" && levenshtein.ComputeDistance(strings.TrimLeft(near, "-"), name) <= 2 {
 			hint = " (did you mean " + near + "?)"
 		}
 	}

@@ -16,10 +16,13 @@ func (a *app) supportBundleCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "support-bundle",
 		Usage: "collect logs and status, with secrets removed",
-		Description: example("Writes a tar.gz and changes nothing. Look through it before you share it:\nit names your hosts, and a program can log anything.",
+		Description: example("Writes a tar.gz and changes nothing. Look through it before you share it:\n"+
+			"it names your hosts, and a program can log anything.",
 			"rke support-bundle --file outage.tar.gz"),
 		Flags: hostFlags(0,
-			&cli.StringFlag{Name: "file", DefaultText: "rke-support-TIME.tar.gz", TakesFile: true, Usage: "the new `FILE` to write"},
+			&cli.StringFlag{
+				Name: "file", DefaultText: "rke-support-TIME.tar.gz", TakesFile: true, Usage: "the new `FILE` to write",
+			},
 			&cli.StringSliceFlag{Name: "node", Usage: "collect the logs of only these `HOSTS`"},
 			hostTimeoutFlag(),
 		),
@@ -29,8 +32,8 @@ func (a *app) supportBundleCommand() *cli.Command {
 			if err != nil {
 				return fmt.Errorf("%w; give another --file", err)
 			}
-			err = a.withCluster(c, needs{lenient: true}, func(s *cluster.Observed) error {
-				missing, err := s.Reports.SupportBundle(c.Context, file, c.StringSlice("node"))
+			err = a.withCluster(c, needs{lenient: true}, func(observed *cluster.Observed) error {
+				missing, err := observed.Reports.SupportBundle(c.Context, file, c.StringSlice("node"))
 				if len(missing) > 0 {
 					a.log.Warnf("%d item(s) could not be collected; missing.txt in the bundle says why", len(missing))
 				}

@@ -27,7 +27,8 @@ func (a *app) certCommand() *cli.Command {
 			{
 				Name:  "list",
 				Usage: "show when each certificate expires",
-				Description: example("Lists the CAs and each host's certificates. It changes nothing, and works with the API down and on a cluster that RKE1 runs.",
+				Description: example("Lists the CAs and each host's certificates. "+
+					"It changes nothing, and works with the API down and on a cluster that RKE1 runs.",
 					"rke cert list --output json"),
 				Flags:  hostFlags(0, outputFlag()),
 				Action: a.listCertificates,
@@ -35,12 +36,19 @@ func (a *app) certCommand() *cli.Command {
 			{
 				Name:  "rotate",
 				Usage: "replace certificates, a host at a time",
-				Description: example("With --rotate-ca both CAs are trusted until --finish, so that pods can be restarted and kubeconfigs replaced at leisure.",
+				Description: example("With --rotate-ca both CAs are trusted until --finish, "+
+					"so that pods can be restarted and kubeconfigs replaced at leisure.",
 					"rke cert rotate --service kubelet", "rke cert rotate --rotate-ca", "rke cert rotate --finish"),
 				Flags: changeFlags(
-					&cli.StringSliceFlag{Name: "service", Usage: "rotate only the certificates of `SERVICE`: " + strings.Join(pki.Services(), ", ")},
+					&cli.StringSliceFlag{
+						Name:  "service",
+						Usage: "rotate only the certificates of `SERVICE`: " + strings.Join(pki.Services(), ", "),
+					},
 					&cli.BoolFlag{Name: "rotate-ca", Usage: "replace the CAs and every certificate"},
-					&cli.BoolFlag{Name: "finish", Usage: "list the pods that predate the CA rotation, then stop trusting the old CAs"},
+					&cli.BoolFlag{
+						Name:  "finish",
+						Usage: "list the pods that predate the CA rotation, then stop trusting the old CAs",
+					},
 				),
 				Action: a.rotateCertificates,
 			},
@@ -58,8 +66,8 @@ func (a *app) certCommand() *cli.Command {
 
 func (a *app) listCertificates(c *cli.Context) error {
 	out := a.dataOutput()
-	return a.withCluster(c, needs{cluster: true, lenient: true}, func(s *cluster.Observed) (err error) {
-		list := report.Certificates(s.World())
+	return a.withCluster(c, needs{cluster: true, lenient: true}, func(observed *cluster.Observed) (err error) {
+		list := report.Certificates(observed.World())
 		a.endProgress()
 		if wantsJSON(c) {
 			err = printJSON(out, list)
@@ -80,13 +88,15 @@ func printCertificates(out io.Writer, list report.CertificateList, now time.Time
 		if c.Expired {
 			left = "EXPIRED"
 		}
-		rows = append(rows, []string{cmp.Or(c.Host, "(state)"), c.Name, c.NotAfter.UTC().Format(time.DateOnly), left, c.Issuer})
+		expires := c.NotAfter.UTC().Format(time.DateOnly)
+		rows = append(rows, []string{cmp.Or(c.Host, "(state)"), c.Name, expires, left, c.Issuer})
 	}
 	return ui.Table(out, []string{"HOST", "CERTIFICATE", "EXPIRES", "LEFT", "ISSUER"}, rows)
 }
 
 func (a *app) rotateCertificates(c *cli.Context) error {
-	r := plan.Rotation{Services: c.StringSlice("service"), CA: c.Bool("rotate-ca") && !c.Bool("finish"), Finish: c.Bool("finish")}
+	finish := c.Bool("finish")
+	r := plan.Rotation{Services: c.StringSlice("service"), CA: c.Bool("rotate-ca") && !finish, Finish: finish}
 	switch err := pki.CheckServices(r.Services); {
 	case err != nil:
 		return fmt.Errorf("--service: %w", err)
@@ -99,13 +109,13 @@ func (a *app) rotateCertificates(c *cli.Context) error {
 }
 
 func (a *app) rotate(c *cli.Context, request plan.Request) error {
-	return a.withCluster(c, needs{cluster: true}, func(s *cluster.Observed) error {
-		o, err := upOptions(c, s.Cluster)
+	return a.withCluster(c, needs{cluster: true}, func(observed *cluster.Observed) error {
+		o, err := upOptions(c, observed.Cluster)
 		if err != nil {
 			return err
 		}
 		o.Request = request
-		return s.Rotate(c.Context, o)
+		return observed.Rotate(c.Context, o)
 	})
 }
 

@@ -22,11 +22,17 @@ func (a *app) configCommand() *cli.Command {
 		Description: example("Asks questions and writes the answers. A file that it replaces is kept beside it.",
 			"rke config --name cluster.yml", "rke config --list-version --all"),
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "name", Aliases: []string{"n"}, Value: "cluster.yml", TakesFile: true, Usage: "the `FILE` to write"},
+			&cli.StringFlag{
+				Name: "name", Aliases: []string{"n"}, Value: "cluster.yml", TakesFile: true,
+				Usage: "the `FILE` to write",
+			},
 			&cli.BoolFlag{Name: "empty", Aliases: []string{"e"}, Usage: "ask nothing and leave blanks"},
 			&cli.BoolFlag{Name: "print", Aliases: []string{"p"}, Usage: "print the file and do not save it"},
 			&cli.BoolFlag{Name: "list-version", Aliases: []string{"l"}, Usage: "print the default Kubernetes version"},
-			&cli.BoolFlag{Name: "system-images", Aliases: []string{"s"}, Usage: "print the images of a cluster with the default settings"},
+			&cli.BoolFlag{
+				Name: "system-images", Aliases: []string{"s"},
+				Usage: "print the images of a cluster with the default settings",
+			},
 			&cli.BoolFlag{Name: "all", Aliases: []string{"a"}, Usage: "list for every supported Kubernetes version"},
 			&cli.StringFlag{Name: "version", Usage: "list for this Kubernetes `VERSION`"},
 		},
@@ -71,7 +77,8 @@ func (a *app) listReleases(c *cli.Context) error {
 func (a *app) writeConfig(c *cli.Context) (err error) {
 	content := config.Empty()
 	if !c.Bool("empty") {
-		if content, err = interruptible(c.Context, func() ([]byte, error) { return config.Wizard(os.Stdin, os.Stdout) }); err != nil {
+		wizard := func() ([]byte, error) { return config.Wizard(os.Stdin, os.Stdout) }
+		if content, err = interruptible(c.Context, wizard); err != nil {
 			return err
 		}
 	}

@@ -23,8 +23,9 @@ func rke1Flags() map[string]string {
 		s3     = "s3 s3-endpoint s3-endpoint-ca access-key secret-key bucket-name region folder "
 	)
 	return map[string]string{
-		"":                      "debug d quiet q trace",
-		"up":                    common + "update-only disable-port-check init custom-certs cert-dir local dind dind-storage-driver dind-dns-server",
+		"": "debug d quiet q trace",
+		"up": common + "update-only disable-port-check init custom-certs cert-dir local dind " +
+			"dind-storage-driver dind-dns-server",
 		"remove":                common + "force local dind",
 		"version":               "config",
 		"config":                "name n empty e print p system-images s list-version l all a version",
@@ -49,12 +50,14 @@ func allCommands() map[string]*cli.Command {
 		}
 	}
 	root := new(app).cli()
-	add("", &cli.Command{Usage: root.Usage, Description: root.Description, Flags: root.Flags, Subcommands: root.Commands})
+	add("", &cli.Command{
+		Usage: root.Usage, Description: root.Description, Flags: root.Flags, Subcommands: root.Commands,
+	})
 	return all
 }
 
 func hasFlag(command *cli.Command, name string) bool {
-	return command != nil && slices.ContainsFunc(command.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })
+	return command != nil && flagNamed(command, name) != nil
 }
 
 func TestEveryFlagOfRKE1IsTaken(t *testing.T) {
@@ -137,7 +140,8 @@ func flagRows(commands map[string]*cli.Command) string {
 	}
 	var rows []string
 	for r, paths := range takers {
-		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s | %s |\n", r.spelling, nameTakers(commands, paths), r.meaning, origin(inRKE1[r])))
+		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s | %s |\n", r.spelling, nameTakers(commands, paths), r.meaning,
+			origin(inRKE1[r])))
 	}
 	slices.Sort(rows)
 	return strings.Join(rows, "")

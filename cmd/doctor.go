@@ -20,23 +20,33 @@ func (a *app) doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "doctor",
 		Usage: "test the network and DNS from inside pods",
-		Description: example("Tests traffic between nodes, Services, cluster DNS and the API's names.\nIts pods run in kube-system and are deleted afterwards.",
+		Description: example("Tests traffic between nodes, Services, cluster DNS and the API's names.\n"+
+			"Its pods run in kube-system and are deleted afterwards.",
 			"rke doctor --resolve rancher.example.com"),
 		Flags: hostFlags(0,
 			&cli.StringSliceFlag{Name: "resolve", Usage: "a `NAME` that pods must be able to resolve"},
 			&cli.StringSliceFlag{Name: "node", Usage: "test only these `HOSTS`"},
-			&cli.IntFlag{Name: "max-nodes", Value: 50, Usage: "test a sample of so many nodes at most", Action: positive("max-nodes")},
-			&cli.DurationFlag{Name: "wait-timeout", Value: 2 * time.Minute, Usage: "how long a test pod may take to start"},
+			&cli.IntFlag{
+				Name: "max-nodes", Value: 50, Usage: "test a sample of so many nodes at most",
+				Action: positive("max-nodes"),
+			},
+			&cli.DurationFlag{
+				Name: "wait-timeout", Value: 2 * time.Minute, Usage: "how long a test pod may take to start",
+			},
 			outputFlag(),
 		),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			o := report.DoctorOptions{Resolve: c.StringSlice("resolve"), Nodes: c.StringSlice("node"), MaxNodes: c.Int("max-nodes"), Wait: c.Duration("wait-timeout")}
+			o := report.DoctorOptions{
+				Resolve: c.StringSlice("resolve"), Nodes: c.StringSlice("node"), MaxNodes: c.Int("max-nodes"),
+				Wait: c.Duration("wait-timeout"),
+			}
 			if err := o.Check(); err != nil {
 				return err
 			}
-			return a.withCluster(c, needs{cluster: true, lenient: true, skipWorkers: true}, func(s *cluster.Observed) error {
-				findings, err := s.Reports.Doctor(c.Context, o)
+			n := needs{cluster: true, lenient: true, skipWorkers: true}
+			return a.withCluster(c, n, func(observed *cluster.Observed) error {
+				findings, err := observed.Reports.Doctor(c.Context, o)
 				if err != nil {
 					return err
 				}

@@ -13,11 +13,13 @@ func (a *app) encryptCommand() *cli.Command {
 		Subcommands: []*cli.Command{{
 			Name:  "rotate-key",
 			Usage: "encrypt every Secret with a new key",
-			Description: example("Every API server can read the new key before any writes with it. If it is interrupted, run it again.",
+			Description: example("Every API server can read the new key before any writes with it. "+
+				"If it is interrupted, run it again.",
 				"rke encrypt rotate-key"),
 			Flags: changeFlags(),
 			Action: func(c *cli.Context) error {
-				return a.succeed(a.rotate(c, plan.Request{RotateKey: true}), "Cluster secrets encryption key rotated successfully")
+				err := a.rotate(c, plan.Request{RotateKey: true})
+				return a.succeed(err, "Cluster secrets encryption key rotated successfully")
 			},
 		}},
 	}

@@ -24,9 +24,10 @@ func (a *app) etcdCommand() *cli.Command {
 		a.recoverCommand(), a.etcdStatusCommand(), a.defragCommand(), a.agentCommand(),
 	}
 	return &cli.Command{
-		Name:        "etcd",
-		Usage:       "save and restore snapshots, and look after etcd",
-		Description: example("Snapshots have RKE1's layout, and lie in /opt/rke/etcd-snapshots on the etcd hosts.", "rke etcd snapshot-list"),
+		Name:  "etcd",
+		Usage: "save and restore snapshots, and look after etcd",
+		Description: example("Snapshots have RKE1's layout, and lie in /opt/rke/etcd-snapshots on the etcd hosts.",
+			"rke etcd snapshot-list"),
 		Subcommands: commands,
 	}
 }
@@ -36,8 +37,8 @@ func (a *app) withEtcd(c *cli.Context, do func(*cluster.Observed) error) error {
 	if err := requireS3Switch(c); err != nil {
 		return err
 	}
-	return a.withFiles(c, needs{cluster: true, lenient: true, skipWorkers: true}, func(s *cluster.Cluster) error {
-		return observeOwnEtcd(c, s, do)
+	return a.withFiles(c, needs{cluster: true, lenient: true, skipWorkers: true}, func(opened *cluster.Cluster) error {
+		return observeOwnEtcd(c, opened, do)
 	})
 }
 
@@ -51,34 +52,36 @@ func (a *app) withRescue(c *cli.Context, skipWorkers bool, do func(*cluster.Obse
 		return err
 	}
 	o.Scope.SkipWorkers, o.FromOtherCluster = skipWorkers, c.Bool("from-other-cluster")
-	s, err := cluster.OpenForRescue(file, o, c.StringSlice("gone"))
+	opened, err := cluster.OpenForRescue(file, o, c.StringSlice("gone"))
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	return observeOwnEtcd(c, s, do)
+	defer opened.Close()
+	return observeOwnEtcd(c, opened, do)
 }
 
-func observeOwnEtcd(c *cli.Context, s *cluster.Cluster, do func(*cluster.Observed) error) error {
-	if s.World().Config.ExternalEtcd() {
-		return errors.New("this cluster uses an external etcd (services.etcd.external_urls), which rke does not look after; use etcdctl on it")
+func observeOwnEtcd(c *cli.Context, opened *cluster.Cluster, do func(*cluster.Observed) error) error {
+	if opened.World().Config.ExternalEtcd() {
+		return errors.New("this cluster uses an external etcd (services.etcd.external_urls), " +
+			"which rke does not look after; use etcdctl on it")
 	}
-	if len(s.World().Wanted(config.Node.IsEtcd)) == 0 {
-		return errors.New("no node has the etcd role. Give it to one, three or five nodes in " + s.Paths.Config)
+	if len(opened.World().Wanted(config.Node.IsEtcd)) == 0 {
+		return errors.New("no node has the etcd role. Give it to one, three or five nodes in " + opened.Paths.Config)
 	}
-	return onceObserved(c, do)(s)
+	return onceObserved(c, do)(opened)
 }
 
 func (a *app) etcdStatusCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "status",
-		Usage:       "show etcd's members, leader, size and alarms",
-		Description: example("Changes nothing. Exits 1 unless every member is healthy and there is no alarm.", "rke etcd status --output json"),
-		Flags:       hostFlags(0, outputFlag()),
+		Name:  "status",
+		Usage: "show etcd's members, leader, size and alarms",
+		Description: example("Changes nothing. Exits 1 unless every member is healthy and there is no alarm.",
+			"rke etcd status --output json"),
+		Flags: hostFlags(0, outputFlag()),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			return a.withEtcd(c, func(s *cluster.Observed) (err error) {
-				members := report.Etcd(s.World())
+			return a.withEtcd(c, func(observed *cluster.Observed) (err error) {
+				members := report.Etcd(observed.World())
 				if a.endProgress(); wantsJSON(c) {
 					err = printJSON(out, members)
 				} else {
@@ -110,13 +113,19 @@ func printEtcdReport(out io.Writer, r report.EtcdReport) error {
 		}
 		figures := []string{"-", "-", "-", "-", "-"}
 		if m.Version != "" {
-			figures = []string{m.Version, strconv.FormatInt(m.Revision, 10), mebibytes(m.Size), mebibytes(m.SizeInUse), mebibytes(m.Quota)}
+			figures = []string{
+				m.Version, strconv.FormatInt(m.Revision, 10), mebibytes(m.Size), mebibytes(m.SizeInUse),
+				mebibytes(m.Quota),
+			}
 		}
-		rows = append(rows, slices.Concat([]string{m.Host, cmp.Or(m.ID, "-"), role}, figures, []string{cmp.Or(strings.Join(m.Alarms, ","), "none"), health}))
+		identity, alarms := []string{m.Host, cmp.Or(m.ID, "-"), role}, cmp.Or(strings.Join(m.Alarms, ","), "none")
+		rows = append(rows, slices.Concat(identity, figures, []string{alarms, health}))
 	}
-	err := ui.Table(out, []string{"HOST", "ID", "ROLE", "VERSION", "REVISION", "SIZE", "IN USE", "QUOTA", "ALARMS", "HEALTH"}, rows)
+	header := []string{"HOST", "ID", "ROLE", "VERSION", "REVISION", "SIZE", "IN USE", "QUOTA", "ALARMS", "HEALTH"}
+	err := ui.Table(out, header, rows)
 	if err == nil && !r.Quorum {
-		_, err = fmt.Fprintln(out, "\netcd has no quorum. Bring hosts back and run `rke up`; if they are gone for good, run `rke etcd recover`.")
+		_, err = fmt.Fprintln(out, "\netcd has no quorum. Bring hosts back and run `rke up`; "+
+			"if they are gone for good, run `rke etcd recover`.")
 	}
 	return err
 }
@@ -127,16 +136,17 @@ func (a *app) defragCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "defrag",
 		Usage: "give etcd's free space back, and clear a space alarm",
-		Description: example("Goes member by member, the leader last. With fewer than three members, the API pauses meanwhile.",
+		Description: example("Goes member by member, the leader last. "+
+			"With fewer than three members, the API pauses meanwhile.",
 			"rke etcd defrag"),
 		Flags: changeFlags(dryRunFlag()),
 		Action: func(c *cli.Context) error {
 			if a.isDryRun(c) {
-				return a.withEtcd(c, func(s *cluster.Observed) error {
-					return a.showPlan(c)(s.PlanDefragment(c.Context))
+				return a.withEtcd(c, func(observed *cluster.Observed) error {
+					return a.showPlan(c)(observed.PlanDefragment(c.Context))
 				})
 			}
-			err := a.withEtcd(c, func(s *cluster.Observed) error { return s.Defragment(c.Context) })
+			err := a.withEtcd(c, func(observed *cluster.Observed) error { return observed.Defragment(c.Context) })
 			return a.succeed(err, "Finished defragmenting etcd")
 		},
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/urfave/cli/v2"
+	utilio "k8s.io/utils/io"
 
 	"rke/cluster"
 	"rke/internal/backup"
@@ -26,8 +27,12 @@ func s3Flags(more ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Name: "s3", Usage: "use the bucket that these flags name, and not cluster.yml's"},
 		&cli.StringFlag{Name: "s3-endpoint", Value: "s3.amazonaws.com", Usage: "the S3 server's `HOST[:PORT]`"},
 		&cli.StringFlag{Name: "s3-endpoint-ca", TakesFile: true, Usage: "a `FILE` with the CA of the S3 server"},
-		&cli.StringFlag{Name: "access-key", Usage: "the S3 access `KEY`; without keys, an etcd host's instance role is used"},
-		&cli.StringFlag{Name: "secret-key", Usage: "the S3 secret `KEY`; RKE_S3_SECRET_KEY keeps it off the command line"},
+		&cli.StringFlag{
+			Name: "access-key", Usage: "the S3 access `KEY`; without keys, an etcd host's instance role is used",
+		},
+		&cli.StringFlag{
+			Name: "secret-key", Usage: "the S3 secret `KEY`; RKE_S3_SECRET_KEY keeps it off the command line",
+		},
 		&cli.StringFlag{Name: "bucket-name", Usage: "the S3 `BUCKET`"},
 		&cli.StringFlag{Name: "region", Usage: "the S3 `REGION`"},
 		&cli.StringFlag{Name: "folder", Usage: "the `FOLDER` in the bucket"},
@@ -55,8 +60,8 @@ func requireS3Switch(c *cli.Context) error {
 
 // s3Place gives the bucket of the flags, else that of the file, else nil. As under RKE1, the flags
 // replace all of the file's settings.
-func s3Place(c *cli.Context, s *cluster.Observed) (*machine.S3, error) {
-	inFile := s.World().Config.S3()
+func s3Place(c *cli.Context, observed *cluster.Observed) (*machine.S3, error) {
+	inFile := observed.World().Config.S3()
 	switch {
 	case !c.Bool("s3"), givenS3Flag(c) == "" && inFile != nil:
 		return inFile, nil
@@ -64,7 +69,8 @@ func s3Place(c *cli.Context, s *cluster.Observed) (*machine.S3, error) {
 		return nil, errors.New("--s3 needs --bucket-name")
 	}
 	place := &machine.S3{
-		Endpoint: c.String("s3-endpoint"), Bucket: c.String("bucket-name"), Folder: c.String("folder"), Region: c.String("region"),
+		Endpoint: c.String("s3-endpoint"), Region: c.String("region"),
+		Bucket: c.String("bucket-name"), Folder: c.String("folder"),
 		AccessKey: c.String("access-key"), SecretKey: cmp.Or(c.String("secret-key"), os.Getenv("RKE_S3_SECRET_KEY")),
 	}
 	if path := c.String("s3-endpoint-ca"); path != "" {
@@ -82,8 +88,8 @@ func readCA(path string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxCASize+1))
-	if len(text) > maxCASize {
+	text, err := utilio.ReadAtMost(file, maxCASize+1)
+	if errors.Is(err, utilio.ErrLimitReached) {
 		return "", fmt.Errorf("%s is larger than %d MiB", path, maxCASize>>20)
 	}
 	return string(text), err
@@ -93,7 +99,8 @@ func (a *app) snapshotSaveCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "snapshot-save",
 		Usage: "take a snapshot now",
-		Description: example("Verifies it, and puts it with the state file on every etcd host within reach, and in S3 if a bucket is set.",
+		Description: example("Verifies it, and puts it with the state file on every etcd host within reach, "+
+			"and in S3 if a bucket is set.",
 			"rke etcd snapshot-save --name before-upgrade"),
 		Flags: hostFlags(0, s3Flags(
 			&cli.StringFlag{Name: "name", DefaultText: "rke_etcd_snapshot_<time>", Usage: "the snapshot's `NAME`"},
@@ -114,12 +121,12 @@ func (a *app) snapshotSave(c *cli.Context) error {
 		return err
 	}
 	var skipped []string
-	err := a.withEtcd(c, func(s *cluster.Observed) (err error) {
-		if o.S3, err = s3Place(c, s); err != nil {
+	err := a.withEtcd(c, func(observed *cluster.Observed) (err error) {
+		if o.S3, err = s3Place(c, observed); err != nil {
 			return err
 		}
-		skipped = s.Backups.UnusableEtcdHosts()
-		return s.Backups.Save(c.Context, o)
+		skipped = observed.Backups.UnusableEtcdHosts()
+		return observed.Backups.Save(c.Context, o)
 	})
 	if len(skipped) > 0 {
 		return a.succeed(err, "Finished saving/uploading snapshot [%s], but not on %s",
@@ -130,18 +137,19 @@ func (a *app) snapshotSave(c *cli.Context) error {
 
 func (a *app) snapshotListCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "snapshot-list",
-		Usage:       "list the snapshots on the hosts and in S3",
-		Description: example("Shows each one's time and size, and where its copies are. It needs no state file.", "rke etcd snapshot-list --output json"),
-		Flags:       hostFlags(0, s3Flags(outputFlag())...),
+		Name:  "snapshot-list",
+		Usage: "list the snapshots on the hosts and in S3",
+		Description: example("Shows each one's time and size, and where its copies are. It needs no state file.",
+			"rke etcd snapshot-list --output json"),
+		Flags: hostFlags(0, s3Flags(outputFlag())...),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			return a.withRescue(c, true, func(s *cluster.Observed) error {
-				place, err := s3Place(c, s)
+			return a.withRescue(c, true, func(observed *cluster.Observed) error {
+				place, err := s3Place(c, observed)
 				if err != nil {
 					return err
 				}
-				list, err := s.Backups.List(c.Context, place)
+				list, err := observed.Backups.List(c.Context, place)
 				if a.endProgress(); wantsJSON(c) {
 					return errors.Join(printJSON(out, list), err)
 				}
@@ -158,7 +166,9 @@ func printSnapshots(out io.Writer, list []backup.Snapshot) error {
 		for _, c := range s.Copies {
 			places = append(places, c.Where)
 		}
-		rows = append(rows, []string{s.Name, s.Time.Format(time.RFC3339), mebibytes(s.Size), strings.Join(places, ", ")})
+		rows = append(rows, []string{
+			s.Name, s.Time.Format(time.RFC3339), mebibytes(s.Size), strings.Join(places, ", "),
+		})
 	}
 	return ui.Table(out, []string{"NAME", "TIME", "SIZE", "COPIES"}, rows)
 }
@@ -166,15 +176,21 @@ func printSnapshots(out io.Writer, list []backup.Snapshot) error {
 // sourceFlags are those that name a snapshot to read, and its keys.
 func sourceFlags(more ...cli.Flag) []cli.Flag {
 	return s3Flags(append(append([]cli.Flag{
-		&cli.StringFlag{Name: "name", Required: true, Usage: "the snapshot: a `NAME`, with or without .zip, a local path or s3://bucket/key"},
-		&cli.BoolFlag{Name: "use-local-state", Usage: "take the keys from the local state file, and not from the snapshot"},
+		&cli.StringFlag{
+			Name: "name", Required: true,
+			Usage: "the snapshot: a `NAME`, with or without .zip, a local path or s3://bucket/key",
+		},
+		&cli.BoolFlag{
+			Name: "use-local-state", Usage: "take the keys from the local state file, and not from the snapshot",
+		},
 	}, customCertFlags()...), more...)...)
 }
 
-func (a *app) snapshotSource(c *cli.Context, s *cluster.Observed, o cluster.UpOptions) (backup.Source, error) {
-	place, err := s3Place(c, s)
+func (a *app) snapshotSource(c *cli.Context, observed *cluster.Observed, o cluster.UpOptions) (backup.Source, error) {
+	place, err := s3Place(c, observed)
 	return backup.Source{
-		Name: c.String("name"), S3: place, PreferS3: c.Bool("s3"), UseLocalState: c.Bool("use-local-state"), CustomKeys: o.CustomKeys,
+		Name: c.String("name"), S3: place, PreferS3: c.Bool("s3"), UseLocalState: c.Bool("use-local-state"),
+		CustomKeys: o.CustomKeys,
 	}, err
 }
 
@@ -182,28 +198,31 @@ func (a *app) snapshotVerifyCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "snapshot-verify",
 		Usage: "check that a snapshot can be restored",
-		Description: example("Checks the checksum and structure of one copy, and that the keys fit its data. It changes nothing.",
+		Description: example("Checks the checksum and structure of one copy, and that the keys fit its data. "+
+			"It changes nothing.",
 			"rke etcd snapshot-verify --name before-upgrade"),
 		Flags: hostFlags(0, sourceFlags(outputFlag(),
 			&cli.BoolFlag{Name: "from-other-cluster", Usage: "check the snapshot even if it is another cluster's"},
 		)...),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			return a.withRescue(c, true, func(s *cluster.Observed) error { return a.snapshotVerify(c, s, out) })
+			return a.withRescue(c, true, func(observed *cluster.Observed) error {
+				return a.snapshotVerify(c, observed, out)
+			})
 		},
 	}
 }
 
-func (a *app) snapshotVerify(c *cli.Context, s *cluster.Observed, out io.Writer) error {
-	o, err := upOptions(c, s.Cluster)
+func (a *app) snapshotVerify(c *cli.Context, observed *cluster.Observed, out io.Writer) error {
+	o, err := upOptions(c, observed.Cluster)
 	if err != nil {
 		return err
 	}
-	source, err := a.snapshotSource(c, s, o)
+	source, err := a.snapshotSource(c, observed, o)
 	if err != nil {
 		return err
 	}
-	v, err := s.Backups.Verify(c.Context, source)
+	v, err := observed.Backups.Verify(c.Context, source)
 	if err != nil {
 		return err
 	}
@@ -215,7 +234,8 @@ func (a *app) snapshotVerify(c *cli.Context, s *cluster.Observed, out io.Writer)
 		verdict = "Snapshot [%s] is sound, but is another cluster's: a restore needs --from-other-cluster"
 	}
 	return a.succeed(ui.Table(out, nil, [][]string{
-		{"Copy:", v.Where}, {"SHA-256:", v.Digest}, {"Database:", mebibytes(v.Size)}, {"Revision:", strconv.FormatInt(v.Revision, 10)},
+		{"Copy:", v.Where}, {"SHA-256:", v.Digest}, {"Database:", mebibytes(v.Size)},
+		{"Revision:", strconv.FormatInt(v.Revision, 10)},
 		{"Kubernetes:", v.Kubernetes}, {"etcd:", v.Etcd}, {"Keys:", v.Keys},
 	}), verdict, source.Name)
 }

@@ -14,7 +14,10 @@ import (
 )
 
 func configFlag() cli.Flag {
-	return &cli.StringFlag{Name: "config", Value: "cluster.yml", EnvVars: []string{"RKE_CONFIG"}, TakesFile: true, Usage: "the cluster's `FILE`"}
+	return &cli.StringFlag{
+		Name: "config", Value: "cluster.yml", EnvVars: []string{"RKE_CONFIG"}, TakesFile: true,
+		Usage: "the cluster's `FILE`",
+	}
 }
 
 // hostFlags are those of every command that contacts hosts.
@@ -25,7 +28,10 @@ func hostFlags(sshWait time.Duration, more ...cli.Flag) []cli.Flag {
 		&cli.DurationFlag{Name: "ssh-wait", Value: sshWait, Usage: "how long to wait for a host that may be booting"},
 		&cli.StringSliceFlag{Name: "accept-host-key", Usage: "trust the changed SSH host key of `HOST`"},
 		&cli.BoolFlag{Name: "ignore-docker-version", Usage: "go on with a Docker or containerd that is too old"},
-		&cli.IntFlag{Name: "concurrency", Value: fleet.DefaultConcurrency, Usage: "how many hosts to work on at once", Action: positive("concurrency")},
+		&cli.IntFlag{
+			Name: "concurrency", Value: fleet.DefaultConcurrency, Usage: "how many hosts to work on at once",
+			Action: positive("concurrency"),
+		},
 	}, more...)
 }
 
@@ -33,12 +39,18 @@ func hostFlags(sshWait time.Duration, more ...cli.Flag) []cli.Flag {
 func changeFlags(more ...cli.Flag) []cli.Flag {
 	return hostFlags(30*time.Second, append([]cli.Flag{
 		&cli.DurationFlag{Name: "lock-timeout", Usage: "how long to wait for another run to end"},
-		&cli.DurationFlag{Name: "wait-timeout", DefaultText: "2m for a component, 5m for readiness", Usage: "how long to wait for each thing to come up"},
+		&cli.DurationFlag{
+			Name: "wait-timeout", DefaultText: "2m for a component, 5m for readiness",
+			Usage: "how long to wait for each thing to come up",
+		},
 	}, more...)...)
 }
 
 func outputFlag() cli.Flag {
-	return &cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "text", Usage: "`FORMAT`: text or json", Action: oneOf("output", "text", "table", "json")}
+	return &cli.StringFlag{
+		Name: "output", Aliases: []string{"o"}, Value: "text", Usage: "`FORMAT`: text or json",
+		Action: oneOf("output", "text", "table", "json"),
+	}
 }
 
 func wantsJSON(c *cli.Context) bool { return c.String("output") == "json" }

@@ -16,7 +16,8 @@ func (a *app) imagesCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "images",
 		Usage: "list the images that cluster.yml needs",
-		Description: example("Prints one image a line and contacts no host. For an upgrade, it includes the images of every step on the way.",
+		Description: example("Prints one image a line and contacts no host. "+
+			"For an upgrade, it includes the images of every step on the way.",
 			"rke images --config cluster.yml"),
 		Flags: []cli.Flag{configFlag()},
 		Action: func(c *cli.Context) error {
@@ -44,7 +45,8 @@ func neededImages(file *config.Cluster, r record.Record) ([]string, error) {
 		return nil, err
 	}
 	images := target.ImageList()
-	if running, err := config.ParseVersion(r.Pinned.KubernetesVersion); err == nil && running.Minor < target.Version().Minor {
+	running, err := config.ParseVersion(r.Pinned.KubernetesVersion)
+	if err == nil && running.Minor < target.Version().Minor {
 		steps := config.UpgradePath(running, target.Version())
 		if r.Takeover.Converting {
 			steps = append(steps, running)

@@ -30,13 +30,16 @@ func dindFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.BoolFlag{Name: "dind", Usage: "each node is a Docker-in-Docker container on this machine"},
 		&cli.StringFlag{Name: "dind-storage-driver", Usage: "the storage `DRIVER` in new --dind containers"},
-		&cli.StringFlag{Name: "dind-dns-server", DefaultText: "this machine's", Usage: "the name server, by `IP`, of new --dind containers",
+		&cli.StringFlag{
+			Name: "dind-dns-server", DefaultText: "this machine's",
+			Usage: "the name server, by `IP`, of new --dind containers",
 			Action: func(_ *cli.Context, text string) error {
 				if _, err := netip.ParseAddr(text); err != nil {
 					return fmt.Errorf("--dind-dns-server is %q; it takes an IP address", text)
 				}
 				return nil
-			}},
+			},
+		},
 	}
 }
 
@@ -47,10 +50,13 @@ func recordedNodes(c *cli.Context) ([]config.Node, error) {
 
 func placementOfNodes(nodes []config.Node) placement {
 	here := config.Local(nil).Nodes[0]
+	isHere := func(n config.Node) bool {
+		return n.Address == here.Address && n.Name() == here.Name() && n.User == here.User
+	}
 	switch {
 	case slices.ContainsFunc(nodes, fleet.IsDind):
 		return inDind
-	case len(nodes) == 1 && nodes[0].Address == here.Address && nodes[0].Name() == here.Name() && nodes[0].User == here.User:
+	case len(nodes) == 1 && isHere(nodes[0]):
 		return local
 	}
 	return overSSH
@@ -78,12 +84,14 @@ func placementOf(c *cli.Context) (placement, error) {
 		return asked, nil
 	case made == local && asked == overSSH && listsThisMachine(c):
 		return overSSH, nil
-	case !slices.ContainsFunc(c.Command.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), "local") }):
+	case flagNamed(c.Command, "local") == nil:
 		return made, nil
 	case made == overSSH:
-		return asked, fmt.Errorf("%s is the state of a cluster on other hosts, so nothing was changed. Leave out --%s, or use another directory", path, asked)
+		return asked, fmt.Errorf("%s is the state of a cluster on other hosts, so nothing was changed. "+
+			"Leave out --%s, or use another directory", path, asked)
 	}
-	return asked, fmt.Errorf("%s is the state of a cluster made with --%[2]s, so nothing was changed. Give that flag, or first run `rke remove --%[2]s`", path, made)
+	return asked, fmt.Errorf("%s is the state of a cluster made with --%[2]s, so nothing was changed. "+
+		"Give that flag, or first run `rke remove --%[2]s`", path, made)
 }
 
 // listsThisMachine is true of a file that names the node of --local itself, to reach it by SSH.
@@ -106,7 +114,9 @@ func place(c *cli.Context, file *config.Cluster, o cluster.Options) (*config.Clu
 	case inDind:
 		dind, err := fleet.OpenDind(c.Context, file, o.Paths, o.Progress)
 		if err == nil && c.Command.Name == "up" && !c.Bool("dry-run") {
-			err = dind.Start(c.Context, docker.DindOptions{StorageDriver: c.String("dind-storage-driver"), DNSServer: c.String("dind-dns-server")})
+			err = dind.Start(c.Context, docker.DindOptions{
+				StorageDriver: c.String("dind-storage-driver"), DNSServer: c.String("dind-dns-server"),
+			})
 		}
 		if err != nil {
 			return nil, o, err

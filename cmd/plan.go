@@ -13,7 +13,8 @@ func (a *app) planCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "plan",
 		Usage: "show what up would do, and why",
-		Description: example("Lists by host what would start, restart, drain, be removed or be reissued. It changes nothing.",
+		Description: example("Lists by host what would start, restart, drain, be removed or be reissued. "+
+			"It changes nothing.",
 			"rke plan --detailed-exitcode --output json"),
 		Flags:  upFlags(),
 		Action: a.plan,
@@ -22,12 +23,12 @@ func (a *app) planCommand() *cli.Command {
 
 func (a *app) plan(c *cli.Context) error {
 	a.dataOutput()
-	return a.withCluster(c, needs{}, func(s *cluster.Observed) error {
-		o, err := upOptions(c, s.Cluster)
+	return a.withCluster(c, needs{}, func(observed *cluster.Observed) error {
+		o, err := upOptions(c, observed.Cluster)
 		if err != nil {
 			return err
 		}
-		return a.showPlan(c)(s.Plan(c.Context, o))
+		return a.showPlan(c)(observed.Plan(c.Context, o))
 	})
 }
 

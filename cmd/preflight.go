@@ -16,7 +16,8 @@ func (a *app) preflightCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "preflight",
 		Usage: "check that the hosts can run what cluster.yml asks for",
-		Description: example("Makes the checks that up makes before its first change: SSH, Docker, the kernel, addresses, ports and images.\n"+
+		Description: example("Makes the checks that up makes before its first change: SSH, Docker, the kernel, "+
+			"addresses, ports and images.\n"+
 			"It lists every problem with its remedy, and exits 1 if there is any.", "rke preflight --output json"),
 		Flags: hostFlags(30*time.Second,
 			&cli.StringSliceFlag{Name: "limit", Usage: "check only these `HOSTS`"},
@@ -29,12 +30,12 @@ func (a *app) preflightCommand() *cli.Command {
 
 func (a *app) preflight(c *cli.Context) error {
 	out := a.dataOutput()
-	return a.withCluster(c, needs{}, func(s *cluster.Observed) error {
-		o, err := upOptions(c, s.Cluster)
+	return a.withCluster(c, needs{}, func(observed *cluster.Observed) error {
+		o, err := upOptions(c, observed.Cluster)
 		if err != nil {
 			return err
 		}
-		report, err := s.Reports.PreflightReport(c.Context, o.Preflight)
+		report, err := observed.Reports.PreflightReport(c.Context, o.Preflight)
 		if err != nil {
 			return err
 		}

@@ -35,20 +35,20 @@ func (a *app) remove(c *cli.Context) error {
 		return a.removeDind(c, dryRun)
 	}
 	removed := false
-	err := a.withCluster(c, needs{lenient: true}, func(s *cluster.Observed) (err error) {
+	err := a.withCluster(c, needs{lenient: true}, func(observed *cluster.Observed) (err error) {
 		r := plan.Request{SkipSnapshot: c.Bool("skip-snapshot")}
-		if r.CleanHosts, err = s.KnownAddresses("--clean-host", c.StringSlice("clean-host")); err != nil {
+		if r.CleanHosts, err = observed.KnownAddresses("--clean-host", c.StringSlice("clean-host")); err != nil {
 			return err
 		}
 		if dryRun {
-			return a.showPlan(c)(s.PlanRemove(c.Context, r))
+			return a.showPlan(c)(observed.PlanRemove(c.Context, r))
 		}
 		var ask cluster.Question
 		// As under RKE1, --local does not ask in the directory that made the cluster.
-		if madeHere := c.Bool("local") && s.World().Record.Exists(); !c.Bool("force") && !madeHere {
+		if madeHere := c.Bool("local") && observed.World().Record.Exists(); !c.Bool("force") && !madeHere {
 			ask = a.ask
 		}
-		removed, err = s.Remove(c.Context, r, ask)
+		removed, err = observed.Remove(c.Context, r, ask)
 		return err
 	})
 	if !removed {

@@ -21,13 +21,14 @@ func (a *app) statusCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "status",
 		Usage: "show the health of the cluster",
-		Description: example("Shows hosts, components, etcd, nodes, add-ons, certificates and the last snapshot.\nIt changes nothing, and exits 1 if something is unhealthy.",
+		Description: example("Shows hosts, components, etcd, nodes, add-ons, certificates and the last snapshot.\n"+
+			"It changes nothing, and exits 1 if something is unhealthy.",
 			"rke status --output json"),
 		Flags: hostFlags(0, hostTimeoutFlag(), outputFlag()),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			return a.withCluster(c, needs{cluster: true, lenient: true}, func(s *cluster.Observed) error {
-				status := s.Reports.Status(c.Context)
+			return a.withCluster(c, needs{cluster: true, lenient: true}, func(observed *cluster.Observed) error {
+				status := observed.Reports.Status(c.Context)
 				return a.verdict(c, status, status.Healthy, func() error { return printStatus(out, status) })
 			})
 		},
@@ -35,7 +36,9 @@ func (a *app) statusCommand() *cli.Command {
 }
 
 func hostTimeoutFlag() cli.Flag {
-	return &cli.DurationFlag{Name: "host-timeout", Value: 20 * time.Second, Usage: "how long a host's Docker may take to answer"}
+	return &cli.DurationFlag{
+		Name: "host-timeout", Value: 20 * time.Second, Usage: "how long a host's Docker may take to answer",
+	}
 }
 
 // verdict prints a command's findings in the form that was asked for, and fails unless they are good.
@@ -84,7 +87,8 @@ func hostRows(hosts []plan.HostHealth) [][]string {
 		if h.Cordoned {
 			node += ",cordoned"
 		}
-		rows = append(rows, []string{h.Name, strings.Join(slices.Sorted(slices.Values(h.Roles)), ","), components, node, cmp.Or(h.Version, "-")})
+		roles := strings.Join(slices.Sorted(slices.Values(h.Roles)), ",")
+		rows = append(rows, []string{h.Name, roles, components, node, cmp.Or(h.Version, "-")})
 	}
 	return rows
 }
@@ -102,7 +106,7 @@ func memberRows(members []plan.MemberHealth) [][]string {
 			state = "leader"
 		}
 		if m.Size > 0 {
-			size = fmt.Sprintf("%.1f MiB", float64(m.Size)/(1<<20))
+			size = mebibytes(m.Size)
 		}
 		rows = append(rows, []string{m.Host, m.ID.String(), state, cmp.Or(m.Version, "-"), size})
 	}
@@ -124,7 +128,8 @@ func summaryRows(s report.Status) [][]string {
 	rows := [][]string{{"Kubernetes", kubernetes}, {"Add-ons", cmp.Or(strings.Join(addons, ", "), "none seen")}}
 	if len(s.Certificates) > 0 {
 		first := s.Certificates[0]
-		rows = append(rows, []string{"Certificates", fmt.Sprintf("valid until %s (%s)", first.Expires.Format(time.DateOnly), first.Name)})
+		validity := fmt.Sprintf("valid until %s (%s)", first.Expires.Format(time.DateOnly), first.Name)
+		rows = append(rows, []string{"Certificates", validity})
 	}
 	if last := s.LastSnapshot; last != nil {
 		snapshot = ui.Span(time.Duration(last.Seconds)*time.Second) + " ago"

@@ -23,7 +23,9 @@ func customCertFlags() []cli.Flag {
 }
 
 func certDirFlag() cli.Flag {
-	return &cli.StringFlag{Name: "cert-dir", DefaultText: "cluster_certs beside the file", Usage: "the certificate `DIRECTORY`"}
+	return &cli.StringFlag{
+		Name: "cert-dir", DefaultText: "cluster_certs beside the file", Usage: "the certificate `DIRECTORY`",
+	}
 }
 
 func cleanHostFlag() cli.Flag {
@@ -42,7 +44,9 @@ func upFlags(more ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Name: "overwrite-addons", Usage: "discard hand edits to the built-in add-ons"},
 		cleanHostFlag(),
 		&cli.StringSliceFlag{Name: "rebuild-etcd", Usage: "set aside the etcd data of `HOST` and join it afresh"},
-		&cli.StringSliceFlag{Name: "move-kubelet-data", Usage: "move volume data out of the old kubelet's container on `HOST`"},
+		&cli.StringSliceFlag{
+			Name: "move-kubelet-data", Usage: "move volume data out of the old kubelet's container on `HOST`",
+		},
 		&cli.BoolFlag{Name: "local", Usage: "make a one-node cluster on this machine's Docker"},
 		&cli.BoolFlag{Name: "detailed-exitcode", Usage: "for a plan: exit 2 if there are changes"},
 		outputFlag(),
@@ -53,7 +57,8 @@ func (a *app) upCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "up",
 		Usage: "make the cluster match cluster.yml",
-		Description: example("Creates, changes, repairs or upgrades the cluster. It is safe to run, and to kill, at any moment.",
+		Description: example("Creates, changes, repairs or upgrades the cluster. "+
+			"It is safe to run, and to kill, at any moment.",
 			"rke up --config cluster.yml"),
 		Flags: upFlags(
 			&cli.BoolFlag{Name: "dry-run", Usage: "the same as rke plan"},
@@ -64,62 +69,64 @@ func (a *app) upCommand() *cli.Command {
 			case c.Bool("dry-run"):
 				return a.plan(c)
 			case c.Bool("init"):
-				return a.withResult(c, func(s *cluster.Cluster) error {
-					o, err := upOptions(c, s)
+				return a.withResult(c, func(opened *cluster.Cluster) error {
+					o, err := upOptions(c, opened)
 					if err != nil {
 						return err
 					}
-					return s.Init(o.Request)
+					return opened.Init(o.Request)
 				})
 			}
-			up := onceObserved(c, func(s *cluster.Observed) error { return a.up(c, s) })
+			up := onceObserved(c, func(observed *cluster.Observed) error { return a.up(c, observed) })
 			return a.succeed(a.withResult(c, up), upSuccess)
 		},
 	}
 }
 
-func (a *app) up(c *cli.Context, s *cluster.Observed) error {
-	o, err := upOptions(c, s.Cluster)
+func (a *app) up(c *cli.Context, observed *cluster.Observed) error {
+	o, err := upOptions(c, observed.Cluster)
 	if err != nil {
 		return err
 	}
 	if interactive() && !wantsJSON(c) {
 		o.Ask = a.ask
 	}
-	return s.Up(c.Context, o)
+	return observed.Up(c.Context, o)
 }
 
 // upOptions reads whichever of up's flags the command has.
-func upOptions(c *cli.Context, s *cluster.Cluster) (o cluster.UpOptions, err error) {
-	file := s.World().Config
+func upOptions(c *cli.Context, opened *cluster.Cluster) (o cluster.UpOptions, err error) {
+	file := opened.World().Config
 	o.StepThrough = c.Bool("step-through")
 	o.Preflight = preflight.Options{
-		SkipPorts: c.Bool("disable-port-check"), SkipDockerVersion: c.Bool("ignore-docker-version") || file.IgnoreDockerVersion,
+		SkipPorts:         c.Bool("disable-port-check"),
+		SkipDockerVersion: c.Bool("ignore-docker-version") || file.IgnoreDockerVersion,
 	}
 	o.Request = plan.Request{Adopt: c.Bool("adopt"), Prune: c.Bool("prune"), Overwrite: c.Bool("overwrite-addons")}
-	if s.World().Record.Exists() {
+	if opened.World().Record.Exists() {
 		o.RotateKey = file.RotateEncryptionKey
 		if r := file.RotateCertificates; r != nil {
 			o.Rotation = &plan.Rotation{Services: r.Services, CA: r.CACertificates}
 		}
 	}
-	if o.CleanHosts, err = s.KnownAddresses("--clean-host", c.StringSlice("clean-host")); err != nil {
+	if o.CleanHosts, err = opened.KnownAddresses("--clean-host", c.StringSlice("clean-host")); err != nil {
 		return o, err
 	}
-	if o.TakeHosts, err = s.World().Addresses("--take-host", c.StringSlice("take-host")); err != nil {
+	if o.TakeHosts, err = opened.World().Addresses("--take-host", c.StringSlice("take-host")); err != nil {
 		return o, err
 	}
-	if o.MoveKubeletData, err = s.KnownAddresses("--move-kubelet-data", c.StringSlice("move-kubelet-data")); err != nil {
+	o.MoveKubeletData, err = opened.KnownAddresses("--move-kubelet-data", c.StringSlice("move-kubelet-data"))
+	if err != nil {
 		return o, err
 	}
-	if o.RebuildEtcd, err = s.World().Addresses("--rebuild-etcd", c.StringSlice("rebuild-etcd")); err != nil {
+	if o.RebuildEtcd, err = opened.World().Addresses("--rebuild-etcd", c.StringSlice("rebuild-etcd")); err != nil {
 		return o, err
 	}
-	if o.RecoverFrom, err = s.World().Addresses("--from", c.StringSlice("from")); err != nil {
+	if o.RecoverFrom, err = opened.World().Addresses("--from", c.StringSlice("from")); err != nil {
 		return o, err
 	}
 	if c.Bool("custom-certs") {
-		dir := cmp.Or(c.String("cert-dir"), s.Paths.CertDir)
+		dir := cmp.Or(c.String("cert-dir"), opened.Paths.CertDir)
 		keys, err := pki.LoadDir(os.DirFS(dir))
 		if err != nil {
 			return o, fmt.Errorf("%s: %w", dir, err)

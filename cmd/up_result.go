@@ -29,11 +29,11 @@ func (a *app) withResult(c *cli.Context, do func(*cluster.Cluster) error) error 
 	}
 	out := a.dataOutput()
 	result := upResult{Warnings: []string{}, Errors: []string{}}
-	err := a.withFiles(c, needs{}, func(s *cluster.Cluster) error {
-		err := do(s)
-		result.Changed, result.KubernetesVersion = s.HasLock(), s.World().Record.Pinned.KubernetesVersion
-		result.StateFile, result.Kubeconfig = s.Paths.State, s.Paths.Kubeconfig
-		result.Warnings = append(result.Warnings, report.Notices(s.World())...)
+	err := a.withFiles(c, needs{}, func(opened *cluster.Cluster) error {
+		err := do(opened)
+		result.Changed, result.KubernetesVersion = opened.HasLock(), opened.World().Record.Pinned.KubernetesVersion
+		result.StateFile, result.Kubeconfig = opened.Paths.State, opened.Paths.Kubeconfig
+		result.Warnings = append(result.Warnings, report.Notices(opened.World())...)
 		return err
 	})
 	if result.Success = err == nil; err != nil {

@@ -14,7 +14,8 @@ func (a *app) utilCommand() *cli.Command {
 			{
 				Name:  "get-state-file",
 				Usage: "rebuild the state file from the hosts",
-				Description: example("Needs only cluster.yml and SSH, and works with the API down. A file that it replaces is kept beside it.",
+				Description: example("Needs only cluster.yml and SSH, and works with the API down. "+
+					"A file that it replaces is kept beside it.",
 					"rke util get-state-file"),
 				Flags: hostFlags(0),
 				Action: func(c *cli.Context) error {
@@ -31,7 +32,8 @@ func (a *app) utilCommand() *cli.Command {
 				Description: example("A file that it replaces is kept beside it.", "rke util get-kubeconfig"),
 				Flags:       hostFlags(0),
 				Action: func(c *cli.Context) error {
-					return a.withCluster(c, needs{cluster: true, lenient: true, skipWorkers: true}, (*cluster.Observed).GetKubeconfig)
+					n := needs{cluster: true, lenient: true, skipWorkers: true}
+					return a.withCluster(c, n, (*cluster.Observed).GetKubeconfig)
 				},
 			},
 		},
@@ -40,13 +42,14 @@ func (a *app) utilCommand() *cli.Command {
 
 func (a *app) unlockCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "unlock",
-		Usage:       "remove another run's lock from the hosts",
-		Description: example("A killed run's lock goes by itself within seconds. A run that is still alive stops when it loses its lock.", "rke unlock"),
-		Flags:       hostFlags(0),
+		Name:  "unlock",
+		Usage: "remove another run's lock from the hosts",
+		Description: example("A killed run's lock goes by itself within seconds. "+
+			"A run that is still alive stops when it loses its lock.", "rke unlock"),
+		Flags: hostFlags(0),
 		Action: func(c *cli.Context) error {
-			err := a.withFiles(c, needs{lenient: true}, func(s *cluster.Cluster) error { return s.Unlock(c.Context) })
-			return a.succeed(err, "The cluster is not locked")
+			unlock := func(opened *cluster.Cluster) error { return opened.Unlock(c.Context) }
+			return a.succeed(a.withFiles(c, needs{lenient: true}, unlock), "The cluster is not locked")
 		},
 	}
 }

@@ -78,7 +78,8 @@ func (v validation) print(out io.Writer, path string) error {
 	}
 	list("warning", v.Warnings)
 	list("error", v.Errors)
-	fmt.Fprintf(&text, "%s: %d node(s), %d error(s), %d warning(s)\n", path, len(v.Nodes), len(v.Errors), len(v.Warnings))
+	fmt.Fprintf(&text, "%s: %d node(s), %d error(s), %d warning(s)\n",
+		path, len(v.Nodes), len(v.Errors), len(v.Warnings))
 	_, err := io.WriteString(out, text.String())
 	return err
 }

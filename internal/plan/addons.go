@@ -11,18 +11,12 @@ import (
 )
 
 // UserAddon names the objects of `addons` and `addons_include`.
-const UserAddon = "user"
+const UserAddon = templates.User
 
-func addonOrder() []string {
-	return []string{"rbac", "network", "dns", "nodelocal", "metrics", "ingress", UserAddon}
-}
+func addonOrder() []string { return templates.Names() }
 
 // runsPods reports whether an add-on has anything to wait for.
-func (w *World) runsPods(name string) bool {
-	c := w.Config
-	provider := map[string]string{"network": c.Network.Plugin, "dns": c.DNS.Provider, "metrics": c.Monitoring.Provider, "ingress": c.Ingress.Provider}[name]
-	return provider != "" && provider != config.ProviderNone || name == "nodelocal" && c.DNS.RunsCache()
-}
+func (w *World) runsPods(name string) bool { return templates.RunsPods(w.Config, name) }
 
 // addonDifference says why an add-on must be applied, or returns "".
 func (w *World) addonDifference(name string) string {
@@ -48,22 +42,23 @@ func (w *World) addonDifference(name string) string {
 	return strings.Join(reasons, "; ")
 }
 
-func (p *planner) addons() {
+func (p *planner) reconcileAddons() {
 	if !p.API.Known || len(p.APIHosts()) == 0 {
 		return
 	}
 	// Add-ons follow an upgrade or a takeover. One that is missing may be what nodes are waiting for.
 	rolling := p.changesVersion(machine.APIServer, machine.Kubelet) || p.Record.Takeover.Converting
-	limited := slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Frozen })
+	limited := p.limited()
 	applied := true
 	for _, name := range addonOrder() {
 		a, reason := p.API.Addons[name], p.addonDifference(name)
 		switch {
 		case reason == "":
 			if name == UserAddon && p.Request.Prune && len(a.Dropped) > 0 {
-				p.add(PhaseAddons, Action{Kind: PruneAddon, Name: name}, "no longer in cluster.yml: "+strings.Join(a.Dropped, ", "))
+				reason = "no longer in cluster.yml: " + strings.Join(a.Dropped, ", ")
+				p.add(PhaseAddons, Action{Kind: PruneAddon, Name: name}, reason)
 			}
-		case rolling && (len(a.Missing) == 0 || p.Record.Takeover.Converting && name != "rbac"):
+		case rolling && (len(a.Missing) == 0 || p.Record.Takeover.Converting && name != templates.RBAC):
 			applied = applied && limited
 		default:
 			applied = false
@@ -82,11 +77,13 @@ func (p *planner) awaitAddons() {
 	// The network is awaited before nodes are Ready, since it is the usual reason that they are not.
 	registered := !slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool {
 		n := p.API.Nodes[h.Name()]
-		return h.changeable() && (!h.settled(nodeComponents()...) || !h.Registered(n, p.Now) || !n.Matches(h.Want.Meta) || n.CordonedByUs && n.Ready)
+		joined := h.settled(nodeComponents()...) && h.Registered(n, p.Now) && n.Matches(h.Want.Meta)
+		return h.changeable() && (!joined || n.CordonedByUs && n.Ready)
 	})
-	ready := registered && p.nodesSettled(func(*Host) bool { return false }) && !slices.ContainsFunc(p.Hosts, p.isLeaving)
+	exceptNone := func(*Host) bool { return false }
+	ready := registered && p.nodesSettled(exceptNone) && !slices.ContainsFunc(p.Hosts, p.isLeaving)
 	for _, name := range addonOrder() {
-		if a := p.API.Addons[name]; a.NotReady != "" && (ready || registered && name == "network") {
+		if a := p.API.Addons[name]; a.NotReady != "" && (ready || registered && name == templates.Network) {
 			p.add(PhaseAddons, Action{Kind: AwaitAddon, Name: name}, a.NotReady)
 		}
 	}

@@ -32,31 +32,32 @@ const (
 
 func TestLoneBinaryKeepsTheAgent(t *testing.T) {
 	o := withCluster(t, "n1:ecw")
-	o.expectDone(o.upWith(luck{}, loneBinary("n1")), anything, "")
-	o.expectDone(o.upWith(luck{}, loneBinary("n1"), hourly), agentSteps, startsAgent)
+	o.expectDone(o.upWith(faults{}, loneBinary("n1")), anything, "")
+	o.expectDone(o.upWith(faults{}, loneBinary("n1"), hourly), agentSteps, startsAgent)
 	if program := o.server("n1").containers[machine.Snapshots].Entrypoint[0]; program != services.AgentPath("v2.0.0") {
 		o.fail("the agent is %s", program)
 	}
 
 	o.request.Rotation = &plan.Rotation{}
-	o.expectDone(o.upWith(luck{}, loneBinary("n1"), hourly), agentSteps, startsAgent)
+	o.expectDone(o.upWith(faults{}, loneBinary("n1"), hourly), agentSteps, startsAgent)
 
 	o.beginRestore()
-	o.expectDone(o.upWith(luck{}, loneBinary("n1")), agentSteps, "remove n1 "+machine.Snapshots+", "+startsAgent)
+	o.expectDone(o.upWith(faults{}, loneBinary("n1")), agentSteps, "remove n1 "+machine.Snapshots+", "+startsAgent)
 
-	o.expectDone(o.upWith(luck{}, loneBinary("n1"), noSnapshots), agentSteps, "remove n1 "+machine.Snapshots)
+	o.expectDone(o.upWith(faults{}, loneBinary("n1"), noSnapshots), agentSteps, "remove n1 "+machine.Snapshots)
 }
 
 func TestLoneBinaryRefusesAHostWithNoAgent(t *testing.T) {
 	o := newOperator(t, "n1:ecw")
-	o.expectRefusal(o.upWith(luck{}, loneBinary()), "n1 (192.0.2.1) would take no", "rke_linux-amd64", "snapshot: false")
-	o.expectDone(o.upWith(luck{}, loneBinary(), noSnapshots), agentSteps, "")
+	o.expectRefusal(o.upWith(faults{}, loneBinary()), "n1 (192.0.2.1) would take no", "rke_linux-amd64",
+		"snapshot: false")
+	o.expectDone(o.upWith(faults{}, loneBinary(), noSnapshots), agentSteps, "")
 
 	o = withCluster(t, "n1:ecw")
 	o.file.nodes = []string{"n1:ecw", "n2:e", "n3:e"}
-	o.expectRefusal(o.upWith(luck{}, loneBinary("n1")), "n2 (192.0.2.2), n3 (192.0.2.3) would take no")
+	o.expectRefusal(o.upWith(faults{}, loneBinary("n1")), "n2 (192.0.2.2), n3 (192.0.2.3) would take no")
 	o.file.nodes = []string{"n1:ecw", "n2:cw"}
-	o.expectDone(o.upWith(luck{}, loneBinary("n1")), agentSteps, "")
+	o.expectDone(o.upWith(faults{}, loneBinary("n1")), agentSteps, "")
 }
 
 func TestLoneBinaryKeepsRKE1sAgent(t *testing.T) {
@@ -66,18 +67,18 @@ func TestLoneBinaryKeepsRKE1sAgent(t *testing.T) {
 	h.images[image] = true
 	o.start(h, machine.Container{Name: machine.Snapshots, Image: image, Args: []string{program, "--creation=12h"}})
 	o.wait()
-	o.expectDone(o.upWith(luck{}, loneBinary(), hourly), agentSteps, startsAgent)
+	o.expectDone(o.upWith(faults{}, loneBinary(), hourly), agentSteps, startsAgent)
 	agent := h.containers[machine.Snapshots]
 	if agent.Image != image || agent.flag("creation") != "1h0m0s" || agent.lacksFiles() {
 		o.fail("the agent is %+v", agent.Container)
 	}
-	o.expectDone(o.upWith(luck{}, loneBinary(), hourly), anything, "")
+	o.expectDone(o.upWith(faults{}, loneBinary(), hourly), anything, "")
 
 	restoring := o.clone()
 	restoring.beginRestore()
-	restoring.expectRefusal(restoring.upWith(luck{}, loneBinary()), "would take no")
+	restoring.expectRefusal(restoring.upWith(faults{}, loneBinary()), "would take no")
 
-	if o.mustFinish(luck{}); h.containers[machine.Snapshots].Image == image {
+	if o.mustFinish(faults{}); h.containers[machine.Snapshots].Image == image {
 		o.fail("an rke at hand did not replace it")
 	}
 }

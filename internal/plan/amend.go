@@ -56,14 +56,15 @@ func (w *World) Amend(s Step) (record.Record, error) {
 // Saved makes an amended record the current one.
 func (w *World) Saved(s Step, r record.Record, file []byte) {
 	// The wanted add-ons depend on these.
-	if s.Name == amendConverted || s.Name == amendVersion || s.Name == amendSignWithNext || s.Name == amendCustomKeys {
+	switch s.Name {
+	case amendConverted, amendVersion, amendSignWithNext, amendCustomKeys:
 		w.API.Known = false
 	}
 	// Anything read so far was of the data that the snapshot replaced.
 	if s.Name == amendFormed && r.Etcd.Restore != nil {
 		w.API = API{}
 	}
-	w.checkout, w.pending, w.StateFileLags = record.Record{}, nil, false
+	w.localRecord, w.pending, w.StateFileLags = record.Record{}, nil, false
 	w.SetRecord(r, file)
 }
 
@@ -85,7 +86,8 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 	case amendEtcdVersion:
 		r.EtcdVersion = config.NextEtcd(w.EtcdVersion(), w.Config.EtcdVersion()).String()
 	case amendForget:
-		r.Departed = slices.DeleteFunc(slices.Clone(r.Departed), func(n config.Node) bool { return n.Address == s.Host })
+		forgotten := func(n config.Node) bool { return n.Address == s.Host }
+		r.Departed = slices.DeleteFunc(slices.Clone(r.Departed), forgotten)
 		r.HostKeys = maps.Clone(r.HostKeys)
 		delete(r.HostKeys, s.Host)
 		r.Moved, r.Etcd.Fenced = without(r.Moved, s.Host), without(r.Etcd.Fenced, s.Host)
@@ -131,7 +133,7 @@ func (s Step) Adopts() bool { return s.Kind == Save && s.Name == amendAdopt }
 func (s Step) BeginsRestore() bool { return s.Kind == Save && s.Name == amendRestore }
 
 func (w *World) create(r *record.Record) (err error) {
-	if err := w.unfitKeys(); err != nil {
+	if err := w.checkCustomKeys(); err != nil {
 		return err
 	}
 	if w.Request.CustomKeys != nil {
@@ -162,7 +164,9 @@ func (w *World) recordConfig(r *record.Record) {
 	r.Config, r.Pinned, r.Departed, r.Moved = w.recordedConfig(), w.Config.Pinned(), nil, nil
 	// An add-on whose settings have changed is ours from now on, even if they change back.
 	r.Takeover.Kept = templates.MigrateFingerprints(w.Config, r.Takeover.Kept)
-	maps.DeleteFunc(r.Takeover.Kept, func(name, settings string) bool { return !templates.HasFingerprint(w.Config, name, settings) })
+	maps.DeleteFunc(r.Takeover.Kept, func(name, settings string) bool {
+		return !templates.HasFingerprint(w.Config, name, settings)
+	})
 	r.HostKeys = maps.Collect(maps.All(r.HostKeys))
 	for address, key := range w.HostKeys {
 		if h := w.Host(address); h == nil || !h.Departed {
@@ -170,7 +174,7 @@ func (w *World) recordConfig(r *record.Record) {
 		}
 	}
 	for _, n := range known {
-		if h := w.Host(n.Address); h != nil && h.Departed && !slices.ContainsFunc(r.Departed, func(d config.Node) bool { return d.Address == n.Address }) {
+		if h := w.Host(n.Address); h != nil && h.Departed && !lists(r.Departed, n.Address) {
 			n.SSHKey, n.SSHCert = "", ""
 			r.Departed = append(r.Departed, n)
 			if w.movedAway(h) {

@@ -11,11 +11,11 @@ func controlPlaneComponents() []string {
 	return []string{machine.APIServer, machine.ControllerManager, machine.Scheduler}
 }
 
-func (p *planner) controlPlane() {
+func (p *planner) reconcileControlPlane() {
 	if !p.hasStorage() {
 		return
 	}
-	turns := p.controlPlaneTurns()
+	turns := p.pickControlPlaneTurns()
 	for _, h := range p.Wanted(config.Node.IsControlPlane) {
 		if !h.changeable() {
 			continue
@@ -30,7 +30,7 @@ func (p *planner) controlPlane() {
 			p.await(PhaseControlPlane, h, machine.APIServer)
 			continue
 		}
-		if !h.Has(machine.APIServer) && p.etcdGrows() || p.mayRecover(h) {
+		if !h.Has(machine.APIServer) && p.etcdGrows() || p.awaitRecovery(h) {
 			continue
 		}
 		p.bringUp(PhaseControlPlane, h, machine.APIServer, turns[h])
@@ -56,9 +56,9 @@ func (p *planner) onlyLackedEtcd(h *Host) bool {
 // secondChance is the form of a short wait that may end in vain.
 const secondChance = "second-chance"
 
-// mayRecover waits for an outdated API server that runs but is not ready. A restart of etcd or a
-// busy moment does that to several at once, and what is broken is replaced out of turn.
-func (p *planner) mayRecover(h *Host) bool {
+// awaitRecovery plans a wait for an outdated API server that runs but is not ready, and reports whether it did.
+// A restart of etcd or a busy moment does that to several at once, and what is broken is replaced out of turn.
+func (p *planner) awaitRecovery(h *Host) bool {
 	const name, chances = machine.APIServer, 3
 	if !h.running(name) || h.Healthy(name) || h.outdated(name) == "" {
 		return false
@@ -74,7 +74,7 @@ func (p *planner) mayRecover(h *Host) bool {
 	return true
 }
 
-// etcdGrows reports whether a learner is being seated, or is about to be. An API server that
+// etcdGrows reports whether a learner is joining, or is about to be. An API server that
 // meets one while it starts exits with "rpc not supported for learner".
 func (p *planner) etcdGrows() bool {
 	_, hasLearner := p.etcd.find(isLearner)
@@ -87,14 +87,15 @@ func (p *planner) etcdGrows() bool {
 func (p *planner) apiServersGoFirst() bool {
 	const name = machine.APIServer
 	due := func(h *Host) bool {
-		return h.changeable() && !h.Has(machine.APIProxy) && !h.Healthy(name) && (!h.Has(name) || p.Run.Did(Start, h.Node.Address, name))
+		isNew := !h.Has(name) || p.Run.Did(Start, h.Node.Address, name)
+		return h.changeable() && !h.Has(machine.APIProxy) && !h.Healthy(name) && isNew
 	}
 	foundedNow := p.Run.Did(Save, "", amendFormed) && p.etcd.voters() == 1
 	return foundedNow && !p.Run.Halted() && slices.ContainsFunc(p.Wanted(config.Node.IsControlPlane), due)
 }
 
-// controlPlaneTurns picks the hosts whose healthy servers may be restarted now.
-func (p *planner) controlPlaneTurns() map[*Host]bool {
+// pickControlPlaneTurns picks the hosts whose healthy servers may be restarted now.
+func (p *planner) pickControlPlaneTurns() map[*Host]bool {
 	upgrading := p.changesVersion(controlPlaneComponents()...) || p.takesOverControlPlane()
 	if p.etcdBusy || upgrading && p.etcdGoesFirst() || p.onlyAPIServerIsInUse() {
 		return nil
@@ -102,7 +103,7 @@ func (p *planner) controlPlaneTurns() map[*Host]bool {
 	hosts := p.Wanted(config.Node.IsControlPlane)
 	reachable := only(hosts, (*Host).Usable)
 	if !upgrading {
-		if len(hosts) > 1 && len(reachable) == 1 && p.sparesAPIServer(reachable[0]) {
+		if len(hosts) > 1 && len(reachable) == 1 && p.blockLastAPIServerRestart(reachable[0]) {
 			return nil
 		}
 		// Only an upgrade waits for a host that is down.
@@ -110,10 +111,10 @@ func (p *planner) controlPlaneTurns() map[*Host]bool {
 	}
 	_, budget := p.budgets()
 	budget = max(1, min(budget, len(reachable)-1))
-	turns := p.turns(hosts, budget,
+	turns := p.pickTurns(hosts, budget,
 		func(h *Host) bool { return p.serving(h, controlPlaneComponents()...) },
 		func(h *Host) bool { return !h.settled(controlPlaneComponents()...) })
-	p.rationAPIServers(hosts, turns, budget)
+	p.limitAPIServerTurns(hosts, turns, budget)
 	return turns
 }
 
@@ -132,13 +133,12 @@ func (p *planner) onlyAPIServerIsInUse() bool {
 // apiStaysUp reports whether an API server is ready that is not about to be restarted.
 func (p *planner) apiStaysUp() bool {
 	return slices.ContainsFunc(p.apiHosts, func(h *Host) bool {
-		lane := Lane{h.Node.Address, machine.APIServer}
-		return !p.Run.isBusy(lane) && !p.lanes[lane]
+		return !p.laneTaken(Lane{h.Node.Address, machine.APIServer})
 	})
 }
 
-// sparesAPIServer leaves the last reachable API server running with its old settings.
-func (p *planner) sparesAPIServer(h *Host) bool {
+// blockLastAPIServerRestart leaves the last reachable API server on its old settings, and reports whether it did.
+func (p *planner) blockLastAPIServerRestart(h *Host) bool {
 	spared := h.Healthy(machine.APIServer) && !h.settled(machine.APIServer)
 	if spared {
 		p.block("the API server on %s was not restarted, because no other is reachable", h.Label())
@@ -146,9 +146,9 @@ func (p *planner) sparesAPIServer(h *Host) bool {
 	return spared
 }
 
-// rationAPIServers withdraws turns that would cost an API server beyond the budget: a host is
+// limitAPIServerTurns withdraws turns that would cost an API server beyond the budget: a host is
 // out of service, and so has its turn, even if only its scheduler is down.
-func (p *planner) rationAPIServers(hosts []*Host, turns map[*Host]bool, budget int) {
+func (p *planner) limitAPIServerTurns(hosts []*Host, turns map[*Host]bool, budget int) {
 	budget -= len(only(hosts, func(h *Host) bool { return !p.serving(h, machine.APIServer) }))
 	for _, h := range hosts {
 		if turns[h] && p.serving(h, machine.APIServer) && !h.settled(machine.APIServer) {
@@ -166,7 +166,8 @@ func (p *planner) controlPlaneSettled() bool {
 }
 
 func (p *planner) hasStayingAPI() bool {
-	return slices.ContainsFunc(p.Wanted(config.Node.IsControlPlane), func(h *Host) bool { return p.serving(h, machine.APIServer) })
+	serves := func(h *Host) bool { return p.serving(h, machine.APIServer) }
+	return slices.ContainsFunc(p.Wanted(config.Node.IsControlPlane), serves)
 }
 
 // retireControlPlanes stops the servers of hosts that lose the role, once nobody needs them.
@@ -178,9 +179,8 @@ func (p *planner) retireControlPlanes() {
 			leaving = append(leaving, h)
 		}
 	}
-	if len(leaving) == 0 || !p.hasStayingAPI() || p.drainNeedsOldServers() || slices.ContainsFunc(p.Hosts, func(h *Host) bool {
-		return h.changeable() && h.Has(machine.APIProxy) && !h.settled(machine.APIProxy)
-	}) {
+	proxyLags := func(h *Host) bool { return h.changeable() && h.Has(machine.APIProxy) && !h.settled(machine.APIProxy) }
+	if len(leaving) == 0 || !p.hasStayingAPI() || p.drainNeedsOldServers() || slices.ContainsFunc(p.Hosts, proxyLags) {
 		return
 	}
 	for _, h := range leaving {
@@ -193,19 +193,16 @@ func (p *planner) retireControlPlanes() {
 	}
 }
 
-// apiProxies gives hosts without an API server a way to the others.
-func (p *planner) apiProxies() {
+// reconcileAPIProxies gives hosts without an API server a way to the others.
+func (p *planner) reconcileAPIProxies() {
 	if !p.hasStayingAPI() {
 		return
 	}
-	var hosts []*Host
-	for _, h := range p.Hosts {
-		if h.changeable() && h.Wants(machine.APIProxy) && !h.Has(machine.APIServer) && !h.RunsDockerPods() {
-			hosts = append(hosts, h)
-		}
-	}
+	hosts := only(p.Hosts, func(h *Host) bool {
+		return h.changeable() && h.Wants(machine.APIProxy) && !h.Has(machine.APIServer) && !h.RunsDockerPods()
+	})
 	budget, _ := p.budgets()
-	turns := p.turns(hosts, budget,
+	turns := p.pickTurns(hosts, budget,
 		func(h *Host) bool { return p.serving(h, machine.APIProxy) },
 		func(h *Host) bool { return !h.settled(machine.APIProxy) })
 	starting := p.apiServerIsStarting()
@@ -219,7 +216,6 @@ func (p *planner) apiProxies() {
 
 func (p *planner) apiServerIsStarting() bool {
 	return slices.ContainsFunc(p.Wanted(config.Node.IsControlPlane), func(h *Host) bool {
-		lane := Lane{h.Node.Address, machine.APIServer}
-		return p.Run.isBusy(lane) || p.lanes[lane]
+		return p.laneTaken(Lane{h.Node.Address, machine.APIServer})
 	})
 }

@@ -10,8 +10,8 @@ import (
 	"rke/services"
 )
 
-// unfitKeys says why the cluster of cluster.yml could not run on the supplied certificates.
-func (w *World) unfitKeys() error {
+// checkCustomKeys says why the cluster of cluster.yml could not run on the supplied certificates.
+func (w *World) checkCustomKeys() error {
 	keys := w.Record.Keys
 	if supplied := w.Request.CustomKeys; supplied != nil {
 		if w.Record.Exists() {
@@ -36,7 +36,8 @@ func (w *World) unfitKeys() error {
 		return nil
 	}
 	return fmt.Errorf("the custom certificates do not fit cluster.yml, so nothing was changed:\n%s\n"+
-		"Run `rke cert generate-csr`, have these requests signed with all their names, and run `rke up --custom-certs`", strings.Join(faults, "\n"))
+		"Run `rke cert generate-csr`, have these requests signed with all their names, and run `rke up --custom-certs`",
+		strings.Join(faults, "\n"))
 }
 
 // neededLeaves are the serving certificates, with only the names by which something really asks for them.

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 
 	"rke/internal/pure/config"
@@ -17,6 +16,9 @@ func (w *World) twinOf(departed *Host) *Host {
 	}
 	return nil
 }
+
+// isAlias reports whether a departed host is only the old address of a wanted one.
+func (w *World) isAlias(h *Host) bool { return h.Departed && w.twinOf(h) != nil }
 
 // isLeaving reports whether a departed host still has to be cleaned, and can be.
 func (w *World) isLeaving(h *Host) bool {
@@ -55,7 +57,9 @@ func (p *planner) mustDrain(h *Host) bool {
 		return len(p.APIHosts()) > 0 || p.hasStorage()
 	}
 	_, registered := p.API.Nodes[h.Name()]
-	successorRuns := slices.ContainsFunc(p.Wanted(AnyNode), func(other *Host) bool { return other.Name() == h.Name() && other.Has(machine.Kubelet) })
+	successorRuns := slices.ContainsFunc(p.Wanted(AnyNode), func(other *Host) bool {
+		return other.Name() == h.Name() && other.Has(machine.Kubelet)
+	})
 	return registered && !successorRuns
 }
 
@@ -73,45 +77,43 @@ func (p *planner) drainNeedsOldServers() bool {
 		!p.changesVersion(machine.APIServer)
 }
 
-func (p *planner) departures() {
+func (p *planner) reconcileDepartures() {
 	if !p.API.Known || len(p.APIHosts()) == 0 {
 		return
 	}
 	p.deleteStrayNodes()
+	const reason = "it is no longer in cluster.yml"
 	draining := false
 	for _, h := range p.Hosts {
-		if !h.Departed || h.Frozen || !p.stillRecorded(h) {
+		if !h.Departed || h.Frozen || !lists(p.Record.Departed, h.Node.Address) {
 			continue
 		}
 		_, isMember := p.etcd.on(h)
 		_, hasNode := p.API.Nodes[h.Name()]
 		switch {
 		case p.mustDrain(h):
-			if !draining && p.successorsAreUp(h) {
-				p.nodeStep(Drain, h, "it is no longer in cluster.yml")
+			if !draining && p.requireSuccessors(h) {
+				p.nodeStep(Drain, h, reason)
 			}
 			draining = true
 		case isMember && h.Seen():
 		case p.isLeaving(h):
-			if !slices.ContainsFunc(controlPlaneComponents(), h.Has) && !p.Run.phaseBusy(PhaseEtcd) && !h.Has(machine.Etcd) && !p.holdsOurData(h) {
-				p.add(PhaseCleanup, Action{Kind: Clean, Host: h.Node.Address}, "it is no longer in cluster.yml")
+			hasServers := slices.ContainsFunc(controlPlaneComponents(), h.Has) || h.Has(machine.Etcd)
+			if !hasServers && !p.Run.phaseBusy(PhaseEtcd) && !p.holdsOurData(h) {
+				p.add(PhaseCleanup, Action{Kind: Clean, Host: h.Node.Address}, reason)
 			}
 		case p.Run.isBusy(Action{Kind: Clean, Host: h.Node.Address}.Lane()):
 		case hasNode && !p.shared.wantedNames[h.Name()]:
-			p.add(PhaseCleanup, Action{Kind: DeleteNode, Host: h.Node.Address, Name: h.Name()}, "it is no longer in cluster.yml")
+			p.add(PhaseCleanup, Action{Kind: DeleteNode, Host: h.Node.Address, Name: h.Name()}, reason)
 		case h.Seen() && !isMember:
 			p.save(amendForget, h.Node.Address, "it holds nothing of this cluster")
 		}
 	}
 }
 
-func (p *planner) stillRecorded(h *Host) bool {
-	return slices.ContainsFunc(p.Record.Departed, func(n config.Node) bool { return n.Address == h.Node.Address })
-}
-
-// successorsAreUp holds a drain back until the pods have somewhere to go. A new host that cannot
+// requireSuccessors holds a drain back until the pods have somewhere to go. A new host that cannot
 // be reached may be a mistyped address of the very host that seems to have left.
-func (p *planner) successorsAreUp(leaving *Host) bool {
+func (p *planner) requireSuccessors(leaving *Host) bool {
 	for _, h := range p.Wanted(AnyNode) {
 		if _, known := p.API.Nodes[h.Name()]; !h.Usable() && !h.Skipped && (!known || h.Name() == leaving.Name()) {
 			p.block("%s was not removed, because the new host %s has not joined", leaving.Label(), h.Label())
@@ -142,55 +144,4 @@ func (p *planner) deleteStrayNodes() {
 	for _, name := range p.StrayNodes() {
 		p.add(PhaseCleanup, Action{Kind: DeleteNode, Name: name}, "no host in cluster.yml has this name")
 	}
-}
-
-// tidyHosts does what nothing else waits for.
-func (p *planner) tidyHosts() {
-	for _, h := range p.Wanted(AnyNode) {
-		if !h.changeable() {
-			continue
-		}
-		if !h.Wants(machine.Snapshots) {
-			p.remove(PhaseSnapshots, h, machine.Snapshots, "the host takes no scheduled snapshots")
-		} else if m, ok := p.etcd.on(h); ok && stayingVoter(m) && h.settled(machine.Etcd) && !p.startingNode(h) {
-			p.bringUp(PhaseSnapshots, h, machine.Snapshots, true)
-		}
-		all := machine.Components()
-		if !h.settled(all...) || !p.serving(h, all...) || len(h.unwanted()) > 0 {
-			continue
-		}
-		if _, unmarked := h.Want.Marks[machine.OwnerFile]; unmarked {
-			p.needFiles(h, stateCopy, "the host is not marked as this cluster's")
-		}
-		if len(h.Want.Obsolete) > 0 {
-			p.needFiles(h, obsoleteFiles, "it holds files that it no longer needs")
-		}
-		if !h.logsLinked() {
-			p.add(PhaseCleanup, Action{Kind: LinkLogs, Host: h.Node.Address, Version: p.serial()}, "its containers changed")
-		}
-	}
-}
-
-// startingNode holds back the copying of the snapshot agent, which is large and not urgent.
-func (p *planner) startingNode(h *Host) bool {
-	return (!h.Has(machine.KubeProxy) || !p.nodeIsUp(h)) && p.Run.Running()+len(p.Steps) > 0
-}
-
-func (h *Host) unwanted() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(h.Instances)), h.Wants)
-}
-
-// LogLinks are the names of the links to the host's component logs.
-func (h *Host) LogLinks() []string {
-	var links []string
-	for name, instance := range h.Instances {
-		if instance.LogPath != "" {
-			links = append(links, name+"_"+instance.ID+".log")
-		}
-	}
-	return links
-}
-
-func (h *Host) logsLinked() bool {
-	return !slices.ContainsFunc(h.LogLinks(), func(link string) bool { return !slices.Contains(h.Disk.LogLinks, link) })
 }

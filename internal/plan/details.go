@@ -105,14 +105,14 @@ func cleanDetails(w *World, s *Step, h *Host) {
 	s.EtcdDirs = slices.DeleteFunc(slices.Clone(places), func(dirs machine.EtcdDirs) bool {
 		// Several logs can go with one data directory, which is erased as a whole.
 		return slices.ContainsFunc(places, func(other machine.EtcdDirs) bool {
-			return other.Data == dirs.Data && w.isStrangersLog(h, other.WAL)
+			return other.Data == dirs.Data && w.isUnmanagedLog(h, other.WAL)
 		})
 	})
 }
 
-// isStrangersLog reports whether dir holds the log of an etcd that merely shares the host. A foreign
+// isUnmanagedLog reports whether dir holds the log of an etcd that merely shares the host. A foreign
 // host, or one with no record to judge by, is cleaned only when the operator asks for all to go.
-func (w *World) isStrangersLog(h *Host, dir string) bool {
+func (w *World) isUnmanagedLog(h *Host, dir string) bool {
 	r := w.Record
 	wal, exists := h.Disk.WALs[dir]
 	id := record.ID(wal.ClusterID)

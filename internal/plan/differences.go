@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"rke/internal/pure/machine"
@@ -23,7 +22,7 @@ func (w *World) Differences() []string {
 	}
 	if restore := w.Record.Etcd.Restore; restore != nil {
 		note("the restore of %s is unfinished", restore.Name)
-	} else if w.etcdHopIsDue() {
+	} else if w.etcdUpgradeIsDue() {
 		note("etcd is not yet on %s", w.Config.EtcdVersion())
 	}
 	if len(w.API.Leftovers) > 0 && !w.Record.Takeover.Converting {
@@ -49,10 +48,9 @@ func (w *World) Differences() []string {
 	return append(list, w.addonDifferences()...)
 }
 
-// etcdHopIsDue is false under --limit, which may leave etcd for later.
-func (w *World) etcdHopIsDue() bool {
-	return !w.Config.ExternalEtcd() && w.EtcdVersion().Compare(w.Config.EtcdVersion()) < 0 &&
-		!slices.ContainsFunc(w.Hosts, func(h *Host) bool { return h.Frozen })
+// etcdUpgradeIsDue is false under --limit, which may leave etcd for later.
+func (w *World) etcdUpgradeIsDue() bool {
+	return !w.Config.ExternalEtcd() && w.EtcdVersion().Compare(w.Config.EtcdVersion()) < 0 && !w.limited()
 }
 
 func (w *World) hostDifferences(h *Host, etcd Etcd) []string {
@@ -82,7 +80,9 @@ func (w *World) hostDifferences(h *Host, etcd Etcd) []string {
 	if m, ok := etcd.on(h); h.Node.IsEtcd() && (!ok || !m.Healthy) {
 		list = append(list, "it is not a healthy voter of etcd")
 	}
-	if n := w.API.Nodes[h.Name()]; w.API.Known && len(list) == 0 && (!w.nodeIsUp(h) || !n.Matches(h.Want.Meta) || n.CordonedByUs) {
+	n := w.API.Nodes[h.Name()]
+	schedulable := w.nodeIsUp(h) && n.Matches(h.Want.Meta) && !n.CordonedByUs
+	if w.API.Known && len(list) == 0 && !schedulable {
 		list = append(list, "its Node is not ready for work "+n.NotReadyReason)
 	}
 	return list

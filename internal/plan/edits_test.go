@@ -12,7 +12,7 @@ import (
 )
 
 // upWith is up in a world that differs from the model's in what the model has no word for.
-func (o *operator) upWith(l luck, edits ...func(*plan.World)) result {
+func (o *operator) upWith(l faults, edits ...func(*plan.World)) result {
 	o.react()
 	r := o.open(l)
 	o.request = plan.Request{}
@@ -55,28 +55,28 @@ var (
 func encrypted(t *testing.T, nodes string) *operator {
 	o := withCluster(t, nodes)
 	o.file.encrypt = true
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 	return o
 }
 
 func (o *operator) rotateKey() {
 	o.request.RotateKey = true
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 }
 
 func TestEncryptionThatIsLeftOutStays(t *testing.T) {
 	o := encrypted(t, "n1:ecw")
 	first := o.record().Encryption.Config
-	o.expectDone(o.upWith(luck{}, leftOut), restarts+"|rewrite|encryption", "")
+	o.expectDone(o.upWith(faults{}, leftOut), restarts+"|rewrite|encryption", "")
 
 	o.request.RotateKey = true
-	o.expectDone(o.upWith(luck{}, leftOut), "encryption-(change|undone)", "save encryption-change")
+	o.expectDone(o.upWith(faults{}, leftOut), "encryption-(change|undone)", "save encryption-change")
 	if now := o.record().Encryption.Config; now == first || !encryption.IsManaged(now) {
 		o.fail("the key was not replaced by another of rke's")
 	}
 
-	o.expectDone(o.upWith(luck{}, customKey), "encryption-change", "save encryption-change")
-	o.expectDone(o.upWith(luck{}, func(w *plan.World) {
+	o.expectDone(o.upWith(faults{}, customKey), "encryption-change", "save encryption-change")
+	o.expectDone(o.upWith(faults{}, func(w *plan.World) {
 		leftOut(w)
 		if w.CanRotateKey() == nil {
 			o.fail("the operator's key may be rotated")
@@ -84,7 +84,7 @@ func TestEncryptionThatIsLeftOutStays(t *testing.T) {
 	}), restarts+"|rewrite|encryption", "")
 
 	o.file.encrypt = false
-	if o.mustFinish(luck{}); o.record().Encryption.Config != "" {
+	if o.mustFinish(faults{}); o.record().Encryption.Config != "" {
 		o.fail("enabled: false left the key")
 	}
 }
@@ -94,10 +94,10 @@ func TestDroppingTheBlockUndoesOnlyAKeyThatHasNotWritten(t *testing.T) {
 	for crashAt, finished := 1, false; !finished; crashAt++ {
 		o := withCluster(t, "n1:ecw")
 		o.file.encrypt = true
-		finished = !o.up(luck{CrashAt: crashAt}).crashed
+		finished = !o.up(faults{CrashAt: crashAt}).crashed
 		before := o.record().Encryption
 		wrote := before.Config != "" && before.Undo == nil
-		if !o.upWith(luck{}, leftOut).done() || (o.record().Encryption.Config != "") != wrote {
+		if !o.upWith(faults{}, leftOut).done() || (o.record().Encryption.Config != "") != wrote {
 			o.fail("the key had written: %t, and encryption should be on just then", wrote)
 		}
 		if before.Undo != nil {
@@ -141,7 +141,7 @@ func TestRevertedMachinesKeepTheirKey(t *testing.T) {
 				return
 			}
 			o.expectRefusal(o.dryRun(), "etcd's data on "+c.refused, `with the aescbc key "k-`)
-			o.expectRefusal(o.up(luck{}), "reverted", "get-state-file")
+			o.expectRefusal(o.up(faults{}), "reverted", "get-state-file")
 		})
 	}
 }
@@ -156,22 +156,22 @@ func TestWaysOnFromRevertedMachines(t *testing.T) {
 		o.site = image
 		return o, oldState
 	}
-	o, oldState := revert(func(o *operator) { o.file.encrypt = false; o.mustFinish(luck{}) })
-	o.expectRefusal(o.up(luck{}), "reverted")
+	o, oldState := revert(func(o *operator) { o.file.encrypt = false; o.mustFinish(faults{}) })
+	o.expectRefusal(o.up(faults{}), "reverted")
 	o.state = oldState
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 
 	o, _ = revert((*operator).rotateKey)
 	o.beginRestore()
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 
 	// The same key opens an older image.
-	o, _ = revert(func(o *operator) { o.file.args["scheduler"] = "v: 3"; o.mustFinish(luck{}) })
-	o.mustFinish(luck{})
+	o, _ = revert(func(o *operator) { o.file.args["scheduler"] = "v: 3"; o.mustFinish(faults{}) })
+	o.mustFinish(faults{})
 
 	// RKE1 left no copy of the state.
 	o, _ = revert((*operator).rotateKey)
-	o.expectRefusal(o.upWith(luck{}, func(w *plan.World) {
+	o.expectRefusal(o.upWith(faults{}, func(w *plan.World) {
 		delete(w.Hosts[0].Disk.Files, machine.StateCopyFile)
 	}), "reverted")
 }
@@ -209,13 +209,13 @@ func TestEtcdStartsOnlyOnTheDataThatItLastWrote(t *testing.T) {
 			o := withCluster(t, "n1:ecw")
 			o.file.args["etcd"] = "data-dir: /var/lib/rancher/etcd/new" + c.args
 			c.setUp(o)
-			if outcome := o.upWith(luck{}, logsIn(c.logs...)); c.says != "" {
+			if outcome := o.upWith(faults{}, logsIn(c.logs...)); c.says != "" {
 				o.expectRefusal(outcome, c.says)
 			} else {
 				o.expectDone(outcome, "start n1 etcd ", "start n1 etcd steady")
 				// The directory that it left has a log again.
 				delete(o.file.args, "etcd")
-				o.expectRefusal(o.upWith(luck{}, logsIn(walDir, elsewhere)), "etcd's data is in /var/lib/etcd/new,")
+				o.expectRefusal(o.upWith(faults{}, logsIn(walDir, elsewhere)), "etcd's data is in /var/lib/etcd/new,")
 			}
 		})
 	}
@@ -225,23 +225,23 @@ func TestEtcdPrefixCannotChange(t *testing.T) {
 	o := withCluster(t, "n1:ecw")
 	o.file.args["kube-api"] = "etcd-prefix: /other"
 	o.expectRefusal(o.dryRun(), "under /registry in etcd", "under /other")
-	o.expectRefusal(o.up(luck{}), "etcd-prefix back to /registry")
+	o.expectRefusal(o.up(faults{}), "etcd-prefix back to /registry")
 
 	delete(o.server("n1").containers, machine.APIServer)
-	o.expectRefusal(o.up(luck{}), "come up empty")
+	o.expectRefusal(o.up(faults{}), "come up empty")
 
 	o.file.args["kube-api"] = "etcd-prefix: registry/"
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 
 	o = newOperator(t, "n1:ecw")
 	o.file.args["kube-api"] = "etcd-prefix: /other"
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 	delete(o.file.args, "kube-api")
-	o.expectRefusal(o.up(luck{}), "etcd-prefix back to /other")
+	o.expectRefusal(o.up(faults{}), "etcd-prefix back to /other")
 }
 
 func TestExternalEtcdPathCannotChange(t *testing.T) {
-	w := newOperator(t, "n1:ecw").open(luck{}).world
+	w := newOperator(t, "n1:ecw").open(faults{}).world
 	w.Config.Nodes[0].Role = []string{config.RoleControlPlane}
 	setPath := func(path string) {
 		c := *w.Config

@@ -45,7 +45,7 @@ func (p *planner) defragment() {
 		return
 	}
 	for _, alarm := range full {
-		m, _ := p.etcd.find(func(m Member) bool { return m.ID == alarm.MemberID })
+		m, _ := p.etcd.member(alarm.MemberID)
 		if a := (Action{Kind: ClearAlarm, Host: m.address(), Member: alarm.MemberID}); p.Run.done[a] == 0 {
 			p.add(PhaseEtcd, a, "the data is within its quota")
 			return

@@ -1,14 +1,12 @@
 package plan
 
 import (
-	"slices"
-
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
 	"rke/services"
 )
 
-func (p *planner) etcdPlane() {
+func (p *planner) reconcileEtcd() {
 	if p.Config.ExternalEtcd() {
 		return
 	}
@@ -20,16 +18,16 @@ func (p *planner) etcdPlane() {
 		p.etcdBusy = p.maintainEtcd()
 		return
 	}
-	p.found()
+	p.foundEtcd()
 }
 
 func (p *planner) etcdStep(kind Kind, h *Host, reason string) {
 	p.add(PhaseEtcd, Action{Kind: kind, Host: h.Node.Address}, reason)
 }
 
-// found brings up the seed alone. Nothing joins it or writes to it before the record says
+// foundEtcd brings up the seed alone. Nothing joins it or writes to it before the record says
 // formed, so a seed that fails can be abandoned.
-func (p *planner) found() {
+func (p *planner) foundEtcd() {
 	seed := p.Host(p.Record.Etcd.Seed)
 	switch {
 	case p.Record.Etcd.Stage == record.None:
@@ -89,51 +87,4 @@ func (p *planner) abandonSeed(seed *Host, reason string) {
 		return
 	}
 	p.save(amendAbandon, "", reason)
-}
-
-// restore replaces the cluster by a new one that holds the snapshot. All that remembers the
-// old data is stopped first. Pods keep running.
-func (p *planner) restore() {
-	seed := p.Host(p.Record.Etcd.Seed)
-	if !wantsEtcd(seed) || !seed.changeable() {
-		p.block("the restore of %s cannot go on, because the snapshot lies on %s, which is not a reachable etcd host. "+
-			"Bring it back, or run `rke etcd snapshot-restore` again", p.Record.Etcd.Restore.Name, p.Record.Etcd.Seed)
-		return
-	}
-	if !p.restored(seed) && p.oldClusterMayServe() {
-		return
-	}
-	const reason = "a snapshot is being restored"
-	stopped := true
-	hosts := slices.DeleteFunc(slices.Clone(p.Hosts), func(h *Host) bool { return h.Departed && p.twinOf(h) != nil })
-	for _, h := range hosts {
-		for _, name := range h.knowsOldData() {
-			stopped = false
-			p.remove(PhaseEtcd, h, name, reason)
-		}
-	}
-	if !stopped || p.Run.phaseBusy(PhaseEtcd) {
-		return
-	}
-	for _, h := range hosts {
-		if h.Usable() && (h.hasWAL() || h.Has(machine.Etcd)) && (h != seed || !p.restored(seed)) {
-			stopped = false
-			p.etcdStep(SetAside, h, reason)
-		}
-	}
-	switch {
-	case !stopped:
-	case !seed.hasWAL():
-		if p.ensureInstalled(seed, machine.Etcd) {
-			p.etcdStep(Restore, seed, reason)
-		}
-	default:
-		p.finishSeed(seed)
-	}
-}
-
-// restored relies on a restore retiring every cluster ID that it sees before it begins.
-func (p *planner) restored(seed *Host) bool {
-	wal, dir, ok := seed.WAL()
-	return ok && dir == seed.Want.EtcdDirs.WAL && wal.ClusterID != 0 && !slices.Contains(p.Record.Etcd.Retired, record.ID(wal.ClusterID))
 }

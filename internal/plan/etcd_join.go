@@ -43,8 +43,8 @@ func (p *planner) wouldStopAtTwo(missing []*Host) bool {
 	return p.etcd.voters() == 1 && len(missing) > 1 && len(only(missing, (*Host).changeable)) < 2
 }
 
-// seatLearner takes a learner from its first start to its promotion.
-func (p *planner) seatLearner() verdict {
+// joinLearner takes a learner from its first start to its promotion.
+func (p *planner) joinLearner() verdict {
 	m, ok := p.etcd.find(isLearner)
 	if !ok {
 		return pass
@@ -98,10 +98,10 @@ func (p *planner) dropBadLearner() verdict {
 }
 
 func (p *planner) learnerFailed(m Member) bool {
-	return slices.ContainsFunc(p.Run.failures, func(f Failure) bool { return f.Step.Member == m.ID && f.Step.Kind != RemoveMember })
+	return p.Run.anyFailed(func(s Step) bool { return s.Member == m.ID && s.Kind != RemoveMember })
 }
 
-// learnerLostData allows for a look at the disk that is older than the joiner's first write.
+// learnerLostData allows for an observation of the disk that is older than the joiner's first write.
 func (p *planner) learnerLostData(m Member) bool {
 	mayHaveWritten := m.Host.runsEtcdAs(services.FormJoiner) && p.Run.done[learnerWait(m)] == 0
 	return m.Name != "" && !m.Host.hasWAL() && !mayHaveWritten

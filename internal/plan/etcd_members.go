@@ -14,7 +14,7 @@ type verdict int
 
 const (
 	pass    verdict = iota // the rule does not apply
-	acting                 // etcd is being changed, and the control plane's roll waits
+	acting                 // etcd is being changed, and the control plane's rollout waits
 	holding                // no later rule may apply, but other planes go on
 )
 
@@ -26,7 +26,7 @@ const maxVoters = 7
 func (p *planner) maintainEtcd() bool {
 	for _, rule := range []func() verdict{
 		p.startStoppedMembers, p.stopAtAlarm, p.dropBadLearner, p.dropDeadLeaver, p.setAsideStaleData,
-		p.stopAtStrangeData, p.seatLearner, p.awaitVoters, p.addMissingMember, p.dropLeaver, p.updateMember,
+		p.stopAtUnknownData, p.joinLearner, p.awaitVoters, p.addMissingMember, p.dropLeaver, p.updateMember,
 	} {
 		if v := rule(); v != pass {
 			return v == acting && !p.etcdFailed()
@@ -36,7 +36,7 @@ func (p *planner) maintainEtcd() bool {
 }
 
 func (p *planner) etcdFailed() bool {
-	return slices.ContainsFunc(p.Run.failures, func(f Failure) bool { return f.Step.Phase == PhaseEtcd && f.Step.Kind != AwaitQuorum }) &&
+	return p.Run.anyFailed(func(s Step) bool { return s.Phase == PhaseEtcd && s.Kind != AwaitQuorum }) &&
 		!slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Phase == PhaseEtcd })
 }
 
@@ -46,7 +46,7 @@ func (p *planner) memberStep(kind Kind, m Member, reason string) verdict {
 }
 
 func (p *planner) startStoppedMembers() verdict {
-	if p.reviveMembers(true) {
+	if p.restartDownMembers(true) {
 		return acting
 	}
 	return pass
@@ -54,13 +54,14 @@ func (p *planner) startStoppedMembers() verdict {
 
 func (p *planner) stopAtAlarm() verdict {
 	for _, alarm := range p.etcd.Alarms {
-		m, _ := p.etcd.find(func(m Member) bool { return m.ID == alarm.MemberID })
+		m, _ := p.etcd.member(alarm.MemberID)
 		remedy := "Free space with `rke etcd defrag`; if the data itself is too large, first raise quota-backend-bytes"
-		if alarm.Kind != "NOSPACE" {
-			remedy = "Restore a snapshot with `rke etcd snapshot-restore`, or rebuild that member with `rke up --rebuild-etcd HOST`"
+		if alarm.Kind != NoSpace {
+			remedy = "Restore a snapshot with `rke etcd snapshot-restore`, " +
+				"or rebuild that member with `rke up --rebuild-etcd HOST`"
 		}
 		// Raising the quota and rebuilding the member are the cures, so they may go ahead.
-		if alarm.Kind == "NOSPACE" && p.updateMember() == acting {
+		if alarm.Kind == NoSpace && p.updateMember() == acting {
 			return acting
 		}
 		if m.Leaving != "" || m.ID == 0 {
@@ -69,7 +70,8 @@ func (p *planner) stopAtAlarm() verdict {
 		if p.etcd.count(func(m Member) bool { return !m.Healthy }) > 0 && p.awaitVoters() == acting {
 			return acting
 		}
-		p.Refusal = fmt.Errorf("etcd has raised a %s alarm on %s and takes no writes. %s", alarm.Kind, m.Label(), remedy)
+		p.Refusal = fmt.Errorf("etcd has raised a %s alarm on %s and takes no writes. %s",
+			alarm.Kind, m.Label(), remedy)
 		return holding
 	}
 	return pass
@@ -120,13 +122,13 @@ func (p *planner) staleData(h *Host) string {
 	wal, _, hasWAL := h.WAL()
 	m, isMember := p.etcd.on(h)
 	isVoter := isMember && !m.Learner
-	_, listed := p.etcd.find(func(m Member) bool { return m.ID == wal.MemberID })
+	_, listed := p.etcd.member(wal.MemberID)
 	switch {
-	case h.Departed && p.twinOf(h) != nil:
+	case p.isAlias(h):
 	case !hasWAL && !isMember:
 		return "it is not a member"
 	case !hasWAL:
-	case slices.Contains(p.Record.Etcd.Retired, record.ID(wal.ClusterID)):
+	case p.isRetired(wal):
 		return "its data is from before a restore"
 	case p.holdsOurData(h) && !listed:
 		return "it is no longer a member"
@@ -136,7 +138,7 @@ func (p *planner) staleData(h *Host) string {
 	return ""
 }
 
-func (p *planner) stopAtStrangeData() verdict {
+func (p *planner) stopAtUnknownData() verdict {
 	v := pass
 	for _, h := range p.wantedEtcd() {
 		wal, dir, ok := h.WAL()
@@ -146,9 +148,11 @@ func (p *planner) stopAtStrangeData() verdict {
 			continue
 		}
 		v = holding
-		p.block("%s holds member %x of etcd cluster %s in %s, which is not the member of cluster %s at %s. It was left alone. "+
-			"If its internal_address changed, put that back. To set the data aside and join it afresh, run `rke up --rebuild-etcd %s`",
-			h.Label(), wal.MemberID, record.ID(wal.ClusterID), dir, p.Record.Etcd.ClusterID, services.PeerURL(h.Node), h.Name())
+		p.block("%s holds member %x of etcd cluster %s in %s, which is not the member of cluster %s at %s. "+
+			"It was left alone. If its internal_address changed, put that back. To set the data aside and join it "+
+			"afresh, run `rke up --rebuild-etcd %s`",
+			h.Label(), wal.MemberID, record.ID(wal.ClusterID), dir, p.Record.Etcd.ClusterID, services.PeerURL(h.Node),
+			h.Name())
 	}
 	return v
 }
@@ -163,7 +167,8 @@ func (p *planner) awaitVoters() verdict {
 			p.await(PhaseEtcd, m.Host, machine.Etcd)
 			v = acting
 		case notAsked(m):
-			p.block("etcd on %s has yet to leave, and this run leaves that host out. Run `rke up` without --limit and --update-only", m.Label())
+			p.block("etcd on %s has yet to leave, and this run leaves that host out. "+
+				"Run `rke up` without --limit and --update-only", m.Label())
 			if v == pass {
 				v = holding
 			}
@@ -179,7 +184,8 @@ func (p *planner) awaitVoters() verdict {
 }
 
 func (p *planner) mayYetRecover(m Member) bool {
-	return m.Leaving == "" && m.Host.Usable() && m.Host.Has(machine.Etcd) && !p.Run.failedAt(AwaitComponent, m.address(), machine.Etcd)
+	waitedInVain := p.Run.failedAt(AwaitComponent, m.address(), machine.Etcd)
+	return m.Leaving == "" && m.Host.Usable() && m.Host.Has(machine.Etcd) && !waitedInVain
 }
 
 func (p *planner) dropLeaver() verdict {
@@ -187,17 +193,16 @@ func (p *planner) dropLeaver() verdict {
 	if !ok {
 		return pass
 	}
-	heir, hasHeir := p.etcd.find(p.etcd.heirsOf(m))
+	successor, hasSuccessor := p.etcd.find(p.etcd.successorsOf(m))
 	switch {
-	case !hasHeir || !p.etcd.canLose(m):
+	case !hasSuccessor || !p.etcd.canLose(m):
 		p.block("etcd on %s has to leave (%s), but the others would have no quorum. Take a snapshot now with "+
 			"`rke etcd snapshot-save`, and restore it with `rke etcd snapshot-restore`", m.Label(), m.Leaving)
 	case p.mustStayForNow(m):
 	case !p.ensureSnapshot("a member is about to leave"):
 		return acting
 	case m.Leads:
-		p.add(PhaseEtcd, Action{Kind: MoveLeader, Host: heir.address(), Member: heir.ID}, "the leader is about to leave")
-		return acting
+		return p.memberStep(MoveLeader, successor, "the leader is about to leave")
 	default:
 		return p.memberStep(RemoveMember, m, m.Leaving)
 	}
@@ -214,13 +219,13 @@ func (p *planner) mustStayForNow(m Member) bool {
 }
 
 // apiServerNeeds reports whether a host's API server has yet to be pointed away from a leaver.
-// A member that is to be rebuilt keeps its address, so that is no reason to wait for a roll.
+// A member that is to be rebuilt keeps its address, so that is no reason to wait for a rollout.
 func (p *planner) apiServerNeeds(h *Host, leaver Member) bool {
 	if !h.Usable() || !h.Has(machine.APIServer) {
 		return false
 	}
-	rollIsDue := h.changeable() && !h.settled(machine.APIServer) && !p.Run.Halted()
-	return !p.etcd.listedBy(h, p.etcd.heirsOf(leaver)) || rollIsDue && !toBeRebuilt(leaver)
+	rolloutIsDue := h.changeable() && !h.settled(machine.APIServer) && !p.Run.Halted()
+	return !p.etcd.listedBy(h, p.etcd.successorsOf(leaver)) || rolloutIsDue && !toBeRebuilt(leaver)
 }
 
 // ensureSnapshot sees to it that the run has one snapshot from before its first risky step.
@@ -244,7 +249,10 @@ func (p *planner) updateMember() verdict {
 	if !othersAreHealthy || p.Run.Halted() {
 		return holding
 	}
-	if !p.pulling && p.ensureSnapshot("a member is about to restart") && p.ensureInstalled(m.Host, machine.Etcd) && p.ensureHandover(m) {
+	if p.pulling || !p.ensureSnapshot("a member is about to restart") {
+		return acting
+	}
+	if p.ensureInstalled(m.Host, machine.Etcd) && p.ensureHandover(m) {
 		p.start(PhaseEtcd, m.Host, machine.Etcd, "", m.Host.outdated(machine.Etcd)+p.outageNotice(m))
 	}
 	return acting
@@ -252,9 +260,10 @@ func (p *planner) updateMember() verdict {
 
 // ensureHandover has a leader step down before its restart. If it is elected again, so be it.
 func (p *planner) ensureHandover(m Member) bool {
-	heir, hasHeir := p.etcd.find(func(other Member) bool { return stayingVoter(other) && other.ID != m.ID })
-	move := Action{Kind: MoveLeader, Host: heir.address(), Member: heir.ID, Version: m.Host.Want.Components[machine.Etcd].Digest}
-	if !m.Leads || !hasHeir || p.Run.done[move] > 0 {
+	successor, hasSuccessor := p.etcd.find(func(other Member) bool { return stayingVoter(other) && other.ID != m.ID })
+	digest := m.Host.Want.Components[machine.Etcd].Digest
+	move := Action{Kind: MoveLeader, Host: successor.address(), Member: successor.ID, Version: digest}
+	if !m.Leads || !hasSuccessor || p.Run.done[move] > 0 {
 		return true
 	}
 	p.add(PhaseEtcd, move, "the leader is about to restart")

@@ -17,6 +17,11 @@ func (w *World) holdsOurData(h *Host) bool {
 	return ok && h.Usable() && record.ID(wal.ClusterID) == w.Record.Etcd.ClusterID
 }
 
+// isRetired reports whether a log is of an etcd cluster that a restore has replaced.
+func (w *World) isRetired(wal machine.WAL) bool {
+	return slices.Contains(w.Record.Etcd.Retired, record.ID(wal.ClusterID))
+}
+
 // regainQuorum starts all members that can be started, together, since one alone never becomes
 // healthy. If that does not help, only the operator can choose which data to keep.
 func (p *planner) regainQuorum() {
@@ -37,7 +42,7 @@ func (p *planner) regainQuorum() {
 	// Running members are restarted only after a wait, since this may be just an election, and
 	// only if that can help: a lone survivor serves a snapshot only until it is restarted.
 	waited := p.Run.failedAt(AwaitQuorum, "", "")
-	if p.reviveMembers(waited && holders >= quorumOf(recorded)) || p.Run.phaseBusy(PhaseEtcd) {
+	if p.restartDownMembers(waited && holders >= quorumOf(recorded)) || p.Run.phaseBusy(PhaseEtcd) {
 		return
 	}
 	started := 0
@@ -52,7 +57,8 @@ func (p *planner) regainQuorum() {
 	}
 	if !slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Seen() && EtcdOrControlPlane(h.Node) }) {
 		p.Refusal = fmt.Errorf("no etcd or control plane host can be reached, so nothing was changed:\n%s\n"+
-			"Mend that and run `rke up` again. If they are all gone for good, list new hosts and run `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
+			"Mend that and run `rke up` again. If they are all gone for good, "+
+			"list new hosts and run `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
 		return
 	}
 	p.Refusal = fmt.Errorf("etcd has lost its quorum, so the cluster was not changed:\n%s\n"+
@@ -60,8 +66,8 @@ func (p *planner) regainQuorum() {
 		"`rke etcd recover` to rebuild from a survivor, or `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
 }
 
-// reviveMembers starts members that are stopped, or down with outdated settings, once a run.
-func (p *planner) reviveMembers(restartRunning bool) (acting bool) {
+// restartDownMembers starts members that are stopped, or down with outdated settings, once a run.
+func (p *planner) restartDownMembers(restartRunning bool) (acting bool) {
 	for _, h := range p.Hosts {
 		if !p.holdsOurData(h) || !h.changeable() || p.Run.Did(Start, h.Node.Address, machine.Etcd) ||
 			p.Run.failedAt(Start, h.Node.Address, machine.Etcd) || p.writeFailed(h) ||
@@ -109,7 +115,8 @@ func (w *World) EtcdState(h *Host) string {
 	case !ok:
 		return "has no etcd data"
 	case !w.holdsOurData(h):
-		return fmt.Sprintf("holds the data of etcd cluster %s, not of %s", record.ID(wal.ClusterID), w.Record.Etcd.ClusterID)
+		return fmt.Sprintf("holds the data of etcd cluster %s, not of %s",
+			record.ID(wal.ClusterID), w.Record.Etcd.ClusterID)
 	case !h.running(machine.Etcd):
 		return "has its data, but etcd is not running"
 	case !h.Healthy(machine.Etcd):

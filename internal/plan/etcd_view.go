@@ -71,7 +71,9 @@ func (w *World) Etcd() Etcd {
 func (w *World) hostOfPeer(url string) *Host {
 	var found *Host
 	for _, h := range w.Hosts {
-		if strings.Contains(url, h.Node.InternalAddress) && services.PeerURL(h.Node) == url && (found == nil || found.Departed) {
+		// The first test spares the building of most URLs.
+		matches := strings.Contains(url, h.Node.InternalAddress) && services.PeerURL(h.Node) == url
+		if matches && (found == nil || found.Departed) {
 			found = h
 		}
 	}
@@ -87,12 +89,17 @@ func (w *World) leaving(m Member) string {
 		return "it no longer has the etcd role"
 	case m.Learner:
 		return ""
-	case w.Request.RebuildEtcd[h.Node.Address] && !w.Run.Did(AddLearner, h.Node.Address, "") && !w.Run.Did(Promote, h.Node.Address, ""):
+	case w.rebuildIsDue(h.Node.Address):
 		return "--rebuild-etcd names it"
 	case h.Usable() && !h.hasWAL():
 		return "its data is gone"
 	}
 	return ""
+}
+
+// rebuildIsDue reports whether --rebuild-etcd names a host that this run has not yet joined afresh.
+func (w *World) rebuildIsDue(address string) bool {
+	return w.Request.RebuildEtcd[address] && !w.Run.Did(AddLearner, address, "") && !w.Run.Did(Promote, address, "")
 }
 
 // Quorum reports whether etcd serves.
@@ -127,6 +134,10 @@ func (e Etcd) followersFirst(test func(Member) bool) (Member, bool) {
 
 func (e Etcd) on(h *Host) (Member, bool) { return e.find(func(m Member) bool { return m.Host == h }) }
 
+func (e Etcd) member(id uint64) (Member, bool) {
+	return e.find(func(m Member) bool { return m.ID == id })
+}
+
 func (e Etcd) voters() int { return e.count(func(m Member) bool { return !m.Learner }) }
 
 func (e Etcd) healthyBesides(m Member) int {
@@ -147,9 +158,9 @@ func (e Etcd) nextLeaver() (Member, bool) {
 	return e.followersFirst(func(m Member) bool { return m.Leaving != "" })
 }
 
-// heirsOf tells the voters that can carry on without a leaver. If none stays, one that has
+// successorsOf tells the voters that can carry on without a leaver. If none stays, one that has
 // its data and leaves later will do while a member is rebuilt.
-func (e Etcd) heirsOf(leaver Member) func(Member) bool {
+func (e Etcd) successorsOf(leaver Member) func(Member) bool {
 	if e.count(stayingVoter) > 0 || !toBeRebuilt(leaver) {
 		return stayingVoter
 	}

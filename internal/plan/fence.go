@@ -3,17 +3,15 @@ package plan
 import (
 	"slices"
 
-	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
-	"rke/internal/pure/record"
 )
 
 // mayServe reports whether the host may run an etcd member or an API server, by any account.
 func (w *World) mayServe(h *Host) bool {
-	address := h.Node.Address
-	wasKeeper := slices.ContainsFunc(w.Record.Known(), func(n config.Node) bool { return n.Address == address && EtcdOrControlPlane(n) })
+	wasServer := listsAs(w.Record.Known(), h, EtcdOrControlPlane)
 	restore := w.Record.Etcd.Restore
-	return EtcdOrControlPlane(h.Node) || wasKeeper || restore != nil && slices.Contains(restore.Stopping, address)
+	mustStop := restore != nil && slices.Contains(restore.Stopping, h.Node.Address)
+	return EtcdOrControlPlane(h.Node) || wasServer || mustStop
 }
 
 // fenced reports whether the host missed a restore, and may come back with the cluster that it replaced.
@@ -27,28 +25,29 @@ func (w *World) unfenced(hosts []*Host) []*Host {
 	return hosts
 }
 
-// oldClusterMayServe holds a restore back while a host of the cluster that it replaces has dropped
+// requireOldHostsSeen holds a restore back while a host of the cluster that it replaces has dropped
 // out. Unseen is not stopped: two such hosts of three keep their quorum, and take writes.
-func (p *planner) oldClusterMayServe() bool {
+func (p *planner) requireOldHostsSeen() bool {
 	restore := p.Record.Etcd.Restore
 	unseen := only(p.Hosts, func(h *Host) bool {
 		mustStop := slices.Contains(restore.Stopping, h.Node.Address) || !h.Departed && EtcdOrControlPlane(h.Node)
 		return mustStop && !h.Seen() && !p.fenced(h)
 	})
 	if len(unseen) > 0 {
-		p.block("the restore of %s waits for %s, which may still serve the old data. Bring them back and run `rke up`; "+
-			"or make sure that they stay off, and run `rke etcd snapshot-restore` again with them in --gone or deleted from cluster.yml",
+		p.block("the restore of %s waits for %s, which may still serve the old data. Bring them back and run "+
+			"`rke up`; or make sure that they stay off, and run `rke etcd snapshot-restore` again with them in "+
+			"--gone or deleted from cluster.yml",
 			restore.Name, Labels(unseen))
 	}
-	return len(unseen) > 0
+	return len(unseen) == 0
 }
 
-// knowsOldData lists the host's components, besides etcd, that a restore must end. A kubelet that holds
+// componentsWithOldData lists the host's components, besides etcd, that a restore must end. A kubelet that holds
 // volume data stays: that can be moved only once there is an API to stop the pods with.
-func (h *Host) knowsOldData() []string {
+func (h *Host) componentsWithOldData() []string {
 	names := slices.Concat(controlPlaneComponents(), []string{machine.Kubelet, machine.KubeProxy, machine.Snapshots})
 	return slices.DeleteFunc(names, func(name string) bool {
-		return !h.Usable() || !h.Has(name) || name == machine.Kubelet && h.strands()
+		return !h.Usable() || !h.Has(name) || name == machine.Kubelet && h.hasStrandedData()
 	})
 }
 
@@ -57,14 +56,14 @@ func (h *Host) knowsOldData() []string {
 func (p *planner) liftFences() bool {
 	const reason = "it is from before a restore"
 	for _, h := range p.Hosts {
-		if !p.fenced(h) || !h.Seen() || h.Frozen || h.Departed && p.twinOf(h) != nil {
+		if !p.fenced(h) || !h.Seen() || h.Frozen || p.isAlias(h) {
 			continue
 		}
 		wal, _, hasWAL := h.WAL()
-		retired := hasWAL && slices.Contains(p.Record.Etcd.Retired, record.ID(wal.ClusterID))
+		retired := hasWAL && p.isRetired(wal)
 		switch {
-		case len(h.knowsOldData()) > 0:
-			for _, name := range h.knowsOldData() {
+		case len(h.componentsWithOldData()) > 0:
+			for _, name := range h.componentsWithOldData() {
 				p.remove(PhaseEtcd, h, name, reason)
 			}
 		case p.Run.phaseBusy(PhaseEtcd):

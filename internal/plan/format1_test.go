@@ -36,7 +36,7 @@ func TestEveryCheckoutOfFormat1FindsItsCluster(t *testing.T) {
 	beforeRestore := o.state
 	o.site = o.snapshot.clone()
 	o.beginRestore()
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 	o.asFormat1()
 	afterRestore := o.state
 
@@ -45,7 +45,7 @@ func TestEveryCheckoutOfFormat1FindsItsCluster(t *testing.T) {
 		site := o.clone()
 		for _, checkout := range [][]byte{first, beforeRestore, afterRestore} {
 			site.state = checkout
-			run := site.open(luck{})
+			run := site.open(faults{})
 			if !run.converge().done() {
 				site.fail("a checkout of format 1 was refused")
 			}
@@ -66,12 +66,12 @@ func TestARehearsalOfFormat1IsNotProduction(t *testing.T) {
 			spare := o.rehearsal()
 			o.asFormat1()
 			if migrated {
-				o.mustFinish(luck{})
+				o.mustFinish(faults{})
 			}
 			spare.asFormat1()
 			o.takeHostsOf(spare)
 			o.file.nodes = append(o.file.nodes, name+":ecw")
-			if outcome := o.up(luck{}); len(outcome.changes) > 0 || !outcome.says("--clean-host "+name) {
+			if outcome := o.up(faults{}); len(outcome.changes) > 0 || !outcome.says("--clean-host "+name) {
 				o.fail("the rehearsal's host was taken for production's")
 			}
 		}
@@ -83,8 +83,8 @@ func TestAHostThatMissedTheMigrationIsStillOurs(t *testing.T) {
 		o := withCluster(t, "n1:ecw n2:ecw n3:ecw n4:w")
 		o.asFormat1()
 		o.server(name).down = true
-		o.up(luck{})
+		o.up(faults{})
 		o.bringBack(o.server(name))
-		o.mustFinish(luck{})
+		o.mustFinish(faults{})
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"rke/internal/pure/machine"
 )
 
-func (o *operator) remove(l luck) result {
+func (o *operator) remove(l faults) result {
 	o.note("\n$ rke remove  # %+v", l)
 	o.react()
 	r := o.open(l)
@@ -20,28 +20,28 @@ func (o *operator) remove(l luck) result {
 func TestRemovalSnapshotsFirstAndDeletesTheStateLast(t *testing.T) {
 	o := withCluster(t, "n1:ecw")
 	want := "snapshot remove, clean n1 erase, delete-local ./kube_config_cluster.yml, delete-local ./cluster.rkestate"
-	dry := o.open(luck{})
+	dry := o.open(faults{})
 	dry.world.Request.Goal = plan.GoalRemove
 	o.expectDone(dry.predict(), anything, want)
-	o.expectDone(o.remove(luck{}), anything, want)
+	o.expectDone(o.remove(faults{}), anything, want)
 }
 
 func TestRemovalKeepsTheStateWhileAHostIsLeft(t *testing.T) {
 	o := withCluster(t, workers)
 	o.server("n3").down = true
-	outcome := o.remove(luck{})
+	outcome := o.remove(faults{})
 	if !outcome.says("n3 (192.0.2.3) was not cleaned") || o.state == nil || len(o.server("n2").containers) > 0 {
 		o.fail("the state is gone, or the other hosts were not cleaned")
 	}
 	o.bringBack(o.server("n3"))
-	if !o.remove(luck{}).done() || o.state != nil {
+	if !o.remove(faults{}).done() || o.state != nil {
 		o.fail("the rerun did not finish")
 	}
 }
 
 func TestRemovalErasesNothingWithoutItsSnapshot(t *testing.T) {
 	o := withCluster(t, three)
-	outcome := o.remove(luck{LoseAt: 1})
+	outcome := o.remove(faults{LoseAt: 1})
 	if o.expect(outcome, anything, "snapshot remove"); !outcome.says("--skip-snapshot") {
 		o.fail("the way on is not named")
 	}
@@ -50,9 +50,9 @@ func TestRemovalErasesNothingWithoutItsSnapshot(t *testing.T) {
 func TestRemovalSurvivesACrashAtEachStep(t *testing.T) {
 	for step, crashed := 1, true; crashed; step++ {
 		o := withCluster(t, "n1:ecw n2:w n3:w")
-		crashed = o.remove(luck{Seed: uint64(step), CrashAt: step}).crashed
+		crashed = o.remove(faults{Seed: uint64(step), CrashAt: step}).crashed
 		o.request.SkipSnapshot = true
-		if !o.remove(luck{}).done() || o.state != nil {
+		if !o.remove(faults{}).done() || o.state != nil {
 			o.fail("the rerun did not finish")
 		}
 		for _, h := range o.servers {
@@ -88,7 +88,7 @@ func TestAFailedTrialCommitsToNothing(t *testing.T) {
 // withGoal plays a goal on what the operator sees now. Each step has its predicted effect, unless it is to fail.
 func (o *operator) withGoal(goal plan.Goal, arrange func(*plan.World), failing string) (steps, problem string) {
 	o.react()
-	w := o.open(luck{}).world
+	w := o.open(faults{}).world
 	w.Request.Goal = goal
 	arrange(w)
 	var names []string

@@ -91,8 +91,9 @@ func TestGoldenDigests(t *testing.T) {
 		"prefix":   "prefix_path: /opt/rke",
 		"registry": "private_registries: [{url: 'registry.test:5000', user: u, password: p, is_default: true}]",
 		"audit":    "services: {kube-api: {audit_log: {enabled: true}, event_rate_limit: {enabled: true}}}",
-		"extras":   "services: {etcd: {uid: 52034, extra_env: [A=b]}, kubelet: {extra_binds: ['/a:/b'], extra_args: {v: 3}}}",
-		"s3":       "services: {etcd: {backup_config: {s3backupconfig: {bucket_name: b, endpoint: s3.test}}}}",
+		"extras": "services: {etcd: {uid: 52034, extra_env: [A=b]}, " +
+			"kubelet: {extra_binds: ['/a:/b'], extra_args: {v: 3}}}",
+		"s3": "services: {etcd: {backup_config: {s3backupconfig: {bucket_name: b, endpoint: s3.test}}}}",
 	}
 	for name := range settings {
 		settings[name] += "\nkubernetes_version: v1.34.3"

@@ -189,13 +189,11 @@ func SameMachine(a, b *Host) bool {
 		x.BootID == y.BootID && x.MachineID == y.MachineID && x.NetworkNamespace == y.NetworkNamespace
 }
 
-// Flag returns the value of a flag that a component runs with.
+// Flag returns the value of a flag that a component runs with. Of several it is the first, which is the
+// service-account-issuer that signs.
 func (h *Host) Flag(component, name string) string {
-	c := h.Instances[component]
-	for _, arg := range slices.Concat(c.Entrypoint, c.Args) {
-		if value, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
-			return value
-		}
+	if values := services.FlagValues(h.Instances[component].Container, name); len(values) > 0 {
+		return values[0]
 	}
 	return ""
 }

@@ -10,15 +10,17 @@ import (
 )
 
 func TestSomeoneElsesContainersAreNoComponents(t *testing.T) {
+	labelled := map[string]string{machine.NameLabel: machine.Kubelet}
 	instances := map[string]machine.Instance{
 		machine.Etcd:      {Container: machine.Container{Binds: []string{"/srv/etcd:/data"}}},
 		machine.APIProxy:  {},
-		machine.Kubelet:   {Container: machine.Container{Labels: map[string]string{machine.NameLabel: machine.Kubelet}}},
+		machine.Kubelet:   {Container: machine.Container{Labels: labelled}},
 		machine.Snapshots: {Container: machine.Container{Binds: []string{"/opt/rke/etc/kubernetes:/etc/kubernetes:z"}}},
 		machine.Sidekick:  {},
 	}
 	strangers := DropStrangers(instances)
-	if slices.Sort(strangers); !slices.Equal(strangers, []string{machine.Etcd, machine.APIProxy}) || len(instances) != 3 {
+	slices.Sort(strangers)
+	if !slices.Equal(strangers, []string{machine.Etcd, machine.APIProxy}) || len(instances) != 3 {
 		t.Errorf("dropped %v and kept %v", strangers, instances)
 	}
 }

@@ -41,7 +41,8 @@ func TestSomeoneElsesContainerIsNotReplaced(t *testing.T) {
 	taken.Strangers, unaffected.Strangers = []string{machine.APIProxy}, []string{machine.Etcd}
 	r.SetConfig(r.Config)
 	changes, problem := r.play("")
-	if len(changes) > 0 || !strings.Contains(problem, "container nginx-proxy is not rke's") || strings.Contains(problem, "n5") {
+	blamed := strings.Contains(problem, "container nginx-proxy is not rke's")
+	if len(changes) > 0 || !blamed || strings.Contains(problem, "n5") {
 		t.Errorf("got %q after %q", problem, changes)
 	}
 }

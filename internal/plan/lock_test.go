@@ -46,7 +46,9 @@ func TestLockMajority(t *testing.T) {
 }
 
 func TestRunsThatSeeDifferentHostsNeverBothLock(t *testing.T) {
-	for _, roles := range [][]string{{"ec", "c"}, {"ec", "ec", "ec", "c"}, {"e", "e", "c", "c"}, {"e", "e", "e", "c", "c", "c"}} {
+	for _, roles := range [][]string{
+		{"ec", "c"}, {"ec", "ec", "ec", "c"}, {"e", "e", "c", "c"}, {"e", "e", "e", "c", "c", "c"},
+	} {
 		for split := range 1 << len(roles) {
 			var sides [2]string
 			for i, role := range roles {

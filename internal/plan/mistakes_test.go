@@ -36,13 +36,13 @@ func TestAMistakeChangesNothing(t *testing.T) {
 			rapid.Check(t, func(t *rapid.T) {
 				o := anyProduction(t)
 				says := commit(t, o)
-				l := anyLuck(t)
+				l := anyFaults(t)
 				o.clone().sparesOthersWithAHostDown(t, l)
 				before := o.fingerprint()
 				if outcome := o.up(l); len(outcome.changes) > 0 || !outcome.says(says) {
 					o.fail("up should change nothing and say %q", says)
 				}
-				if _, err := o.open(luck{}).world.Removal(); err == nil {
+				if _, err := o.open(faults{}).world.Removal(); err == nil {
 					o.fail("remove is not refused")
 				}
 				if err := o.tryRestore(); err == nil {
@@ -57,7 +57,7 @@ func TestAMistakeChangesNothing(t *testing.T) {
 }
 
 // sparesOthersWithAHostDown lets the run go on blind, and then see the host again.
-func (o *operator) sparesOthersWithAHostDown(t *rapid.T, l luck) {
+func (o *operator) sparesOthersWithAHostDown(t *rapid.T, l faults) {
 	lineage := o.record().Lineage
 	inUse := slices.DeleteFunc(slices.Clone(o.servers), func(h *server) bool { return len(h.files) == 0 })
 	others := slices.DeleteFunc(slices.Clone(inUse), func(h *server) bool {
@@ -75,14 +75,15 @@ func (o *operator) sparesOthersWithAHostDown(t *rapid.T, l luck) {
 	down.down = true
 	o.up(l)
 	down.down = false
-	o.up(luck{Seed: l.Seed})
+	o.up(faults{Seed: l.Seed})
 	if fingerprint(others) != before {
 		o.fail("another cluster's host changed")
 	}
 }
 
 func anyProduction(t *rapid.T) *operator {
-	return withCluster(t, rapid.SampledFrom([]string{"n1:ecw n2:ecw n3:ecw", "n1:ec n2:w", "n1:w n2:c n3:e"}).Draw(t, "cluster"))
+	clusters := []string{"n1:ecw n2:ecw n3:ecw", "n1:ec n2:w", "n1:w n2:c n3:e"}
+	return withCluster(t, rapid.SampledFrom(clusters).Draw(t, "cluster"))
 }
 
 func (o *operator) fingerprint() string { return string(o.state) + fingerprint(o.servers) }
@@ -111,7 +112,7 @@ func (o *operator) rehearsal() *operator {
 	}
 	spare.state, spare.file.nodes = nil, []string{"n6:ecw", "n7:w"}
 	spare.beginRestore()
-	spare.mustFinish(luck{})
+	spare.mustFinish(faults{})
 	rehearsals.Store(key, spare.clone())
 	return spare
 }
@@ -146,7 +147,8 @@ func cloneMachines(_ *rapid.T, o *operator) string {
 	copied := o.clone()
 	for i, n := range o.file.nodes {
 		original, clone := copied.server(n[:2]), o.servers[i+4]
-		clone.files, clone.containers, clone.images, clone.wal = original.files, original.containers, original.images, original.wal
+		clone.files, clone.wal = original.files, original.wal
+		clone.containers, clone.images = original.containers, original.images
 		for _, c := range clone.containers {
 			c.life = exited
 		}
@@ -158,7 +160,7 @@ func cloneMachines(_ *rapid.T, o *operator) string {
 func (o *operator) goBackAfter(change func()) {
 	state, file := o.state, o.clone().file
 	change()
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 	o.state, o.file = state, file
 }
 
@@ -190,7 +192,7 @@ func TestARehearsalsHostJoinsOnceCleaned(t *testing.T) {
 	o.file.nodes = append(o.file.nodes, "n6:ecw")
 	o.request.CleanHosts = map[string]bool{"192.0.2.6": true}
 	o.server("n7").wipe()
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 	if now := o.record(); now.Lineage != production.Lineage || now.Etcd.ClusterID != production.Etcd.ClusterID {
 		o.fail("production took up the rehearsal's state")
 	}
@@ -199,7 +201,7 @@ func TestARehearsalsHostJoinsOnceCleaned(t *testing.T) {
 func TestACopiedStateEndsNoHostThatTheFileLeavesOut(t *testing.T) {
 	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
 	o.file.nodes = []string{"n1:ecw", "n6:ecw"}
-	_, removal := o.open(luck{}).world.Removal()
+	_, removal := o.open(faults{}).world.Removal()
 	for _, err := range []error{removal, o.tryRestore()} {
 		if err == nil || !strings.Contains(err.Error(), "--clean-host 192.0.2.2,192.0.2.3") {
 			t.Errorf("got %v", err)
@@ -221,7 +223,7 @@ func TestWorkersOutliveTheirControlPlane(t *testing.T) {
 			o.server("n1").wipe()
 		}
 		o.beginRestore()
-		o.mustFinish(luck{})
+		o.mustFinish(faults{})
 		if now := o.record(); (now.Lineage != lineage) != stateIsLost || len(now.Claims) > 0 {
 			o.fail("the lineage went from %s to %s, with the claims %v", lineage, now.Lineage, now.Claims)
 		}
@@ -232,12 +234,12 @@ func TestARestoreWaitsForHostsThatDropOut(t *testing.T) {
 	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
 	o.beginRestore()
 	o.server("n2").down, o.server("n3").down = true, true
-	if outcome := o.up(luck{}); !outcome.says("may still serve the old data") || len(o.clusters) > 1 {
+	if outcome := o.up(faults{}); !outcome.says("may still serve the old data") || len(o.clusters) > 1 {
 		o.fail("a second cluster was founded, or the operator is not told why not")
 	}
 	o.bringBack(o.server("n2"))
 	o.bringBack(o.server("n3"))
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 }
 
 func TestAGoneMajorityThatBootsAgainIsShutOut(t *testing.T) {
@@ -245,19 +247,19 @@ func TestAGoneMajorityThatBootsAgainIsShutOut(t *testing.T) {
 	all, oldCA := o.file.nodes, o.record().Keys.Etcd.Signer
 	o.server("n2").down, o.server("n3").down, o.file.nodes = true, true, all[:1]
 	o.beginRestore()
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 	if o.record().Keys.Etcd.Signer == oldCA {
 		o.fail("the old API servers' keys open the new etcd")
 	}
 	o.file.nodes = all
-	o.up(luck{})
+	o.up(faults{})
 	if servers := o.server("n1").containers[machine.APIServer].flag("etcd-servers"); strings.Contains(servers, ",") {
 		o.fail("the API server lists %s", servers)
 	}
 	o.bringBack(o.server("n2"))
 	o.bringBack(o.server("n3"))
 	o.wait()
-	o.mustFinish(luck{})
+	o.mustFinish(faults{})
 }
 
 func TestClonesAreFoundThoughSSHToTheOriginalsFails(t *testing.T) {
@@ -268,7 +270,7 @@ func TestClonesAreFoundThoughSSHToTheOriginalsFails(t *testing.T) {
 			c.life = starting
 		}
 	}
-	w := o.open(luck{}).world
+	w := o.open(faults{}).world
 	for _, h := range w.Hosts {
 		if h.Departed {
 			*h = plan.Host{Node: h.Node, Departed: true, Unreachable: "permission denied", Etcd: h.Etcd}

@@ -45,7 +45,8 @@ func (s *site) reactInAPI() {
 		// A kubelet registers only as it starts, so a Node that is deleted under it stays deleted.
 		case reports && (exists || !kubelet.registered):
 			kubelet.registered = true
-			n.Name, n.Heartbeat, n.Ready = h.name, s.clock, s.api.addons["network"] != "" && h.containers[machine.Containerd] != nil
+			n.Name, n.Heartbeat = h.name, s.clock
+			n.Ready = s.api.addons["network"] != "" && h.containers[machine.Containerd] != nil
 		case !exists:
 			continue
 		case h.down || h.containers[machine.Kubelet] == nil:

@@ -57,7 +57,8 @@ func (s *site) found(h *server, token string) {
 	_, _ = sum.Write([]byte(token + h.peerURL()))
 	id := identity{cluster: sum.Sum64(), member: sum.Sum64() ^ 1}
 	if h.wal = &id; s.cluster(id.cluster) == nil {
-		s.clusters = append(s.clusters, &raft{id: id.cluster, members: []machine.EtcdMember{{ID: id.member, PeerURL: h.peerURL()}}})
+		founder := machine.EtcdMember{ID: id.member, PeerURL: h.peerURL()}
+		s.clusters = append(s.clusters, &raft{id: id.cluster, members: []machine.EtcdMember{founder}})
 	}
 }
 
@@ -81,9 +82,9 @@ func (s *site) join(h *server, initialCluster string) *identity {
 		_, url, _ := strings.Cut(entry, "=")
 		urls = append(urls, url)
 	}
+	unlisted := func(m machine.EtcdMember) bool { return !slices.Contains(urls, m.PeerURL) }
 	for _, r := range s.clusters {
-		if len(s.liveVoters(r)) == 0 || len(r.members) != len(urls) ||
-			slices.ContainsFunc(r.members, func(m machine.EtcdMember) bool { return !slices.Contains(urls, m.PeerURL) }) {
+		if len(s.liveVoters(r)) == 0 || len(r.members) != len(urls) || slices.ContainsFunc(r.members, unlisted) {
 			continue
 		}
 		for _, m := range r.members {

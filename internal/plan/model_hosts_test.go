@@ -103,7 +103,9 @@ func (s *site) newID() uint64 {
 
 // wipe gives the host a fresh disk.
 func (h *server) wipe() {
-	*h = server{name: h.name, address: h.address, down: h.down, containers: map[string]*container{}, images: map[string]bool{}}
+	*h = server{
+		name: h.name, address: h.address, down: h.down, containers: map[string]*container{}, images: map[string]bool{},
+	}
 }
 
 // wipeByScript deletes containers and directories, and leaves the pods running.
@@ -165,7 +167,8 @@ func (s *site) boot(h *server, name string) {
 		return
 	}
 	c.life, c.files = exited, h.files
-	if c.flag(brokenFlag) == "" && !c.lacksFiles() && !h.portIsTaken(name) && (name != machine.Etcd || s.bootEtcd(h, c)) {
+	viable := c.flag(brokenFlag) == "" && !c.lacksFiles() && !h.portIsTaken(name)
+	if viable && (name != machine.Etcd || s.bootEtcd(h, c)) {
 		c.life = running
 	}
 }
@@ -179,7 +182,8 @@ func (c *container) lacksFiles() bool {
 }
 
 func (h *server) portIsTaken(name string) bool {
-	return name == machine.APIServer && h.process(machine.APIProxy) != nil || name == machine.APIProxy && h.process(machine.APIServer) != nil
+	return name == machine.APIServer && h.process(machine.APIProxy) != nil ||
+		name == machine.APIProxy && h.process(machine.APIServer) != nil
 }
 
 // wait lets everything happen that needs only time.
@@ -225,7 +229,9 @@ func (c *container) mentions(text string) bool {
 }
 
 func (s *site) listsHealthyVoter(apiServer *container) bool {
-	return slices.ContainsFunc(strings.Split(apiServer.flag("etcd-servers"), ","), func(url string) bool { return s.healthy(s.server(url), machine.Etcd) })
+	return slices.ContainsFunc(strings.Split(apiServer.flag("etcd-servers"), ","), func(url string) bool {
+		return s.healthy(s.server(url), machine.Etcd)
+	})
 }
 
 func (s *site) serving(name string) []*server {

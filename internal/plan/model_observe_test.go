@@ -15,29 +15,31 @@ func (r *run) observe() {
 		if !r.reach(seen) {
 			continue
 		}
-		seen.Engine = machine.Engine{ID: h.name, Arch: "amd64", RootDir: "/var/lib/docker", CgroupDriver: "systemd", CgroupV2: true}
+		seen.Engine = machine.Engine{
+			ID: h.name, Arch: "amd64", RootDir: "/var/lib/docker", CgroupDriver: "systemd", CgroupV2: true,
+		}
 		for image := range h.images {
 			seen.AddImage(image)
 		}
-		r.lookAtContainers(seen)
-		r.lookAtDisk(seen, func(d machine.Disk) { seen.Disk = d })
+		r.observeContainers(seen)
+		r.observeDisk(seen, func(d machine.Disk) { seen.Disk = d })
 	}
-	r.lookAtServices()
+	r.observeServices()
 }
 
 func (r *run) recheck() {
 	for _, seen := range r.world.Hosts {
 		if seen.Seen() {
-			r.lookAtContainers(seen)
+			r.observeContainers(seen)
 		}
 	}
-	r.lookAtServices()
+	r.observeServices()
 }
 
-func (r *run) lookAtServices() {
-	r.lookAtEtcd()
+func (r *run) observeServices() {
+	r.observeEtcd()
 	if r.world.API.Known = false; len(r.world.APIHosts()) > 0 {
-		r.lookAtAPI()
+		r.observeAPI()
 	}
 }
 
@@ -49,17 +51,17 @@ func (r *run) reach(seen *plan.Host) bool {
 	return seen.Seen()
 }
 
-func (r *run) lookAtContainers(seen *plan.Host) {
+func (r *run) observeContainers(seen *plan.Host) {
 	if r.reach(seen) {
 		seen.Instances, seen.Problems = map[string]machine.Instance{}, map[string]string{}
 		for name := range r.server(seen.Node.Address).containers {
-			r.lookAtContainer(seen, name)
+			r.observeContainer(seen, name)
 		}
 		seen.SetEtcd(seen.Etcd)
 	}
 }
 
-func (r *run) lookAtContainer(seen *plan.Host, name string) {
+func (r *run) observeContainer(seen *plan.Host, name string) {
 	if !r.reach(seen) {
 		return
 	}
@@ -79,14 +81,17 @@ func (r *run) lookAtContainer(seen *plan.Host, name string) {
 	}
 }
 
-func (r *run) lookAtDisk(seen *plan.Host, take func(machine.Disk)) {
+func (r *run) observeDisk(seen *plan.Host, take func(machine.Disk)) {
 	if !r.reach(seen) {
 		return
 	}
 	h := r.server(seen.Node.Address)
 	disk := machine.Disk{
 		Files: h.files, LogLinks: h.logLinks,
-		System: machine.System{MachineID: h.name, BootID: h.name, Systemd: true, ContainerdPath: "/usr/bin/containerd", OrphanPods: h.orphanPods},
+		System: machine.System{
+			MachineID: h.name, BootID: h.name, Systemd: true, ContainerdPath: "/usr/bin/containerd",
+			OrphanPods: h.orphanPods,
+		},
 	}
 	if h.wal != nil {
 		disk.WALs = map[string]machine.WAL{walDir: {ClusterID: h.wal.cluster, MemberID: h.wal.member}}
@@ -95,27 +100,27 @@ func (r *run) lookAtDisk(seen *plan.Host, take func(machine.Disk)) {
 	r.world.Render(seen)
 }
 
-func (r *run) lookAtEtcd() {
+func (r *run) observeEtcd() {
 	for _, seen := range r.world.Hosts {
 		seen.SetEtcd(r.etcdStatus(r.server(seen.Node.Address)))
 	}
 	r.blind = false
 }
 
-func (r *run) lookAtAPI() {
+func (r *run) observeAPI() {
 	if !r.apiAnswers() {
 		return
 	}
 	r.world.API = plan.API{Known: true, Addons: map[string]machine.Addon{}, WasReady: r.world.API.WasReady}
 	for name := range r.api.nodes {
-		r.lookAtNode(name)
+		r.observeNode(name)
 	}
 	for _, name := range addonNames() {
-		r.lookAtAddon(name)
+		r.observeAddon(name)
 	}
 }
 
-func (r *run) lookAtNode(name string) {
+func (r *run) observeNode(name string) {
 	if !r.apiAnswers() {
 		return
 	}
@@ -126,7 +131,7 @@ func (r *run) lookAtNode(name string) {
 	}
 }
 
-func (r *run) lookAtAddon(name string) {
+func (r *run) observeAddon(name string) {
 	if r.apiAnswers() {
 		r.world.API.Addons[name] = r.addon(name, r.world.Config.KubernetesVersion)
 	}

@@ -41,9 +41,11 @@ func (f clusterFile) text() string {
 	}
 	for _, n := range f.nodes {
 		roles := strings.NewReplacer("e", "etcd,", "c", "controlplane,", "w", "worker,").Replace(n[3:])
-		text += fmt.Sprintf("- {address: 192.0.2.%s, hostname_override: %s, user: u, role: [%s]}\n", n[1:2], n[:2], roles)
+		text += fmt.Sprintf("- {address: 192.0.2.%s, hostname_override: %s, user: u, role: [%s]}\n",
+			n[1:2], n[:2], roles)
 	}
-	text += fmt.Sprintf("services:\n  kube-api: {extra_args: {%s}, secrets_encryption_config: {enabled: %t}}\n", f.args["kube-api"], f.encrypt)
+	text += fmt.Sprintf("services:\n  kube-api: {extra_args: {%s}, secrets_encryption_config: {enabled: %t}}\n",
+		f.args["kube-api"], f.encrypt)
 	for _, service := range []string{"etcd", "scheduler", "kubelet"} {
 		text += fmt.Sprintf("  %s: {extra_args: {%s}}\n", service, f.args[service])
 	}
@@ -86,7 +88,7 @@ func withCluster(t interface{ Fatalf(string, ...any) }, nodes string) *operator 
 	o := newOperator(t, nodes)
 	built, ok := builtSites.Load(nodes)
 	if !ok {
-		o.mustFinish(luck{})
+		o.mustFinish(faults{})
 		built, o.story = o.site, nil
 		builtSites.Store(nodes, built)
 	}
@@ -145,7 +147,7 @@ func (o *operator) resolve(w *plan.World) {
 }
 
 // up runs `rke up`, with the flags in request for this once.
-func (o *operator) up(l luck) result {
+func (o *operator) up(l faults) result {
 	o.note("\n$ rke up  # %v %s %+v", o.file.nodes, o.file.version, l)
 	o.react()
 	outcome := o.open(l).converge()
@@ -155,7 +157,7 @@ func (o *operator) up(l luck) result {
 	return outcome
 }
 
-func (o *operator) mustFinish(l luck) result {
+func (o *operator) mustFinish(l faults) result {
 	outcome := o.up(l)
 	if !outcome.done() {
 		o.fail("the run should have finished")
@@ -165,7 +167,7 @@ func (o *operator) mustFinish(l luck) result {
 
 func (o *operator) dryRun() result {
 	o.react()
-	return o.open(luck{}).predict()
+	return o.open(faults{}).predict()
 }
 
 func (o *operator) beginRestore() {
@@ -193,7 +195,7 @@ func (o *operator) openRestore() (*run, error) {
 		return nil, err
 	}
 	o.file.version = old.Pinned.KubernetesVersion
-	r := o.open(luck{})
+	r := o.open(faults{})
 	if err := r.world.UnstoppableHosts(); err != nil {
 		return nil, err
 	}

@@ -19,8 +19,8 @@ import (
 // maxSteps bounds a run. The longest that the tests can ask for has about a third of this.
 const maxSteps = 2500
 
-// luck is what befalls a run. Steps are counted from 1 as they end, and 0 is never.
-type luck struct {
+// faults are those injected into a run. Steps are counted from 1 as they end, and 0 is never.
+type faults struct {
 	// Seed decides the order in which steps take effect and end, and how soon programs are up.
 	Seed uint64
 	// CrashAt kills the run, with the other steps done, half done or not begun.
@@ -35,7 +35,7 @@ type luck struct {
 // run is one command. It is the loop's Executor, on a site that exists only in memory.
 type run struct {
 	*operator
-	luck
+	faults
 	world  *plan.World
 	random *rand.Rand
 	jobs   []*job
@@ -59,8 +59,11 @@ func (r result) done() bool { return !r.crashed && len(r.problems) == 0 }
 
 func (r result) says(text string) bool { return strings.Contains(strings.Join(r.problems, "\n"), text) }
 
-func (o *operator) open(l luck) *run {
-	r := &run{operator: o, luck: l, world: &plan.World{Now: o.clock, Request: o.request}, random: rand.New(rand.NewPCG(l.Seed, 0))}
+func (o *operator) open(l faults) *run {
+	r := &run{
+		operator: o, faults: l, world: &plan.World{Now: o.clock, Request: o.request},
+		random: rand.New(rand.NewPCG(l.Seed, 0)),
+	}
 	r.world.Request.AgentVersions = map[string]string{"amd64": "v2.0.0"}
 	saved := o.record()
 	r.world.Paths = config.PathsFor("cluster.yml")
@@ -256,9 +259,9 @@ func (r *run) finish(j *job) plan.Outcome {
 		j.onSuccess()
 	}
 	if r.world.RereadsEtcd(j.Step) {
-		r.lookAtEtcd()
+		r.observeEtcd()
 	}
-	j.look()
+	j.reobserve()
 	// A failure that comes at once earns a second try, and so does one of a dropped connection.
 	took := time.Duration(1-r.Seed%2) * time.Minute
 	return plan.Outcome{Step: j.Step, Err: j.err, Took: took, Dropped: lost && r.random.IntN(2) == 0}

@@ -46,7 +46,9 @@ func (r *run) watchOutage(j *job) func() {
 	}
 	before := maps.Clone(h.containers)
 	return func() {
-		for name, outage := range map[string]plan.Outage{machine.Etcd: plan.EtcdVote, machine.APIServer: plan.APIServer} {
+		for name, outage := range map[string]plan.Outage{
+			machine.Etcd: plan.EtcdVote, machine.APIServer: plan.APIServer,
+		} {
 			if before[name] != nil && h.containers[name] != before[name] && j.TakesDown()&outage == 0 {
 				r.fail("%s took %s down without saying so", r.name(j.Step), name)
 			}
@@ -115,7 +117,8 @@ func (r *run) watchLastAPIServer(j *job) func() {
 
 // checkSkew holds that no client is of a newer minor version than an API server that it may talk to.
 func (r *run) checkSkew(j *job) {
-	if j.Kind != plan.Start || !slices.Contains([]string{machine.Kubelet, machine.KubeProxy, machine.ControllerManager, machine.Scheduler}, j.Name) {
+	clients := []string{machine.Kubelet, machine.KubeProxy, machine.ControllerManager, machine.Scheduler}
+	if j.Kind != plan.Start || !slices.Contains(clients, j.Name) {
 		return
 	}
 	h := r.server(j.Host)
@@ -171,10 +174,12 @@ func (r *run) checkSave(before, after record.Record) {
 	if before.Exists() && before.Keys.ServiceAccount != after.Keys.ServiceAccount {
 		r.fail("the cluster got new keys")
 	}
-	if !before.Exists() && slices.ContainsFunc(r.world.Hosts, func(h *plan.Host) bool { return len(r.server(h.Node.Address).files) > 0 && h.Seen() }) {
+	inUse := func(h *plan.Host) bool { return len(r.server(h.Node.Address).files) > 0 && h.Seen() }
+	if !before.Exists() && slices.ContainsFunc(r.world.Hosts, inUse) {
 		r.fail("a second CA was made for a live cluster")
 	}
-	if before.Etcd.Stage == record.Formed && (after.Etcd.Stage != record.Formed || after.Etcd.ClusterID != before.Etcd.ClusterID) {
+	sameEtcd := after.Etcd.Stage == record.Formed && after.Etcd.ClusterID == before.Etcd.ClusterID
+	if before.Etcd.Stage == record.Formed && !sameEtcd {
 		r.fail("the record went from formed to %q", after.Etcd.Stage)
 	}
 	if after.Etcd.Stage == record.Formed && r.cluster(uint64(after.Etcd.ClusterID)) == nil {
@@ -192,7 +197,9 @@ func (r *run) checkSave(before, after record.Record) {
 
 // checkSecrets takes it that every API server stores a Secret at every moment.
 func (r *run) checkSecrets() {
-	servers := slices.DeleteFunc(r.serving(machine.APIServer), func(h *server) bool { return !r.file.has(h.name, 'c') || r.returned[h.name] })
+	servers := slices.DeleteFunc(r.serving(machine.APIServer), func(h *server) bool {
+		return !r.file.has(h.name, 'c') || r.returned[h.name]
+	})
 	for _, h := range servers {
 		r.api.secretKeys[h.containers[machine.APIServer].encryptionKeys()[0]] = true
 	}
@@ -211,7 +218,8 @@ func (o *operator) checkDone() {
 	saved := o.record()
 	cluster := o.cluster(uint64(saved.Etcd.ClusterID))
 	if want := o.file.with('e'); len(cluster.members) != len(want) || len(o.liveVoters(cluster)) != len(want) {
-		o.fail("done, but etcd has %d live voters among %v, and should be on %v", len(o.liveVoters(cluster)), cluster.members, want)
+		o.fail("done, but etcd has %d live voters among %v, and should be on %v",
+			len(o.liveVoters(cluster)), cluster.members, want)
 	}
 	for _, h := range o.servers {
 		_, hasNode := o.api.nodes[h.name]
@@ -229,8 +237,9 @@ func (o *operator) checkDone() {
 func (o *operator) checkHostDone(h *server, saved record.Record) {
 	isEtcd, isControlPlane := o.file.has(h.name, 'e'), o.file.has(h.name, 'c')
 	for name, wanted := range map[string]bool{
-		machine.Etcd: isEtcd, machine.APIServer: isControlPlane, machine.ControllerManager: isControlPlane, machine.Scheduler: isControlPlane,
-		machine.APIProxy: !isControlPlane, machine.Containerd: true, machine.Kubelet: true, machine.KubeProxy: true,
+		machine.Etcd: isEtcd, machine.APIServer: isControlPlane, machine.APIProxy: !isControlPlane,
+		machine.ControllerManager: isControlPlane, machine.Scheduler: isControlPlane,
+		machine.Containerd: true, machine.Kubelet: true, machine.KubeProxy: true,
 	} {
 		c := h.containers[name]
 		if wanted && (!o.healthy(h, name) || c.RunOnce) || !wanted && c != nil {
@@ -243,7 +252,8 @@ func (o *operator) checkHostDone(h *server, saved record.Record) {
 	if n := o.api.nodes[h.name]; !n.Ready || n.CordonedByUs || h.orphanPods || (h.wal != nil) != isEtcd {
 		o.fail("done, but %s has orphans (%t), the log %v and the Node %+v", h.name, h.orphanPods, h.wal, n)
 	}
-	if hasState := string(h.files[machine.StateCopyFile].Content) == string(o.state); hasState != (isEtcd || isControlPlane) {
+	hasState := string(h.files[machine.StateCopyFile].Content) == string(o.state)
+	if hasState != (isEtcd || isControlPlane) {
 		o.fail("done, but the state on %s is wrong", h.name)
 	}
 }

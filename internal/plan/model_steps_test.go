@@ -18,7 +18,7 @@ type job struct {
 	// half is how far it may have come when it is cut off.
 	half      func()
 	onSuccess func()
-	look      func()
+	reobserve func()
 
 	performed bool
 	err       error
@@ -29,7 +29,7 @@ type job struct {
 var errDown = errors.New("connection timed out")
 
 func (r *run) prepare(step plan.Step) *job {
-	j := &job{Step: step, half: func() {}, onSuccess: func() {}, look: func() {}, blind: r.blind}
+	j := &job{Step: step, half: func() {}, onSuccess: func() {}, reobserve: func() {}, blind: r.blind}
 	switch step.Kind {
 	case plan.AddLearner, plan.Promote, plan.RemoveMember, plan.MoveLeader, plan.Snapshot, plan.AwaitQuorum:
 		r.prepareEtcd(j)
@@ -76,8 +76,8 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 	if j.Kind == plan.SetAside || j.Kind == plan.AwaitLearner {
 		name = machine.Etcd
 	}
-	lookAtContainer := func() { r.lookAtContainer(seen, name) }
-	lookAtLog := func() { lookAtContainer(); r.lookAtDisk(seen, func(d machine.Disk) { seen.Disk.WALs = d.WALs }) }
+	observeContainer := func() { r.observeContainer(seen, name) }
+	observeLog := func() { observeContainer(); r.observeDisk(seen, func(d machine.Disk) { seen.Disk.WALs = d.WALs }) }
 	switch j.Kind {
 	case plan.Pull:
 		j.do, j.onSuccess = always(func() { h.images[name] = true }), func() { seen.AddImage(name) }
@@ -87,14 +87,16 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		r.prepareWrite(j, h, seen)
 	case plan.Start:
 		spec := r.world.Container(j.Step)
-		j.do = onlyIf(func() bool { return h.images[spec.Image] }, errors.New("no such image"), always(func() { r.start(h, spec) }))
-		j.half, j.look = func() { delete(h.containers, name) }, lookAtContainer
+		hasImage := func() bool { return h.images[spec.Image] }
+		j.do = onlyIf(hasImage, errors.New("no such image"), always(func() { r.start(h, spec) }))
+		j.half, j.reobserve = func() { delete(h.containers, name) }, observeContainer
 	case plan.RemoveContainer, plan.MoveKubeletData:
-		j.do, j.look = always(func() { delete(h.containers, name) }), lookAtContainer
+		j.do, j.reobserve = always(func() { delete(h.containers, name) }), observeContainer
 	case plan.AwaitComponent, plan.AwaitLearner:
-		j.do, j.look = condition(func() bool { r.boot(h, name); r.react(); return r.awaited(j.Step, h) }), lookAtContainer
+		j.do = condition(func() bool { r.boot(h, name); r.react(); return r.awaited(j.Step, h) })
+		j.reobserve = observeContainer
 		if _, _, ok := seen.WAL(); !ok && name == machine.Etcd {
-			j.look = lookAtLog
+			j.reobserve = observeLog
 		}
 	case plan.LinkLogs:
 		links := seen.LogLinks()
@@ -104,15 +106,18 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 	case plan.Clean:
 		j.do, j.half = always(h.clean), func() { clear(h.containers) }
 		if !j.Erases() {
-			j.look = func() { r.lookAtContainers(seen); r.lookAtDisk(seen, func(d machine.Disk) { seen.Disk = d }) }
+			j.reobserve = func() {
+				r.observeContainers(seen)
+				r.observeDisk(seen, func(d machine.Disk) { seen.Disk = d })
+			}
 		}
 	case plan.SetAside:
 		hasWAL := len(j.EtcdDirs) > 0
-		j.half, j.look = func() { h.stopEtcd(hasWAL) }, lookAtLog
+		j.half, j.reobserve = func() { h.stopEtcd(hasWAL) }, observeLog
 		j.do = always(func() { h.stopEtcd(hasWAL); delete(h.containers, name) })
 	case plan.Restore:
 		token := r.world.Record.Etcd.Token
-		j.do, j.look = always(func() { r.found(h, token); r.api = r.snapshot.api.clone() }), lookAtLog
+		j.do, j.reobserve = always(func() { r.found(h, token); r.api = r.snapshot.api.clone() }), observeLog
 	default:
 		r.fail("the model has no step %q", j.Kind)
 	}
@@ -155,9 +160,9 @@ func (r *run) prepareWrite(j *job, h *server, seen *plan.Host) {
 		maps.DeleteFunc(h.files, func(path string, _ machine.File) bool { return slices.Contains(remove, path) })
 	})
 	j.onSuccess = func() { written = true; r.world.Wrote(seen, write, remove) }
-	j.look = func() {
+	j.reobserve = func() {
 		if !written {
-			r.lookAtDisk(seen, func(d machine.Disk) { seen.Disk.Files = d.Files })
+			r.observeDisk(seen, func(d machine.Disk) { seen.Disk.Files = d.Files })
 		}
 	}
 }
@@ -166,10 +171,10 @@ func (r *run) prepareEtcd(j *job) {
 	switch j.Kind {
 	case plan.AwaitQuorum:
 		j.do = condition(func() bool { return r.hasQuorum(r.recordedCluster()) })
-		j.look = func() {
+		j.reobserve = func() {
 			for _, seen := range r.world.Hosts {
 				if slices.Contains(j.Hosts, seen.Node.Address) {
-					r.lookAtContainer(seen, machine.Etcd)
+					r.observeContainer(seen, machine.Etcd)
 				}
 			}
 		}
@@ -217,7 +222,7 @@ func (r *run) prepareAPI(j *job) {
 		}
 	}
 	cordon := edit(func(n *machine.Node) { n.Cordoned, n.CordonedByUs = true, n.CordonedByUs || !n.Cordoned })
-	j.look = func() { r.lookAtNode(j.Name) }
+	j.reobserve = func() { r.observeNode(j.Name) }
 	switch j.Kind {
 	case plan.SyncNode:
 		meta := seen.Want.Meta
@@ -234,16 +239,17 @@ func (r *run) prepareAPI(j *job) {
 			n, ok := r.api.nodes[j.Name]
 			return ok && !n.Heartbeat.Before(started) && (n.Ready || j.Kind == plan.AwaitRegistered)
 		})
-		j.look = func() { r.lookAtNode(j.Name); r.lookAtContainer(seen, machine.Kubelet) }
+		j.reobserve = func() { r.observeNode(j.Name); r.observeContainer(seen, machine.Kubelet) }
 	case plan.ApplyAddon:
-		j.do, j.look = always(func() { r.api.addons[j.Name] = version }), func() { r.lookAtAddon(j.Name) }
+		j.do, j.reobserve = always(func() { r.api.addons[j.Name] = version }), func() { r.observeAddon(j.Name) }
 	case plan.AwaitAddon:
-		j.do, j.look = condition(func() bool { return r.api.addons[j.Name] != "" }), func() { r.lookAtAddon(j.Name) }
+		j.do = condition(func() bool { return r.api.addons[j.Name] != "" })
+		j.reobserve = func() { r.observeAddon(j.Name) }
 	case plan.ReadAPI:
-		j.do, j.onSuccess, j.look = always(func() {}), r.lookAtAPI, func() {}
+		j.do, j.onSuccess, j.reobserve = always(func() {}), r.observeAPI, func() {}
 	case plan.RestartAddons, plan.ForgetOldCA:
-		j.do, j.look = always(func() {}), func() {}
+		j.do, j.reobserve = always(func() {}), func() {}
 	case plan.Rewrite:
-		j.do, j.look = always(func() { clear(r.api.secretKeys) }), func() {}
+		j.do, j.reobserve = always(func() { clear(r.api.secretKeys) }), func() {}
 	}
 }

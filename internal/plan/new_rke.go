@@ -50,13 +50,13 @@ func (w *World) ChangeUnderWay() bool {
 }
 
 // Unedited is the world if cluster.yml were as the record has it, which is without secrets.
-func (w *World) Unedited() *World { return w.under(w.Record.Config) }
+func (w *World) Unedited() *World { return w.withConfig(w.Record.Config) }
 
 // WithoutSecrets is the world if cluster.yml had none. Where that makes a difference, Unedited is no guide.
-func (w *World) WithoutSecrets() *World { return w.under(w.recordedConfig()) }
+func (w *World) WithoutSecrets() *World { return w.withConfig(w.recordedConfig()) }
 
-// under renders copies of the hosts for another cluster.yml. The result is only for reading.
-func (w *World) under(c *config.Cluster) *World {
+// withConfig renders copies of the hosts for another cluster.yml. The result is only for reading.
+func (w *World) withConfig(c *config.Cluster) *World {
 	other := *w
 	other.shared = shared{byAddress: map[string]*Host{}}
 	for _, h := range w.Hosts {

@@ -30,7 +30,8 @@ func (w *World) mustBeReady(h *Host) bool {
 // lostItsPods reports whether the pods that made a node Ready may be gone.
 func (w *World) lostItsPods(h *Host) bool {
 	address := h.Node.Address
-	return w.Record.Etcd.Restore != nil || w.Run.Did(KillOrphans, address, "") || w.Run.Did(Prefetch, address, installing)
+	restoring := w.Record.Etcd.Restore != nil
+	return restoring || w.Run.Did(KillOrphans, address, "") || w.Run.Did(Prefetch, address, installing)
 }
 
 func (w *World) nodeIsUp(h *Host) bool {
@@ -38,14 +39,14 @@ func (w *World) nodeIsUp(h *Host) bool {
 	return h.Registered(n, w.Now) && (n.Ready || !w.mustBeReady(h))
 }
 
-func (p *planner) nodes() {
+func (p *planner) reconcileNodes() {
 	if !p.API.Known && len(p.APIHosts()) > 0 && p.hasStorageOrServers() {
 		p.add(PhaseSync, Action{Kind: ReadAPI, Version: p.serial()}, "")
 	}
-	turns := p.nodeTurns()
+	turns := p.pickNodeTurns()
 	for _, h := range p.Wanted(AnyNode) {
 		if h.changeable() && !h.RunsDockerPods() {
-			p.node(h, turns[h])
+			p.reconcileNode(h, turns[h])
 		}
 	}
 	if h := p.nextToConvert(turns); h != nil {
@@ -57,12 +58,12 @@ func (p *planner) hasStorageOrServers() bool {
 	return p.Config.ExternalEtcd() || p.etcd.Quorum() && p.Record.Etcd.ClusterID != 0
 }
 
-func (p *planner) nodeTurns() map[*Host]bool {
+func (p *planner) pickNodeTurns() map[*Host]bool {
 	if !p.API.Known || p.etcdBusy || !p.controlPlaneSettled() {
 		return nil
 	}
 	upgrading := p.changesVersion(machine.Kubelet)
-	if upgrading && p.apiServersLag() {
+	if upgrading && !p.requireAPIServersUpgraded() {
 		return nil
 	}
 	hosts := p.Wanted(AnyNode)
@@ -72,21 +73,23 @@ func (p *planner) nodeTurns() map[*Host]bool {
 	}
 	inService := func(h *Host) bool {
 		n := p.API.Nodes[h.Name()]
+		inUse := !n.CordonedByUs && !p.Run.isBusy(nodeLane(h.Name()))
 		switch {
 		case h.Skipped:
 			return n.Ready
 		case h.RunsDockerPods():
-			return h.Usable() && n.Ready && !n.CordonedByUs && h.running(machine.Kubelet) && !p.Run.isBusy(nodeLane(h.Name()))
+			return inUse && h.Usable() && n.Ready && h.running(machine.Kubelet)
 		}
-		return p.serving(h, nodeComponents()...) && p.nodeIsUp(h) && !n.CordonedByUs && !p.Run.isBusy(nodeLane(h.Name()))
+		return inUse && p.serving(h, nodeComponents()...) && p.nodeIsUp(h)
 	}
 	outdated := func(h *Host) bool { return !h.settled(nodeComponents()...) }
 	// Hosts that also hold etcd or the control plane go first, and singly.
 	budget, _ := p.budgets()
-	if slices.ContainsFunc(hosts, func(h *Host) bool { return EtcdOrControlPlane(h.Node) && h.changeable() && outdated(h) }) {
-		return p.turns(hosts, 1, inService, func(h *Host) bool { return EtcdOrControlPlane(h.Node) && outdated(h) })
+	goesFirst := func(h *Host) bool { return EtcdOrControlPlane(h.Node) && outdated(h) }
+	if slices.ContainsFunc(hosts, func(h *Host) bool { return h.changeable() && goesFirst(h) }) {
+		return p.pickTurns(hosts, 1, inService, goesFirst)
 	}
-	return p.turns(hosts, budget, inService, outdated)
+	return p.pickTurns(hosts, budget, inService, outdated)
 }
 
 // apiServerLags reports whether a client of the wanted version would be a minor ahead of the host's API server.
@@ -95,19 +98,20 @@ func (w *World) apiServerLags(h *Host) bool {
 	return runs && h.Usable() && !h.Departed && v.Minor < w.Config.Version().Minor
 }
 
-// apiServersLag holds back the roll of the kubelets, and says so if --limit is the cause.
-func (p *planner) apiServersLag() bool {
-	if slices.ContainsFunc(p.lagging, func(h *Host) bool { return h.Frozen }) {
-		p.block("no kubelet was upgraded, because the API servers go first. Run `rke up` without --limit, or with these in it: %s",
+// requireAPIServersUpgraded holds back the rollout of the kubelets, and says so if --limit is the cause.
+func (p *planner) requireAPIServersUpgraded() bool {
+	if slices.ContainsFunc(p.lagging, isFrozen) {
+		p.block("no kubelet was upgraded, because the API servers go first. "+
+			"Run `rke up` without --limit, or with these in it: %s",
 			Labels(p.lagging))
 	}
-	return len(p.lagging) > 0
+	return len(p.lagging) == 0
 }
 
 // installing names the Prefetch that gives a new runtime a head start.
 const installing = "new"
 
-func (p *planner) node(h *Host, turn bool) {
+func (p *planner) reconcileNode(h *Host, turn bool) {
 	address := h.Node.Address
 	n := p.API.Nodes[h.Name()]
 	if p.mayHaveDockerPods(h) {
@@ -122,15 +126,18 @@ func (p *planner) node(h *Host, turn bool) {
 		}
 		return
 	}
-	if turn && p.Config.UpgradeStrategy.Drain && n.Ready && p.serving(h, machine.Containerd, machine.Kubelet) &&
-		!h.settled(machine.Containerd, machine.Kubelet) && !p.ensureDrained(h, "its kubelet or runtime is about to restart") {
+	restartIsDue := turn && p.serving(h, machine.Containerd, machine.Kubelet) &&
+		!h.settled(machine.Containerd, machine.Kubelet)
+	mustDrain := restartIsDue && p.Config.UpgradeStrategy.Drain && n.Ready
+	if mustDrain && !p.ensureDrained(h, "its kubelet or runtime is about to restart") {
 		return
 	}
 	p.bringUp(PhaseWorker, h, machine.Containerd, turn)
 	if !p.serving(h, machine.Containerd) {
 		return
 	}
-	if !h.Has(machine.Kubelet) && p.Run.Did(Start, address, machine.Containerd) && !p.Run.Did(Prefetch, address, installing) {
+	newRuntime := !h.Has(machine.Kubelet) && p.Run.Did(Start, address, machine.Containerd)
+	if newRuntime && !p.Run.Did(Prefetch, address, installing) {
 		p.add(PhaseImages, Action{Kind: Prefetch, Host: address, Name: installing}, "pods will need them")
 	}
 	if !p.reachesAPI(h) || p.nameIsTaken(h) {
@@ -147,7 +154,8 @@ func (p *planner) node(h *Host, turn bool) {
 	p.bringUp(PhaseWorker, h, machine.KubeProxy, turn && h.settled(machine.Containerd, machine.Kubelet))
 	switch {
 	case !n.Matches(h.Want.Meta):
-		if n.Labels[workerLabel] == "" || h.Node.IsWorker() || !n.Ready || p.ensureDrained(h, "it is no longer a worker") {
+		losesWorkerRole := n.Labels[workerLabel] != "" && !h.Node.IsWorker()
+		if !losesWorkerRole || !n.Ready || p.ensureDrained(h, "it is no longer a worker") {
 			p.nodeStep(SyncNode, h, "its labels, annotations or taints differ from cluster.yml")
 		}
 	case !p.nodeIsUp(h):
@@ -184,6 +192,9 @@ func (p *planner) ensureDrained(h *Host, reason string) bool {
 // nodesSettled reports whether every host within reach runs what it should and is up.
 func (p *planner) nodesSettled(except func(*Host) bool) bool {
 	return p.API.Known && !slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool {
-		return h.changeable() && !except(h) && (!h.settled(nodeComponents()...) || !p.serving(h, nodeComponents()...) || !p.nodeIsUp(h))
+		if !h.changeable() || except(h) {
+			return false
+		}
+		return !h.settled(nodeComponents()...) || !p.serving(h, nodeComponents()...) || !p.nodeIsUp(h)
 	})
 }

@@ -25,7 +25,7 @@ func (w *World) Finish(o Outcome) {
 		w.End(o.Step, nil)
 	case o.Step.Waits() && errors.Is(o.Err, context.Canceled) && r.Halted():
 		delete(r.busy, o.Step.Lane())
-	case r.deservesRetry(o):
+	case r.shouldRetry(o):
 		r.retried[o.Step.Action] = true
 		delete(r.busy, o.Step.Lane())
 	default:
@@ -33,9 +33,9 @@ func (w *World) Finish(o Outcome) {
 	}
 }
 
-// deservesRetry gives a second try to what may have been a dropped connection, if that costs little.
+// shouldRetry gives a second try to what may have been a dropped connection, if that costs little.
 // A snapshot that is kept for good is not taken twice: the first may lie on some hosts.
-func (r *Run) deservesRetry(o Outcome) bool {
+func (r *Run) shouldRetry(o Outcome) bool {
 	const quick = 5 * time.Second
 	keptForGood := o.Step.Kind == KeepData || o.Step.Kind == Snapshot && o.Step.Name != ""
 	return !r.retried[o.Step.Action] && !keptForGood && (o.Dropped || !o.Step.Waits() && o.Took < quick)

@@ -54,7 +54,7 @@ func (w *World) foreign(h *Host) string {
 	keysID, _ := h.owner()
 	switch {
 	case !h.marked():
-		return w.strangeLog(h)
+		return w.foreignLog(h)
 	case w.owns(h):
 		return "" // on a host of ours, etcd's own rules judge the data
 	case h.hasKeysOf(w.Record, w.shared.clusterID):
@@ -65,7 +65,7 @@ func (w *World) foreign(h *Host) string {
 	return "another cluster's keys"
 }
 
-func (w *World) strangeLog(h *Host) string {
+func (w *World) foreignLog(h *Host) string {
 	wal, dir, ok := h.WAL()
 	if id := record.ID(wal.ClusterID); ok && !w.Config.ExternalEtcd() && (id == 0 || !w.Record.HadEtcd(id)) {
 		return fmt.Sprintf("the data of etcd cluster %s in %s", id, dir)

@@ -16,7 +16,9 @@ import (
 // Ownership is the first gate, which every command that changes a host passes: do cluster.yml, the
 // state file and the hosts speak of one cluster? One host that says no stops every change.
 func (w *World) Ownership() error {
-	return cmp.Or(w.LostState(), w.foreignHost(), w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost())
+	return cmp.Or(
+		w.LostState(), w.foreignHost(), w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost(),
+	)
 }
 
 // mayErase reports whether the operator has named the host with --clean-host.
@@ -27,7 +29,7 @@ func (w *World) foreignHosts() []*Host {
 	return only(w.Hosts, func(h *Host) bool { return !h.Departed && h.Foreign != "" && !w.mayErase(h) })
 }
 
-func holdings(hosts []*Host) string {
+func describeForeign(hosts []*Host) string {
 	var list []string
 	for _, h := range hosts {
 		list = append(list, h.Label()+" holds "+h.Foreign)
@@ -52,14 +54,15 @@ func flagValue(hosts []*Host) string {
 // only the file itself lists prove nothing: another cluster's state lists that cluster's.
 func (w *World) LostState() error {
 	foreign := w.foreignHosts()
-	if len(foreign) == 0 || w.Record.Etcd.Stage == record.Formed && slices.ContainsFunc(w.Wanted(AnyNode), (*Host).inUse) {
+	isOurs := w.Record.Etcd.Stage == record.Formed && slices.ContainsFunc(w.Wanted(AnyNode), (*Host).inUse)
+	if len(foreign) == 0 || isOurs {
 		return nil
 	}
 	cause := "there is no state file, but the hosts are in use"
 	if w.Record.Exists() {
 		cause = "the state file is not that of the cluster on the hosts"
 	}
-	return errors.New(cause + ": " + holdings(foreign) + ". Nothing was changed. " +
+	return errors.New(cause + ": " + describeForeign(foreign) + ". Nothing was changed. " +
 		"If this is your cluster, rebuild its state file with `rke util get-state-file`. " +
 		"To erase a host and use it for a new cluster, run `rke up --clean-host HOST`")
 }
@@ -70,7 +73,8 @@ func (w *World) foreignHost() error {
 		return nil
 	}
 	return fmt.Errorf("host %s. Nothing was changed. If the address is a mistake, correct cluster.yml. "+
-		"To erase what the host holds and use it here, run `rke up --clean-host %s`", holdings(foreign), flagValue(foreign))
+		"To erase what the host holds and use it here, run `rke up --clean-host %s`",
+		describeForeign(foreign), flagValue(foreign))
 }
 
 // sharesHost reports whether cluster.yml lists a host of the recorded cluster, under whatever address.
@@ -99,26 +103,28 @@ func (w *World) renamedCopy() error {
 	if was == "" || was == now || len(w.dropped()) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the state file is that of cluster %q, but cluster.yml names %q and leaves out %s, which would be erased. "+
-		"Nothing was changed. To build a new cluster, use a directory without this state file, and none of its hosts. "+
-		"To move %[1]q to these hosts, set cluster_name back, run `rke up`, and rename it afterwards",
+	return fmt.Errorf("the state file is that of cluster %q, but cluster.yml names %q and leaves out %s, "+
+		"which would be erased. Nothing was changed. To build a new cluster, use a directory without this state "+
+		"file, and none of its hosts. To move %[1]q to these hosts, set cluster_name back, run `rke up`, "+
+		"and rename it afterwards",
 		was, now, Labels(w.dropped()))
 }
 
 // outdatedFile refuses to undo what the cluster gained after the local state file was written.
 // Whoever wrote this cluster.yml may never have heard of it.
 func (w *World) outdatedFile() error {
-	if !w.checkout.Exists() {
+	if !w.localRecord.Exists() {
 		return nil
 	}
 	var losses []string
-	unknown := only(w.dropped(), func(h *Host) bool { return !lists(w.checkout.Nodes(), h.Node.Address) })
+	unknown := only(w.dropped(), func(h *Host) bool { return !lists(w.localRecord.Nodes(), h.Node.Address) })
 	for _, h := range unknown {
 		losses = append(losses, "erase "+h.Label())
 	}
 	losses = append(losses, w.rolesNeverKnown()...)
 	wanted := w.Config.Services.KubeAPI.SecretsEncryptionConfig
-	if w.checkout.Encryption.Config == "" && w.Record.Encryption.Config != "" && !wanted.Enabled && !wanted.LeftOut() {
+	encryptedSince := w.localRecord.Encryption.Config == "" && w.Record.Encryption.Config != ""
+	if encryptedSince && !wanted.Enabled && !wanted.LeftOut() {
 		losses = append(losses, "decrypt all Secrets")
 	}
 	if len(losses) == 0 {
@@ -151,8 +157,10 @@ func (w *World) unknownControlPlane() error {
 		servers := services.ProxiedServers(h.Disk.Files)
 		if h.Usable() && h.Healthy(machine.APIProxy) && len(servers) > 0 &&
 			!slices.ContainsFunc(servers, func(address string) bool { return known[address] }) {
-			return fmt.Errorf("this directory is older than the cluster: %s is served by a control plane on %s, which it does not know. "+
-				"Nothing was changed. Use the newest cluster.yml, and run `rke util get-state-file`", h.Label(), strings.Join(servers, ", "))
+			return fmt.Errorf("this directory is older than the cluster: %s is served by a control plane on %s, "+
+				"which it does not know. Nothing was changed. Use the newest cluster.yml, "+
+				"and run `rke util get-state-file`",
+				h.Label(), strings.Join(servers, ", "))
 		}
 	}
 	return nil
@@ -160,14 +168,15 @@ func (w *World) unknownControlPlane() error {
 
 func (w *World) rolesNeverKnown() (losses []string) {
 	then := map[string]config.Node{}
-	for _, n := range w.checkout.Nodes() {
+	for _, n := range w.localRecord.Nodes() {
 		then[n.Address] = n
 	}
 	for _, now := range w.Record.Nodes() {
 		old, knew := then[now.Address]
 		h := w.Host(now.Address)
 		for _, role := range now.Role {
-			if knew && h != nil && !h.Departed && !slices.Contains(old.Role, role) && !slices.Contains(h.Node.Role, role) {
+			gained := knew && !slices.Contains(old.Role, role)
+			if gained && h != nil && !h.Departed && !slices.Contains(h.Node.Role, role) {
 				losses = append(losses, "take the "+role+" role from "+h.Label())
 			}
 		}
@@ -179,7 +188,8 @@ func (w *World) rolesNeverKnown() (losses []string) {
 func (p *planner) cleanForeignHosts() {
 	for _, h := range p.Wanted(AnyNode) {
 		if h.Foreign != "" && p.mayErase(h) {
-			p.add(PhaseCleanup, Action{Kind: Clean, Host: h.Node.Address}, "it holds "+h.Foreign+", and --clean-host names it")
+			reason := "it holds " + h.Foreign + ", and --clean-host names it"
+			p.add(PhaseCleanup, Action{Kind: Clean, Host: h.Node.Address}, reason)
 		}
 	}
 }

@@ -27,7 +27,9 @@ func TestNewHostsUnderANewNameAreRefused(t *testing.T) {
 	if changes, problem := r.play(""); len(changes) > 0 || !strings.Contains(problem, `To move "local"`) {
 		t.Errorf("got %q after %q", problem, changes)
 	}
-	for edit, r := range map[string]rollout{"a move": onNewHost(t, "local", 0), "a new name": onNewHost(t, "staging", len(r.Record.Nodes()))} {
+	for edit, r := range map[string]rollout{
+		"a move": onNewHost(t, "local", 0), "a new name": onNewHost(t, "staging", len(r.Record.Nodes())),
+	} {
 		if err := Next(r.World).Refusal; err != nil {
 			t.Errorf("%s: %v", edit, err)
 		}

@@ -41,15 +41,15 @@ func TestAnyHistoryIsSafeAndConverges(t *testing.T) { check(t, historyConverges)
 func historyConverges(t *rapid.T, o *operator) {
 	for range rapid.IntRange(1, 3).Draw(t, "runs") {
 		anyEvents(t, o)
-		o.up(anyLuck(t))
+		o.up(anyFaults(t))
 	}
 	for _, h := range o.servers {
 		if h.down && (o.file.has(h.name, 0) || rapid.Bool().Draw(t, "returns")) {
 			o.bringBack(h)
 		}
 	}
-	if o.recover(luck{Seed: rapid.Uint64().Draw(t, "order")}) {
-		if again := o.mustFinish(luck{}); len(again.changes) > 0 {
+	if o.recover(faults{Seed: rapid.Uint64().Draw(t, "order")}) {
+		if again := o.mustFinish(faults{}); len(again.changes) > 0 {
 			o.fail("a second run changed something")
 		}
 	}
@@ -57,7 +57,7 @@ func historyConverges(t *rapid.T, o *operator) {
 
 // recover runs `up` once faults have stopped, and does what a refusal tells the operator to do.
 // Any other failure is the planner's.
-func (o *operator) recover(l luck) (done bool) {
+func (o *operator) recover(l faults) (done bool) {
 	possible, restoring := o.quorumIsPossible(), o.record().Etcd.Restore != nil
 	outcome := o.up(l)
 	switch {
@@ -85,7 +85,8 @@ func (o *operator) recover(l luck) (done bool) {
 func (o *operator) quorumIsPossible() bool {
 	saved := o.record().Etcd
 	if saved.Stage == record.Restoring {
-		dropsOut := slices.ContainsFunc(saved.Restore.Stopping, func(address string) bool { return o.server(address).down })
+		isDown := func(address string) bool { return o.server(address).down }
+		dropsOut := slices.ContainsFunc(saved.Restore.Stopping, isDown)
 		return o.file.has(o.server(saved.Seed).name, 'e') && !dropsOut
 	} else if saved.Stage != record.Formed {
 		return true
@@ -109,7 +110,7 @@ func dryRunMatches(t *rapid.T, o *operator) {
 		unknowable = []plan.Kind{plan.SyncNode, plan.Drain, plan.DeleteNode}
 	}
 	predicted := o.dryRun()
-	actual := o.up(luck{Seed: rapid.Uint64().Draw(t, "order")})
+	actual := o.up(faults{Seed: rapid.Uint64().Draw(t, "order")})
 	if predicted.done() != actual.done() {
 		o.fail("the dry run ends with %q", predicted.problems)
 	}
@@ -138,7 +139,7 @@ func TestOrderOfNodesChangesNothing(t *testing.T) { check(t, orderIsIrrelevant) 
 
 func orderIsIrrelevant(t *rapid.T, o *operator) {
 	anyEvents(t, o)
-	other, l := o.clone(), anyLuck(t)
+	other, l := o.clone(), anyFaults(t)
 	other.file.nodes = rapid.Permutation(o.file.nodes).Draw(t, "nodes")
 	if diff := cmp.Diff(o.names(o.up(l)), other.names(other.up(l))); diff != "" {
 		o.fail("with the nodes as %v:\n%s", other.file.nodes, diff)
@@ -155,7 +156,8 @@ func (o *operator) names(r result) []string {
 
 func anyStart(t *rapid.T) *operator {
 	nodes := rapid.SampledFrom([]string{
-		"n1:ecw n2:ecw n3:ecw", "n1:ecw", "n1:ec n2:ec n3:e n4:w", "n1:ecw n2:ew", "n1:w n2:c n3:e", "n1:e n2:e n3:e n4:ec n5:ecw",
+		"n1:ecw n2:ecw n3:ecw", "n1:ecw", "n1:ec n2:ec n3:e n4:w", "n1:ecw n2:ew", "n1:w n2:c n3:e",
+		"n1:e n2:e n3:e n4:ec n5:ecw",
 	}).Draw(t, "cluster")
 	if rapid.IntRange(0, 5).Draw(t, "new") == 5 {
 		return newOperator(t, nodes)
@@ -163,11 +165,11 @@ func anyStart(t *rapid.T) *operator {
 	return withCluster(t, nodes)
 }
 
-func anyLuck(t *rapid.T) luck {
-	l := luck{Seed: rapid.Uint64().Draw(t, "order")}
+func anyFaults(t *rapid.T) faults {
+	l := faults{Seed: rapid.Uint64().Draw(t, "order")}
 	// rapid favours small numbers, and late steps matter as much as early ones.
 	step := 1 + int(l.Seed*0x9e3779b97f4a7c15>>33)%rapid.SampledFrom([]int{30, 80, 200}).Draw(t, "span")
-	switch rapid.IntRange(0, 4).Draw(t, "luck") {
+	switch rapid.IntRange(0, 4).Draw(t, "faults") {
 	case 1, 2:
 		l.CrashAt = step
 	case 3:
@@ -180,7 +182,8 @@ func anyLuck(t *rapid.T) luck {
 
 func anyEvents(t *rapid.T, o *operator) {
 	events := map[string]func(*rapid.T, *operator){
-		"add": addNode, "change roles": changeRoles, "delete": deleteNode, "replace all": replaceAll, "fault": strike, "fault again": strike,
+		"add": addNode, "change roles": changeRoles, "delete": deleteNode, "replace all": replaceAll,
+		"fault": injectFault, "fault again": injectFault,
 		"reorder": func(t *rapid.T, o *operator) { o.file.nodes = rapid.Permutation(o.file.nodes).Draw(t, "nodes") },
 		"upgrade": upgrade, "extra_args": changeArgs, "rotate": rotate, "encrypt": encrypt, "restore": restore,
 	}
@@ -230,7 +233,7 @@ func replaceAll(_ *rapid.T, o *operator) {
 	}
 }
 
-func strike(t *rapid.T, o *operator) {
+func injectFault(t *rapid.T, o *operator) {
 	h := o.server(o.file.nodes[anyIndex(t, o)][:2])
 	if h.down {
 		o.bringBack(h)
@@ -258,7 +261,8 @@ func upgrade(_ *rapid.T, o *operator) {
 }
 
 func changeArgs(t *rapid.T, o *operator) {
-	service, name, _ := strings.Cut(rapid.SampledFrom([]string{"etcd:snapshot-count", "kube-api:v", "kubelet:v", "scheduler:v"}).Draw(t, "flag"), ":")
+	flags := []string{"etcd:snapshot-count", "kube-api:v", "kubelet:v", "scheduler:v"}
+	service, name, _ := strings.Cut(rapid.SampledFrom(flags).Draw(t, "flag"), ":")
 	o.file.args[service] = fmt.Sprintf("%s: %d", name, o.newID())
 	o.note("extra_args of %s change", service)
 }
@@ -270,13 +274,15 @@ func rotate(t *rapid.T, o *operator) {
 	}
 	o.request.Rotation = &plan.Rotation{}
 	if rapid.Bool().Draw(t, "CA") {
-		o.request.Rotation = &plan.Rotation{CA: saved.Keys.Stage() == pki.Stable, Finish: saved.Keys.Stage() != pki.Stable}
+		stable := saved.Keys.Stage() == pki.Stable
+		o.request.Rotation = &plan.Rotation{CA: stable, Finish: !stable}
 	}
 	o.note("a rotation: %+v", *o.request.Rotation)
 }
 
 func encrypt(t *rapid.T, o *operator) {
-	if saved := o.record().Encryption; o.file.encrypt && saved.Config != "" && !saved.Changing() && rapid.Bool().Draw(t, "new key") {
+	saved := o.record().Encryption
+	if o.file.encrypt && saved.Config != "" && !saved.Changing() && rapid.Bool().Draw(t, "new key") {
 		o.request.RotateKey = true
 	} else {
 		o.file.encrypt, o.request.RotateKey = !o.file.encrypt, false

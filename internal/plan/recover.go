@@ -75,7 +75,7 @@ func (w *World) SurvivorsToCopy() ([]*Host, error) {
 func (w *World) Survivors() []*Host {
 	return slices.DeleteFunc(slices.Clone(w.Hosts), func(h *Host) bool {
 		serves := h.Usable() && h.Etcd.Answers && record.ID(h.Etcd.ClusterID) == w.Record.Etcd.ClusterID
-		return !serves && !w.holdsOurData(h) || h.Etcd.Learner || h.Departed && w.twinOf(h) != nil
+		return !serves && !w.holdsOurData(h) || h.Etcd.Learner || w.isAlias(h)
 	})
 }
 

@@ -118,12 +118,13 @@ func (w *World) removalRefusal() error {
 	if len(foreign) == 0 {
 		return cmp.Or(w.Ownership(), w.OmittedHosts("remove"))
 	}
-	cause := "the state file is not that of every host: " + holdings(foreign)
+	cause := "the state file is not that of every host: " + describeForeign(foreign)
 	if !w.Record.Exists() {
 		cause = "there is no state file to say which cluster is meant, and these hosts are in use: " + Labels(foreign)
 	}
-	return fmt.Errorf("%s, so nothing was removed. To remove that cluster, use its own directory, or list all its hosts and no others "+
-		"(for RKE1's, also run `rke util get-state-file`). To erase these hosts whatever they hold, add --clean-host %s", cause, flagValue(foreign))
+	return fmt.Errorf("%s, so nothing was removed. To remove that cluster, use its own directory, "+
+		"or list all its hosts and no others (for RKE1's, also run `rke util get-state-file`). "+
+		"To erase these hosts whatever they hold, add --clean-host %s", cause, flagValue(foreign))
 }
 
 // OmittedHosts refuses a command that ends the running cluster, if cluster.yml leaves out hosts that
@@ -135,8 +136,9 @@ func (w *World) OmittedHosts(command string) error {
 	if len(omitted) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the state file's cluster also runs on %s, which cluster.yml leaves out and `%s` would erase. Nothing was changed. "+
-		"To rehearse, use a directory without this state file, and none of its hosts. Otherwise list those hosts, or add --clean-host %s",
+	return fmt.Errorf("the state file's cluster also runs on %s, which cluster.yml leaves out and `%s` would erase. "+
+		"Nothing was changed. To rehearse, use a directory without this state file, and none of its hosts. "+
+		"Otherwise list those hosts, or add --clean-host %s",
 		Labels(omitted), command, flagValue(omitted))
 }
 

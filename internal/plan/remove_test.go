@@ -11,7 +11,8 @@ import (
 	"rke/internal/pure/record"
 )
 
-// A host is a word: what it holds, then who lists it, of the file (f) and the state (s), and whether --clean-host (c) does.
+// A host is a word: what it holds, then who lists it, of the file (f) and the state (s), and whether
+// --clean-host (c) does.
 func worldToRemove(t *testing.T, hosts string, hasState bool) *World {
 	w := worldToRestore(t, "192.0.2.1")
 	r, file, recorded := w.Record, *w.Config, *w.Config
@@ -21,7 +22,8 @@ func worldToRemove(t *testing.T, hosts string, hasState bool) *World {
 	for i, word := range strings.Fields(hosts) {
 		holds, listers, _ := strings.Cut(word, ":")
 		address := strconv.Itoa(i)
-		node, h := config.Node{Address: address, HostnameOverride: address}, &Host{Prefix: "/", Engine: machine.Engine{ID: address}}
+		node := config.Node{Address: address, HostnameOverride: address}
+		h := &Host{Prefix: "/", Engine: machine.Engine{ID: address}}
 		switch holds {
 		case "ours":
 			h.Disk.Files = map[string]machine.File{machine.OwnerFile: {Content: ownerMark(r.ID(), r.Lineage)}}

@@ -121,7 +121,8 @@ func (w *World) listServers() {
 // recordedConfig is cluster.yml as the record keeps it. The order of nodes means nothing.
 func (w *World) recordedConfig() *config.Cluster {
 	c := w.Config.Redacted()
-	c.Nodes = slices.SortedFunc(slices.Values(c.Nodes), func(a, b config.Node) int { return cmp.Compare(a.Name(), b.Name()) })
+	byName := func(a, b config.Node) int { return cmp.Compare(a.Name(), b.Name()) }
+	c.Nodes = slices.SortedFunc(slices.Values(c.Nodes), byName)
 	c.RotateCertificates, c.RotateEncryptionKey = nil, false
 	return c
 }
@@ -169,7 +170,8 @@ func (w *World) Render(h *Host) {
 	}
 	for _, name := range h.Strangers {
 		if _, needed := components[name]; needed && !h.Departed {
-			h.Want.Err = fmt.Errorf("its container %s is not rke's, so the host was left alone. Free the name with `docker rename`, and run again", name)
+			h.Want.Err = fmt.Errorf("its container %s is not rke's, so the host was left alone. "+
+				"Free the name with `docker rename`, and run again", name)
 			return
 		}
 	}
@@ -256,7 +258,7 @@ func (w *World) compare(h *Host, c services.Component) Wanted {
 	var certs [][]byte
 	for _, leaf := range c.Leaves {
 		certs = append(certs, h.Disk.Files[leaf.CertFile()].Content)
-		if reason := w.unfit(h, c, leaf); reason != "" {
+		if reason := w.reissueReason(h, c, leaf); reason != "" {
 			want.Stale = append(want.Stale, "certificate "+leaf.Name+" must be reissued: "+reason)
 		}
 	}
@@ -268,7 +270,7 @@ func sameFile(a, b machine.File) bool {
 	return bytes.Equal(a.Content, b.Content) && a.Mode.Perm() == b.Mode.Perm() && a.UID == b.UID && a.GID == b.GID
 }
 
-func (w *World) unfit(h *Host, c services.Component, leaf pki.Leaf) string {
+func (w *World) reissueReason(h *Host, c services.Component, leaf pki.Leaf) string {
 	cert, key := h.Disk.Files[leaf.CertFile()], h.Disk.Files[leaf.KeyFile()]
 	reason := w.check(leaf, pki.Pair{Cert: string(cert.Content), Key: string(key.Content)})
 	if reason == "" && (key.UID != c.LeafOwner.UID || key.GID != c.LeafOwner.GID) {
@@ -297,7 +299,8 @@ func (w *World) Files(s Step) (write map[string]machine.File, remove []string, e
 	return write, remove, issue()
 }
 
-// FilesToIssue is Files in two parts. Making keys is slow, so issue, which adds the certificates to write, may run on any goroutine.
+// FilesToIssue is Files in two parts. Making keys is slow, so issue, which adds the certificates to write, may
+// run on any goroutine.
 func (w *World) FilesToIssue(s Step) (write map[string]machine.File, remove []string, issue func() error) {
 	h := w.Host(s.Host)
 	write = maps.Clone(h.Want.Marks)
@@ -313,7 +316,7 @@ func (w *World) FilesToIssue(s Step) (write map[string]machine.File, remove []st
 			}
 		}
 		for _, leaf := range c.Leaves {
-			if w.unfit(h, c.Component, leaf) != "" {
+			if w.reissueReason(h, c.Component, leaf) != "" {
 				leaves[leaf.Name], owners[leaf.Name] = leaf, c.LeafOwner
 			}
 		}
@@ -325,8 +328,9 @@ func (w *World) FilesToIssue(s Step) (write map[string]machine.File, remove []st
 			if err != nil {
 				return err
 			}
+			owner := owners[name]
 			for path, text := range map[string]string{leaf.CertFile(): pair.Cert, leaf.KeyFile(): pair.Key} {
-				write[path] = machine.File{Content: []byte(text), Mode: 0o600, UID: owners[name].UID, GID: owners[name].GID}
+				write[path] = machine.File{Content: []byte(text), Mode: 0o600, UID: owner.UID, GID: owner.GID}
 			}
 		}
 		return nil

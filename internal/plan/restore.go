@@ -26,7 +26,8 @@ func (w *World) SnapshotSources() []*Host {
 	sources := slices.DeleteFunc(slices.Clone(w.Hosts), func(h *Host) bool {
 		s := h.Etcd
 		corrupt := slices.Contains(s.Alarms, machine.EtcdAlarm{MemberID: s.MemberID, Kind: "CORRUPT"})
-		return !s.Answers || s.Learner || corrupt || quorum && !s.Healthy || record.ID(s.ClusterID) != w.Record.Etcd.ClusterID
+		ours := record.ID(s.ClusterID) == w.Record.Etcd.ClusterID
+		return !s.Answers || !ours || s.Learner || corrupt || quorum && !s.Healthy
 	})
 	slices.SortStableFunc(sources, func(a, b *Host) int { return cmp.Compare(b.Etcd.Revision, a.Etcd.Revision) })
 	return sources
@@ -75,7 +76,7 @@ func (w *World) RestoreRecord(snapshot record.Record, db Database, highestSerial
 		}
 	}
 	r.Ancestors, fenced = distinct(without(r.Ancestors, "")), distinct(fenced)
-	w.checkout = record.Record{} // the gate has been passed
+	w.localRecord = record.Record{} // the gate has been passed
 	r.Takeover.Converting = slices.ContainsFunc(w.Wanted(AnyNode), func(h *Host) bool {
 		return h.RunsDockerPods() || !h.Seen() && current.Takeover.Converting
 	})
@@ -132,7 +133,7 @@ func (w *World) retire(r record.Record) record.Record {
 		for wal := range maps.Values(h.Disk.WALs) {
 			ids = append(ids, record.ID(wal.ClusterID))
 		}
-		if (h.hasWAL() || h.Has(machine.Etcd) || h.Has(machine.APIServer)) && (!h.Departed || w.twinOf(h) == nil) {
+		if (h.hasWAL() || h.Has(machine.Etcd) || h.Has(machine.APIServer)) && !w.isAlias(h) {
 			restore.Stopping = append(restore.Stopping, h.Node.Address)
 		}
 		r.Etcd.Fenced = without(r.Etcd.Fenced, h.Node.Address)

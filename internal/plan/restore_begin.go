@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"rke/internal/pure/config"
@@ -61,7 +60,7 @@ func (p *planner) prepareRestore() {
 	if p.Refusal = p.restoreRefusal(); p.Refusal != nil {
 		return
 	}
-	if slices.ContainsFunc(p.Run.failures, func(f Failure) bool { return !f.Step.Optional() }) {
+	if p.Run.anyFailed(func(s Step) bool { return !s.Optional() }) {
 		p.block("The cluster was not changed")
 		return
 	}

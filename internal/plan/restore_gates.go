@@ -19,7 +19,9 @@ func (w *World) RestoreOwnership(snapshot record.Record) error {
 	if !w.replacesCurrent() {
 		return w.endsLiveCluster(snapshot)
 	}
-	return cmp.Or(w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost(), w.OmittedHosts("a restore"))
+	return cmp.Or(
+		w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost(), w.OmittedHosts("a restore"),
+	)
 }
 
 // UntakenHosts refuses hosts that have the snapshot's keys and are not the state file's. Workers that
@@ -37,8 +39,9 @@ func (w *World) UntakenHosts(snapshot record.Record) error {
 	if len(untaken) == 0 {
 		return nil
 	}
-	return fmt.Errorf("there is a cluster with this snapshot's keys on %s, and its state file is not at hand. Nothing was changed. "+
-		"For a rehearsal, take those hosts out of cluster.yml. To restore over that cluster, add --take-host %s",
+	return fmt.Errorf("there is a cluster with this snapshot's keys on %s, and its state file is not at hand. "+
+		"Nothing was changed. For a rehearsal, take those hosts out of cluster.yml. To restore over that cluster, "+
+		"add --take-host %s",
 		Labels(untaken), flagValue(untaken))
 }
 
@@ -53,7 +56,8 @@ func (w *World) endsLiveCluster(snapshot record.Record) error {
 		members = append(members, m.Label())
 	}
 	return fmt.Errorf("cluster.yml lists none of the state file's hosts, although its etcd has a quorum on %s. "+
-		"Nothing was changed. To rehearse a restore, use a directory without this state file. To move the cluster to the new hosts, run `rke up`",
+		"Nothing was changed. To rehearse a restore, use a directory without this state file. "+
+		"To move the cluster to the new hosts, run `rke up`",
 		strings.Join(members, ", "))
 }
 
@@ -74,15 +78,16 @@ func (w *World) UnstoppableHosts() error {
 	if len(lines) == 0 {
 		return nil
 	}
-	return fmt.Errorf("these etcd or control plane hosts cannot be reached, and may still be serving the old data:\n%s\n"+
-		"Nothing was changed. Bring them back; or make sure that they stay off, and delete them from cluster.yml or add --gone %s",
+	return fmt.Errorf("these etcd or control plane hosts cannot be reached, and may still be serving the old data:\n"+
+		"%s\nNothing was changed. Bring them back; or make sure that they stay off, and delete them from cluster.yml "+
+		"or add --gone %s",
 		strings.Join(lines, "\n"), strings.Join(names, ","))
 }
 
 func notTheStatesHost(h *Host) error {
-	return fmt.Errorf("%s holds %s, which the state file does not know. Nothing was changed. To reuse the host, first run "+
-		"`rke remove` for that cluster, from its own directory. To restore over that cluster, get its state with "+
-		"`rke util get-state-file`", h.Label(), h.Foreign)
+	return fmt.Errorf("%s holds %s, which the state file does not know. Nothing was changed. To reuse the host, "+
+		"first run `rke remove` for that cluster, from its own directory. To restore over that cluster, "+
+		"get its state with `rke util get-state-file`", h.Label(), h.Foreign)
 }
 
 // missingLeaf finds a certificate that a host needs and that the operator has not supplied.

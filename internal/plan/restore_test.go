@@ -75,15 +75,18 @@ func TestARestoreNeverClaimsTheSnapshotsHosts(t *testing.T) {
 	if w.Host("192.0.2.9") != nil || len(r.Departed) > 0 {
 		t.Errorf("the snapshot's host would be cleaned: departed %v", r.Departed)
 	}
-	if err := w.restoreRefusal(); err != nil || r.ID() != snapshot.ID() || !slices.Equal(r.FormerIDs, []string{former}) {
+	err := w.restoreRefusal()
+	if err != nil || r.ID() != snapshot.ID() || !slices.Equal(r.FormerIDs, []string{former}) {
 		t.Errorf("refusal %v, ID %s, former IDs %v", err, r.ID(), r.FormerIDs)
 	}
 }
 
 func TestARestoreRefuses(t *testing.T) {
 	for want, change := range map[string]func(*World){
-		"--gone 192.0.2.2":             func(w *World) { w.Hosts[1].Unreachable = "timed out" },
-		"the state file does not know": func(w *World) { w.Hosts[1].Disk.Files[machine.OwnerFile] = machine.File{Content: []byte("other")} },
+		"--gone 192.0.2.2": func(w *World) { w.Hosts[1].Unreachable = "timed out" },
+		"the state file does not know": func(w *World) {
+			w.Hosts[1].Disk.Files[machine.OwnerFile] = machine.File{Content: []byte("other")}
+		},
 	} {
 		w := worldToRestore(t, "192.0.2.1", "192.0.2.2")
 		change(w)
@@ -100,7 +103,9 @@ func TestALastStepThatFailsIsNoSuccess(t *testing.T) {
 			r.Record.Etcd.Restore = &record.Restore{Name: "n"}
 			r.API.SetNode(machine.Node{Name: "old"})
 		},
-		"Delete RKE1's Jobs and their rights": func(r rollout) { r.API.Leftovers = []string{"ClusterRoleBinding job-deployer"} },
+		"Delete RKE1's Jobs and their rights": func(r rollout) {
+			r.API.Leftovers = []string{"ClusterRoleBinding job-deployer"}
+		},
 		"Check n1 for etcd v2 data": func(r rollout) {
 			pinned := *r.Config
 			pinned.SystemImages.Etcd = "example.com/etcd:v3.6.14"

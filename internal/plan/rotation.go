@@ -64,22 +64,25 @@ func rolesOf(nodes []config.Node) map[string][3]bool {
 func (p *planner) advanceCARotation() bool {
 	asked, stage := p.Request.Rotation, p.Record.Keys.Stage()
 	finish := asked != nil && asked.Finish
-	ready := func(consequence string) bool { return p.allWithinReach(consequence) && p.quiet() && p.hostsSettled() }
+	ensureReady := func(consequence string) bool {
+		return p.requireAllHosts(consequence) && p.quiet() && p.hostsSettled()
+	}
+	rotating := finish || asked != nil && asked.CA || p.Run.Did(Save, "", amendSignWithNext)
 	switch {
 	case stage == pki.Trusting:
-		if ready("the CA rotation cannot go on") {
+		if ensureReady("the CA rotation cannot go on") {
 			p.save(amendSignWithNext, "", "every host trusts the new CA")
 		}
-	case stage == pki.Overlap && (finish || asked != nil && asked.CA || p.Run.Did(Save, "", amendSignWithNext)) && !p.Run.Did(RestartAddons, "", ""):
-		if ready("the CA rotation cannot go on") {
+	case stage == pki.Overlap && rotating && !p.Run.Did(RestartAddons, "", ""):
+		if ensureReady("the CA rotation cannot go on") {
 			p.rotationStep(RestartAddons, "they read the CA only when they start")
 		}
 	case stage == pki.Overlap && finish:
-		if ready("the old CA was not dropped") {
+		if ensureReady("the old CA was not dropped") {
 			p.save(amendFinishRotation, "", "every certificate is from the new CA")
 		}
 	case finish && !p.Run.Did(ForgetOldCA, "", ""):
-		if ready("the old CA was not dropped everywhere") {
+		if ensureReady("the old CA was not dropped everywhere") {
 			p.rotationStep(ForgetOldCA, "Kubernetes would keep it until it expires")
 		}
 	default:
@@ -95,7 +98,8 @@ func (p *planner) rotationStep(kind Kind, reason string) {
 	p.add(PhaseAddons, Action{Kind: kind}, reason)
 }
 
-// beginsRotation reports whether the rotation that was asked for has yet to be recorded. One of the CA that is under way is resumed.
+// beginsRotation reports whether the rotation that was asked for has yet to be recorded. One of the CA that is
+// under way is resumed.
 func (w *World) beginsRotation() bool {
 	r := w.Request.Rotation
 	return r != nil && !r.Finish && !w.Run.Did(Save, "", amendRotate) && (!r.CA || w.Record.Keys.Stage() == pki.Stable)

@@ -15,7 +15,8 @@ import (
 	"rke/services"
 )
 
-const rotatedNode = "nodes:\n- {address: 192.0.2.1, internal_address: 10.0.0.1, hostname_override: one, user: u, role: [etcd, controlplane, worker]}\n"
+const rotatedNode = "nodes:\n- {address: 192.0.2.1, internal_address: 10.0.0.1, hostname_override: one, user: u, " +
+	"role: [etcd, controlplane, worker]}\n"
 
 func setRotatedConfig(t *testing.T, w *World, text string) {
 	t.Helper()
@@ -59,18 +60,23 @@ func TestRotationStartsNothingBigger(t *testing.T) {
 		change func(*World)
 		want   string
 	}{
-		"nothing changed":     {},
-		"a small setting":     {more: "authentication: {sans: [api.test]}"},
-		"an upgrade":          {more: "kubernetes_version: v1.37.2", want: "asks for Kubernetes v1.37.2"},
-		"a new node":          {more: worker, want: "nodes or their roles"},
-		"a new node, no API":  {more: worker, change: func(w *World) { w.Host("192.0.2.1").Instances = nil }},
-		"encryption":          {more: "services: {kube-api: {secrets_encryption_config: {enabled: true}}}", want: "switched on"},
-		"RKE1's cluster":      {change: func(w *World) { w.Record.FromRKE1 = true }, want: "--adopt"},
-		"half a takeover":     {change: func(w *World) { w.Record.Takeover.Converting = true }, want: "takeover"},
-		"half a restore":      {change: func(w *World) { w.Record.Etcd.Restore = &record.Restore{} }, want: "restore"},
-		"only --init was run": {change: func(w *World) { w.Record.Etcd.Stage = record.Founding }, want: "not been built"},
+		"nothing changed":    {},
+		"a small setting":    {more: "authentication: {sans: [api.test]}"},
+		"an upgrade":         {more: "kubernetes_version: v1.37.2", want: "asks for Kubernetes v1.37.2"},
+		"a new node":         {more: worker, want: "nodes or their roles"},
+		"a new node, no API": {more: worker, change: func(w *World) { w.Host("192.0.2.1").Instances = nil }},
+		"encryption": {
+			more: "services: {kube-api: {secrets_encryption_config: {enabled: true}}}", want: "switched on",
+		},
+		"RKE1's cluster":  {change: func(w *World) { w.Record.FromRKE1 = true }, want: "--adopt"},
+		"half a takeover": {change: func(w *World) { w.Record.Takeover.Converting = true }, want: "takeover"},
+		"half a restore":  {change: func(w *World) { w.Record.Etcd.Restore = &record.Restore{} }, want: "restore"},
+		"only --init was run": {
+			change: func(w *World) { w.Record.Etcd.Stage = record.Founding }, want: "not been built",
+		},
 		"half an upgrade": {want: "upgrade to v1.36.3 is unfinished", change: func(w *World) {
-			w.Hosts[0].Instances[machine.Kubelet] = machine.Instance{Container: machine.Container{Image: "kubelet:v1.35.6"}}
+			older := machine.Container{Image: "kubelet:v1.35.6"}
+			w.Hosts[0].Instances[machine.Kubelet] = machine.Instance{Container: older}
 		}},
 	} {
 		w := worldToRotate(t)
@@ -78,7 +84,8 @@ func TestRotationStartsNothingBigger(t *testing.T) {
 		if c.change != nil {
 			c.change(w)
 		}
-		if err := w.OnlyRotates(); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		err := w.OnlyRotates()
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}
@@ -97,12 +104,15 @@ func TestSuppliedCertificatesMustCoverTheFile(t *testing.T) {
 		supplied[leaf.Name] = pair
 	}
 	w.Record.Keys.Supplied = supplied
-	if err := w.unfitKeys(); err != nil {
+	if err := w.checkCustomKeys(); err != nil {
 		t.Fatal(err)
 	}
-	setRotatedConfig(t, w, rotatedNode+"- {address: 192.0.2.2, user: u, role: [etcd, controlplane]}\napi_endpoint: lb.test")
+	setRotatedConfig(t, w, rotatedNode+"- {address: 192.0.2.2, user: u, role: [etcd, controlplane]}\n"+
+		"api_endpoint: lb.test")
 	refusal := Next(w).Refusal
-	for _, want := range []string{"kube-apiserver.pem is not valid for 192.0.2.2, lb.test", "kube-etcd-192-0-2-2.pem is missing"} {
+	for _, want := range []string{
+		"kube-apiserver.pem is not valid for 192.0.2.2, lb.test", "kube-etcd-192-0-2-2.pem is missing",
+	} {
 		if refusal == nil || !strings.Contains(refusal.Error(), want) {
 			t.Errorf("got %v, want %q", refusal, want)
 		}
@@ -129,7 +139,8 @@ func TestCustomCertificatesCountUntilTheNewCASigns(t *testing.T) {
 			w.SetRecord(r, nil)
 			shared, verified := r.Keys.CustomInUse(), services.KubeletServingCerts(w.Input(w.Hosts[0]))
 			if r.Keys.Custom() || shared != stage.shared || verified != stage.verified {
-				t.Errorf("serving certificates %v, after %s: custom %v, shared login %v, verified %v", serving, stage.save, r.Keys.Custom(), shared, verified)
+				t.Errorf("serving certificates %v, after %s: custom %v, shared login %v, verified %v",
+					serving, stage.save, r.Keys.Custom(), shared, verified)
 			}
 		}
 	}
@@ -137,7 +148,8 @@ func TestCustomCertificatesCountUntilTheNewCASigns(t *testing.T) {
 
 func TestEncryptionChangeIsUndoneOnlyBeforeItsKeyWrites(t *testing.T) {
 	const kms = "services: {kube-api: {secrets_encryption_config: {enabled: true, custom_config: " +
-		"{resources: [{resources: [secrets], providers: [{kms: {apiVersion: v2, name: vault, endpoint: 'unix:///absent'}}]}]}}}}"
+		"{resources: [{resources: [secrets], " +
+		"providers: [{kms: {apiVersion: v2, name: vault, endpoint: 'unix:///absent'}}]}]}}}}"
 	for _, writes := range []bool{false, true} {
 		w := worldToRotate(t)
 		save := func(name string) {

@@ -1,6 +1,9 @@
 package plan
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // maxRepeats bounds how often one action may be done in a run.
 const maxRepeats = 12
@@ -28,7 +31,8 @@ func (w *World) Begin(s Step) error {
 		r.retried = map[Action]bool{}
 	}
 	if r.done[s.Action] >= maxRepeats && s.Kind != AwaitAddon {
-		return fmt.Errorf("no progress: %q was done %d times and is still needed (%s)", w.Describe(s), maxRepeats, s.Reason)
+		return fmt.Errorf("no progress: %q was done %d times and is still needed (%s)",
+			w.Describe(s), maxRepeats, s.Reason)
 	}
 	r.busy[s.Lane()] = s
 	return nil
@@ -72,12 +76,11 @@ func (r *Run) Did(kind Kind, host, name string) bool {
 func (r *Run) Forget() { *r = Run{} }
 
 func (r *Run) failedAt(kind Kind, host, name string) bool {
-	for _, f := range r.failures {
-		if f.Step.Kind == kind && f.Step.Host == host && f.Step.Name == name && !f.Step.Optional() {
-			return true
-		}
-	}
-	return false
+	return r.anyFailed(func(s Step) bool { return s.Kind == kind && s.Host == host && s.Name == name && !s.Optional() })
+}
+
+func (r *Run) anyFailed(test func(Step) bool) bool {
+	return slices.ContainsFunc(r.failures, func(f Failure) bool { return test(f.Step) })
 }
 
 func (r *Run) startedAs(host, form string) bool {
@@ -107,13 +110,8 @@ func (r *Run) anyBusy(test func(Step) bool) bool {
 	return false
 }
 
-// Halted reports whether a failure stops rolls and makes waiting for readiness pointless.
+// Halted reports whether a failure stops rollouts and makes waiting for readiness pointless.
 // A sick etcd member has rules of its own.
 func (r *Run) Halted() bool {
-	for _, f := range r.failures {
-		if f.Step.Phase != PhaseEtcd && !f.Step.Optional() {
-			return true
-		}
-	}
-	return false
+	return r.anyFailed(func(s Step) bool { return s.Phase != PhaseEtcd && !s.Optional() })
 }

@@ -46,6 +46,11 @@ func (w *World) ApplyScope() error {
 	return nil
 }
 
+// limited reports whether the run leaves any host for later.
+func (w *World) limited() bool { return slices.ContainsFunc(w.Hosts, isFrozen) }
+
+func isFrozen(h *Host) bool { return h.Frozen }
+
 // ThawNewNodes returns the hosts that --update-only is for: workers that are new, or whose Node is not
 // as wanted. As in RKE1, etcd and control plane hosts get their labels and no change of a container.
 func (w *World) ThawNewNodes() (thawed []*Host) {
@@ -73,7 +78,10 @@ func (w *World) needsUpdate(h *Host) bool {
 // coreIsUnfinished reports whether an earlier run recorded a new cluster, a new etcd or control plane host or
 // a restore, and stopped short. --update-only means nothing for those.
 func (w *World) coreIsUnfinished() bool {
-	return !Live(w.Record) || w.Record.Etcd.Restore != nil || slices.ContainsFunc(w.Wanted(EtcdOrControlPlane), func(h *Host) bool {
+	if !Live(w.Record) || w.Record.Etcd.Restore != nil {
+		return true
+	}
+	return slices.ContainsFunc(w.Wanted(EtcdOrControlPlane), func(h *Host) bool {
 		_, registered := w.API.Nodes[h.Name()]
 		return h.Usable() && !h.Has(machine.Kubelet) && !registered
 	})

@@ -30,7 +30,9 @@ func TestUpdateOnlyIsForWorkers(t *testing.T) {
 			nodes(w, unlabel)
 			delete(w.Hosts[0].Instances, machine.Scheduler)
 		}, "n2 n3 n4 n5"},
-		"half built": {func(w *World) { w.API = API{}; delete(w.Hosts[0].Instances, machine.Kubelet) }, "n1 n2 n3 n4 n5"},
+		"half built": {
+			func(w *World) { w.API = API{}; delete(w.Hosts[0].Instances, machine.Kubelet) }, "n1 n2 n3 n4 n5",
+		},
 	} {
 		w := newRollout(t, "v1.34.3").World
 		c.change(w)

@@ -34,9 +34,15 @@ type situation struct {
 func TestMembershipSituations(t *testing.T) {
 	runSituations(t, []situation{
 		{name: "nothing to do", cluster: three, watch: anything},
-		{name: "hosts out of reach are not a lost quorum", cluster: workers, setUp: down("n1"), watch: anything, says: "no etcd or control plane host can be reached"},
+		{
+			name: "hosts out of reach are not a lost quorum", cluster: workers, setUp: down("n1"), watch: anything,
+			says: "no etcd or control plane host can be reached",
+		},
 		{name: "reordered", cluster: three, nodes: "n3:ecw n1:ecw n2:ecw", watch: anything},
-		{name: "a new worker restarts nothing elsewhere", cluster: three, nodes: three + " n4:w", watch: restarts + " n[123]"},
+		{
+			name: "a new worker restarts nothing elsewhere", cluster: three, nodes: three + " n4:w",
+			watch: restarts + " n[123]",
+		},
 		{
 			name: "a worker joins while another is down", cluster: workers, nodes: workers + " n6:w", setUp: down("n2"),
 			watch: "start n. kubelet", want: "start n6 kubelet", says: "n2 (192.0.2.2) is down and was not evicted",
@@ -50,7 +56,7 @@ func TestMembershipSituations(t *testing.T) {
 			setUp: func(o *operator) { o.limit = []string{"n1"} }, watch: "n[23]",
 			then: func(o *operator) {
 				o.limit = nil
-				o.expect(o.mustFinish(luck{}), "(drain|clean|delete-node) n2", "drain n2, clean n2, delete-node n2")
+				o.expect(o.mustFinish(faults{}), "(drain|clean|delete-node) n2", "drain n2, clean n2, delete-node n2")
 			},
 		},
 		{
@@ -58,11 +64,14 @@ func TestMembershipSituations(t *testing.T) {
 			watch: membership + "|" + restarts + " n[23]", want: "remove-member n1, add-learner n1, promote n1",
 		},
 		{
-			name: "the leader runs on a deleted directory", cluster: three, setUp: func(o *operator) { o.server("n1").wal = nil },
-			watch: membership, want: "snapshot, move-leader n2, remove-member n1, set-aside n1, add-learner n1, promote n1",
+			name: "the leader runs on a deleted directory", cluster: three,
+			setUp: func(o *operator) { o.server("n1").wal = nil },
+			watch: membership,
+			want:  "snapshot, move-leader n2, remove-member n1, set-aside n1, add-learner n1, promote n1",
 		},
 		{
-			name: "the only member runs on a deleted directory", cluster: "n1:ecw", setUp: func(o *operator) { o.server("n1").wal = nil },
+			name: "the only member runs on a deleted directory", cluster: "n1:ecw",
+			setUp: func(o *operator) { o.server("n1").wal = nil },
 			watch: membership + "|" + restarts, says: "Take a snapshot now",
 		},
 		{
@@ -71,7 +80,8 @@ func TestMembershipSituations(t *testing.T) {
 			watch: "^(promote|remove-member)", want: "remove-member n3, promote n3, remove-member n2, remove-member n1",
 		},
 		{
-			name: "a member lost its containers but not its data", cluster: three, setUp: func(o *operator) { clear(o.server("n2").containers) },
+			name: "a member lost its containers but not its data", cluster: three,
+			setUp: func(o *operator) { clear(o.server("n2").containers) },
 			watch: membership + "|etcd ", want: "start n2 etcd steady",
 		},
 		{
@@ -79,33 +89,43 @@ func TestMembershipSituations(t *testing.T) {
 			watch: membership, says: "no member was added, removed or restarted",
 		},
 		{
-			name: "a dead host is swapped, and comes back", cluster: three, nodes: "n2:ecw n3:ecw n4:ecw", setUp: down("n1"),
+			name: "a dead host is swapped, and comes back", cluster: three, nodes: "n2:ecw n3:ecw n4:ecw",
+			setUp: down("n1"),
 			watch: membership, want: "snapshot, remove-member n1, add-learner n4, promote n4",
 			then: func(o *operator) {
 				o.bringBack(o.server("n1"))
-				o.expect(o.mustFinish(luck{}), membership+"|clean ", "set-aside n1, clean n1")
+				o.expect(o.mustFinish(faults{}), membership+"|clean ", "set-aside n1, clean n1")
 			},
 		},
 		{
 			name: "one to three", cluster: "n1:ecw", nodes: "n1:ecw n2:e n3:e",
-			watch: membership + "|etcd ", want: "add-learner n2, start n2 etcd joiner, start n2 etcd steady, promote n2, " +
+			watch: membership + "|etcd ",
+			want: "add-learner n2, start n2 etcd joiner, start n2 etcd steady, promote n2, " +
 				"add-learner n3, start n3 etcd joiner, start n3 etcd steady, promote n3",
 		},
-		{name: "one does not stop at two", cluster: "n1:ecw", nodes: "n1:ecw n2:e n3:e", setUp: down("n3"), watch: membership, says: "could not grow"},
+		{
+			name: "one does not stop at two", cluster: "n1:ecw", nodes: "n1:ecw n2:e n3:e", setUp: down("n3"),
+			watch: membership, says: "could not grow",
+		},
 		{
 			name: "three to one", cluster: three, nodes: "n1:w n2:w n3:ecw",
-			watch: membership, want: "snapshot, remove-member n2, set-aside n2, move-leader n3, remove-member n1, set-aside n1",
+			watch: membership,
+			want:  "snapshot, remove-member n2, set-aside n2, move-leader n3, remove-member n1, set-aside n1",
 		},
 		{
 			name: "all are replaced", cluster: three, nodes: "n4:ecw n5:ecw n6:ecw",
-			watch: "^(promote|remove-member)", want: "promote n4, promote n5, promote n6, remove-member n2, remove-member n3, remove-member n1",
+			watch: "^(promote|remove-member)",
+			want:  "promote n4, promote n5, promote n6, remove-member n2, remove-member n3, remove-member n1",
 		},
 		{
-			name: "five are replaced within seven", cluster: "n1:e n2:e n3:e n4:ec n5:ecw", nodes: "n4:ec n5:ecw n6:e n7:e n8:e",
-			watch: "^(promote|remove-member)", want: "promote n6, promote n7, remove-member n2, promote n8, remove-member n3, remove-member n1",
+			name: "five are replaced within seven", cluster: "n1:e n2:e n3:e n4:ec n5:ecw",
+			nodes: "n4:ec n5:ecw n6:e n7:e n8:e",
+			watch: "^(promote|remove-member)",
+			want:  "promote n6, promote n7, remove-member n2, promote n8, remove-member n3, remove-member n1",
 		},
 		{
-			name: "a member is deleted and the version raised in one edit", cluster: three, nodes: "n1:ecw n2:ecw n4:ecw", setUp: version("v1.34.9"),
+			name: "a member is deleted and the version raised in one edit", cluster: three,
+			nodes: "n1:ecw n2:ecw n4:ecw", setUp: version("v1.34.9"),
 			watch: "^(promote|remove-member)", want: "promote n4, remove-member n3",
 		},
 		{
@@ -115,41 +135,48 @@ func TestMembershipSituations(t *testing.T) {
 		},
 		{
 			name: "two of three are wiped", cluster: three, nodes: three + " n4:w",
-			setUp: func(o *operator) { o.server("n1").wipe(); o.server("n2").wipe() }, watch: anything, says: "has lost its quorum",
+			setUp: func(o *operator) { o.server("n1").wipe(); o.server("n2").wipe() }, watch: anything,
+			says: "has lost its quorum",
 		},
 		{
 			name: "every disk is empty", cluster: "n1:ecw", setUp: func(o *operator) { o.server("n1").wipe() },
 			watch: anything, says: "has lost its quorum",
 		},
-		{name: "the state file is lost", cluster: three, setUp: func(o *operator) { o.state = nil }, watch: anything, says: "get-state-file"},
+		{
+			name: "the state file is lost", cluster: three, setUp: func(o *operator) { o.state = nil }, watch: anything,
+			says: "get-state-file",
+		},
 		{
 			name: "a new host holds another cluster's data", cluster: three, nodes: three + " n4:e",
 			setUp: func(o *operator) { o.found(o.server("n4"), "another") }, watch: "n4", says: "--clean-host n4",
 		},
 		{
 			name: "a restore stops all, and grows from one", cluster: three, setUp: (*operator).beginRestore,
-			watch: "^(restore|promote|remove n1 kube(let|-apiserver)|save etcd)", want: "remove n1 kube-apiserver, remove n1 kubelet, restore n1, save etcd-formed, promote n2, promote n3",
+			watch: "^(restore|promote|remove n1 kube(let|-apiserver)|save etcd)",
+			want:  "remove n1 kube-apiserver, remove n1 kubelet, restore n1, save etcd-formed, promote n2, promote n3",
 		},
 	})
 }
 
-func TestRollSituations(t *testing.T) {
+func TestRolloutSituations(t *testing.T) {
 	runSituations(t, []situation{
 		{
 			name: "etcd rolls followers first", cluster: three, setUp: argument("etcd", "snapshot-count: 5"),
-			watch: membership + "|" + restarts, want: "snapshot, start n2 etcd steady, start n3 etcd steady, move-leader n2, start n1 etcd steady",
+			watch: membership + "|" + restarts,
+			want:  "snapshot, start n2 etcd steady, start n3 etcd steady, move-leader n2, start n1 etcd steady",
 		},
 		{
 			name: "a bad etcd flag stops at one member", cluster: three, setUp: argument("etcd", brokenFlag+": x"),
 			watch: restarts, want: "start n2 etcd steady", says: "n2 etcd",
 		},
 		{
-			name: "a bad API server flag stops at one host, and is undone", cluster: three, setUp: argument("kube-api", brokenFlag+": x"),
+			name: "a bad API server flag stops at one host, and is undone", cluster: three,
+			setUp: argument("kube-api", brokenFlag+": x"),
 			watch: restarts, want: "start n1 kube-apiserver", says: "n1 kube-apiserver",
 			then: func(o *operator) {
-				o.expect(o.up(luck{}), restarts+" n[23]", "")
+				o.expect(o.up(faults{}), restarts+" n[23]", "")
 				clear(o.file.args)
-				o.expect(o.mustFinish(luck{}), restarts, "start n1 kube-apiserver")
+				o.expect(o.mustFinish(faults{}), restarts, "start n1 kube-apiserver")
 			},
 		},
 		{
@@ -162,12 +189,14 @@ func TestRollSituations(t *testing.T) {
 			watch: "start n. kube-apiserver", want: "start n1 kube-apiserver", says: "n1 kube-apiserver",
 		},
 		{
-			name: "a bad kubelet flag stops at one host", cluster: workers, setUp: argument("kubelet", brokenFlag+": x"),
+			name: "a bad kubelet flag stops at one host", cluster: workers,
+			setUp: argument("kubelet", brokenFlag+": x"),
 			watch: restarts, want: "start n1 kubelet", says: "n1 kubelet",
 		},
 		{
 			name: "the last reachable API server is spared", cluster: "n1:e n2:c n3:cw",
-			setUp: func(o *operator) { argument("kube-api", "v: 3")(o); down("n2")(o) }, watch: restarts, says: "no other is reachable",
+			setUp: func(o *operator) { argument("kube-api", "v: 3")(o); down("n2")(o) }, watch: restarts,
+			says: "no other is reachable",
 		},
 		{
 			name: "an operator's cordon stays", cluster: workers,
@@ -181,24 +210,34 @@ func TestRollSituations(t *testing.T) {
 			watch: "cordon", want: "uncordon n1, uncordon n2, uncordon n4, uncordon n5",
 		},
 		{
-			name: "an upgrade goes etcd, servers, kubelets, add-ons", cluster: "n1:w n2:c n3:e", setUp: version("v1.34.9"),
+			name: "an upgrade goes etcd, servers, kubelets, add-ons", cluster: "n1:w n2:c n3:e",
+			setUp: version("v1.34.9"),
 			watch: "snapshot$|v2store|etcd steady|start n. (kube-apiserver|kubelet)|apply dns",
-			want:  "snapshot, check-v2store n3, start n3 etcd steady, start n2 kube-apiserver, start n2 kubelet, start n3 kubelet, start n1 kubelet, apply dns",
+			want: "snapshot, check-v2store n3, start n3 etcd steady, start n2 kube-apiserver, start n2 kubelet, " +
+				"start n3 kubelet, start n1 kubelet, apply dns",
 		},
-		{name: "no minor is skipped", cluster: three, setUp: version("v1.35.6"), watch: anything, says: "one minor version at a time"},
-		{name: "no minor goes back", cluster: three, setUp: version("v1.32.13"), watch: anything, says: "cannot go back"},
+		{
+			name: "no minor is skipped", cluster: three, setUp: version("v1.35.6"), watch: anything,
+			says: "one minor version at a time",
+		},
+		{
+			name: "no minor goes back", cluster: three, setUp: version("v1.32.13"), watch: anything,
+			says: "cannot go back",
+		},
 		{
 			name: "no upgrade begins without a control plane host", cluster: three,
-			setUp: func(o *operator) { version("v1.34.9")(o); down("n2")(o) }, watch: restarts + "|^save", says: "was not begun",
+			setUp: func(o *operator) { version("v1.34.9")(o); down("n2")(o) }, watch: restarts + "|^save",
+			says: "was not begun",
 		},
 		{
 			name: "--limit changes no other host", cluster: workers,
-			setUp: func(o *operator) { argument("kubelet", "v: 3")(o); o.limit = []string{"n4"} }, watch: restarts, want: "start n4 kubelet",
+			setUp: func(o *operator) { argument("kubelet", "v: 3")(o); o.limit = []string{"n4"} }, watch: restarts,
+			want: "start n4 kubelet",
 		},
 	})
 }
 
-func TestRollsKeepToTheirBudget(t *testing.T) {
+func TestRolloutsKeepToTheirBudget(t *testing.T) {
 	for _, c := range []struct {
 		cluster, service, component, strategy string
 		most                                  int
@@ -218,11 +257,12 @@ func TestRollsKeepToTheirBudget(t *testing.T) {
 				o.file.strategy, o.file.args[c.service] = c.strategy, "log-level: info"
 				o.afterStep = func() {
 					out := slices.DeleteFunc(slices.Clone(o.servers), func(h *server) bool {
-						return h.containers[c.component] == nil || o.healthy(h, c.component) && !o.api.nodes[h.name].Cordoned
+						inService := o.healthy(h, c.component) && !o.api.nodes[h.name].Cordoned
+						return h.containers[c.component] == nil || inService
 					})
 					most = max(most, len(out))
 				}
-				o.mustFinish(luck{Seed: seed})
+				o.mustFinish(faults{Seed: seed})
 			}
 			if most != c.most {
 				t.Errorf("up to %d were out of service at once, want %d", most, c.most)
@@ -237,14 +277,16 @@ func TestEveryStepSurvivesACrash(t *testing.T) {
 	wiped.server("n1").wipe()
 	replaced := withCluster(t, "n1:ecw")
 	replaced.file.nodes = []string{"n2:ecw"}
-	for name, start := range map[string]*operator{"a first install": newOperator(t, "n1:ecw"), "a repair": wiped, "a replacement": replaced} {
+	for name, start := range map[string]*operator{
+		"a first install": newOperator(t, "n1:ecw"), "a repair": wiped, "a replacement": replaced,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for step, crashed := 1, true; crashed; step++ {
 				o := start.clone()
 				o.t = t
-				crashed = o.up(luck{Seed: uint64(step), CrashAt: step}).crashed
-				o.mustFinish(luck{Seed: uint64(step)})
+				crashed = o.up(faults{Seed: uint64(step), CrashAt: step}).crashed
+				o.mustFinish(faults{Seed: uint64(step)})
 			}
 		})
 	}
@@ -254,21 +296,23 @@ func TestSeedThatWasDeletedWhileFoundingIsAbandoned(t *testing.T) {
 	o := newOperator(t, three)
 	for step := 1; o.server("n1").wal == nil; step++ {
 		o = newOperator(t, three)
-		o.up(luck{CrashAt: step})
+		o.up(faults{CrashAt: step})
 	}
 	o.file.nodes = []string{"n2:ecw"}
-	o.expect(o.mustFinish(luck{}), "set-aside|founder|etcd-no-seed", "set-aside n1, save etcd-no-seed, start n2 etcd founder")
+	o.expect(o.mustFinish(faults{}), "set-aside|founder|etcd-no-seed",
+		"set-aside n1, save etcd-no-seed, start n2 etcd founder")
 }
 
 func TestAPIServersStartBeforeANewEtcdGrows(t *testing.T) {
 	for seed := range uint64(4) {
 		o := newOperator(t, "n1:ecw n2:e n3:e")
-		o.expect(o.mustFinish(luck{Seed: seed}), "start n1 kube-apiserver|add-learner", "start n1 kube-apiserver, add-learner n2, add-learner n3")
+		o.expect(o.mustFinish(faults{Seed: seed}), "start n1 kube-apiserver|add-learner",
+			"start n1 kube-apiserver, add-learner n2, add-learner n3")
 	}
 }
 
 func TestRunEndsWhenAStepMakesNoProgress(t *testing.T) {
-	w := withCluster(t, "n1:ecw").open(luck{}).world
+	w := withCluster(t, "n1:ecw").open(faults{}).world
 	step := plan.Step{Action: plan.Action{Kind: plan.LinkLogs, Host: "192.0.2.1"}}
 	for range 100 {
 		if err := w.Begin(step); err != nil {
@@ -289,7 +333,7 @@ func runSituations(t *testing.T, situations []situation) {
 			if s.setUp != nil {
 				s.setUp(o)
 			}
-			outcome := o.up(luck{})
+			outcome := o.up(faults{})
 			if outcome.done() != (s.says == "") || !outcome.says(s.says) {
 				o.fail("the run should say %q", s.says)
 			}
@@ -302,7 +346,8 @@ func runSituations(t *testing.T, situations []situation) {
 
 func (o *operator) expect(outcome result, watch, want string) {
 	pattern := regexp.MustCompile(watch)
-	got := strings.Join(slices.DeleteFunc(o.names(outcome), func(name string) bool { return !pattern.MatchString(name) }), ", ")
+	unwatched := func(name string) bool { return !pattern.MatchString(name) }
+	got := strings.Join(slices.DeleteFunc(o.names(outcome), unwatched), ", ")
 	if got != want {
 		o.fail("got  %s\nwant %s", got, want)
 	}

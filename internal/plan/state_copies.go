@@ -49,7 +49,8 @@ func (w *World) StateCopies() ([]StateCopy, error) {
 	for _, h := range w.Hosts {
 		r, err := w.stateOn(h)
 		if errors.Is(err, record.ErrNewerFormat) {
-			return nil, fmt.Errorf("cannot use the state on %s: %w. Nothing was changed; use that rke or a later one", h.Label(), err)
+			return nil, fmt.Errorf("cannot use the state on %s: %w. Nothing was changed; use that rke or a later one",
+				h.Label(), err)
 		}
 		if err == nil && r.Exists() {
 			copies = append(copies, StateCopy{r, h.Disk.Files[machine.StateCopyFile].Content, h})
@@ -104,13 +105,14 @@ func (w *World) NewerState() (StateCopy, bool, error) {
 // A rehearsal's is not: it lies on a host that the file does not list, and lists none of the file's.
 func (w *World) continues(c StateCopy, copies []StateCopy) bool {
 	leftOut := func(other StateCopy) bool { return other.Lineage == w.Record.Lineage && !c.Supersedes(other) }
-	return c.Derived && c.Succeeds(w.Record) && w.shared.known[c.Host.Node.Address] && !slices.ContainsFunc(copies, leftOut)
+	onKnownHost := w.shared.known[c.Host.Node.Address]
+	return c.Derived && c.Succeeds(w.Record) && onKnownHost && !slices.ContainsFunc(copies, leftOut)
 }
 
 // TakeUp replaces the record by a newer copy. Resolve cluster.yml again afterwards.
 func (w *World) TakeUp(c StateCopy) {
-	if !w.checkout.Exists() {
-		w.checkout = w.Record
+	if !w.localRecord.Exists() {
+		w.localRecord = w.Record
 	}
 	w.StateFileLags = true
 	w.SetRecord(c.Record, c.Content)
@@ -125,8 +127,9 @@ func (w *World) OnlyState() (StateCopy, bool, error) {
 	newest := copies[0]
 	for _, other := range copies {
 		if !newest.Supersedes(other) {
-			return StateCopy{}, false, fmt.Errorf("%s and %s hold the state of different clusters. Nothing was changed. "+
-				"Leave the host that is not yours out of cluster.yml and try again", newest.Host.Label(), other.Host.Label())
+			return StateCopy{}, false, fmt.Errorf("%s and %s hold the state of different clusters. "+
+				"Nothing was changed. Leave the host that is not yours out of cluster.yml and try again",
+				newest.Host.Label(), other.Host.Label())
 		}
 	}
 	return newest, true, nil

@@ -38,18 +38,18 @@ func (w *World) EtcdCopy(h *Host) error {
 	}
 	_, hasCopy := h.Disk.WALs[wanted.WAL]
 	wal, hasOriginal := h.Disk.WALs[used.WAL]
-	retired := slices.Contains(w.Record.Etcd.Retired, record.ID(wal.ClusterID))
 	what, from, to := "data", used.Data, wanted.Data
 	if from == to {
 		what, from, to = "log", used.WAL, wanted.WAL
 	}
 	switch {
-	case !hasCopy || retired:
+	case !hasCopy || w.isRetired(wal):
 		return nil
 	case hasOriginal && used.WAL != wanted.WAL, h.Etcd.Answers:
 		return fmt.Errorf("on %s etcd's %s is in %s, but cluster.yml puts it in %s, and what lies there may be an "+
-			"older copy. Nothing was changed. Put etcd's data-dir, wal-dir and binds back. Or, on that host, stop etcd "+
-			"and move the %[2]s in place of that copy, so that none is left in %[3]s", h.Label(), what, from, to)
+			"older copy. Nothing was changed. Put etcd's data-dir, wal-dir and binds back. Or, on that host, "+
+			"stop etcd and move the %[2]s in place of that copy, so that none is left in %[3]s",
+			h.Label(), what, from, to)
 	}
 	return nil
 }
@@ -60,8 +60,7 @@ func (w *World) etcdDirsInUse(h *Host) (machine.EtcdDirs, bool) {
 		dirs, err := services.EtcdDirsOf(h.Instances[machine.Etcd].Container)
 		return dirs, err == nil
 	}
-	wasMember := func(n config.Node) bool { return n.IsEtcd() && n.Address == h.Node.Address }
-	if !slices.ContainsFunc(w.Record.Nodes(), wasMember) {
+	if !listsAs(w.Record.Nodes(), h, config.Node.IsEtcd) {
 		return machine.EtcdDirs{}, false
 	}
 	// The record holds no variables, and ETCD_DATA_DIR may be one.

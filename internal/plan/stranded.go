@@ -8,9 +8,9 @@ import (
 	"rke/internal/pure/machine"
 )
 
-// strands reports whether the host's kubelet holds volume data in its container's own layer, as
+// hasStrandedData reports whether the host's kubelet holds volume data in its container's own layer, as
 // those of RKE1 and of format 1 can.
-func (h *Host) strands() bool {
+func (h *Host) hasStrandedData() bool {
 	return h.Usable() && len(h.Stranded.Dirs) > 0 && h.Instances[machine.Kubelet].ID == h.Stranded.Container
 }
 
@@ -19,16 +19,17 @@ func (a Action) deletesKubelet() bool {
 	return a.Kind == Clean || (a.Kind == Start || a.Kind == RemoveContainer) && a.Name == machine.Kubelet
 }
 
-// sparesStranded stands between every rule and such a container. It reports whether the step has to
+// interceptForStrandedData stands between every rule and such a container. It reports whether the step has to
 // give way: to the move, if the operator has asked for that, and else to the operator.
-func (p *planner) sparesStranded(phase Phase, a Action) bool {
+func (p *planner) interceptForStrandedData(phase Phase, a Action) bool {
 	h := p.Host(a.Host)
-	if h == nil || !h.strands() || a.Erases() {
+	if h == nil || !h.hasStrandedData() || a.Erases() {
 		return false
 	}
 	if p.Request.MoveKubeletData[a.Host] {
 		if a.deletesKubelet() {
-			p.add(phase, Action{Kind: MoveKubeletData, Host: a.Host, Name: machine.Kubelet}, "--move-kubelet-data names it")
+			move := Action{Kind: MoveKubeletData, Host: a.Host, Name: machine.Kubelet}
+			p.add(phase, move, "--move-kubelet-data names it")
 		}
 		return a.deletesKubelet()
 	}
@@ -46,15 +47,17 @@ func (h *Host) strandedMessage() string {
 	if len(h.Stranded.Pods) > 0 {
 		pods = "Stop the pods that use it (" + strings.Join(h.Stranded.Pods, ", ") + ")"
 	}
-	return fmt.Sprintf("the kubelet on %s was left alone, because its container holds volume data that would be deleted with it: %s. "+
+	return fmt.Sprintf("the kubelet on %s was left alone, "+
+		"because its container holds volume data that would be deleted with it: %s. "+
 		"%s. Then move it to the same place on the host with `rke up --move-kubelet-data %s`",
 		h.Label(), strings.Join(h.Stranded.Dirs, ", "), pods, flagValue([]*Host{h}))
 }
 
 // StrandedWarnings name such data before a change runs into it.
 func (w *World) StrandedWarnings() (warnings []string) {
-	for _, h := range only(w.Hosts, (*Host).strands) {
-		warnings = append(warnings, fmt.Sprintf("Volume data on %s lies inside the kubelet's container, and not on the host: %s",
+	for _, h := range only(w.Hosts, (*Host).hasStrandedData) {
+		warnings = append(warnings, fmt.Sprintf("Volume data on %s lies inside the kubelet's container, "+
+			"and not on the host: %s",
 			h.Label(), strings.Join(h.Stranded.Dirs, ", ")))
 	}
 	return warnings

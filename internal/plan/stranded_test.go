@@ -22,7 +22,7 @@ func TestNoRuleDeletesAKubeletThatHoldsVolumeData(t *testing.T) {
 			kubelet := o.server("n2").containers[machine.Kubelet].id
 			edit(o)
 			open := func() *run {
-				r := o.open(luck{})
+				r := o.open(faults{})
 				r.world.Host("192.0.2.2").Stranded = machine.Stranded{
 					Container: kubelet, Dirs: []string{"/opt/volumes"}, Pods: []string{"shop/db-0"},
 				}
@@ -39,7 +39,8 @@ func TestNoRuleDeletesAKubeletThatHoldsVolumeData(t *testing.T) {
 			}
 			o.request.MoveKubeletData = map[string]bool{"192.0.2.2": true}
 			outcome = open().converge()
-			if !outcome.done() || !slices.ContainsFunc(outcome.changes, func(s plan.Step) bool { return s.Kind == plan.MoveKubeletData }) {
+			isMove := func(s plan.Step) bool { return s.Kind == plan.MoveKubeletData }
+			if !outcome.done() || !slices.ContainsFunc(outcome.changes, isMove) {
 				o.fail("the data was not moved")
 			}
 		})

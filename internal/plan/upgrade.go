@@ -35,7 +35,9 @@ func (w *World) Versions(names ...string) (oldest, newest config.Version, ok boo
 func (w *World) RunningVersion() (config.Version, bool) {
 	recorded, err := config.ParseVersion(w.Record.Pinned.KubernetesVersion)
 	_, newest, ok := w.Versions(machine.APIServer)
-	allSeen := !slices.ContainsFunc(w.Wanted(config.Node.IsControlPlane), func(h *Host) bool { return !h.Seen() || !h.Has(machine.APIServer) })
+	allSeen := !slices.ContainsFunc(w.Wanted(config.Node.IsControlPlane), func(h *Host) bool {
+		return !h.Seen() || !h.Has(machine.APIServer)
+	})
 	if ok && (allSeen || err != nil || newest.Compare(recorded) > 0) {
 		return newest, true
 	}
@@ -48,24 +50,27 @@ func (p *planner) unsafeVersion() error {
 		return nil
 	}
 	wanted := p.Config.Version()
-	oldest, _, _ := p.Versions(machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet)
+	oldest, _, _ := p.Versions(append(controlPlaneComponents(), machine.Kubelet)...)
 	switch {
 	case wanted.Minor < running.Minor:
-		return fmt.Errorf("the cluster runs %s and cluster.yml says %s. Kubernetes cannot go back a minor version, so nothing was changed. "+
+		return fmt.Errorf("the cluster runs %s and cluster.yml says %s. "+
+			"Kubernetes cannot go back a minor version, so nothing was changed. "+
 			"Set kubernetes_version to %s, or restore a snapshot from before the upgrade", running, wanted, running)
 	case wanted.Minor > running.Minor+1:
 		var steps []string
 		for _, v := range config.UpgradePath(running, wanted) {
 			steps = append(steps, v.String())
 		}
-		return fmt.Errorf("the cluster runs %s, and Kubernetes goes up one minor version at a time: %s. Nothing was changed. "+
-			"Take these steps one by one, or all in one run with `rke up --step-through`", running, strings.Join(steps, ", then "))
+		return fmt.Errorf("the cluster runs %s, and Kubernetes goes up one minor version at a time: %s. "+
+			"Nothing was changed. Take these steps one by one, or all in one run with `rke up --step-through`",
+			running, strings.Join(steps, ", then "))
 	case wanted.Minor > running.Minor && p.Record.Takeover.Converting:
-		return fmt.Errorf("a takeover keeps the minor version, so nothing was changed. Set kubernetes_version to %s and finish it first, "+
-			"or do both with `rke up --adopt --step-through`", running)
+		return fmt.Errorf("a takeover keeps the minor version, so nothing was changed. Set kubernetes_version to %s "+
+			"and finish it first, or do both with `rke up --adopt --step-through`", running)
 	case wanted.Minor > running.Minor && oldest.Major > 0 && oldest.Minor < running.Minor:
-		return fmt.Errorf("the upgrade from %s to %s is unfinished, so nothing was changed. Set kubernetes_version to %s and run `rke up` first, "+
-			"or use `rke up --step-through`", oldest, running, running)
+		return fmt.Errorf("the upgrade from %s to %s is unfinished, so nothing was changed. "+
+			"Set kubernetes_version to %s and run `rke up` first, or use `rke up --step-through`",
+			oldest, running, running)
 	}
 	return p.KubeletSkew()
 }
@@ -78,8 +83,8 @@ func (w *World) KubeletSkew() error {
 	for _, h := range w.Wanted(AnyNode) {
 		v, err := config.ParseVersion(w.API.Nodes[h.Name()].KubeletVersion)
 		if wanted := w.Config.Version(); err == nil && !h.changeable() && wanted.Minor > v.Minor+maxKubeletSkew {
-			return fmt.Errorf("%s is left out or down, and its kubelet, %s, cannot work with an API server of %s. Nothing was changed. "+
-				"Upgrade that host first, or delete it from cluster.yml", h.Label(), v, wanted)
+			return fmt.Errorf("%s is left out or down, and its kubelet, %s, cannot work with an API server of %s. "+
+				"Nothing was changed. Upgrade that host first, or delete it from cluster.yml", h.Label(), v, wanted)
 		}
 	}
 	return nil
@@ -87,7 +92,7 @@ func (w *World) KubeletSkew() error {
 
 // Reached reports whether every node that has joined runs this version and is healthy, and the add-ons too.
 func (w *World) Reached(v config.Version) bool {
-	oldest, newest, _ := w.Versions(machine.APIServer, machine.ControllerManager, machine.Scheduler, machine.Kubelet, machine.KubeProxy)
+	oldest, newest, _ := w.Versions(append(controlPlaneComponents(), machine.Kubelet, machine.KubeProxy)...)
 	if oldest != v || newest != v || w.Record.Takeover.Converting {
 		return false
 	}
@@ -114,8 +119,9 @@ func (p *planner) prepareUpgrade() {
 	}
 	if m, sick := p.etcd.find(func(m Member) bool { return !m.Healthy }); sick {
 		ready = false
-		p.block("the change to %s was not begun, because etcd on %s is not a healthy voter. Set kubernetes_version back to %s "+
-			"and run `rke up` to repair it first", p.Config.KubernetesVersion, m.Label(), p.Record.Pinned.KubernetesVersion)
+		p.block("the change to %s was not begun, because etcd on %s is not a healthy voter. "+
+			"Set kubernetes_version back to %s and run `rke up` to repair it first",
+			p.Config.KubernetesVersion, m.Label(), p.Record.Pinned.KubernetesVersion)
 	}
 	for _, h := range p.Wanted(AnyNode) {
 		if h.changeable() && h.Healthy(machine.Containerd) && !p.Run.Did(Prefetch, h.Node.Address, "") {
@@ -125,14 +131,15 @@ func (p *planner) prepareUpgrade() {
 	}
 	for v := p.EtcdVersion(); v != config.NextEtcd(v, p.Config.EtcdVersion()); {
 		v = config.NextEtcd(v, p.Config.EtcdVersion())
-		ready = p.pullEtcd(v) && ready
+		ready = p.ensureEtcdImage(v) && ready
 	}
 	if ready && p.ensureSnapshot("the version is about to change") {
-		p.save(amendVersion, "", "kubernetes_version is "+p.Config.KubernetesVersion+", not "+p.Record.Pinned.KubernetesVersion)
+		reason := "kubernetes_version is " + p.Config.KubernetesVersion + ", not " + p.Record.Pinned.KubernetesVersion
+		p.save(amendVersion, "", reason)
 	}
 }
 
-func (p *planner) pullEtcd(v config.Version) (present bool) {
+func (p *planner) ensureEtcdImage(v config.Version) (present bool) {
 	image := p.Config.EtcdImage(v)
 	present = true
 	for _, h := range p.wantedEtcd() {
@@ -144,7 +151,7 @@ func (p *planner) pullEtcd(v config.Version) (present bool) {
 	return present
 }
 
-// nextEtcdVersion takes etcd one hop along its own path, once every member has made the last.
+// nextEtcdVersion takes etcd one version along its own path, once every member has made the last.
 func (p *planner) nextEtcdVersion() verdict {
 	current := p.EtcdVersion()
 	next := config.NextEtcd(current, p.Config.EtcdVersion())
@@ -154,7 +161,7 @@ func (p *planner) nextEtcdVersion() verdict {
 	if next == current || lagging > 0 || p.Record.Etcd.Restore != nil {
 		return pass
 	}
-	ready := p.pullEtcd(next)
+	ready := p.ensureEtcdImage(next)
 	if current.Minor == 5 && next.Minor > 5 {
 		for _, h := range p.wantedEtcd() {
 			if !p.Run.Did(CheckV2Store, h.Node.Address, "") {

@@ -12,7 +12,8 @@ import (
 	"rke/internal/pure/machine"
 )
 
-// rollout plays runs in which each step has its predicted effect, on three all-role hosts n1 to n3 and the workers n4 and n5.
+// rollout plays runs in which each step has its predicted effect, on three all-role hosts n1 to n3 and the
+// workers n4 and n5.
 type rollout struct {
 	*World
 	t *testing.T
@@ -127,10 +128,13 @@ func (r rollout) never(changes []string, texts ...string) {
 
 func TestAnUpgradeKeepsItsOrderFromMinorToMinor(t *testing.T) {
 	r := newRollout(t, "v1.32.3")
-	for _, step := range []struct{ version, etcd string }{{"v1.33.4", ""}, {"v1.34.3", "v3.6.14"}, {"v1.35.4", ""}, {"v1.36.3", ""}, {"v1.37.2", "v3.7.1"}} {
+	for _, step := range []struct{ version, etcd string }{
+		{"v1.33.4", ""}, {"v1.34.3", "v3.6.14"}, {"v1.35.4", ""}, {"v1.36.3", ""}, {"v1.37.2", "v3.7.1"},
+	} {
 		r.want(step.version)
 		changes := r.mustPlay()
-		r.inStages(changes, "Pull ", "Take a snapshot", "Restart kube-apiserver", "Restart kubelet on n3", "Restart kubelet on n4")
+		r.inStages(changes, "Pull ", "Take a snapshot", "Restart kube-apiserver", "Restart kubelet on n3",
+			"Restart kubelet on n4")
 		if r.never(changes, "Drain"); step.etcd == "" {
 			r.never(changes, "Restart etcd on")
 		} else {
@@ -141,7 +145,9 @@ func TestAnUpgradeKeepsItsOrderFromMinorToMinor(t *testing.T) {
 
 func TestAnUpgradeIsRefused(t *testing.T) {
 	r := newRollout(t, "v1.33.4")
-	for version, want := range map[string]string{"v1.32.3": "cannot go back", "v1.36.3": "v1.34.9, then v1.35.6, then v1.36.3"} {
+	for version, want := range map[string]string{
+		"v1.32.3": "cannot go back", "v1.36.3": "v1.34.9, then v1.35.6, then v1.36.3",
+	} {
 		r.want(version)
 		if changes, problem := r.play(""); len(changes) > 0 || !strings.Contains(problem, want) {
 			t.Errorf("%s: got %q after %q", version, problem, changes)
@@ -201,7 +207,8 @@ func TestAnAPIServerThatStaysUnreadyIsReplacedFirst(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.End(steps[0], r.Predict(steps[0]))
-	if steps = Next(r.World).Steps; len(steps) != 1 || r.Describe(steps[0]) != "Restart kube-apiserver on n3" || r.Run.Halted() {
+	steps = Next(r.World).Steps
+	if len(steps) != 1 || r.Describe(steps[0]) != "Restart kube-apiserver on n3" || r.Run.Halted() {
 		t.Fatalf("got %v, and halted is %t", steps, r.Run.Halted())
 	}
 }
@@ -228,7 +235,8 @@ func TestATakeoverGoesOneHostAtATime(t *testing.T) {
 	}
 	stages := []string{"Take a snapshot", "(takeover)", "Restart etcd on", "Restart kube-scheduler"}
 	for _, name := range []string{"n4", "n5", "n1", "n2", "n3"} {
-		stages = append(stages, "Drain node "+name, "Remove kubelet from "+name, "Remove Docker's pods from "+name, "Start kubelet on "+name, "Uncordon node "+name)
+		stages = append(stages, "Drain node "+name, "Remove kubelet from "+name, "Remove Docker's pods from "+name,
+			"Start kubelet on "+name, "Uncordon node "+name)
 	}
 	r.inStages(r.mustPlay(), append(stages, "(takeover-finished)")...)
 }
@@ -248,7 +256,9 @@ func TestACanaryLeavesTheRestToRKE1(t *testing.T) {
 }
 
 func TestAFailureStopsATakeover(t *testing.T) {
-	for failing, spared := range map[string]string{"Restart etcd on n1": "kube-apiserver on", "Drain node n1": "Remove kubelet", "Uncordon node n1": "node n2"} {
+	for failing, spared := range map[string]string{
+		"Restart etcd on n1": "kube-apiserver on", "Drain node n1": "Remove kubelet", "Uncordon node n1": "node n2",
+	} {
 		r := newRollout(t, "v1.31.4").madeByRKE1()
 		changes, _ := r.play(failing)
 		r.never(changes, spared)
@@ -282,7 +292,8 @@ func TestWorkersOutsideTheLimitStayWithinTheSkew(t *testing.T) {
 			h.Skipped = h.Frozen
 		}
 		changes, problem := r.play("")
-		if refused := strings.Contains(problem, "v1.31.4, cannot work with"); refused != (version == "v1.35.4") || refused == (len(changes) > 0) {
+		refused := strings.Contains(problem, "v1.31.4, cannot work with")
+		if refused != (version == "v1.35.4") || refused == (len(changes) > 0) {
 			t.Fatalf("%s: got %q after %q", version, problem, changes)
 		}
 	}
@@ -290,10 +301,12 @@ func TestWorkersOutsideTheLimitStayWithinTheSkew(t *testing.T) {
 
 func TestAVersionIsReachedOnlyWhenAllIsHealthy(t *testing.T) {
 	for fault, stage := range map[string]func(rollout){
-		"":                   func(rollout) {},
-		"a failing kubelet":  func(r rollout) { r.Hosts[4].Problems[machine.Kubelet] = "it exits" },
-		"a missing kubelet":  func(r rollout) { delete(r.Hosts[4].Instances, machine.Kubelet) },
-		"an old kube-proxy":  func(r rollout) { r.Hosts[4].Instances[machine.KubeProxy].Labels[machine.VersionLabel] = "v1.32.3" },
+		"":                  func(rollout) {},
+		"a failing kubelet": func(r rollout) { r.Hosts[4].Problems[machine.Kubelet] = "it exits" },
+		"a missing kubelet": func(r rollout) { delete(r.Hosts[4].Instances, machine.Kubelet) },
+		"an old kube-proxy": func(r rollout) {
+			r.Hosts[4].Instances[machine.KubeProxy].Labels[machine.VersionLabel] = "v1.32.3"
+		},
 		"a DNS that is down": func(r rollout) { r.API.Addons["dns"] = machine.Addon{NotReady: "no pod is ready"} },
 		"a cordon of ours":   func(r rollout) { n := r.API.Nodes["n5"]; n.CordonedByUs = true; r.API.SetNode(n) },
 	} {

@@ -30,8 +30,8 @@ type World struct {
 	API   API
 	Run   Run
 
-	// checkout is the local state file, if a host had a newer one.
-	checkout record.Record
+	// localRecord is the local state file, if a host had a newer one.
+	localRecord record.Record
 	// pending is the restore that the record describes, until that is saved.
 	pending *pendingRestore
 	shared  shared
@@ -47,7 +47,7 @@ type API struct {
 	WasReady map[string]bool
 }
 
-// SetNode records a fresh look at a Node.
+// SetNode records a fresh observation of a Node.
 func (a *API) SetNode(n machine.Node) {
 	if a.Nodes == nil {
 		a.Nodes = map[string]machine.Node{}
