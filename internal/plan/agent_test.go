@@ -31,6 +31,7 @@ const (
 )
 
 func TestLoneBinaryKeepsTheAgent(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw")
 	o.expectDone(o.upWith(faults{}, loneBinary("n1")), anything, "")
 	o.expectDone(o.upWith(faults{}, loneBinary("n1"), hourly), agentSteps, startsAgent)
@@ -48,6 +49,7 @@ func TestLoneBinaryKeepsTheAgent(t *testing.T) {
 }
 
 func TestLoneBinaryRefusesAHostWithNoAgent(t *testing.T) {
+	t.Parallel()
 	o := newOperator(t, "n1:ecw")
 	o.expectRefusal(o.upWith(faults{}, loneBinary()), "n1 (192.0.2.1) would take no", "rke_linux-amd64",
 		"snapshot: false")
@@ -61,6 +63,7 @@ func TestLoneBinaryRefusesAHostWithNoAgent(t *testing.T) {
 }
 
 func TestLoneBinaryKeepsRKE1sAgent(t *testing.T) {
+	t.Parallel()
 	const image, program = "rancher/rke-tools:v0.1.111", "/opt/rke-tools/rke-etcd-backup"
 	o := withCluster(t, "n1:ecw")
 	h := o.server("n1")

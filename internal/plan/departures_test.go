@@ -19,6 +19,7 @@ func withoutUnseen(t *testing.T, index int, mayBeAlive, ready bool) rollout {
 }
 
 func TestADeletedHostThatShutsUsOutIsDrained(t *testing.T) {
+	t.Parallel()
 	r := withoutUnseen(t, 4, true, true)
 	changes, problem := r.play("Drain node n5")
 	if r.never(changes, "Delete node"); !strings.Contains(problem, "Drain node n5: it failed") ||
@@ -34,6 +35,7 @@ func TestADeletedHostThatShutsUsOutIsDrained(t *testing.T) {
 }
 
 func TestADeadHostIsNotDrained(t *testing.T) {
+	t.Parallel()
 	for _, r := range []rollout{withoutUnseen(t, 4, false, true), withoutUnseen(t, 4, true, false)} {
 		changes := r.mustPlay()
 		r.inStages(changes, "Delete node n5")

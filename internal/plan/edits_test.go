@@ -65,6 +65,7 @@ func (o *operator) rotateKey() {
 }
 
 func TestEncryptionThatIsLeftOutStays(t *testing.T) {
+	t.Parallel()
 	o := encrypted(t, "n1:ecw")
 	first := o.record().Encryption.Config
 	o.expectDone(o.upWith(faults{}, leftOut), restarts+"|rewrite|encryption", "")
@@ -90,6 +91,7 @@ func TestEncryptionThatIsLeftOutStays(t *testing.T) {
 }
 
 func TestDroppingTheBlockUndoesOnlyAKeyThatHasNotWritten(t *testing.T) {
+	t.Parallel()
 	undone := 0
 	for crashAt, finished := 1, false; !finished; crashAt++ {
 		o := withCluster(t, "n1:ecw")
@@ -110,6 +112,7 @@ func TestDroppingTheBlockUndoesOnlyAKeyThatHasNotWritten(t *testing.T) {
 }
 
 func TestRestoreThatEndsEncryptionSaysSo(t *testing.T) {
+	t.Parallel()
 	r, err := encrypted(t, "n1:ecw").openRestore()
 	if err != nil {
 		t.Fatal(err)
@@ -122,6 +125,7 @@ func TestRestoreThatEndsEncryptionSaysSo(t *testing.T) {
 }
 
 func TestRevertedMachinesKeepTheirKey(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ nodes, reverted, refused string }{
 		"all":                     {three, "n1 n2 n3", "n1 (192.0.2.1), n2 (192.0.2.2), n3"},
 		"most members":            {three, "n1 n3", "n1 (192.0.2.1), n3"},
@@ -147,6 +151,7 @@ func TestRevertedMachinesKeepTheirKey(t *testing.T) {
 }
 
 func TestWaysOnFromRevertedMachines(t *testing.T) {
+	t.Parallel()
 	revert := func(change func(*operator)) (o *operator, oldState []byte) {
 		o = encrypted(t, "n1:ecw")
 		image := o.site.clone()
@@ -177,6 +182,7 @@ func TestWaysOnFromRevertedMachines(t *testing.T) {
 }
 
 func TestEtcdStartsOnlyOnTheDataThatItLastWrote(t *testing.T) {
+	t.Parallel()
 	const elsewhere = "/var/lib/etcd/new/member/wal"
 	logsIn := func(dirs ...string) func(*plan.World) {
 		return func(w *plan.World) {
@@ -222,6 +228,7 @@ func TestEtcdStartsOnlyOnTheDataThatItLastWrote(t *testing.T) {
 }
 
 func TestEtcdPrefixCannotChange(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw")
 	o.file.args["kube-api"] = "etcd-prefix: /other"
 	o.expectRefusal(o.dryRun(), "under /registry in etcd", "under /other")
@@ -241,6 +248,7 @@ func TestEtcdPrefixCannotChange(t *testing.T) {
 }
 
 func TestExternalEtcdPathCannotChange(t *testing.T) {
+	t.Parallel()
 	w := newOperator(t, "n1:ecw").open(faults{}).world
 	w.Config.Nodes[0].Role = []string{config.RoleControlPlane}
 	setPath := func(path string) {

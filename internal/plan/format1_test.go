@@ -31,6 +31,7 @@ func (o *operator) asFormat1() {
 }
 
 func TestEveryCheckoutOfFormat1FindsItsCluster(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw n2:ecw n3:ecw n4:w")
 	o.asFormat1()
 	beforeRestore := o.state
@@ -60,6 +61,7 @@ func TestEveryCheckoutOfFormat1FindsItsCluster(t *testing.T) {
 }
 
 func TestARehearsalOfFormat1IsNotProduction(t *testing.T) {
+	t.Parallel()
 	for _, migrated := range []bool{false, true} {
 		for _, name := range []string{"n6", "n7"} {
 			o := withCluster(t, "n1:ecw n2:w")
@@ -79,6 +81,7 @@ func TestARehearsalOfFormat1IsNotProduction(t *testing.T) {
 }
 
 func TestAHostThatMissedTheMigrationIsStillOurs(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"n3", "n4"} {
 		o := withCluster(t, "n1:ecw n2:ecw n3:ecw n4:w")
 		o.asFormat1()

@@ -18,6 +18,7 @@ func (o *operator) remove(l faults) result {
 }
 
 func TestRemovalSnapshotsFirstAndDeletesTheStateLast(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw")
 	want := "snapshot remove, clean n1 erase, delete-local ./kube_config_cluster.yml, delete-local ./cluster.rkestate"
 	dry := o.open(faults{})
@@ -27,6 +28,7 @@ func TestRemovalSnapshotsFirstAndDeletesTheStateLast(t *testing.T) {
 }
 
 func TestRemovalKeepsTheStateWhileAHostIsLeft(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, workers)
 	o.server("n3").down = true
 	outcome := o.remove(faults{})
@@ -40,6 +42,7 @@ func TestRemovalKeepsTheStateWhileAHostIsLeft(t *testing.T) {
 }
 
 func TestRemovalErasesNothingWithoutItsSnapshot(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, three)
 	outcome := o.remove(faults{LoseAt: 1})
 	if o.expect(outcome, anything, "snapshot remove"); !outcome.says("--skip-snapshot") {
@@ -48,6 +51,7 @@ func TestRemovalErasesNothingWithoutItsSnapshot(t *testing.T) {
 }
 
 func TestRemovalSurvivesACrashAtEachStep(t *testing.T) {
+	t.Parallel()
 	for step, crashed := 1, true; crashed; step++ {
 		o := withCluster(t, "n1:ecw n2:w n3:w")
 		crashed = o.remove(faults{Seed: uint64(step), CrashAt: step}).crashed
@@ -64,6 +68,7 @@ func TestRemovalSurvivesACrashAtEachStep(t *testing.T) {
 }
 
 func TestARestoreIsTriedAndTheOldDataSavedBeforeItIsCommitted(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, three)
 	r, err := o.openRestore()
 	if err != nil {
@@ -73,6 +78,7 @@ func TestARestoreIsTriedAndTheOldDataSavedBeforeItIsCommitted(t *testing.T) {
 }
 
 func TestAFailedTrialCommitsToNothing(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, three)
 	before := o.state
 	r, err := o.openRestore()
@@ -104,6 +110,7 @@ func (o *operator) withGoal(goal plan.Goal, arrange func(*plan.World), failing s
 }
 
 func TestDefragmentation(t *testing.T) {
+	t.Parallel()
 	const all = "defragment n2, defragment n3, defragment n1"
 	full := func(w *plan.World) {
 		for _, h := range w.Hosts {
@@ -132,6 +139,7 @@ func TestDefragmentation(t *testing.T) {
 }
 
 func TestRecoveryCopiesEverySurvivor(t *testing.T) {
+	t.Parallel()
 	noQuorum := func(w *plan.World) {
 		for _, h := range w.Hosts {
 			h.Etcd.Healthy = false

@@ -35,6 +35,7 @@ func checkGolden(t *testing.T, name, got string) {
 }
 
 func TestGoldenPlans(t *testing.T) {
+	t.Parallel()
 	for _, s := range []situation{
 		{name: "first-install", nodes: three},
 		{name: "first-install-split", nodes: "n1:e n2:c n3:w"},
@@ -79,6 +80,7 @@ const goldenNodes = `nodes:
 
 // A digest that changes restarts that component in every running cluster.
 func TestGoldenDigests(t *testing.T) {
+	t.Parallel()
 	content, err := os.ReadFile("../pure/record/testdata/format1.json")
 	if err != nil {
 		t.Fatal(err)

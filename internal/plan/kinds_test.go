@@ -26,6 +26,7 @@ func declaredKinds(t *testing.T) (declared []Kind) {
 }
 
 func TestEveryKindOfStepIsDescribedAndPredicted(t *testing.T) {
+	t.Parallel()
 	if declared := declaredKinds(t); !slices.Equal(declared, Kinds()) {
 		t.Fatalf("step.go declares %q, and the table has %q", declared, Kinds())
 	}

@@ -10,6 +10,7 @@ import (
 )
 
 func TestSomeoneElsesContainersAreNoComponents(t *testing.T) {
+	t.Parallel()
 	labelled := map[string]string{machine.NameLabel: machine.Kubelet}
 	instances := map[string]machine.Instance{
 		machine.Etcd:      {Container: machine.Container{Binds: []string{"/srv/etcd:/data"}}},
@@ -26,6 +27,7 @@ func TestSomeoneElsesContainersAreNoComponents(t *testing.T) {
 }
 
 func TestCleaningSparesSomeoneElsesEtcd(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		change func(*World, *Host)
 		erased bool

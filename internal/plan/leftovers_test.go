@@ -9,6 +9,7 @@ import (
 )
 
 func TestAMemberThatWasNotAskedIsNotTakenForDead(t *testing.T) {
+	t.Parallel()
 	r := newRollout(t, "v1.33.4")
 	r.Config.Nodes[2].Role = []string{config.RoleWorker}
 	r.SetConfig(r.Config)
@@ -22,6 +23,7 @@ func TestAMemberThatWasNotAskedIsNotTakenForDead(t *testing.T) {
 }
 
 func TestAFailedChangeThatIsStillNeededFailsTheRun(t *testing.T) {
+	t.Parallel()
 	for _, failing := range []string{"Delete node n5", "Copy the state to n2"} {
 		r := newRollout(t, "v1.33.4")
 		file := *r.Config
@@ -35,6 +37,7 @@ func TestAFailedChangeThatIsStillNeededFailsTheRun(t *testing.T) {
 }
 
 func TestSomeoneElsesContainerIsNotReplaced(t *testing.T) {
+	t.Parallel()
 	r := newRollout(t, "v1.33.4")
 	taken, unaffected := r.Host("192.0.2.4"), r.Host("192.0.2.5")
 	delete(taken.Instances, machine.APIProxy)

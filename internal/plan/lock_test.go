@@ -29,6 +29,7 @@ func canLock(hosts string) bool {
 }
 
 func TestLockMajority(t *testing.T) {
+	t.Parallel()
 	for hosts, want := range map[string]bool{
 		"ec- ec ec":      true,
 		"ec- ec- ec":     false,
@@ -46,6 +47,7 @@ func TestLockMajority(t *testing.T) {
 }
 
 func TestRunsThatSeeDifferentHostsNeverBothLock(t *testing.T) {
+	t.Parallel()
 	for _, roles := range [][]string{
 		{"ec", "c"}, {"ec", "ec", "ec", "c"}, {"e", "e", "c", "c"}, {"e", "e", "e", "c", "c", "c"},
 	} {

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +22,7 @@ type mistake func(t *rapid.T, o *operator) (says string)
 
 // No command touches any host after one of these, whichever hosts drop out meanwhile.
 func TestAMistakeChangesNothing(t *testing.T) {
+	t.Parallel()
 	for name, commit := range map[string]mistake{
 		"a rehearsal's host joins production":     addRehearsalHost,
 		"a production host joins a rehearsal":     addProductionHost,
@@ -88,14 +90,22 @@ func anyProduction(t *rapid.T) *operator {
 
 func (o *operator) fingerprint() string { return string(o.state) + fingerprint(o.servers) }
 
-func fingerprint(servers []*server) (text string) {
+func fingerprint(servers []*server) string {
+	sum := sha256.New()
 	for _, h := range servers {
-		text += fmt.Sprint(h.files, h.wal)
+		_, _ = fmt.Fprintln(sum, h.name, h.wal)
+		for _, path := range slices.Sorted(maps.Keys(h.files)) {
+			file := h.files[path]
+			content := file.Content
+			file.Content = nil // fmt would spell out each byte
+			_, _ = fmt.Fprintln(sum, path, file, len(content))
+			_, _ = sum.Write(content)
+		}
 		for _, name := range slices.Sorted(maps.Keys(h.containers)) {
-			text += name + h.containers[name].id
+			_, _ = fmt.Fprintln(sum, name, h.containers[name].id)
 		}
 	}
-	return text
+	return string(sum.Sum(nil))
 }
 
 var rehearsals sync.Map
@@ -186,6 +196,7 @@ func loseState(t *rapid.T, o *operator) string {
 }
 
 func TestARehearsalsHostJoinsOnceCleaned(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
 	o.takeHostsOf(o.rehearsal())
 	production := o.record()
@@ -199,6 +210,7 @@ func TestARehearsalsHostJoinsOnceCleaned(t *testing.T) {
 }
 
 func TestACopiedStateEndsNoHostThatTheFileLeavesOut(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
 	o.file.nodes = []string{"n1:ecw", "n6:ecw"}
 	_, removal := o.open(faults{}).world.Removal()
@@ -210,6 +222,7 @@ func TestACopiedStateEndsNoHostThatTheFileLeavesOut(t *testing.T) {
 }
 
 func TestWorkersOutliveTheirControlPlane(t *testing.T) {
+	t.Parallel()
 	for _, stateIsLost := range []bool{false, true} {
 		o := withCluster(t, "n1:ec n2:w")
 		lineage := o.record().Lineage
@@ -231,6 +244,7 @@ func TestWorkersOutliveTheirControlPlane(t *testing.T) {
 }
 
 func TestARestoreWaitsForHostsThatDropOut(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
 	o.beginRestore()
 	o.server("n2").down, o.server("n3").down = true, true
@@ -243,6 +257,7 @@ func TestARestoreWaitsForHostsThatDropOut(t *testing.T) {
 }
 
 func TestAGoneMajorityThatBootsAgainIsShutOut(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
 	all, oldCA := o.file.nodes, o.record().Keys.Etcd.Signer
 	o.server("n2").down, o.server("n3").down, o.file.nodes = true, true, all[:1]
@@ -263,6 +278,7 @@ func TestAGoneMajorityThatBootsAgainIsShutOut(t *testing.T) {
 }
 
 func TestClonesAreFoundThoughSSHToTheOriginalsFails(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
 	cloneMachines(nil, o)
 	for _, n := range o.file.nodes {
@@ -282,6 +298,7 @@ func TestClonesAreFoundThoughSSHToTheOriginalsFails(t *testing.T) {
 }
 
 func TestANewLineageShutsOutHostsThatItDoesNotKnow(t *testing.T) {
+	t.Parallel()
 	o := withCluster(t, "n1:ecw n2:ecw n3:ecw")
 	if o.rehearsal().record().Keys.Etcd.Signer == o.record().Keys.Etcd.Signer {
 		t.Error("the old API servers' keys open the new etcd")

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -81,18 +82,27 @@ func newOperator(t interface{ Fatalf(string, ...any) }, nodes string) *operator 
 	return &operator{site: newSite(), t: t, keys: &keys, file: file, afterStep: func() {}, returned: map[string]bool{}}
 }
 
-var builtSites sync.Map
+var (
+	building   sync.Mutex
+	builtSites = map[string]*site{}
+)
+
+// builtSite is shared between tests, so only its clones may be changed.
+func builtSite(t interface{ Fatalf(string, ...any) }, nodes string) *site {
+	building.Lock()
+	defer building.Unlock()
+	if builtSites[nodes] == nil {
+		o := newOperator(t, nodes)
+		o.mustFinish(faults{})
+		builtSites[nodes] = o.site
+	}
+	return builtSites[nodes]
+}
 
 // withCluster begins with a cluster that has been built, and a snapshot of it.
 func withCluster(t interface{ Fatalf(string, ...any) }, nodes string) *operator {
-	o := newOperator(t, nodes)
-	built, ok := builtSites.Load(nodes)
-	if !ok {
-		o.mustFinish(faults{})
-		built, o.story = o.site, nil
-		builtSites.Store(nodes, built)
-	}
-	o.site, o.snapshot = built.(*site).clone(), built.(*site)
+	o, built := newOperator(t, nodes), builtSite(t, nodes)
+	o.site, o.snapshot = built.clone(), built
 	o.note("a cluster of %s", nodes)
 	return o
 }
@@ -121,7 +131,20 @@ func (o *operator) name(s plan.Step) string {
 	return strings.Join(strings.Fields(fmt.Sprint(s.Kind, " ", host, " ", s.Name, " ", s.Form)), " ")
 }
 
+var decodedStates sync.Map
+
+// record is shared between tests, and only for reading.
 func (o *operator) record() record.Record {
+	key := sha256.Sum256(o.state)
+	saved, ok := decodedStates.Load(key)
+	if !ok {
+		saved = o.decodeState()
+		decodedStates.Store(key, saved)
+	}
+	return saved.(record.Record)
+}
+
+func (o *operator) decodeState() record.Record {
 	if o.state == nil {
 		return record.Record{}
 	}

@@ -65,7 +65,7 @@ func (o *operator) open(l faults) *run {
 		random: rand.New(rand.NewPCG(l.Seed, 0)),
 	}
 	r.world.Request.AgentVersions = map[string]string{"amd64": "v2.0.0"}
-	saved := o.record()
+	saved := o.decodeState()
 	r.world.Paths = config.PathsFor("cluster.yml")
 	r.world.SetRecord(saved, o.state)
 	o.resolve(r.world)

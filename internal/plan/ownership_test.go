@@ -23,6 +23,7 @@ func onNewHost(t *testing.T, name string, keep int) rollout {
 }
 
 func TestNewHostsUnderANewNameAreRefused(t *testing.T) {
+	t.Parallel()
 	r := onNewHost(t, "staging", 0)
 	if changes, problem := r.play(""); len(changes) > 0 || !strings.Contains(problem, `To move "local"`) {
 		t.Errorf("got %q after %q", problem, changes)
@@ -37,6 +38,7 @@ func TestNewHostsUnderANewNameAreRefused(t *testing.T) {
 }
 
 func TestARestoreOnNewHostsSparesALiveCluster(t *testing.T) {
+	t.Parallel()
 	r := onNewHost(t, "local", 0)
 	if err := r.RestoreOwnership(r.Record); err == nil || !strings.Contains(err.Error(), "rehearse") {
 		t.Errorf("got %v", err)

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -17,21 +18,28 @@ import (
 	"rke/pki"
 )
 
-// TestMain makes the properties seeded and quick. For a longer search:
+// TestMain makes the properties seeded and quick. `make soak` runs a longer search:
 //
-//	go test ./internal/plan -rapid.seed=0 -rapid.checks=5000
+//	go test ./internal/plan -timeout 2h -rapid.seed=0 -rapid.checks=1000
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "10", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
 	}
+	debug.SetGCPercent(400) // the heap is small, and nearly all of it is short-lived
 	m.Run()
 }
 
+// check plays several histories a case. They vary far more than the mistakes, and rapid has one count for all tests.
 func check(t *testing.T, property func(*rapid.T, *operator)) {
+	const histories = 3
 	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) { property(t, anyStart(t)) })
+	rapid.Check(t, func(t *rapid.T) {
+		for range histories {
+			property(t, anyStart(t))
+		}
+	})
 }
 
 // The safety properties are checked after each step of every run, in model_safety_test.go.

@@ -51,6 +51,7 @@ func worldToRemove(t *testing.T, hosts string, hasState bool) *World {
 }
 
 func TestRemoveErasesOnlyTheClusterThatIsMeant(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		hosts        string
 		noState      bool

@@ -28,10 +28,8 @@ func worldToRestore(t *testing.T, addresses ...string) *World {
 	}
 	w := &World{Now: time.Now()}
 	w.SetConfig(file)
-	r, err := w.Amend(NewCluster())
-	if err != nil {
-		t.Fatal(err)
-	}
+	createCluster(t, w, addresses[0])
+	r := w.Record
 	r.Etcd = record.Etcd{Stage: record.Formed, ClusterID: 7}
 	for _, h := range w.Hosts {
 		h.Unreachable, h.Prefix = "", "/"
@@ -50,6 +48,7 @@ func assumeRestore(w *World, snapshot record.Record) record.Record {
 }
 
 func TestARestoreOutranksAllThatCameBefore(t *testing.T) {
+	t.Parallel()
 	w := worldToRestore(t, "192.0.2.1", "192.0.2.2")
 	snapshot := w.Record
 	w.Record.Etcd.LastRevision, w.Hosts[1].Etcd.Revision = 2*revisionGap, 2*revisionGap+500
@@ -66,6 +65,7 @@ func TestARestoreOutranksAllThatCameBefore(t *testing.T) {
 }
 
 func TestARestoreNeverClaimsTheSnapshotsHosts(t *testing.T) {
+	t.Parallel()
 	snapshot := worldToRestore(t, "192.0.2.9").Record
 	w := worldToRestore(t, "192.0.2.1")
 	former := w.Record.ID()
@@ -82,6 +82,7 @@ func TestARestoreNeverClaimsTheSnapshotsHosts(t *testing.T) {
 }
 
 func TestARestoreRefuses(t *testing.T) {
+	t.Parallel()
 	for want, change := range map[string]func(*World){
 		"--gone 192.0.2.2": func(w *World) { w.Hosts[1].Unreachable = "timed out" },
 		"the state file does not know": func(w *World) {
@@ -98,6 +99,7 @@ func TestARestoreRefuses(t *testing.T) {
 }
 
 func TestALastStepThatFailsIsNoSuccess(t *testing.T) {
+	t.Parallel()
 	for failing, arrange := range map[string]func(rollout){
 		"Delete node old": func(r rollout) {
 			r.Record.Etcd.Restore = &record.Restore{Name: "n"}
@@ -123,6 +125,7 @@ func TestALastStepThatFailsIsNoSuccess(t *testing.T) {
 }
 
 func TestVersionForData(t *testing.T) {
+	t.Parallel()
 	nodes := config.Version{Major: 1, Minor: 33, Patch: 4}
 	for _, c := range []struct{ recorded, wanted, want string }{
 		{"v1.33.9", "v1.33.9", "v1.33.9"},
@@ -139,6 +142,7 @@ func TestVersionForData(t *testing.T) {
 }
 
 func TestARestoreOfAHalfConvertedClusterNeedsConsent(t *testing.T) {
+	t.Parallel()
 	w := newRollout(t, "v1.31.4").madeByRKE1().World
 	w.Record.FromRKE1, w.Request.Adopt = false, false
 	if err := w.unadoptedHosts(); err == nil || !strings.Contains(err.Error(), "without a drain") {

@@ -55,7 +55,7 @@ func (w *World) encryptionOn(h *Host) (stored string, known bool) {
 	if len(content) > 0 && bytes.Equal(content, w.StateFile) {
 		return w.Record.Encryption.Config, true
 	}
-	if copied, err := record.Decode(content); err == nil {
+	if copied, err := w.stateOn(h); err == nil && len(content) > 0 {
 		return copied.Encryption.Config, true
 	}
 	file, exists := h.Disk.Files[services.EncryptionFile]

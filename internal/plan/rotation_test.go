@@ -42,10 +42,8 @@ func worldToRotate(t *testing.T) *World {
 	t.Helper()
 	w := &World{Now: time.Now()}
 	setRotatedConfig(t, w, rotatedNode+"kubernetes_version: v1.36.3")
-	r, err := w.Amend(NewCluster())
-	if err != nil {
-		t.Fatal(err)
-	}
+	createCluster(t, w, "rotation")
+	r := w.Record
 	r.Etcd.Stage = record.Formed
 	w.Hosts[0].Unreachable = ""
 	w.Hosts[0].Instances = map[string]machine.Instance{machine.APIServer: {Running: true}}
@@ -54,6 +52,7 @@ func worldToRotate(t *testing.T) *World {
 }
 
 func TestRotationStartsNothingBigger(t *testing.T) {
+	t.Parallel()
 	const worker = "- {address: 192.0.2.2, user: u, role: [worker]}\n"
 	for name, c := range map[string]struct {
 		more   string
@@ -92,6 +91,7 @@ func TestRotationStartsNothingBigger(t *testing.T) {
 }
 
 func TestSuppliedCertificatesMustCoverTheFile(t *testing.T) {
+	t.Parallel()
 	w := worldToRotate(t)
 	supplied := map[string]pki.Pair{}
 	for _, leaf := range services.CustomLeaves(w.Config) {
@@ -120,6 +120,7 @@ func TestSuppliedCertificatesMustCoverTheFile(t *testing.T) {
 }
 
 func TestCustomCertificatesCountUntilTheNewCASigns(t *testing.T) {
+	t.Parallel()
 	for _, serving := range []bool{false, true} {
 		w := worldToRotate(t)
 		w.Config.Services.Kubelet.GenerateServingCertificate = serving
@@ -147,6 +148,7 @@ func TestCustomCertificatesCountUntilTheNewCASigns(t *testing.T) {
 }
 
 func TestEncryptionChangeIsUndoneOnlyBeforeItsKeyWrites(t *testing.T) {
+	t.Parallel()
 	const kms = "services: {kube-api: {secrets_encryption_config: {enabled: true, custom_config: " +
 		"{resources: [{resources: [secrets], " +
 		"providers: [{kms: {apiVersion: v2, name: vault, endpoint: 'unix:///absent'}}]}]}}}}"

@@ -8,6 +8,7 @@ import (
 )
 
 func TestUpdateOnlyIsForWorkers(t *testing.T) {
+	t.Parallel()
 	nodes := func(w *World, change func(*machine.Node)) {
 		for _, n := range w.API.Nodes {
 			change(&n)

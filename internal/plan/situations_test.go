@@ -32,6 +32,7 @@ type situation struct {
 }
 
 func TestMembershipSituations(t *testing.T) {
+	t.Parallel()
 	runSituations(t, []situation{
 		{name: "nothing to do", cluster: three, watch: anything},
 		{
@@ -159,6 +160,7 @@ func TestMembershipSituations(t *testing.T) {
 }
 
 func TestRolloutSituations(t *testing.T) {
+	t.Parallel()
 	runSituations(t, []situation{
 		{
 			name: "etcd rolls followers first", cluster: three, setUp: argument("etcd", "snapshot-count: 5"),
@@ -238,6 +240,7 @@ func TestRolloutSituations(t *testing.T) {
 }
 
 func TestRolloutsKeepToTheirBudget(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		cluster, service, component, strategy string
 		most                                  int
@@ -273,6 +276,7 @@ func TestRolloutsKeepToTheirBudget(t *testing.T) {
 
 // TestEveryStepSurvivesACrash kills a run at each of its steps in turn.
 func TestEveryStepSurvivesACrash(t *testing.T) {
+	t.Parallel()
 	wiped := withCluster(t, "n1:ec n2:e n3:ew")
 	wiped.server("n1").wipe()
 	replaced := withCluster(t, "n1:ecw")
@@ -293,6 +297,7 @@ func TestEveryStepSurvivesACrash(t *testing.T) {
 }
 
 func TestSeedThatWasDeletedWhileFoundingIsAbandoned(t *testing.T) {
+	t.Parallel()
 	o := newOperator(t, three)
 	for step := 1; o.server("n1").wal == nil; step++ {
 		o = newOperator(t, three)
@@ -304,6 +309,7 @@ func TestSeedThatWasDeletedWhileFoundingIsAbandoned(t *testing.T) {
 }
 
 func TestAPIServersStartBeforeANewEtcdGrows(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(4) {
 		o := newOperator(t, "n1:ecw n2:e n3:e")
 		o.expect(o.mustFinish(faults{Seed: seed}), "start n1 kube-apiserver|add-learner",
@@ -312,6 +318,7 @@ func TestAPIServersStartBeforeANewEtcdGrows(t *testing.T) {
 }
 
 func TestRunEndsWhenAStepMakesNoProgress(t *testing.T) {
+	t.Parallel()
 	w := withCluster(t, "n1:ecw").open(faults{}).world
 	step := plan.Step{Action: plan.Action{Kind: plan.LinkLogs, Host: "192.0.2.1"}}
 	for range 100 {

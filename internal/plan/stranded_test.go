@@ -9,6 +9,7 @@ import (
 )
 
 func TestNoRuleDeletesAKubeletThatHoldsVolumeData(t *testing.T) {
+	t.Parallel()
 	for name, edit := range map[string]func(*operator){
 		"new flags":       func(o *operator) { o.file.args["kubelet"] = "v: 3" },
 		"an upgrade":      func(o *operator) { upgrade(nil, o) },

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
+	"rke/pki"
 )
 
 // rollout plays runs in which each step has its predicted effect, on three all-role hosts n1 to n3 and the
@@ -28,8 +30,28 @@ func newRollout(t *testing.T, version string) rollout {
 	}
 	r.API.Addons = map[string]machine.Addon{}
 	r.SetConfig(r.Config)
+	createCluster(t, r.World, "rollout")
 	r.mustPlay()
 	return r
+}
+
+var keysByName sync.Map
+
+// createCluster records a new cluster. Those of one name share their keys, since an RSA key is slow to make.
+func createCluster(t *testing.T, w *World, name string) {
+	t.Helper()
+	once, _ := keysByName.LoadOrStore(name, sync.OnceValues(func() (pki.Bundle, error) {
+		return pki.New(false, w.Now.Add(-time.Hour))
+	}))
+	keys, err := once.(func() (pki.Bundle, error))()
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.Request.CustomKeys = &keys
+	if err := w.Predict(NewCluster()); err != nil {
+		t.Fatal(err)
+	}
+	w.Request.CustomKeys = nil
 }
 
 func (r rollout) want(version string) {
@@ -127,6 +149,7 @@ func (r rollout) never(changes []string, texts ...string) {
 }
 
 func TestAnUpgradeKeepsItsOrderFromMinorToMinor(t *testing.T) {
+	t.Parallel()
 	r := newRollout(t, "v1.32.3")
 	for _, step := range []struct{ version, etcd string }{
 		{"v1.33.4", ""}, {"v1.34.3", "v3.6.14"}, {"v1.35.4", ""}, {"v1.36.3", ""}, {"v1.37.2", "v3.7.1"},
@@ -144,6 +167,7 @@ func TestAnUpgradeKeepsItsOrderFromMinorToMinor(t *testing.T) {
 }
 
 func TestAnUpgradeIsRefused(t *testing.T) {
+	t.Parallel()
 	r := newRollout(t, "v1.33.4")
 	for version, want := range map[string]string{
 		"v1.32.3": "cannot go back", "v1.36.3": "v1.34.9, then v1.35.6, then v1.36.3",
@@ -160,6 +184,7 @@ func TestAnUpgradeIsRefused(t *testing.T) {
 }
 
 func TestAFailureStopsAnUpgradeAndARerunResumes(t *testing.T) {
+	t.Parallel()
 	for failing, spared := range map[string]string{
 		"Restart etcd on n1":           "Restart kube-apiserver",
 		"Restart kube-apiserver on n1": "Restart kube-apiserver on n2",
@@ -183,6 +208,7 @@ func (r rollout) unready(hosts ...int) {
 }
 
 func TestAPIServersThatAreBrieflyUnreadyKeepTheirTurn(t *testing.T) {
+	t.Parallel()
 	for _, hosts := range [][]int{{1}, {3}, {1, 2, 3}} {
 		r := newRollout(t, "v1.33.4")
 		r.want("v1.34.3")
@@ -194,6 +220,7 @@ func TestAPIServersThatAreBrieflyUnreadyKeepTheirTurn(t *testing.T) {
 }
 
 func TestAnAPIServerThatStaysUnreadyIsReplacedFirst(t *testing.T) {
+	t.Parallel()
 	r := newRollout(t, "v1.32.3")
 	r.want("v1.33.4")
 	r.play("Restart kube-apiserver on n1")
@@ -214,6 +241,7 @@ func TestAnAPIServerThatStaysUnreadyIsReplacedFirst(t *testing.T) {
 }
 
 func TestLimitNeverPutsAKubeletAheadOfAnAPIServer(t *testing.T) {
+	t.Parallel()
 	r := newRollout(t, "v1.32.3")
 	r.want("v1.33.4")
 	r.limit("n1", "n4")
@@ -226,6 +254,7 @@ func TestLimitNeverPutsAKubeletAheadOfAnAPIServer(t *testing.T) {
 }
 
 func TestATakeoverGoesOneHostAtATime(t *testing.T) {
+	t.Parallel()
 	r := newRollout(t, "v1.31.4").madeByRKE1()
 	// A node that is not Ready may still run its pods.
 	for _, name := range []string{"n4", "n5"} {
@@ -242,6 +271,7 @@ func TestATakeoverGoesOneHostAtATime(t *testing.T) {
 }
 
 func TestACanaryLeavesTheRestToRKE1(t *testing.T) {
+	t.Parallel()
 	for _, canary := range []string{"n2", "n4"} {
 		r := newRollout(t, "v1.31.4").madeByRKE1()
 		r.limit(canary)
@@ -256,6 +286,7 @@ func TestACanaryLeavesTheRestToRKE1(t *testing.T) {
 }
 
 func TestAFailureStopsATakeover(t *testing.T) {
+	t.Parallel()
 	for failing, spared := range map[string]string{
 		"Restart etcd on n1": "kube-apiserver on", "Drain node n1": "Remove kubelet", "Uncordon node n1": "node n2",
 	} {
@@ -267,6 +298,7 @@ func TestAFailureStopsATakeover(t *testing.T) {
 }
 
 func TestDockersPodsGoEvenWithoutTheSidekick(t *testing.T) {
+	t.Parallel()
 	r := newRollout(t, "v1.31.4").madeByRKE1()
 	for _, h := range r.Hosts {
 		delete(h.Instances, machine.Sidekick)
@@ -284,6 +316,7 @@ func TestDockersPodsGoEvenWithoutTheSidekick(t *testing.T) {
 }
 
 func TestWorkersOutsideTheLimitStayWithinTheSkew(t *testing.T) {
+	t.Parallel()
 	r := newRollout(t, "v1.31.4")
 	for _, version := range []string{"v1.32.3", "v1.33.4", "v1.34.3", "v1.35.4"} {
 		r.want(version)
@@ -300,6 +333,7 @@ func TestWorkersOutsideTheLimitStayWithinTheSkew(t *testing.T) {
 }
 
 func TestAVersionIsReachedOnlyWhenAllIsHealthy(t *testing.T) {
+	t.Parallel()
 	for fault, stage := range map[string]func(rollout){
 		"":                  func(rollout) {},
 		"a failing kubelet": func(r rollout) { r.Hosts[4].Problems[machine.Kubelet] = "it exits" },
@@ -320,6 +354,7 @@ func TestAVersionIsReachedOnlyWhenAllIsHealthy(t *testing.T) {
 }
 
 func TestAKubeletCountsAsRegisteredAfterItsClockIsSetBack(t *testing.T) {
+	t.Parallel()
 	now := time.Now()
 	for started, want := range map[time.Duration]bool{-time.Hour: true, 0: false, 2 * time.Hour: true} {
 		h := Host{Instances: map[string]machine.Instance{machine.Kubelet: {StartedAt: now.Add(started)}}}
