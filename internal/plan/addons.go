@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,14 @@ const UserAddon = templates.User
 func addonOrder() []string { return templates.Names() }
 
 // runsPods reports whether an add-on has anything to wait for.
-func (w *World) runsPods(name string) bool { return templates.RunsPods(w.Config, name) }
+func (w *World) runsPods(name string) bool {
+	c := *w.Config
+	// ResolveAsRunning leaves these unset if cluster.yml does, and then nothing is known of the add-on.
+	for _, provider := range []*string{&c.Network.Plugin, &c.Monitoring.Provider, &c.Ingress.Provider} {
+		*provider = cmp.Or(*provider, config.ProviderNone)
+	}
+	return templates.RunsPods(&c, name)
+}
 
 // addonDifference says why an add-on must be applied, or returns "".
 func (w *World) addonDifference(name string) string {
