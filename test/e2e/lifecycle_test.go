@@ -36,7 +36,7 @@ func TestLifecycle(t *testing.T) {
 		part("split roles",
 			scene("up", buildsSplitRoles),
 			scene("a worker's keys open little", workerKeysOpenLittle),
-			scene("remove", func(t *testing.T, c *harness.Cluster) { c.RKE(t, "remove", "--force") }),
+			scene("remove", removesAfterDryRun),
 		),
 		scene("no network plugin", buildsWithoutNetwork),
 		scene("diagnosis", diagnosesOneHost),
@@ -286,6 +286,11 @@ func workerKeysOpenLittle(t *testing.T, c *harness.Cluster) {
 		expectText(t, identity+" reading a Secret", ask(secret), "403")
 		expectText(t, identity+" asking etcd", ask("https://10.77.0.11:2379/health"), "000")
 	}
+}
+
+func removesAfterDryRun(t *testing.T, c *harness.Cluster) {
+	c.CheckDryRun(t, "Erase", "remove")
+	c.RKE(t, "remove", "--force")
 }
 
 func buildsWithoutNetwork(t *testing.T, c *harness.Cluster) {

@@ -37,6 +37,7 @@ func (s recoveryStory) clearsAlarm(t *testing.T) {
 		}
 		return nil
 	})
+	s.CheckDryRun(t, "Defragment", "etcd", "defrag")
 	s.Try(t, "etcd", "defrag").Must(t, "Cleared the space alarm")
 	var status struct {
 		Members []struct{ Leader, Healthy bool }
@@ -81,6 +82,7 @@ func (s recoveryStory) recoversRunningSurvivor(t *testing.T) {
 	if strings.Contains(out, "Locking") {
 		t.Fatalf("it went on after a no:\n%s", out)
 	}
+	s.CheckDryRun(t, "Restore", "etcd", "recover")
 	out = s.Try(t, "etcd", "recover", "--force").Must(t, "Finished recovering etcd").Output
 	if strings.Contains(out, "Cannot replay") {
 		t.Error("the survivor's log was not replayed")

@@ -170,6 +170,7 @@ func (s snapshotStory) restoresInPlace(t *testing.T) {
 	before := createLate()
 	zipped := host.ReadFile(t, harness.SnapshotDir+name)
 
+	s.CheckDryRun(t, "Restore", "etcd", "snapshot-restore", "--name", name)
 	s.Try(t, "etcd", "snapshot-restore", "--name", name).Must(t,
 		"Finished building Kubernetes cluster successfully",
 		"Finished restoring snapshot ["+name+"] on all etcd hosts")
