@@ -11,6 +11,8 @@ import (
 	"path"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"rke/internal/pure/config"
 	"rke/internal/pure/encryption"
 	"rke/internal/pure/record"
@@ -110,18 +112,19 @@ func sampleKind(r keyValue, root string) (kind string, encrypted bool) {
 
 // fitsCA looks for a trusted certificate in a stored ConfigMap. If ConfigMaps are encrypted,
 // that they decrypt is the only evidence there is.
-func fitsCA(keys pki.Bundle, configMap []byte) bool {
-	if bytes.HasPrefix(configMap, []byte(encryptedPrefix)) {
+func fitsCA(keys pki.Bundle, value []byte) bool {
+	if bytes.HasPrefix(value, []byte(encryptedPrefix)) {
 		return true
 	}
-	const begin = "-----BEGIN CERTIFICATE-----"
-	text := bytes.ReplaceAll(configMap, []byte(`\n`), []byte("\n")) // for storage as JSON
-	for _, rest := range bytes.Split(text, []byte(begin))[1:] {
-		const end = "-----END CERTIFICATE-----"
-		body, _, _ := bytes.Cut(rest, []byte(end))
-		block, _ := pem.Decode([]byte(begin + string(body) + end + "\n"))
-		if block != nil && keys.Trusts(string(pem.EncodeToMemory(block))) {
-			return true
+	var configMap corev1.ConfigMap
+	if decode(value, &configMap) != nil {
+		return false
+	}
+	for _, text := range configMap.Data {
+		for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+			if keys.Trusts(string(pem.EncodeToMemory(block))) {
+				return true
+			}
 		}
 	}
 	return false

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"rke/internal/pure/config"
 	"rke/internal/pure/encryption"
 	"rke/internal/pure/record"
@@ -56,22 +58,20 @@ func testRKE1Snapshot(t *testing.T, c rke1test.Cluster) {
 }
 
 func TestCheckKeysJudgesOnlyCurrentValues(t *testing.T) {
-	const caKey = "/registry/configmaps/kube-system/kube-root-ca.crt"
 	const secret = "/registry/secrets/a/b"
 	keys, retired := newKeys(t), "k8s:enc:aescbc:v1:retired:"+strings.Repeat("x", 32)
-	ca := write{caKey, "k8s\x00\x12" + keys.Kube.Trust() + "\x1a\x00"}
-	asJSON, err := json.Marshal(map[string]string{"ca.crt": keys.Kube.Trust()})
-	must(t, err)
+	ca := rootCA(t, runtime.ContentTypeProtobuf, keys.Kube.Trust())
+	otherCA := rootCA(t, runtime.ContentTypeProtobuf, keys.RequestHeader.Trust())
 	for name, c := range map[string]struct {
 		writes []write
 		want   string
 	}{
 		"rewritten":     {[]write{ca, {secret, retired}, {secret, "plain"}}, ""},
 		"deleted":       {[]write{ca, {secret, retired}, {secret, ""}}, ""},
-		"JSON storage":  {[]write{{caKey, string(asJSON)}}, ""},
+		"JSON storage":  {[]write{rootCA(t, runtime.ContentTypeJSON, keys.Kube.Trust())}, ""},
 		"one straggler": {append([]write{ca, {secret, retired}}, manyWrites(2000)...), secret},
 		"not a Secret":  {[]write{ca, {"/registry/example.com/things/b", retired}}, "things/b"},
-		"replaced CA":   {[]write{ca, {caKey, keys.RequestHeader.Trust()}}, "another CA"},
+		"replaced CA":   {[]write{ca, otherCA}, "another CA"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := unpacked(t, writeFile(t, database(t, c.writes...))).CheckKeys(keys, "", "")

@@ -18,8 +18,9 @@ import (
 
 func snapshot(s secrets, state []byte) []byte {
 	stored := func(content []byte) []byte { return field([]byte("k8s\x00"), 2, content) } // as protobuf
+	configMap := field(nil, 2, field(field(nil, 1, []byte("ca.crt")), 2, s.pairs["kube-ca"].certPEM()))
 	db := database(map[string][]byte{
-		"/registry/configmaps/kube-system/kube-root-ca.crt": stored(s.pairs["kube-ca"].certPEM()),
+		"/registry/configmaps/kube-system/kube-root-ca.crt": stored(configMap),
 		"/registry/secrets/shop/login":                      s.encrypt(stored([]byte("sesame"))),
 	})
 	sum := sha256.Sum256(db)
