@@ -59,7 +59,7 @@ func refreshStateFile(c *Observed) error {
 // GetKubeconfig rebuilds the kubeconfig and points it at a live server.
 func (c *Observed) GetKubeconfig() (err error) {
 	w := c.world
-	if err := w.LostState(); err != nil {
+	if err := w.CheckStateFile(); err != nil {
 		return err
 	}
 	if w.Record.Keys, _, err = w.Record.Keys.WithAdmin(w.Now); err != nil {

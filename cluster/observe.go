@@ -63,7 +63,7 @@ func (c *Cluster) read(ctx context.Context, sshWait time.Duration) error {
 	}
 	unseenMember := slices.ContainsFunc(w.Hosts, func(h *plan.Host) bool { return !h.Seen() && h.Node.IsEtcd() })
 	if c.observer.Services(ctx, unseenMember); w.Scope.UpdateOnly {
-		c.observer.Hosts(ctx, w.ThawNewNodes(), sshWait)
+		c.observer.Hosts(ctx, w.IncludeNewNodes(), sshWait)
 	}
 	return context.Cause(ctx)
 }
@@ -86,7 +86,7 @@ func (c *Cluster) learnRecord() (bool, error) {
 	case found:
 		c.Log.Warnf("[state] %s is older than the cluster's state (serial %d, not %d); using the copy on %s",
 			c.Paths.State, w.Record.Serial, newer.Serial, newer.Host.Label())
-		w.TakeUp(newer)
+		w.UseNewerState(newer)
 		return true, c.resolve()
 	case !w.HasToLearnFromRKE1():
 		return false, nil
@@ -104,7 +104,7 @@ func (c *Cluster) learnRecord() (bool, error) {
 // useHostsState stands in for a lost state file with a host's copy, and reads the hosts again with its keys.
 func (c *Cluster) useHostsState(ctx context.Context, found plan.StateCopy) error {
 	c.Log.Infof("[state] There is no usable %s; going by the copy on %s", c.Paths.State, found.Host.Label())
-	c.world.TakeUp(found)
+	c.world.UseNewerState(found)
 	if err := c.resolve(); err != nil {
 		return err
 	}

@@ -124,7 +124,7 @@ func (d *Dialer) Connect(ctx context.Context, node config.Node, wait time.Durati
 		if !ok && ctx.Err() != nil {
 			return err
 		}
-		if !ok || !failure.Cause.Passing() && failure.Cause != DockerAbsent || !mayWait() {
+		if !ok || !failure.Cause.Transient() && failure.Cause != DockerAbsent || !mayWait() {
 			return retry.Fatal(err)
 		}
 		if d.onWait != nil && reason != failure.Cause {

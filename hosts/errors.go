@@ -58,8 +58,8 @@ func CauseOf(err error) Cause {
 	return ""
 }
 
-// Passing reports whether a host that is still booting can fail like this.
-func (c Cause) Passing() bool { return c == PortClosed || c == TimedOut || c == TunnelBroken }
+// Transient reports whether a host that is still booting can fail like this.
+func (c Cause) Transient() bool { return c == PortClosed || c == TimedOut || c == TunnelBroken }
 
 // jumpHostError reports a jump host's failure as that of the host behind it.
 func jumpHostError(address string, err error) error {

@@ -48,7 +48,7 @@ func (a *attempt) expired() bool {
 	switch {
 	case a.err == nil:
 		return a.session.transport.broken.Load()
-	case CauseOf(a.err).Passing():
+	case CauseOf(a.err).Transient():
 		return time.Since(a.ended) > retryPause/2
 	default:
 		return time.Since(a.ended) > 30*time.Second

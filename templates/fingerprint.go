@@ -11,10 +11,10 @@ import (
 	"rke/internal/pure/config"
 )
 
-// Fingerprint gives, as a JSON object, the settings of the network, dns or ingress add-on that differ from their
+// Settings gives, as a JSON object, the settings of the network, dns or ingress add-on that differ from their
 // defaults. So RKE1's record of a cluster.yml has the fingerprint of that file. Images do not count, and a setting
 // that may hold a secret appears only as its digest.
-func Fingerprint(c *config.Cluster, name string) string {
+func Settings(c *config.Cluster, name string) string {
 	blocks := config.Cluster{Network: c.Network, DNS: c.DNS, Ingress: c.Ingress}
 	defaults, public := settingsOf(new(config.Cluster), name), settingsOf(blocks.Redacted(), name)
 	stored := map[string]json.RawMessage{}
@@ -28,9 +28,9 @@ func Fingerprint(c *config.Cluster, name string) string {
 	return string(toJSON(stored))
 }
 
-// HasFingerprint reports whether an add-on's settings are still those of the fingerprint. It compares key by key, so
+// HasSettings reports whether an add-on's settings are still those of the fingerprint. It compares key by key, so
 // a later rke can add a setting, or stop counting one, without replacing what was kept.
-func HasFingerprint(c *config.Cluster, name, fingerprint string) bool {
+func HasSettings(c *config.Cluster, name, fingerprint string) bool {
 	var stored map[string]json.RawMessage
 	if json.Unmarshal([]byte(fingerprint), &stored) != nil {
 		return hasFormat1Digest(c, name, fingerprint)

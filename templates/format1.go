@@ -8,13 +8,13 @@ import (
 	"rke/internal/pure/config"
 )
 
-// MigrateFingerprints gives a copy in which each digest of state format 1 that fits c has become c's settings.
+// MigrateSettings gives a copy in which each digest of state format 1 that fits c has become c's settings.
 // Any other stays: the state's copy of cluster.yml lacks secrets such as ingress.extra_envs, so only the file fits it.
-func MigrateFingerprints(c *config.Cluster, kept map[string]string) map[string]string {
+func MigrateSettings(c *config.Cluster, kept map[string]string) map[string]string {
 	kept = maps.Clone(kept)
 	for name, fingerprint := range kept {
 		if !strings.HasPrefix(fingerprint, "{") && hasFormat1Digest(c, name, fingerprint) {
-			kept[name] = Fingerprint(c, name)
+			kept[name] = Settings(c, name)
 		}
 	}
 	return kept

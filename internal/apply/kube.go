@@ -16,7 +16,7 @@ const rewriteTimeout = 6 * time.Hour
 
 // viaAPI is a job that is repeated while the API fails for a passing fault of etcd.
 func viaAPI(timeout time.Duration, do Work) job {
-	return job{do: func(ctx context.Context) error { return kube.Outlasting(ctx, do) }, timeout: timeout}
+	return job{do: func(ctx context.Context) error { return kube.RetryTransient(ctx, do) }, timeout: timeout}
 }
 
 func (c call) onNode(extraTime time.Duration, do Work) job {

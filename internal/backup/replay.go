@@ -82,7 +82,7 @@ func commitLog(ctx context.Context, remote *fleet.Remote, wal, dir string) error
 	go func() { _ = sending.CloseWithError(remote.Docker.Download(ctx, last, sending)) }()
 	local, changed := filepath.Join(dir, "log"), false
 	err = writePrivate(local, func(w io.Writer) (err error) {
-		changed, err = etcd.CommitLog(segment, w)
+		changed, err = etcd.CommitWAL(segment, w)
 		return err
 	})
 	if err != nil || !changed {

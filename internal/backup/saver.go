@@ -107,7 +107,7 @@ func (v saver) take(ctx context.Context, dir string) (taken takenSnapshot, err e
 	}
 	task := v.Progress.Begin("etcd", "", "Taking and verifying snapshot ["+v.name+"]")
 	defer func() { task.End(err) }()
-	if err := snapshot.CheckTempRoom(dir, v.size); err != nil {
+	if err := snapshot.CheckTempSpace(dir, v.size); err != nil {
 		return taken, fmt.Errorf("%w, or set TMPDIR to another disk", err)
 	}
 	err = v.noSource
@@ -186,7 +186,7 @@ func (t saveTarget) checkRoom(ctx context.Context, zip string) error {
 	if err != nil {
 		return fmt.Errorf("measuring the free space in %s: %w", machine.SnapshotDir, err)
 	}
-	return snapshot.CheckHostRoom(info.Size(), blocks*blockSize)
+	return snapshot.CheckHostSpace(info.Size(), blocks*blockSize)
 }
 
 func (v saver) upload(ctx context.Context, bucket *snapshot.Bucket, zip string) error {

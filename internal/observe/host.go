@@ -74,7 +74,7 @@ func (o *Observer) host(h *plan.Host, sshWait time.Duration) Reading {
 // hosts that may be booting.
 func (r hostReader) announce(label string, err error, indispensable bool) {
 	switch cause := hosts.CauseOf(err); {
-	case cause == "" || cause.Passing():
+	case cause == "" || cause.Transient():
 	case indispensable:
 		r.fleet.Log.Warnf("[dialer] Cannot use %s: %s", label, cause)
 		r.fleet.StopWaiting()

@@ -115,7 +115,7 @@ func (w *World) AddonFacts() templates.Facts {
 // KeepsAddon reports whether an add-on goes on running as RKE1 installed it.
 func (w *World) KeepsAddon(name string) bool {
 	settings, kept := w.Record.Takeover.Kept[name]
-	return kept && templates.HasFingerprint(w.Config, name, settings)
+	return kept && templates.HasSettings(w.Config, name, settings)
 }
 
 // WorkerCores counts by the Nodes, which outlast a host that is down.

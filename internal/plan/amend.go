@@ -163,9 +163,9 @@ func (w *World) recordConfig(r *record.Record) {
 	r.FromRKE1 = false
 	r.Config, r.Pinned, r.Departed, r.Moved = w.recordedConfig(), w.Config.Pinned(), nil, nil
 	// An add-on whose settings have changed is ours from now on, even if they change back.
-	r.Takeover.Kept = templates.MigrateFingerprints(w.Config, r.Takeover.Kept)
+	r.Takeover.Kept = templates.MigrateSettings(w.Config, r.Takeover.Kept)
 	maps.DeleteFunc(r.Takeover.Kept, func(name, settings string) bool {
-		return !templates.HasFingerprint(w.Config, name, settings)
+		return !templates.HasSettings(w.Config, name, settings)
 	})
 	r.HostKeys = maps.Collect(maps.All(r.HostKeys))
 	for address, key := range w.HostKeys {

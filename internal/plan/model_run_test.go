@@ -75,7 +75,7 @@ func (o *operator) open(l faults) *run {
 		o.fail("%v", err)
 	}
 	if found {
-		r.world.TakeUp(newer)
+		r.world.UseNewerState(newer)
 		o.resolve(r.world)
 		r.observe()
 	}

@@ -17,7 +17,7 @@ import (
 // state file and the hosts speak of one cluster? One host that says no stops every change.
 func (w *World) Ownership() error {
 	return cmp.Or(
-		w.LostState(), w.foreignHost(), w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost(),
+		w.CheckStateFile(), w.foreignHost(), w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost(),
 	)
 }
 
@@ -50,9 +50,9 @@ func flagValue(hosts []*Host) string {
 	return strings.Join(list, ",")
 }
 
-// LostState refuses a state file that does not belong to the hosts of cluster.yml. The hosts that
+// CheckStateFile refuses a state file that does not belong to the hosts of cluster.yml. The hosts that
 // only the file itself lists prove nothing: another cluster's state lists that cluster's.
-func (w *World) LostState() error {
+func (w *World) CheckStateFile() error {
 	foreign := w.foreignHosts()
 	isOurs := w.Record.Etcd.Stage == record.Formed && slices.ContainsFunc(w.Wanted(AnyNode), (*Host).inUse)
 	if len(foreign) == 0 || isOurs {

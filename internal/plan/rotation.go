@@ -11,8 +11,8 @@ import (
 	"rke/pki"
 )
 
-// OnlyRotates says why a command that is to rotate keys would do something much bigger as well.
-func (w *World) OnlyRotates() error {
+// CheckOnlyRotates says why a command that is to rotate keys would do something much bigger as well.
+func (w *World) CheckOnlyRotates() error {
 	const first = ", so nothing was rotated. Run `rke up` first"
 	// With the API down the rotation may be the cure, and what stands in its way cannot be done first.
 	serves := len(w.APIHosts()) > 0
@@ -42,7 +42,7 @@ func (w *World) OnlyRotates() error {
 
 // CheckRotation refuses what would do something bigger than it says, or drop a CA too early.
 func (w *World) CheckRotation(r *Rotation) error {
-	if err := w.OnlyRotates(); err != nil {
+	if err := w.CheckOnlyRotates(); err != nil {
 		return err
 	}
 	if r != nil && r.Finish && w.Record.Keys.Stage() == pki.Trusting {

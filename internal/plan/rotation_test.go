@@ -83,7 +83,7 @@ func TestRotationStartsNothingBigger(t *testing.T) {
 		if c.change != nil {
 			c.change(w)
 		}
-		err := w.OnlyRotates()
+		err := w.CheckOnlyRotates()
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}

@@ -51,18 +51,18 @@ func (w *World) limited() bool { return slices.ContainsFunc(w.Hosts, isFrozen) }
 
 func isFrozen(h *Host) bool { return h.Frozen }
 
-// ThawNewNodes returns the hosts that --update-only is for: workers that are new, or whose Node is not
+// IncludeNewNodes returns the hosts that --update-only is for: workers that are new, or whose Node is not
 // as wanted. As in RKE1, etcd and control plane hosts get their labels and no change of a container.
-func (w *World) ThawNewNodes() (thawed []*Host) {
+func (w *World) IncludeNewNodes() (included []*Host) {
 	limit, _ := w.Addresses("--limit", w.Scope.Limit) // ApplyScope has checked them
 	all := w.coreIsUnfinished()
 	for _, h := range w.Wanted(AnyNode) {
 		if (len(limit) == 0 || limit[h.Node.Address]) && (all || w.needsUpdate(h)) {
 			h.Frozen, h.Skipped = false, false
-			thawed = append(thawed, h)
+			included = append(included, h)
 		}
 	}
-	return thawed
+	return included
 }
 
 func (w *World) needsUpdate(h *Host) bool {

@@ -38,11 +38,11 @@ func TestUpdateOnlyIsForWorkers(t *testing.T) {
 		w := newRollout(t, "v1.34.3").World
 		c.change(w)
 		var got []string
-		for _, h := range w.ThawNewNodes() {
+		for _, h := range w.IncludeNewNodes() {
 			got = append(got, h.Name())
 		}
 		if strings.Join(got, " ") != c.want {
-			t.Errorf("%s: thawed %q, want %q", name, got, c.want)
+			t.Errorf("%s: included %q, want %q", name, got, c.want)
 		}
 	}
 }

@@ -109,8 +109,8 @@ func (w *World) continues(c StateCopy, copies []StateCopy) bool {
 	return c.Derived && c.Succeeds(w.Record) && onKnownHost && !slices.ContainsFunc(copies, leftOut)
 }
 
-// TakeUp replaces the record by a newer copy. Resolve cluster.yml again afterwards.
-func (w *World) TakeUp(c StateCopy) {
+// UseNewerState replaces the record by a newer copy. Resolve cluster.yml again afterwards.
+func (w *World) UseNewerState(c StateCopy) {
 	if !w.localRecord.Exists() {
 		w.localRecord = w.Record
 	}

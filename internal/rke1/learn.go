@@ -175,12 +175,12 @@ func keysOnHosts(w *plan.World) (pki.Bundle, bool) {
 
 // keptAddons fingerprints the add-ons of an RKE1 cluster that go on running as they are.
 func keptAddons(c *config.Cluster) map[string]string {
-	kept := map[string]string{templates.Network: templates.Fingerprint(c, templates.Network)}
+	kept := map[string]string{templates.Network: templates.Settings(c, templates.Network)}
 	if c.Ingress.Provider == config.IngressNginx {
-		kept[templates.Ingress] = templates.Fingerprint(c, templates.Ingress)
+		kept[templates.Ingress] = templates.Settings(c, templates.Ingress)
 	}
 	if c.DNS.Provider == config.DNSKubeDNS {
-		kept[templates.DNS] = templates.Fingerprint(c, templates.DNS)
+		kept[templates.DNS] = templates.Settings(c, templates.DNS)
 	}
 	return kept
 }

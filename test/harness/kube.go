@@ -56,7 +56,7 @@ func (k Kube) retryKubectl(t testing.TB, input string, args ...string) (out stri
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	NoError(t, kube.Outlasting(ctx, func(context.Context) (err error) {
+	NoError(t, kube.RetryTransient(ctx, func(context.Context) (err error) {
 		cmd := k.KubectlCommand(args...)
 		cmd.Stdin = strings.NewReader(input)
 		out, err = stdoutOf(cmd)

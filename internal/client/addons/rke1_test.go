@@ -216,9 +216,9 @@ func testIngressSwitch(c cluster) {
 func TestRemovingAKeyWithNoEffectKeepsTheIngress(t *testing.T) {
 	const file = "nodes: [{address: 192.0.2.1, user: u, role: [etcd, controlplane, worker]}]\n" +
 		"ingress: {provider: nginx%s}"
-	kept := templates.Fingerprint(resolved(t, fmt.Sprintf(file, ", default_backend: true")), templates.Ingress)
+	kept := templates.Settings(resolved(t, fmt.Sprintf(file, ", default_backend: true")), templates.Ingress)
 	for more, want := range map[string]bool{"": true, ", http_port: 81": false} {
-		if templates.HasFingerprint(resolved(t, fmt.Sprintf(file, more)), templates.Ingress, kept) != want {
+		if templates.HasSettings(resolved(t, fmt.Sprintf(file, more)), templates.Ingress, kept) != want {
 			t.Errorf("with %q the fingerprint should fit: %t", more, want)
 		}
 	}
@@ -240,10 +240,10 @@ func testFingerprintOfRKE1sState(t *testing.T, rke1 rke1test.Cluster) {
 		templates.DNS:     func() { now.DNS.UpstreamNameservers = []string{"192.0.2.53"} },
 		templates.Ingress: func() { now.Ingress.HTTPPort = 8080 },
 	} {
-		if templates.Fingerprint(then, name) != templates.Fingerprint(now, name) {
+		if templates.Settings(then, name) != templates.Settings(now, name) {
 			t.Errorf("%s differs for the same file", name)
 		}
-		if change(); templates.Fingerprint(then, name) == templates.Fingerprint(now, name) {
+		if change(); templates.Settings(then, name) == templates.Settings(now, name) {
 			t.Errorf("%s is the same for a changed file", name)
 		}
 	}

@@ -57,13 +57,13 @@ func EncodeWAL(ids machine.WAL) ([]byte, error) {
 	return encodeFrame(metadataRecord, 0, &pb.Metadata{NodeID: &ids.MemberID, ClusterID: &ids.ClusterID})
 }
 
-// CommitLog copies the last segment of a member's log and marks its every entry as committed, as an
+// CommitWAL copies the last segment of a member's log and marks its every entry as committed, as an
 // election won by that member would. A member stores an entry before the write is acknowledged, but notes
 // the commit only later, and --force-new-cluster drops what lacks that note.
 //
 // It reports false if out is of no use: nothing had to change, or the segment is damaged, which is for
 // etcd to judge.
-func CommitLog(segment io.Reader, out io.Writer) (changed bool, err error) {
+func CommitWAL(segment io.Reader, out io.Writer) (changed bool, err error) {
 	var end walPosition
 	switch err := end.copySegment(bufio.NewReader(segment), out); {
 	case errors.Is(err, errDamagedWAL):

@@ -37,14 +37,14 @@ func TestCommitLogKeepsAWriteThatIsOnlyInTheLog(t *testing.T) {
 		m.Stop()
 
 		var committed bytes.Buffer
-		if changed, err := CommitLog(bytes.NewReader(segment), &committed); !changed || err != nil {
-			t.Fatalf("CommitLog = %v, %v; want a change", changed, err)
+		if changed, err := CommitWAL(bytes.NewReader(segment), &committed); !changed || err != nil {
+			t.Fatalf("CommitWAL = %v, %v; want a change", changed, err)
 		}
 		damaged := bytes.Replace(segment, []byte("a write in"), []byte("a WRITE in"), 1)
 		whole := committed.Bytes()
 		for name, log := range map[string][]byte{"committed": whole, "damaged": damaged, "cut": whole[:len(whole)-3]} {
-			if changed, err := CommitLog(bytes.NewReader(log), io.Discard); changed || err != nil {
-				t.Errorf("on a %s log, CommitLog = %v, %v; want no change", name, changed, err)
+			if changed, err := CommitWAL(bytes.NewReader(log), io.Discard); changed || err != nil {
+				t.Errorf("on a %s log, CommitWAL = %v, %v; want no change", name, changed, err)
 			}
 		}
 		must(t, os.WriteFile(path, committed.Bytes(), 0o600))

@@ -13,8 +13,8 @@ import (
 var transientStorageError = regexp.MustCompile(
 	`code = Unavailable|etcdserver: (request timed out|leader changed|no leader|rpc not supported for learner)`)
 
-// Outlasting repeats work that is safe to repeat for as long as it fails with a transient error of etcd.
-func Outlasting(ctx context.Context, work func(context.Context) error) error {
+// RetryTransient repeats work that is safe to repeat for as long as it fails with a transient error of etcd.
+func RetryTransient(ctx context.Context, work func(context.Context) error) error {
 	return retry.Until(ctx, 200*time.Millisecond, func() error {
 		err := work(ctx)
 		if err != nil && !transientStorageError.MatchString(err.Error()) {

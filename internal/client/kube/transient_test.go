@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestOutlastingRepeatsOnlyAfterAHiccupOfEtcd(t *testing.T) {
+func TestRetryTransientRepeatsOnlyAfterAHiccupOfEtcd(t *testing.T) {
 	for message, wantCalls := range map[string]int{
 		"rpc error: code = Unavailable desc = keepalive ping failed to receive ACK within timeout": 2,
 		"etcdserver: rpc not supported for learner":                                                2,
@@ -14,7 +14,7 @@ func TestOutlastingRepeatsOnlyAfterAHiccupOfEtcd(t *testing.T) {
 		`Internal error occurred: failed calling webhook "hook"`:                                   1,
 	} {
 		calls := 0
-		err := Outlasting(t.Context(), func(context.Context) error {
+		err := RetryTransient(t.Context(), func(context.Context) error {
 			if calls++; calls == 1 {
 				return errors.New(message)
 			}

@@ -24,6 +24,6 @@ func TestALabelledZipIsStillAZip(t *testing.T) {
 }
 
 func TestAHostKeepsRoomForEtcd(t *testing.T) {
-	must(t, CheckHostRoom(10<<20, 266<<20))
-	wantError(t, CheckHostRoom(10<<20, 265<<20), "needs 10 MiB in /opt/rke/etcd-snapshots, which has 265 MiB free")
+	must(t, CheckHostSpace(10<<20, 266<<20))
+	wantError(t, CheckHostSpace(10<<20, 265<<20), "needs 10 MiB in /opt/rke/etcd-snapshots, which has 265 MiB free")
 }

@@ -12,22 +12,22 @@ const (
 	hostReserve = 256 << 20
 )
 
-// CheckHostRoom refuses to put size bytes in a host's snapshot directory if too little would be left for etcd.
-func CheckHostRoom(size int64, free uint64) error {
+// CheckHostSpace refuses to put size bytes in a host's snapshot directory if too little would be left for etcd.
+func CheckHostSpace(size int64, free uint64) error {
 	return checkFree(machine.SnapshotDir, size, hostReserve, free)
 }
 
-// checkAgentSpace is CheckHostRoom for the agent, which has that directory mounted at dir.
+// checkAgentSpace is CheckHostSpace for the agent, which has that directory mounted at dir.
 func checkAgentSpace(dir string, size int64) error {
 	free, err := freeBytes(dir)
 	if err != nil {
 		return fmt.Errorf("measuring the free space in %s: %w", machine.SnapshotDir, err)
 	}
-	return CheckHostRoom(size, free)
+	return CheckHostSpace(size, free)
 }
 
-// CheckTempRoom refuses to put size bytes in a temporary directory that has no room for them.
-func CheckTempRoom(dir string, size int64) error {
+// CheckTempSpace refuses to put size bytes in a temporary directory that has no room for them.
+func CheckTempSpace(dir string, size int64) error {
 	free, err := freeBytes(dir)
 	if err != nil {
 		return fmt.Errorf("measuring the free space in %s: %w", dir, err)

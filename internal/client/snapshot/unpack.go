@@ -47,7 +47,7 @@ func (e *UnusableError) Unwrap() error { return e.Err }
 // Unpack verifies a snapshot zip or a bare database, and copies the database into tempDir.
 // It only reads path, and leaves nothing behind when it fails.
 func Unpack(ctx context.Context, path, tempDir string) (*Snapshot, error) {
-	return unpack(ctx, path, workDir{cmp.Or(tempDir, os.TempDir()), CheckTempRoom})
+	return unpack(ctx, path, workDir{cmp.Or(tempDir, os.TempDir()), CheckTempSpace})
 }
 
 func unpack(ctx context.Context, path string, into workDir) (*Snapshot, error) {

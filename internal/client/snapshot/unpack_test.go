@@ -126,7 +126,7 @@ func TestUnpackRefuses(t *testing.T) {
 	if _, err := Unpack(t.Context(), filepath.Join(t.TempDir(), "absent"), ""); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}
-	wantError(t, CheckTempRoom(t.TempDir(), 1<<60), "MiB free")
+	wantError(t, CheckTempSpace(t.TempDir(), 1<<60), "MiB free")
 }
 
 // Without a checksum damage inside a value cannot be seen, but no damage may crash or hang rke.

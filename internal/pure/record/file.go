@@ -92,7 +92,7 @@ func Decode(data []byte) (Record, error) {
 	f.Record.Config = f.Current.Config
 	if f.Format == 1 {
 		f.Record.deriveLineage()
-		f.Record.Takeover.Kept = templates.MigrateFingerprints(f.Record.Config, f.Record.Takeover.Kept)
+		f.Record.Takeover.Kept = templates.MigrateSettings(f.Record.Config, f.Record.Takeover.Kept)
 	} else if f.Record.Lineage == "" {
 		return Record{}, errors.New("it lacks the cluster's lineage")
 	}

@@ -104,7 +104,7 @@ ingress:
 			}
 			// A save may come before the file is recorded, or with it.
 			for _, kept := range []map[string]string{
-				opened.Takeover.Kept, templates.MigrateFingerprints(c, opened.Takeover.Kept),
+				opened.Takeover.Kept, templates.MigrateSettings(c, opened.Takeover.Kept),
 			} {
 				opened.Takeover.Kept = kept
 				saved := encode(t, opened)
@@ -114,7 +114,7 @@ ingress:
 				}
 				checkKeptUntilEdited(t, test.addon, test.settings, r.Takeover.Kept[test.addon])
 			}
-			if opened.Takeover.Kept[test.addon] != templates.Fingerprint(c, test.addon) {
+			if opened.Takeover.Kept[test.addon] != templates.Settings(c, test.addon) {
 				t.Errorf("with the file at hand it is still %s", opened.Takeover.Kept)
 			}
 		})
@@ -125,17 +125,17 @@ func checkKeptUntilEdited(t *testing.T, addon, settings, fingerprint string) {
 	t.Helper()
 	c := running(t, settings)
 	for range 2 {
-		if !templates.HasFingerprint(c, addon, fingerprint) {
+		if !templates.HasSettings(c, addon, fingerprint) {
 			t.Errorf("%s is not kept with default_backend: %t", fingerprint, c.Ingress.DefaultBackend)
 		}
 		c.Ingress.DefaultBackend = !c.Ingress.DefaultBackend
 	}
 	c.Network.MTU, c.DNS.ReverseCIDRs, c.Ingress.HTTPPort = 1300, []string{"192.0.2.0/24"}, 81
-	if templates.HasFingerprint(c, addon, fingerprint) {
+	if templates.HasSettings(c, addon, fingerprint) {
 		t.Errorf("%s is kept after an edit", fingerprint)
 	}
 	edited := strings.ReplaceAll(settings, "hunter2", "hunter3")
-	if edited != settings && templates.HasFingerprint(running(t, edited), addon, fingerprint) {
+	if edited != settings && templates.HasSettings(running(t, edited), addon, fingerprint) {
 		t.Errorf("%s is kept after its secret has changed", fingerprint)
 	}
 }

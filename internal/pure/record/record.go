@@ -102,7 +102,7 @@ type Restore struct {
 type Takeover struct {
 	// Converting holds until no node runs RKE1's kubelet.
 	Converting bool `json:"converting,omitempty"`
-	// Kept has, by add-on, the settings under which RKE1 installed it, as templates.Fingerprint writes them.
+	// Kept has, by add-on, the settings under which RKE1 installed it, as templates.Settings writes them.
 	Kept map[string]string `json:"kept,omitempty"`
 }
 
