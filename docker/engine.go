@@ -36,7 +36,8 @@ const (
 // Options are the settings of an Engine.
 type Options struct {
 	HelperImage string // a BusyBox
-	Logins      []Login
+	// Login, if set, gives the login of an image's registry.
+	Login func(image string) (user, password string)
 }
 
 // Engine is one host's Docker. It is safe for concurrent use.

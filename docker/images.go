@@ -14,13 +14,6 @@ import (
 	"github.com/docker/docker/api/types/registry"
 )
 
-const dockerHub = "docker.io"
-
-// Login opens a registry. An empty Registry is Docker Hub; a path after the host narrows it.
-type Login struct {
-	Registry, User, Password string
-}
-
 // Normalize spells an image name in full. A digest displaces the tag; a malformed name stays as it is.
 func Normalize(ref string) string {
 	named, err := reference.ParseDockerRef(ref)
@@ -30,41 +23,11 @@ func Normalize(ref string) string {
 	return named.String()
 }
 
-// LoginFor picks the login of the image's registry, preferring the longest path that fits, then none, then the last.
-func LoginFor(logins []Login, ref string) (user, password string) {
-	name, err := reference.ParseDockerRef(ref)
-	if err != nil {
-		return "", ""
-	}
-	best := -1
-	for _, login := range logins {
-		host, path := splitRegistry(login.Registry)
-		if host != reference.Domain(name) {
-			continue
-		}
-		fit := 0
-		if path == "" || strings.HasPrefix(reference.Path(name), path+"/") {
-			fit = 1 + len(path)
-		}
-		if fit >= best {
-			user, password, best = login.User, login.Password, fit
-		}
-	}
-	return user, password
-}
-
-// splitRegistry cannot use package reference, which would take a host without a dot for a user of Docker Hub.
-func splitRegistry(address string) (host, path string) {
-	address = strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
-	host, path, _ = strings.Cut(strings.TrimSuffix(address, "/"), "/")
-	if host == "" || host == "index.docker.io" || host == "registry-1.docker.io" {
-		host = dockerHub
-	}
-	return host, path
-}
-
 func (e *Engine) auth(ref string) (string, error) {
-	user, password := LoginFor(e.options.Logins, ref)
+	var user, password string
+	if e.options.Login != nil {
+		user, password = e.options.Login(ref)
+	}
 	return registry.EncodeAuthConfig(registry.AuthConfig{Username: user, Password: password})
 }
 

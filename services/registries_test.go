@@ -27,3 +27,25 @@ func TestEachPathOfARegistryHasItsLogin(t *testing.T) {
 		"r.example/k8s": {"auth": "YTph"}, "r.example": {"auth": "Yjpi"},
 	})
 }
+
+func TestLoginGoesOnlyToItsRegistry(t *testing.T) {
+	c := resolved(t, threeRoles+`private_registries:
+- {user: hub, password: p}
+- {url: r.example/other, user: other, password: p}
+- {url: "https://r.example/", user: plain, password: p}
+- {url: r.example/team, user: team, password: p}
+- {url: undotted, user: undotted, password: p}
+`)
+	for image, want := range map[string]string{
+		"busybox:1":               "hub",
+		"undotted/a:1":            "hub",
+		"r.example/a:1":           "plain",
+		"r.example/team/a:1":      "team",
+		"r.example/teams/a:1":     "plain",
+		"r.example:5000/team/a:1": "",
+		"r.example.test/a:1":      "",
+	} {
+		user, _ := LoginFor(c, image)
+		expect(t, "the login of "+image, user, want)
+	}
+}

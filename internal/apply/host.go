@@ -41,7 +41,7 @@ func prefetch(c call) job {
 		}
 	}
 	file := c.World.Config
-	login := func(image string) (user, password string) { return services.LoginFor(file, image) }
+	login := fleet.Login(file)
 	return job{
 		do:      func(ctx context.Context) error { return cri.Pull(ctx, c.remote.Dial, images, login) },
 		timeout: pullTimeout,

@@ -19,9 +19,8 @@ func restartAddons(c call) job {
 	}
 	w := c.World
 	trust, since := w.Record.Keys.Authority(pki.KubeCA).Trust(), w.Record.CARotationBegan
-	_, ownRoot := w.Config.Services.KubeController.ExtraArgs["root-ca-file"]
 	work := []Work{c.until(c.deadline(startTimeout), pollAPI, func(ctx context.Context) error {
-		if ownRoot {
+		if !c.AwaitRootCA {
 			return nil
 		}
 		return c.clients.Kube.RootCAPublished(ctx, trust)

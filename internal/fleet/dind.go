@@ -44,7 +44,7 @@ func OpenDind(ctx context.Context, file *config.Cluster, paths config.Paths, pro
 	if err != nil {
 		return nil, err
 	}
-	engine, err := docker.Connect(ctx, hosts.Local("").DialDocker, docker.Options{Logins: Logins(file)})
+	engine, err := docker.Connect(ctx, hosts.Local("").DialDocker, docker.Options{Login: Login(file)})
 	if err != nil {
 		return nil, err
 	}

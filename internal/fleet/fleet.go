@@ -18,6 +18,7 @@ import (
 	"rke/docker"
 	"rke/hosts"
 	"rke/internal/pure/config"
+	"rke/services"
 )
 
 // DefaultConcurrency is how many hosts are worked on at once.
@@ -150,7 +151,7 @@ func (f *Fleet) Connect(ctx context.Context, node config.Node, wait time.Duratio
 	link = leasedLink{link, &f.lease}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(f.HostTimeout, InspectTimeout))
 	defer cancel()
-	options := docker.Options{HelperImage: f.file.HelperImage(), Logins: Logins(f.file)}
+	options := docker.Options{HelperImage: f.file.HelperImage(), Login: Login(f.file)}
 	engine, err := docker.Connect(ctx, link.DialDocker, options)
 	if err != nil {
 		_ = link.Close()
@@ -203,13 +204,7 @@ func (f *Fleet) Close() {
 	}
 }
 
-// Logins are those of cluster.yml's registries.
-func Logins(c *config.Cluster) []docker.Login {
-	var list []docker.Login
-	for _, r := range c.PrivateRegistries {
-		if r.User != "" || r.Password != "" {
-			list = append(list, docker.Login{Registry: r.URL, User: r.User, Password: r.Password})
-		}
-	}
-	return list
+// Login returns what picks the login of an image's registry from cluster.yml.
+func Login(c *config.Cluster) func(image string) (user, password string) {
+	return func(image string) (string, string) { return services.LoginFor(c, image) }
 }

@@ -29,6 +29,8 @@ type Details struct {
 	// AwaitNetwork keeps a converted node out of service until its network is back, so that a
 	// plugin that does not start under containerd stops the takeover at the first host.
 	AwaitNetwork bool
+	// AwaitRootCA has a restart of pods wait until the new CA is published to them.
+	AwaitRootCA bool
 	// KeepUpload spares the snapshot's file if the trial fails, since an unfinished restore needs it.
 	KeepUpload bool
 	// Warnings are for the operator, before the step begins.
@@ -75,6 +77,8 @@ func prefetchDetails(_ *World, s *Step, h *Host) {
 }
 
 func restartAddonsDetails(w *World, s *Step, _ *Host) {
+	_, usersOwn := w.Config.Services.KubeController.ExtraArgs["root-ca-file"]
+	s.AwaitRootCA = !usersOwn
 	s.Addons = slices.DeleteFunc(addonOrder(), func(name string) bool {
 		return !w.ExpectsReady() && w.API.Addons[name].NotReady != ""
 	})

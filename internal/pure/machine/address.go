@@ -12,12 +12,6 @@ type Address struct {
 	Prefix    netip.Prefix
 }
 
-// OfPods reports whether a pod network or kube-proxy put the address there.
-func (a Address) OfPods() bool {
-	return a.on("cni", "flannel", "cali", "tunl", "vxlan", "wireguard.cali", "wg-v6.cali",
-		"kube-", "nodelocaldns", "cilium", "lxc", "weave", "veth")
-}
-
 // OfDocker reports whether the address is on one of Docker's bridges.
 func (a Address) OfDocker() bool { return a.on("docker", "br-") }
 
