@@ -57,8 +57,11 @@ func (e *Engine) runScript(ctx context.Context, what string, s script) error {
 	running, err := e.startHelper(ctx, s)
 	if err == nil {
 		err = s.communicate(running)
-		if s.access == everything {
-			// Other helpers remove themselves a moment later, but a cleaned host should be clean now.
+		// Other helpers remove themselves a moment later, but a cleaned host should be clean now.
+		// On a busy disk that takes longer than cleanUp waits.
+		if s.access == everything && err == nil {
+			err = e.forceRemove(ctx, running.id)
+		} else if s.access == everything {
 			e.cleanUp(ctx, running.id)
 		}
 	}
