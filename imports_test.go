@@ -41,7 +41,8 @@ var aboveRooms = map[string][]string{
 
 // acting are the libraries through which a program reaches outside itself.
 var acting = []string{
-	"os", "syscall", "log", "net/http", "golang.org/x/crypto/ssh", "github.com/sirupsen/logrus", "github.com/docker/docker",
+	"os", "syscall", "log", "net/http", "golang.org/x/crypto/ssh", "github.com/sirupsen/logrus",
+	"github.com/docker/docker",
 	"github.com/minio", "go.etcd.io", "google.golang.org/grpc", "k8s.io/client-go/rest", "k8s.io/client-go/kubernetes",
 }
 
@@ -99,7 +100,7 @@ func TestOnlyTheLoopAsksThePlanner(t *testing.T) {
 }
 
 func within(name string, roots ...string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return name == root || strings.HasPrefix(name, root+"/") })
+	return slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(name+"/", root+"/") })
 }
 
 func productImports(t *testing.T) map[string][]string {

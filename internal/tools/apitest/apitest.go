@@ -1,4 +1,5 @@
-// Package apitest starts a real etcd and kube-apiserver on loopback for a test. No controller, scheduler or kubelet runs.
+// Package apitest starts a real etcd and kube-apiserver on loopback for a test.
+// No controller, scheduler or kubelet runs.
 package apitest
 
 import (
@@ -43,12 +44,15 @@ func Start(t testing.TB) *rest.Config {
 		t.Fatal(err)
 	}
 	client, peer := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1]
-	run(t, dir, etcd, "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls="+client, "--advertise-client-urls="+client,
+	run(t, dir, etcd, "--data-dir=etcd", "--unsafe-no-fsync",
+		"--listen-client-urls="+client, "--advertise-client-urls="+client,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
-	run(t, dir, apiServer, "--etcd-servers="+client, "--cert-dir=.", "--bind-address=127.0.0.1", "--secure-port="+ports[2],
+	run(t, dir, apiServer, "--etcd-servers="+client, "--cert-dir=.",
+		"--bind-address=127.0.0.1", "--secure-port="+ports[2],
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.43.0.0/16",
 		"--token-auth-file=tokens", "--authorization-mode=Node,RBAC", "--allow-privileged",
-		"--service-account-issuer=rke", "--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",
+		"--service-account-issuer=rke",
+		"--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",
 		"--disable-admission-plugins=ServiceAccount")
 
 	config := &rest.Config{Host: "https://127.0.0.1:" + ports[2], BearerToken: token, QPS: -1}

@@ -9,7 +9,8 @@ import (
 
 func TestOnlyTheAdministratorGetsIn(t *testing.T) {
 	admin := Start(t)
-	for config, want := range map[*rest.Config]int{admin: http.StatusOK, rest.AnonymousClientConfig(admin): http.StatusForbidden} {
+	anonymous := rest.AnonymousClientConfig(admin)
+	for config, want := range map[*rest.Config]int{admin: http.StatusOK, anonymous: http.StatusForbidden} {
 		client, err := rest.HTTPClientFor(config)
 		if err != nil {
 			t.Fatal(err)
