@@ -102,7 +102,8 @@ func (c *Cluster) StartVolumes(t testing.TB, host int, limit time.Duration) Volu
 	}
 	c.StartPod(t, v.Namespace, Pod{
 		Name: "writer", Host: host, Mounts: strings.Join(mounts, ", "), Volumes: strings.Join(volumes, ", "),
-		Script: "for dir in /v/*; do echo ${dir##*/} >$dir/data; done; exec sleep 86400",
+		// As process 1, sleep would ignore SIGTERM and hold up a shutdown.
+		Script: "for dir in /v/*; do echo ${dir##*/} >$dir/data; done; trap exit TERM; sleep 86400 & wait",
 	})
 	Within(t, limit, "the pod's files to reach the host", func() error {
 		if err := v.readData(); err != nil {
