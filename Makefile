@@ -1,7 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build install dist lint test unit e2e soak bench demo demo-down lab clean
+.PHONY: build install dist lint test unit integration e2e soak bench demo demo-down lab clean
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v2.0.0-dev$$(git log -1 --format=.g%h 2>/dev/null))
 PREFIX ?= /usr/local
@@ -61,10 +61,13 @@ lint:
 	golangci-lint run
 	{ git ls-files '*.sh'; git grep -lE '^#!.*[/ ](ba)?sh$$' -- .ci test/lab ':!*.py'; } | sort -u | xargs shellcheck
 
-# The lab comes first, since some unit tests run its etcd and API server.
-test: lab unit e2e
+test: integration e2e
 
 unit:
+	go test -short ./...
+
+# The unit tests, with those that run the lab's etcd and API server on loopback.
+integration: lab
 	go test ./...
 
 e2e: lab build

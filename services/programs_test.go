@@ -16,6 +16,9 @@ import (
 // labPrograms finds what the lab has prepared, or skips the test.
 func labPrograms(t *testing.T, pattern string) []string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("skipped by -short: it runs a real program")
+	}
 	pattern = filepath.Join(cmp.Or(os.Getenv("LAB_CACHE"), "/var/cache/rke-lab"), pattern)
 	paths, err := filepath.Glob(pattern)
 	if err != nil || len(paths) == 0 {

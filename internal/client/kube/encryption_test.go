@@ -107,6 +107,9 @@ func (s *restartable) restart(t *testing.T, config string) *Client {
 }
 
 func (s *restartable) run(t *testing.T, pattern string, args ...string) (stop func()) {
+	if testing.Short() {
+		t.Skip("skipped by -short: it runs a real program")
+	}
 	found := must(filepath.Glob(filepath.Join(cmp.Or(os.Getenv("LAB_CACHE"), "/var/cache/rke-lab"), pattern)))
 	if len(found) == 0 {
 		t.Skipf("skipped: the lab's cache has no %s; its `prepare` installs it", pattern)

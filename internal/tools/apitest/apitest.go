@@ -93,6 +93,9 @@ func ready(ctx context.Context, config *rest.Config, dir string) (err error) {
 
 func find(t testing.TB, patterns ...string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("skipped by -short: it runs a real server")
+	}
 	cache := os.Getenv("LAB_CACHE")
 	if cache == "" {
 		cache = "/var/cache/rke-lab"

@@ -23,6 +23,9 @@ import (
 // Program finds a program in the lab's cache by glob patterns, or skips the test.
 func Program(t testing.TB, patterns ...string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("skipped by -short: it runs a real server")
+	}
 	cache := cmp.Or(os.Getenv("LAB_CACHE"), "/var/cache/rke-lab")
 	for _, pattern := range patterns {
 		if found, _ := filepath.Glob(filepath.Join(cache, pattern)); len(found) > 0 {
