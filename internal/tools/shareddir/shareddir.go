@@ -10,6 +10,9 @@ import (
 // Path returns the named entry of the nearest "shared" directory above the test, or skips the test.
 func Path(t testing.TB, name ...string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("skipped by -short: it needs ../shared")
+	}
 	entry := filepath.Join(name...)
 	dir, err := os.Getwd()
 	if err != nil {
