@@ -14,8 +14,6 @@ import (
 // UserAddon names the objects of `addons` and `addons_include`.
 const UserAddon = templates.User
 
-func addonOrder() []string { return templates.Names() }
-
 // runsPods reports whether an add-on has anything to wait for.
 func (w *World) runsPods(name string) bool {
 	c := *w.Config
@@ -58,7 +56,7 @@ func (p *planner) reconcileAddons() {
 	rolling := p.changesVersion(machine.APIServer, machine.Kubelet) || p.Record.Takeover.Converting
 	limited := p.limited()
 	applied := true
-	for _, name := range addonOrder() {
+	for _, name := range templates.Names() {
 		a, reason := p.API.Addons[name], p.addonDifference(name)
 		switch {
 		case reason == "":
@@ -90,7 +88,7 @@ func (p *planner) awaitAddons() {
 	})
 	exceptNone := func(*Host) bool { return false }
 	ready := registered && p.nodesSettled(exceptNone) && !slices.ContainsFunc(p.Hosts, p.isLeaving)
-	for _, name := range addonOrder() {
+	for _, name := range templates.Names() {
 		if a := p.API.Addons[name]; a.NotReady != "" && (ready || registered && name == templates.Network) {
 			p.add(PhaseAddons, Action{Kind: AwaitAddon, Name: name}, a.NotReady)
 		}

@@ -71,7 +71,7 @@ func viaOtherVoter(w *World, s *Step, _ *Host) { s.Via = addressOf(w.Etcd().Via(
 func viaLeader(w *World, s *Step, _ *Host)     { s.Via = addressOf(w.Etcd().Leader()) }
 
 func prefetchDetails(_ *World, s *Step, h *Host) {
-	s.Addons = slices.DeleteFunc(addonOrder(), func(name string) bool {
+	s.Addons = slices.DeleteFunc(templates.Names(), func(name string) bool {
 		return name == UserAddon || name != templates.Network && !h.Node.IsWorker()
 	})
 }
@@ -79,7 +79,7 @@ func prefetchDetails(_ *World, s *Step, h *Host) {
 func restartAddonsDetails(w *World, s *Step, _ *Host) {
 	_, usersOwn := w.Config.Services.KubeController.ExtraArgs["root-ca-file"]
 	s.AwaitRootCA = !usersOwn
-	s.Addons = slices.DeleteFunc(addonOrder(), func(name string) bool {
+	s.Addons = slices.DeleteFunc(templates.Names(), func(name string) bool {
 		return !w.ExpectsReady() && w.API.Addons[name].NotReady != ""
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
 	"rke/pki"
+	"rke/templates"
 )
 
 // Differences lists what is not as cluster.yml wants it, or not healthy. It is written apart
@@ -111,7 +112,7 @@ func (w *World) addonDifferences() []string {
 			return nil // add-ons follow the hosts that --limit left for later
 		}
 	}
-	for _, name := range addonOrder() {
+	for _, name := range templates.Names() {
 		if reason := w.addonDifference(name); reason != "" {
 			list = append(list, "add-on "+name+" is not as wanted ("+reason+")")
 		} else if reason := w.API.Addons[name].NotReady; reason != "" && w.ExpectsReady() {

@@ -12,6 +12,7 @@ import (
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
 	"rke/pki"
+	"rke/templates"
 )
 
 // Health says what works. A cluster that differs from cluster.yml can be healthy: that is for a plan to show.
@@ -233,7 +234,7 @@ func (w *World) judgeEtcd(r *Health) {
 }
 
 func (w *World) judgeAddons(r *Health) {
-	for _, name := range addonOrder() {
+	for _, name := range templates.Names() {
 		state, known := w.API.Addons[name]
 		// RKE1's own workloads are judged by their pods, which the caller reads.
 		if !known || !w.runsPods(name) || state.Kept || w.Record.FromRKE1 {
