@@ -100,6 +100,7 @@ func (r *reader) checkUpgradeStrategy(at place, s *UpgradeStrategy) {
 	}
 	check("max_unavailable_worker", &s.MaxUnavailableWorker)
 	check("max_unavailable_controlplane", &s.MaxUnavailableControlPlane)
+	r.checkDuration(at.key("soak_time"), s.SoakTime, 0)
 	r.checkBetween(at.at("node_drain_input.grace_period"), s.NodeDrainInput.GracePeriod, -1, secondsInADay)
 	r.checkBetween(at.at("node_drain_input.timeout"), s.NodeDrainInput.Timeout, 1, secondsInADay)
 }

@@ -82,6 +82,9 @@ func (c *Cluster) MaxUnavailable(workers, controlPlane int) (int, int) {
 	return workers, countOrPercent(s.MaxUnavailableControlPlane, controlPlane)
 }
 
+// Soak is how long each node must stay healthy after its kubelet or runtime restarted, before the next one's turn.
+func (s UpgradeStrategy) Soak() time.Duration { return durationOr(s.SoakTime, 0) }
+
 func countOrPercent(limit string, hosts int) int {
 	digits, percent := strings.CutSuffix(limit, "%")
 	n, err := strconv.Atoi(digits)

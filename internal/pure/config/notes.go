@@ -87,6 +87,8 @@ func keyNotes() map[string]string {
 
 		"upgrade_strategy.max_unavailable_worker":       "A count or a percentage. Default `10%`.",
 		"upgrade_strategy.max_unavailable_controlplane": "Default 1.",
+		"upgrade_strategy.soak_time": "How long each node must stay healthy after its kubelet or runtime restarted, " +
+			"before the next one's turn, such as `2m`. Default 0.",
 
 		"network.plugin": "Default `flannel-policy`: flannel, with NetworkPolicy enforced. " +
 			"Cannot change, except between that and `flannel`. `weave` and `aci` are only kept where they run.",

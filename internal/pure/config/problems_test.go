@@ -68,6 +68,8 @@ func errorCases() []problemCase {
 		{"api_endpoint: https://a", 2, "host:port"},
 		{"authentication: {strategy: webhook}", 2, "x509|webhook"},
 		{"upgrade_strategy: {max_unavailable_worker: 0%}", 2, "above zero"},
+		{"upgrade_strategy: {soak_time: -1s}", 2, "shorter than 0s"},
+		{"upgrade_strategy: {soak_time: 30}", 2, "not a duration"},
 		{"services: {containerd: {root: /var/lib/docker/}}", 2, "directory of its own"},
 		{"services: {kubelet: {extra_binds: ['/a:b']}}", 2, "/host/path:/container/path"},
 		{"services: {kubelet: {extra_binds: ['/a:/b:readonly']}}", 2, "bind options"},

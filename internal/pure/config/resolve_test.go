@@ -149,6 +149,12 @@ func TestMaxUnavailable(t *testing.T) {
 	same(t, both(tuned.MaxUnavailable(9, 5)), both(4, 2))
 }
 
+func TestSoak(t *testing.T) {
+	same(t, clean(t, oneNode).UpgradeStrategy.Soak(), 0)
+	same(t, clean(t, oneNode+"upgrade_strategy: {soak_time: 0}").UpgradeStrategy.Soak(), 0)
+	same(t, clean(t, oneNode+"upgrade_strategy: {soak_time: 1m30s}").UpgradeStrategy.Soak(), 90*time.Second)
+}
+
 func TestPathsFor(t *testing.T) {
 	for _, want := range []Paths{
 		{"cluster.yml", "./cluster.rkestate", "./kube_config_cluster.yml", "./cluster_certs"},

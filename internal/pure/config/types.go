@@ -160,6 +160,7 @@ type Restore struct {
 type UpgradeStrategy struct {
 	MaxUnavailableWorker       string `yaml:"max_unavailable_worker" json:"maxUnavailableWorker,omitempty"`
 	MaxUnavailableControlPlane string `yaml:"max_unavailable_controlplane" json:"maxUnavailableControlplane,omitempty"`
+	SoakTime                   string `yaml:"soak_time" json:"soakTime,omitempty"`
 
 	Drain          bool           `yaml:"drain" json:"drain,omitempty"`
 	NodeDrainInput NodeDrainInput `yaml:"node_drain_input" json:"nodeDrainInput,omitzero"`
