@@ -10,7 +10,7 @@ import (
 	"rke/internal/observe"
 )
 
-var errOvertaken = errors.New("another run has just changed the cluster. Nothing was changed by this one; run it again")
+var errOvertaken = errors.New("another run has just changed the cluster; run this one again")
 
 // lock keeps other runs out, and then calls reread, since one may just have ended.
 func (c *Cluster) lock(ctx context.Context, reread func(context.Context) error) (err error) {

@@ -93,7 +93,7 @@ func (r rescue) begin(ctx context.Context) error {
 	if err != nil {
 		c.Log.Warnf("[takeover] Cannot tell whether the new kubelet can mount every volume: %v", err)
 	} else if len(blockers) > 0 {
-		return append(plan.Problems(blockers), "Nothing was changed")
+		return plan.Problems(blockers)
 	}
 	r.data.RememberReplaced()
 	if err := c.world.BeginRestore(*c.file, r.data.Record(), r.data.Description()); err != nil {

@@ -122,7 +122,7 @@ func (c *Observed) agreeToTakeover(ctx context.Context, ask Question) error {
 	warn(c.Log, "[takeover] ", takeover.Consequences)
 	switch {
 	case len(takeover.Blockers) > 0:
-		return append(plan.Problems(takeover.Blockers), "Nothing was changed")
+		return plan.Problems(takeover.Blockers)
 	case !w.Record.FromRKE1 || w.Request.Adopt:
 		return nil
 	case ask != nil:

@@ -71,13 +71,13 @@ func (c *chooser) refusal(name string) (lines plan.Problems) {
 			lines = append(lines, "  "+found.String())
 		}
 		example := fmt.Sprintf("--name %q", rivals[0].address)
-		return append(lines, "Nothing was changed. Name the one that you mean, as in "+example)
+		return append(lines, "Name the one that you mean, as in "+example)
 	case len(c.accepted) == 0 && len(c.passedOver) > 0:
 		lines = plan.Problems{fmt.Sprintf("snapshot %q is another cluster's:", name)}
 		for _, found := range c.passedOver {
 			lines = append(lines, "  "+found.String())
 		}
-		return append(lines, "Nothing was changed. To replace this cluster's data and keys by that cluster's, "+
+		return append(lines, "To replace this cluster's data and keys by that cluster's, "+
 			"restore with --from-other-cluster")
 	}
 	return nil

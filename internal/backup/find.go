@@ -88,9 +88,9 @@ func (f *finder) failure(ctx context.Context, name string) error {
 	case f.db != nil:
 		return nil
 	case f.found:
-		return append(f.problems, fmt.Sprintf("no copy of snapshot %q is usable. Nothing was changed", name))
+		return append(f.problems, fmt.Sprintf("no copy of snapshot %q is usable", name))
 	}
-	return append(f.problems, fmt.Sprintf("snapshot %q was not found. Nothing was changed; "+
+	return append(f.problems, fmt.Sprintf("snapshot %q was not found. "+
 		"`rke etcd snapshot-list` shows those that there are", name))
 }
 

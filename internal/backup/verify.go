@@ -76,7 +76,7 @@ func (s *Store) fetchAndFit(ctx context.Context, source Source, dir string) (Res
 	}
 	f, err := s.fit(db, source)
 	if err != nil {
-		return f, fmt.Errorf("cannot use %s: %w. Nothing was changed", where, err)
+		return f, fmt.Errorf("cannot use %s: %w", where, err)
 	}
 	f.found, f.Verified = found, Verified{
 		Where: where, Digest: db.Digest, Size: db.Size, Revision: db.Revision,

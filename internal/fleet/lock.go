@@ -91,7 +91,7 @@ func (f *Fleet) Lock(ctx context.Context, r LockRequest) error {
 		case !isLocked:
 			return retry.Fatal(err)
 		case time.Since(began) >= max(r.Timeout, grace):
-			return retry.Fatal(fmt.Errorf("another run is changing this cluster: %w. Nothing was changed. "+
+			return retry.Fatal(fmt.Errorf("another run is changing this cluster: %w. "+
 				"Wait for it with --lock-timeout, or run `rke unlock` if it is dead", err))
 		case r.Timeout > 0 && !announced:
 			announced = true

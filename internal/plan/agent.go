@@ -44,7 +44,7 @@ func (p *planner) missingAgent() error {
 	}
 	slices.Sort(files)
 	return fmt.Errorf("%s would take no scheduled snapshots: this rke has no Linux build for them, and they have "+
-		"none to keep. Nothing was changed. Put %s beside this rke, from the release archive or by `make install`. "+
+		"none to keep. Put %s beside this rke, from the release archive or by `make install`. "+
 		"To go without scheduled snapshots, set services.etcd.snapshot: false",
 		strings.Join(hosts, ", "), strings.Join(slices.Compact(files), " and "))
 }

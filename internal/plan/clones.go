@@ -51,7 +51,7 @@ func (w *World) clonedHost() error {
 	if len(originals) == 0 {
 		return nil
 	}
-	return fmt.Errorf("cluster.yml lists a clone of %s, and the original still runs. Nothing was changed. "+
+	return fmt.Errorf("cluster.yml lists a clone of %s, and the original still runs. "+
 		"For a copy of a cluster, restore a snapshot on clean hosts, from a directory without this state file. "+
 		"If the clone is to replace the original, which is then erased, add --clean-host %s",
 		originals[0].Label(), flagValue(originals))

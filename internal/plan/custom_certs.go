@@ -16,7 +16,7 @@ func (w *World) checkCustomKeys() error {
 	if supplied := w.Request.CustomKeys; supplied != nil {
 		if w.Record.Exists() {
 			if err := keys.CheckReplacement(*supplied, w.Now); err != nil {
-				return fmt.Errorf("%w. Nothing was changed", err)
+				return err
 			}
 		}
 		keys = *supplied
@@ -35,7 +35,7 @@ func (w *World) checkCustomKeys() error {
 	if len(faults) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the custom certificates do not fit cluster.yml, so nothing was changed:\n%s\n"+
+	return fmt.Errorf("the custom certificates do not fit cluster.yml:\n%s\n"+
 		"Run `rke cert generate-csr`, have these requests signed with all their names, and run `rke up --custom-certs`",
 		strings.Join(faults, "\n"))
 }

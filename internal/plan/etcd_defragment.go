@@ -69,9 +69,9 @@ func (p *planner) ensureAllMembersServe() bool {
 		p.block("etcd on %s is no longer healthy, so no other member was touched", sick.Label())
 	case isSick:
 		p.Refusal = fmt.Errorf("etcd on %s is not healthy, and pausing another member could cost the quorum. "+
-			"Nothing was changed; repair it with `rke up` first", sick.Label())
+			"Repair it with `rke up` first", sick.Label())
 	default:
-		p.Refusal = errors.New("etcd has no quorum, so nothing was changed. `rke etcd status` shows why")
+		p.Refusal = errors.New("etcd has no quorum. `rke etcd status` shows why")
 	}
 	return false
 }

@@ -56,12 +56,12 @@ func (p *planner) regainQuorum() {
 		return
 	}
 	if !slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Seen() && EtcdOrControlPlane(h.Node) }) {
-		p.Refusal = fmt.Errorf("no etcd or control plane host can be reached, so nothing was changed:\n%s\n"+
+		p.Refusal = fmt.Errorf("no etcd or control plane host can be reached:\n%s\n"+
 			"Mend that and run `rke up` again. If they are all gone for good, "+
 			"list new hosts and run `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
 		return
 	}
-	p.Refusal = fmt.Errorf("etcd has lost its quorum, so the cluster was not changed:\n%s\n"+
+	p.Refusal = fmt.Errorf("etcd has lost its quorum:\n%s\n"+
 		"Bring back enough of these hosts with their data and run `rke up` again. If they are gone for good, run "+
 		"`rke etcd recover` to rebuild from a survivor, or `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
 }

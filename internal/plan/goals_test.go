@@ -86,7 +86,7 @@ func TestAFailedTrialCommitsToNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	o.server("n1").down = true
-	if outcome := r.converge(); !outcome.says("The cluster was not changed") || !bytes.Equal(o.state, before) {
+	if outcome := r.converge(); !outcome.says("run the command again") || !bytes.Equal(o.state, before) {
 		o.fail("the state was saved, or the operator is not told that it was not")
 	}
 }

@@ -62,7 +62,7 @@ func (w *World) CheckStateFile() error {
 	if w.Record.Exists() {
 		cause = "the state file is not that of the cluster on the hosts"
 	}
-	return errors.New(cause + ": " + describeForeign(foreign) + ". Nothing was changed. " +
+	return errors.New(cause + ": " + describeForeign(foreign) + ". " +
 		"If this is your cluster, rebuild its state file with `rke util get-state-file`. " +
 		"To erase a host and use it for a new cluster, run `rke up --clean-host HOST`")
 }
@@ -72,7 +72,7 @@ func (w *World) foreignHost() error {
 	if len(foreign) == 0 {
 		return nil
 	}
-	return fmt.Errorf("host %s. Nothing was changed. If the address is a mistake, correct cluster.yml. "+
+	return fmt.Errorf("host %s. If the address is a mistake, correct cluster.yml. "+
 		"To erase what the host holds and use it here, run `rke up --clean-host %s`",
 		describeForeign(foreign), flagValue(foreign))
 }
@@ -104,7 +104,7 @@ func (w *World) renamedCopy() error {
 		return nil
 	}
 	return fmt.Errorf("the state file is that of cluster %q, but cluster.yml names %q and leaves out %s, "+
-		"which would be erased. Nothing was changed. To build a new cluster, use a directory without this state "+
+		"which would be erased. To build a new cluster, use a directory without this state "+
 		"file, and none of its hosts. To move %[1]q to these hosts, set cluster_name back, run `rke up`, "+
 		"and rename it afterwards",
 		was, now, Labels(w.dropped()))
@@ -134,7 +134,7 @@ func (w *World) outdatedFile() error {
 	if len(unknown) == len(losses) {
 		remedy += ", or add --clean-host " + flagValue(unknown)
 	}
-	return fmt.Errorf("this directory is older than the cluster, and its cluster.yml would %s. Nothing was changed. "+
+	return fmt.Errorf("this directory is older than the cluster, and its cluster.yml would %s. "+
 		"Use the newest cluster.yml. %s", strings.Join(losses, ", "), remedy)
 }
 
@@ -158,7 +158,7 @@ func (w *World) unknownControlPlane() error {
 		if h.Usable() && h.Healthy(machine.APIProxy) && len(servers) > 0 &&
 			!slices.ContainsFunc(servers, func(address string) bool { return known[address] }) {
 			return fmt.Errorf("this directory is older than the cluster: %s is served by a control plane on %s, "+
-				"which it does not know. Nothing was changed. Use the newest cluster.yml, "+
+				"which it does not know. Use the newest cluster.yml, "+
 				"and run `rke util get-state-file`",
 				h.Label(), strings.Join(servers, ", "))
 		}

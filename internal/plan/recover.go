@@ -21,12 +21,12 @@ func (p *planner) copySurvivors() {
 	for _, f := range p.Run.failures {
 		switch {
 		case f.Step.Kind != CopyData:
-			p.block("The cluster was not changed")
+			p.block("Put this right, and run the command again")
 		case errors.Is(f.Err, ErrReplay):
-			p.block("Nothing was changed. The log may hold acknowledged writes that etcd has not applied. " +
+			p.block("The log may hold acknowledged writes that etcd has not applied. " +
 				"Put this right and run again, or add --accept-lost-writes to go on without them")
 		default:
-			p.block("Nothing was changed. To do without this host's data, name another survivor with --from")
+			p.block("To do without this host's data, name another survivor with --from")
 		}
 	}
 	due := slices.IndexFunc(survivors, func(h *Host) bool { return !p.Run.Did(CopyData, h.Node.Address, "") })
@@ -51,7 +51,7 @@ func (w *World) SurvivorsToCopy() ([]*Host, error) {
 		return nil, err
 	}
 	if w.Etcd().Quorum() {
-		return nil, errors.New("etcd has a quorum, so there is nothing to recover and nothing was changed. " +
+		return nil, errors.New("etcd has a quorum, so there is nothing to recover. " +
 			"`rke up` repairs or replaces single members")
 	}
 	if err := errors.Join(w.UnstoppableHosts(), w.unadoptedHosts()); err != nil {
@@ -60,7 +60,7 @@ func (w *World) SurvivorsToCopy() ([]*Host, error) {
 	from := w.Request.RecoverFrom
 	survivors := only(w.Survivors(), func(h *Host) bool { return len(from) == 0 || from[h.Node.Address] })
 	if len(survivors) == 0 {
-		return nil, errors.New("no survivor with etcd's data was found, so nothing was changed. " +
+		return nil, errors.New("no survivor with etcd's data was found. " +
 			"Restore a snapshot: `rke etcd snapshot-list` shows them")
 	}
 	for _, h := range survivors {

@@ -23,21 +23,21 @@ func (p *planner) refusal() error {
 func (p *planner) missingRole() error {
 	switch {
 	case len(p.Config.Nodes) == 0:
-		return errors.New("cluster.yml lists no nodes, so nothing was changed. " +
+		return errors.New("cluster.yml lists no nodes. " +
 			"To take the cluster away, list them and run `rke remove`")
 	case len(p.shared.etcdServers) == 0 && !p.Config.ExternalEtcd():
-		return errors.New("no node has the etcd role, so nothing was changed. Give it to one, three or five nodes")
+		return errors.New("no node has the etcd role. Give it to one, three or five nodes")
 	case len(p.shared.apiServers) == 0:
-		return errors.New("no node has the controlplane role, so nothing was changed. Give it to at least one node")
+		return errors.New("no node has the controlplane role. Give it to at least one node")
 	case p.Record.Etcd.Stage == record.Formed && p.Config.ExternalEtcd() != p.Record.Config.ExternalEtcd():
 		return errors.New("a live cluster cannot move between its own etcd and an external one, " +
-			"because its data would stay behind. Nothing was changed; put services.etcd.external_urls back as it was")
+			"because its data would stay behind. Put services.etcd.external_urls back as it was")
 	}
 	return nil
 }
 
 // ErrNotAdopted is the refusal to change an RKE1 cluster unasked.
-var ErrNotAdopted = errors.New("RKE1 made this cluster, and nothing was changed. " +
+var ErrNotAdopted = errors.New("RKE1 made this cluster. " +
 	"See what a takeover does with `rke plan`, then run `rke up --adopt`")
 
 func (p *planner) unadopted() error {
@@ -64,7 +64,7 @@ func (p *planner) unsafeFounding() error {
 				h.Label(), h.Unreachable)
 		case h.hasWAL() && !isSeed && h.Foreign == "" && !p.Config.ExternalEtcd() && !rebuilt:
 			return fmt.Errorf("%s holds etcd data, but the state file says that etcd was never formed. "+
-				"Nothing was changed. Get the newest state with `rke util get-state-file`, "+
+				"Get the newest state with `rke util get-state-file`, "+
 				"or set that data aside with `rke up --rebuild-etcd %s`", h.Label(), h.Name())
 		}
 	}

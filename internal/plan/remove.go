@@ -137,7 +137,7 @@ func (w *World) OmittedHosts(command string) error {
 		return nil
 	}
 	return fmt.Errorf("the state file's cluster also runs on %s, which cluster.yml leaves out and `%s` would erase. "+
-		"Nothing was changed. To rehearse, use a directory without this state file, and none of its hosts. "+
+		"To rehearse, use a directory without this state file, and none of its hosts. "+
 		"Otherwise list those hosts, or add --clean-host %s",
 		Labels(omitted), command, flagValue(omitted))
 }

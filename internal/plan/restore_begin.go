@@ -42,7 +42,7 @@ func (w *World) BeginRestore(file config.Cluster, snapshot record.Record, db Dat
 	if err := w.Resolve(file); err != nil {
 		return Problems{
 			w.Paths.Config + ": " + err.Error(),
-			w.Paths.Config + " does not fit the cluster in the snapshot. Nothing was changed",
+			w.Paths.Config + " does not fit the cluster in the snapshot",
 		}
 	}
 	w.API, w.Request.Goal = API{}, GoalRestore
@@ -61,7 +61,7 @@ func (p *planner) prepareRestore() {
 		return
 	}
 	if p.Run.anyFailed(func(s Step) bool { return !s.Optional() }) {
-		p.block("The cluster was not changed")
+		p.block("Put this right, and run the command again")
 		return
 	}
 	// The components' images are fetched while the old cluster still runs.

@@ -40,7 +40,7 @@ func (w *World) UntakenHosts(snapshot record.Record) error {
 		return nil
 	}
 	return fmt.Errorf("there is a cluster with this snapshot's keys on %s, and its state file is not at hand. "+
-		"Nothing was changed. For a rehearsal, take those hosts out of cluster.yml. To restore over that cluster, "+
+		"For a rehearsal, take those hosts out of cluster.yml. To restore over that cluster, "+
 		"add --take-host %s",
 		Labels(untaken), flagValue(untaken))
 }
@@ -56,7 +56,7 @@ func (w *World) endsLiveCluster(snapshot record.Record) error {
 		members = append(members, m.Label())
 	}
 	return fmt.Errorf("cluster.yml lists none of the state file's hosts, although its etcd has a quorum on %s. "+
-		"Nothing was changed. To rehearse a restore, use a directory without this state file. "+
+		"To rehearse a restore, use a directory without this state file. "+
 		"To move the cluster to the new hosts, run `rke up`",
 		strings.Join(members, ", "))
 }
@@ -66,7 +66,7 @@ func (w *World) endsLiveCluster(snapshot record.Record) error {
 func (w *World) UnstoppableHosts() error {
 	for _, n := range w.Request.Gone {
 		if h := w.Host(n.Address); h != nil && h.Seen() {
-			return fmt.Errorf("--gone names %s, which answers. Nothing was changed; leave it out of --gone", h.Label())
+			return fmt.Errorf("--gone names %s, which answers. Leave it out of --gone", h.Label())
 		}
 	}
 	var lines, names []string
@@ -79,13 +79,13 @@ func (w *World) UnstoppableHosts() error {
 		return nil
 	}
 	return fmt.Errorf("these etcd or control plane hosts cannot be reached, and may still be serving the old data:\n"+
-		"%s\nNothing was changed. Bring them back; or make sure that they stay off, and delete them from cluster.yml "+
+		"%s\nBring them back; or make sure that they stay off, and delete them from cluster.yml "+
 		"or add --gone %s",
 		strings.Join(lines, "\n"), strings.Join(names, ","))
 }
 
 func notTheStatesHost(h *Host) error {
-	return fmt.Errorf("%s holds %s, which the state file does not know. Nothing was changed. To reuse the host, "+
+	return fmt.Errorf("%s holds %s, which the state file does not know. To reuse the host, "+
 		"first run `rke remove` for that cluster, from its own directory. To restore over that cluster, "+
 		"get its state with `rke util get-state-file`", h.Label(), h.Foreign)
 }
@@ -117,10 +117,10 @@ func (w *World) unadoptedHosts() error {
 	case w.Request.Adopt:
 	case notOurs && slices.ContainsFunc(w.Wanted(AnyNode), (*Host).RunByRKE1):
 		return errors.New("RKE1 runs these hosts, and this would take them over, with no way back. " +
-			"Nothing was changed; add --adopt to go ahead")
+			"Add --adopt to go ahead")
 	case names != "":
 		return fmt.Errorf("the takeover has yet to reach %s, and this would restart their pods without a drain. "+
-			"Nothing was changed; add --adopt to go ahead", names)
+			"Add --adopt to go ahead", names)
 	}
 	return nil
 }
@@ -139,7 +139,7 @@ func (w *World) restoreRefusal() error {
 			return notTheStatesHost(h)
 		}
 		if err := cmp.Or(h.Want.Err, w.missingLeaf(h)); err != nil {
-			return fmt.Errorf("host %s: %w. Nothing was changed", h.Label(), err)
+			return fmt.Errorf("host %s: %w", h.Label(), err)
 		}
 	}
 	return w.plan(GoalUp).Refusal

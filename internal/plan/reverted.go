@@ -29,7 +29,7 @@ func (p *planner) revertedHosts() error {
 	}
 	stored, _ := p.encryptionOn(behind[0])
 	return fmt.Errorf("etcd's data on %s is stored %s, which the state file can no longer read. Were these machines "+
-		"reverted to an older disk image? Nothing was changed. To go on from that image, revert any other etcd and "+
+		"reverted to an older disk image? To go on from that image, revert any other etcd and "+
 		"control plane hosts too, then run `rke util get-state-file`. To return to newer data, run "+
 		"`rke etcd snapshot-restore --name NAME`",
 		Labels(behind), encryption.Unreadable(stored, p.Record.Encryption.Config))

@@ -49,7 +49,7 @@ func (w *World) StateCopies() ([]StateCopy, error) {
 	for _, h := range w.Hosts {
 		r, err := w.stateOn(h)
 		if errors.Is(err, record.ErrNewerFormat) {
-			return nil, fmt.Errorf("cannot use the state on %s: %w. Nothing was changed; use that rke or a later one",
+			return nil, fmt.Errorf("cannot use the state on %s: %w. Use that rke or a later one",
 				h.Label(), err)
 		}
 		if err == nil && r.Exists() {
@@ -128,7 +128,7 @@ func (w *World) OnlyState() (StateCopy, bool, error) {
 	for _, other := range copies {
 		if !newest.Supersedes(other) {
 			return StateCopy{}, false, fmt.Errorf("%s and %s hold the state of different clusters. "+
-				"Nothing was changed. Leave the host that is not yours out of cluster.yml and try again",
+				"Leave the host that is not yours out of cluster.yml and try again",
 				newest.Host.Label(), other.Host.Label())
 		}
 	}

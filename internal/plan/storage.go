@@ -17,7 +17,7 @@ func (p *planner) movedEtcd() error {
 	}
 	for _, h := range p.wantedEtcd() {
 		if _, dir, ok := h.WAL(); ok && h.Usable() && h.Want.Err == nil && dir != h.Want.EtcdDirs.WAL {
-			return fmt.Errorf("on %s etcd's log is in %s, but cluster.yml puts it in %s. Nothing was changed. "+
+			return fmt.Errorf("on %s etcd's log is in %s, but cluster.yml puts it in %s. "+
 				"Put etcd's data-dir, wal-dir and binds back, or move the data on that host while its etcd is stopped",
 				h.Label(), dir, h.Want.EtcdDirs.WAL)
 		}
@@ -47,7 +47,7 @@ func (w *World) EtcdCopy(h *Host) error {
 		return nil
 	case hasOriginal && used.WAL != wanted.WAL, h.Etcd.Answers:
 		return fmt.Errorf("on %s etcd's %s is in %s, but cluster.yml puts it in %s, and what lies there may be an "+
-			"older copy. Nothing was changed. Put etcd's data-dir, wal-dir and binds back. Or, on that host, "+
+			"older copy. Put etcd's data-dir, wal-dir and binds back. Or, on that host, "+
 			"stop etcd and move the %[2]s in place of that copy, so that none is left in %[3]s",
 			h.Label(), what, from, to)
 	}
@@ -94,6 +94,6 @@ func (p *planner) movedPrefix() error {
 		key = "services.etcd.path (or etcd-prefix, which overrides it)"
 	}
 	return fmt.Errorf("the cluster's objects are under %s in etcd, but cluster.yml puts them under %s, so the "+
-		"cluster would come up empty. Nothing was changed. Set %s back to %[1]s; to change it, build a new cluster",
+		"cluster would come up empty. Set %s back to %[1]s; to change it, build a new cluster",
 		inUse[0], wanted, key)
 }

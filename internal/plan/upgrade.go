@@ -54,7 +54,7 @@ func (p *planner) unsafeVersion() error {
 	switch {
 	case wanted.Minor < running.Minor:
 		return fmt.Errorf("the cluster runs %s and cluster.yml says %s. "+
-			"Kubernetes cannot go back a minor version, so nothing was changed. "+
+			"Kubernetes cannot go back a minor version. "+
 			"Set kubernetes_version to %s, or restore a snapshot from before the upgrade", running, wanted, running)
 	case wanted.Minor > running.Minor+1:
 		var steps []string
@@ -62,13 +62,13 @@ func (p *planner) unsafeVersion() error {
 			steps = append(steps, v.String())
 		}
 		return fmt.Errorf("the cluster runs %s, and Kubernetes goes up one minor version at a time: %s. "+
-			"Nothing was changed. Take these steps one by one, or all in one run with `rke up --step-through`",
+			"Take these steps one by one, or all in one run with `rke up --step-through`",
 			running, strings.Join(steps, ", then "))
 	case wanted.Minor > running.Minor && p.Record.Takeover.Converting:
-		return fmt.Errorf("a takeover keeps the minor version, so nothing was changed. Set kubernetes_version to %s "+
+		return fmt.Errorf("a takeover keeps the minor version. Set kubernetes_version to %s "+
 			"and finish it first, or do both with `rke up --adopt --step-through`", running)
 	case wanted.Minor > running.Minor && oldest.Major > 0 && oldest.Minor < running.Minor:
-		return fmt.Errorf("the upgrade from %s to %s is unfinished, so nothing was changed. "+
+		return fmt.Errorf("the upgrade from %s to %s is unfinished. "+
 			"Set kubernetes_version to %s and run `rke up` first, or use `rke up --step-through`",
 			oldest, running, running)
 	}
@@ -84,7 +84,7 @@ func (w *World) KubeletSkew() error {
 		v, err := config.ParseVersion(w.API.Nodes[h.Name()].KubeletVersion)
 		if wanted := w.Config.Version(); err == nil && !h.changeable() && wanted.Minor > v.Minor+maxKubeletSkew {
 			return fmt.Errorf("%s is left out or down, and its kubelet, %s, cannot work with an API server of %s. "+
-				"Nothing was changed. Upgrade that host first, or delete it from cluster.yml", h.Label(), v, wanted)
+				"Upgrade that host first, or delete it from cluster.yml", h.Label(), v, wanted)
 		}
 	}
 	return nil

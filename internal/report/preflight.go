@@ -36,7 +36,7 @@ func (r *Reporter) Preflight(ctx context.Context, o preflight.Options) error {
 	if len(report.Problems) == 0 {
 		return nil
 	}
-	summary := fmt.Sprintf("Preflight found %d problem(s), so nothing was changed", len(report.Problems))
+	summary := fmt.Sprintf("Preflight found %d problem(s)", len(report.Problems))
 	return append(problemsOf(report), summary)
 }
 

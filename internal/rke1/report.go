@@ -50,7 +50,7 @@ func (i *Inspector) Report(ctx context.Context) (Report, error) {
 	// A takeover under way must be able to repair the API.
 	if w.API.Known || w.Record.FromRKE1 {
 		if err := i.reportWorkloads(ctx, &report, dockerRoots); err != nil {
-			return report, fmt.Errorf("cannot tell what a takeover would do to the workloads, so nothing was changed. "+
+			return report, fmt.Errorf("cannot tell what a takeover would do to the workloads. "+
 				"If the API is down, repair it with RKE1 first: %w", err)
 		}
 	}

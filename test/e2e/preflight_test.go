@@ -123,7 +123,7 @@ func preflightUnreachable(t *testing.T, c *harness.Cluster) {
 		"host 10.77.0.26: timed out",
 		"host 10.77.0.12: internal_address is not the host's: no interface has 10.77.0.92; "+
 			"the host has 10.77.0.12 on eth0",
-		"9 problem(s), so nothing was changed")
+		"9 problem(s)")
 	if _, err := os.Stat(c.Path("cluster.rkestate")); !os.IsNotExist(err) {
 		t.Errorf("there is a state file after:\n%s", result.Output)
 	}

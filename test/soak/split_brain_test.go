@@ -53,7 +53,7 @@ func (s splitStory) meetsGoneMajority(t *testing.T) {
 	s.Lab.Host(2).Stop(t)
 	s.Lab.Host(3).Stop(t)
 	s.RKE(t, restoreNightly("--gone", "node2,node3", "--ssh-wait", "0")...).Says(t, "etcd gets a new CA")
-	s.Try(t, "up", "--ssh-wait", "0").MustFail(t, "nothing was changed")
+	s.Try(t, "up", "--ssh-wait", "0").MustFail(t, "Nothing was changed")
 	command := s.Lab.Host(1).Inspect(t, "kube-apiserver", "{{.Args}}")
 	if strings.Contains(command, "10.77.0.12") {
 		t.Fatalf("the API server is pointed at a retired member: %s", command)

@@ -65,7 +65,7 @@ func TestTakeover(t *testing.T) {
 		c.Try(t, "plan").Must(t, "Pods restart once", "default runtime is runc",
 			"room for the images twice", "Drain node node3")
 		c.Try(t, "up").MustFail(t, "rke up --adopt")
-		answerOnTerminal(t, c, "n", "up").MustFail(t, "Take it over?", "nothing was changed")
+		answerOnTerminal(t, c, "n", "up").MustFail(t, "Take it over?", "Nothing was changed")
 		before.CheckChanged(t, rke1Components(t, c, 1, 2, 3))
 		if c.ReadFile(t, "cluster.rkestate") != rke1State {
 			t.Error("the state file changed")
