@@ -38,10 +38,13 @@ const SnapshotDir = "/opt/rke/etcd-snapshots/"
 
 // Node is one entry of cluster.yml's nodes.
 type Node struct {
-	Host    int
-	Roles   string // comma-separated
-	Address string // a relay's, say; the host's own then becomes internal_address
-	Extra   string // more keys of the entry, as unindented YAML
+	Host     int
+	Roles    string // comma-separated
+	Address  string // if not the host's own: a relay's, say
+	Internal string // if not the host's own; internal_address is left out where it equals the address
+	Name     string // hostname_override, if not the host's own name
+	Unnamed  bool   // leaves hostname_override out
+	Extra    string // more keys of the entry, as unindented YAML
 }
 
 // Nodes gives these hosts the same roles.
@@ -128,10 +131,14 @@ func (c *Cluster) SetExtra(t testing.TB, extra string) {
 }
 
 func (n Node) yaml(host Host) string {
-	entry := fmt.Sprintf("address: %s\nhostname_override: %s\nuser: rke\nrole: [%s]\n",
-		cmp.Or(n.Address, host.Address()), host.Name(), n.Roles)
-	if n.Address != "" {
-		entry += "internal_address: " + host.Address() + "\n"
+	address := cmp.Or(n.Address, host.Address())
+	entry := "address: " + address + "\n"
+	if !n.Unnamed {
+		entry += "hostname_override: " + cmp.Or(n.Name, host.Name()) + "\n"
+	}
+	entry += "user: rke\nrole: [" + n.Roles + "]\n"
+	if internal := cmp.Or(n.Internal, host.Address()); internal != address {
+		entry += "internal_address: " + internal + "\n"
 	}
 	return "  - " + strings.ReplaceAll(strings.TrimSpace(entry+n.Extra), "\n", "\n    ") + "\n"
 }

@@ -34,8 +34,11 @@ type Kube struct {
 func (l *Lab) Kube(kubeconfig string) Kube { return Kube{lab: l, Kubeconfig: kubeconfig} }
 
 // Via uses the API server on this host instead of the kubeconfig's current one.
-func (k Kube) Via(host int) Kube {
-	k.server = "https://" + k.lab.Host(host).Address() + ":6443"
+func (k Kube) Via(host int) Kube { return k.At(k.lab.Host(host).Address()) }
+
+// At is Via for a host that has another address than it booted with.
+func (k Kube) At(address string) Kube {
+	k.server = "https://" + address + ":6443"
 	return k
 }
 

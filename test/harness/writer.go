@@ -39,10 +39,20 @@ type WriteReport struct {
 // StartWriter starts writing through the API servers of these hosts.
 func (k Kube) StartWriter(t testing.TB, hosts ...int) *Writer {
 	t.Helper()
+	var addresses []string
+	for _, host := range hosts {
+		addresses = append(addresses, k.lab.Host(host).Address())
+	}
+	return k.StartWriterAt(t, addresses...)
+}
+
+// StartWriterAt starts writing through the API servers at these addresses.
+func (k Kube) StartWriterAt(t testing.TB, addresses ...string) *Writer {
+	t.Helper()
 	ctx, stop := context.WithCancel(t.Context())
 	w := &Writer{Namespace: k.Namespace(t), stop: stop, done: make(chan struct{})}
-	for _, host := range hosts {
-		w.servers = append(w.servers, k.Via(host))
+	for _, address := range addresses {
+		w.servers = append(w.servers, k.At(address))
 	}
 	go w.run(ctx)
 	return w
@@ -118,6 +128,14 @@ func (w *Writer) Check(t testing.TB) WriteReport {
 	t.Logf("%d writes acknowledged and kept, %d failed; the longest gap was %s",
 		len(report.Acknowledged), report.Failures, report.LongestGap.Round(time.Millisecond))
 	return report
+}
+
+// CheckGap is Check, and also reports a time longer than limit in which no write was acknowledged.
+func (w *Writer) CheckGap(t testing.TB, limit time.Duration) {
+	t.Helper()
+	if report := w.Check(t); report.LongestGap > limit {
+		t.Errorf("no API server took a write for %s: %v", report.LongestGap, report.LastError)
+	}
 }
 
 func (w *Writer) stored(t testing.TB) map[string]bool {
