@@ -25,9 +25,11 @@ func TestHostsComeBack(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 3)
 	lab.Publish(t, harness.Busybox)
-	s := returnStory{lab.Cluster(t, harness.Config{Extra: returnSettings(""), Nodes: []harness.Node{
+	nodes := []harness.Node{
 		{Host: 1, Roles: harness.AllRoles}, {Host: 2, Roles: "controlplane, worker"}, {Host: 3, Roles: harness.Worker},
-	}})}
+	}
+	// The controller manager of 1.37 notices that its copy of the leases is stale, which would hide the fault.
+	s := returnStory{lab.Cluster(t, harness.Config{Nodes: nodes, Version: "v1.34.3", Extra: returnSettings("")})}
 	s.Up(t)
 	awaitEcho(t, s.Cluster)
 	harness.PlayScenes(t,
@@ -52,7 +54,10 @@ func (s returnStory) restartsAPIServers(t *testing.T) {
 		return found
 	}
 	s.AwaitNodes(t, 1, 2, 3)
-	before, writer := readySince(), s.StartWriter(t, 1, 2)
+	leader := func() string {
+		return s.Field(t, "kube-system", "lease/kube-controller-manager", "{.spec.holderIdentity}")
+	}
+	before, oldLeader, writer := readySince(), leader(), s.StartWriter(t, 1, 2)
 	log := s.RKE(t, "encrypt", "rotate-key").Output
 	for _, name := range []string{"node1", "node2"} {
 		if count := strings.Count(log, "Restart kube-apiserver on "+name); count < 3 {
@@ -67,6 +72,10 @@ func (s returnStory) restartsAPIServers(t *testing.T) {
 			t.Errorf("the Nodes' readiness was %v and is %v", before, now)
 			break
 		}
+	}
+	// Whether Nodes suffer under such a leader is a matter of chance.
+	if leader() == oldLeader {
+		t.Errorf("the process %s has led through every restart of its API server", oldLeader)
 	}
 	s.AwaitNodes(t, 1, 2, 3)
 	checkSettled(t, s.Cluster)
@@ -105,10 +114,14 @@ func (s returnStory) bootsReplacedHost(t *testing.T) {
 	awaitEcho(t, s.Cluster)
 	kept := s.Containers(t)
 
-	// The old kubelet runs the Node's pods too, and its flannel claims the Node's traffic.
+	// The old kubelet runs the Node's pods too. Its flannel claims the Node's traffic if it starts at a moment
+	// when that kubelet was the last to write the Node's address, so the other one holds still.
+	successor.Run(t, "docker", "stop", "kubelet")
 	old.Start(t)
 	s.AwaitKubectl(t, old.Address(), "get", "node", old.Name(),
 		`-o=go-template={{index .metadata.annotations "`+flannelIP+`"}}`)
+	successor.Run(t, "docker", "start", "kubelet")
+	s.AwaitKubectl(t, successor.Address(), "get", "node", old.Name(), "-o=jsonpath={.status.addresses}")
 	checkFails(t, s.Try(t, "status"), old.Name(), old.Address())
 
 	var plan struct {
