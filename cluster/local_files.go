@@ -62,7 +62,7 @@ func (c *Observed) GetKubeconfig() (err error) {
 	if err := w.CheckStateFile(); err != nil {
 		return err
 	}
-	if w.Record.Keys, _, err = w.Record.Keys.WithAdmin(w.Now); err != nil {
+	if w.Record.Keys, _, err = w.Record.Keys.WithAdmin(w.IssueTime()); err != nil {
 		return err
 	}
 	content, _ := c.files.Kubeconfig()

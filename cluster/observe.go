@@ -70,10 +70,11 @@ func (c *Cluster) read(ctx context.Context, sshWait time.Duration) error {
 
 func (c *Cluster) readHosts(ctx context.Context, sshWait time.Duration) error {
 	err := c.world.ApplyScope()
-	if err == nil {
-		c.observer.Hosts(ctx, c.world.Hosts, sshWait)
+	if err != nil {
+		return err
 	}
-	return err
+	c.observer.Hosts(ctx, c.world.Hosts, sshWait)
+	return c.observer.FollowClock(ctx)
 }
 
 // learnRecord replaces the record by what the hosts know better, and reports whether they must be read again.

@@ -144,7 +144,7 @@ func (c *Observed) Rotate(ctx context.Context, o UpOptions) error {
 	case r.Finish:
 		c.Log.Info("[certificates] No old CA is on record; making sure that no host trusts one")
 	case r.CA:
-		warn(c.Log, "", keys.RotationWarnings(c.world.Now))
+		warn(c.Log, "", keys.RotationWarnings(c.world.ClusterTime()))
 	}
 	o.Preflight.SkipPorts = true // no host joins, and no port is new
 	return c.Up(ctx, o)

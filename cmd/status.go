@@ -118,6 +118,9 @@ func summaryRows(s report.Status) [][]string {
 	if s.RKE1 {
 		kubernetes += ", run by RKE1 (`rke up --adopt` takes it over)"
 	}
+	if s.UpgradingFrom != "" {
+		kubernetes += ", partly still " + s.UpgradingFrom
+	}
 	var addons []string
 	for _, addon := range s.Addons {
 		if !addon.Healthy {

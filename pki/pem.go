@@ -26,6 +26,7 @@ type Pair struct {
 // Summary is what a listing shows of one certificate.
 type Summary struct {
 	Subject, Issuer string
+	NotBefore       time.Time
 	NotAfter        time.Time
 	CA              bool
 }
@@ -38,7 +39,10 @@ func Describe(certPEM string) ([]Summary, error) {
 	}
 	summaries := make([]Summary, len(certs))
 	for i, c := range certs {
-		summaries[i] = Summary{Subject: c.Subject.String(), Issuer: c.Issuer.String(), NotAfter: c.NotAfter, CA: c.IsCA}
+		summaries[i] = Summary{
+			Subject: c.Subject.String(), Issuer: c.Issuer.String(), NotBefore: c.NotBefore, NotAfter: c.NotAfter,
+			CA: c.IsCA,
+		}
 	}
 	return summaries, nil
 }

@@ -63,16 +63,17 @@ func (n node) etcd() (Component, error) {
 	}
 
 	files, leaf := fileSet{}, etcdLeaf(n.Node)
+	// Peers check the address that a connection comes from, too.
+	leaf.SANs = subjectNames(leaf.SANs, n.FormerEtcdAddresses)
 	ca, cert, key := files.trust(n.Keys, pki.EtcdCA), inContainer(leaf.CertFile()), inContainer(leaf.KeyFile())
-	listen := etcdListenAddress(n.Node)
 	f := flags{
 		"name":                        EtcdMemberName(n.Node),
 		"initial-cluster":             singleMemberCluster(n.Node),
 		"initial-cluster-state":       "existing",
 		"initial-advertise-peer-urls": PeerURL(n.Node),
 		"advertise-client-urls":       ClientURL(n.Node),
-		"listen-client-urls":          "https://" + net.JoinHostPort(listen, "2379"),
-		"listen-peer-urls":            "https://" + net.JoinHostPort(listen, "2380"),
+		"listen-client-urls":          n.etcdListenURLs("2379"),
+		"listen-peer-urls":            n.etcdListenURLs("2380"),
 		"cipher-suites":               etcdCiphers,
 	}
 	for _, side := range []string{"", "peer-"} {

@@ -37,6 +37,8 @@ type Input struct {
 	// RKE1AgentImage, if set, has the program that takes them instead.
 	RKE1AgentImage string
 
+	// FormerEtcdAddresses are those that the node's member has to answer at as well, while it moves.
+	FormerEtcdAddresses []string
 	// UnverifiedKubelets is set while some kubelet still serves a self-signed certificate.
 	UnverifiedKubelets bool
 }

@@ -71,6 +71,31 @@ func readAPI(c call) job {
 	}
 }
 
+func awaitHost(c call) job {
+	read := c.Observer.Again(c.host)
+	var update observe.Update
+	try := func(ctx context.Context) (err error) {
+		update, err = read(ctx)
+		return err
+	}
+	return job{
+		do: func(ctx context.Context) error {
+			// The deadline ends the tries, and not a reading that is under way.
+			patience, cancel := context.WithTimeout(ctx, c.Fleet.SSHWait)
+			defer cancel()
+			err := try(ctx)
+			if err != nil && c.Patient {
+				err = retry.Until(patience, time.Second, func() error { return try(ctx) })
+			}
+			if err != nil {
+				return errors.New(err.Error()) // without its cause, which would earn it another try
+			}
+			return nil
+		},
+		done: func() { update() },
+	}
+}
+
 func awaitComponent(c call) job {
 	name := cmp.Or(c.Name, machine.Etcd)
 	before, healthy := c.host.Instances[name], c.Observer.Health(c.host, name)

@@ -1,13 +1,16 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"rke/internal/client/etcd"
 	"rke/internal/plan"
 	"rke/internal/pure/machine"
+	"rke/internal/tools/parallel"
 	"rke/services"
 )
 
@@ -55,10 +58,55 @@ func moveLeader(c call) job {
 	})
 }
 
+// moveMember first makes sure that the member is found at its new address from every peer's host.
+// A peer URL that leads nowhere costs its vote.
+func moveMember(c call) job {
+	node, answers := c.host.Node, c.host.Healthy(machine.Etcd)
+	var checks []Work
+	for _, address := range c.Hosts {
+		from, label := c.Fleet.Get(address), c.World.Host(address).Label()
+		client, err := c.clients.Etcd(address, services.ClientURL(node))
+		if err != nil {
+			return failed(err)
+		}
+		checks = append(checks, c.until(c.deadline(graceTimeout), pollAPI, func(ctx context.Context) error {
+			conn, err := from.Dial(ctx, "tcp", strings.TrimPrefix(services.PeerURL(node), "https://"))
+			if err != nil {
+				return fmt.Errorf("%s cannot reach it there; check internal_address and port 2380: %w", label, err)
+			}
+			_ = conn.Close()
+			if answers && client.Status(ctx).MemberID != c.Member {
+				return fmt.Errorf("%s does not find it there; check internal_address and port 2379", label)
+			}
+			return nil
+		}))
+	}
+	return c.askMember(2*memberTimeout, func(ctx context.Context, via *etcd.Client) error {
+		if err := cmp.Or(parallel.All(checks, func(check Work) error { return check(ctx) })...); err != nil {
+			return err
+		}
+		return via.SetPeerURL(ctx, c.Member, services.PeerURL(node))
+	})
+}
+
+func awaitEtcdVersion(c call) job {
+	via, err := c.etcdOn(c.Via)
+	if err != nil {
+		return failed(err)
+	}
+	return job{do: c.until(c.deadline(startTimeout), pollAPI, func(ctx context.Context) error {
+		agreed, err := via.ClusterVersion(ctx)
+		if err == nil && !strings.HasPrefix(agreed, c.Name+".") {
+			return fmt.Errorf("it is still %s", agreed)
+		}
+		return err
+	})}
+}
+
 func clearAlarm(c call) job {
 	return c.askMember(memberTimeout, func(ctx context.Context, via *etcd.Client) error {
-		err := via.Disarm(ctx, machine.EtcdAlarm{MemberID: c.Member, Kind: plan.NoSpace})
-		if err == nil {
+		err := via.Disarm(ctx, machine.EtcdAlarm{MemberID: c.Member, Kind: c.Name})
+		if err == nil && c.Name == plan.NoSpace {
 			c.Log.Infof("[etcd] Cleared the space alarm of member %x", c.Member)
 		}
 		return err

@@ -115,7 +115,7 @@ func (e *Executor) launch(ctx context.Context, step plan.Step) {
 	e.running[step.Action] = cancel
 	host, sentence, slots := "", e.World.Announce(step), make(chan struct{}, 1)
 	if h := e.World.Host(step.Host); h != nil {
-		if host, slots = h.Name(), e.workSlots; step.Waits() {
+		if host, slots = e.World.NameOf(h), e.workSlots; step.Waits() {
 			slots = e.waitSlots
 		}
 	}

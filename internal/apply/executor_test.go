@@ -68,7 +68,8 @@ func TestOnlyWaitsAreAdmittedWithoutTheLock(t *testing.T) {
 	e := NewExecutor(offline(t))
 	for _, kind := range plan.Kinds() {
 		step := plan.Step{Action: plan.Action{Kind: kind}}
-		if err := e.Admit([]plan.Step{step}); errors.Is(err, ErrNeedsLock) == step.Waits() {
+		err := e.Admit([]plan.Step{step})
+		if errors.Is(err, ErrNeedsLock) == (step.Waits() && !step.Optional()) {
 			t.Errorf("%s: got %v", kind, err)
 		}
 	}

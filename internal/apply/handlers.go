@@ -51,6 +51,7 @@ var handlers = map[plan.Kind]handler{
 	plan.RemoveContainer:  removeContainer,
 	plan.LinkLogs:         linkLogs,
 	plan.KillOrphans:      killOrphans,
+	plan.StopPods:         stopPods,
 	plan.RemoveDockerPods: removeDockerPods,
 	plan.MoveKubeletData:  moveKubeletData,
 	plan.Clean:            clean,
@@ -58,6 +59,7 @@ var handlers = map[plan.Kind]handler{
 	plan.AddLearner:   addLearner,
 	plan.Promote:      promote,
 	plan.RemoveMember: removeMember,
+	plan.MoveMember:   moveMember,
 	plan.MoveLeader:   moveLeader,
 	plan.SetAside:     setAside,
 	plan.CheckV2Store: checkV2Store,
@@ -75,6 +77,10 @@ var handlers = map[plan.Kind]handler{
 	plan.Drain:           drain,
 	plan.Uncordon:        uncordon,
 	plan.DeleteNode:      deleteNode,
+	plan.RenameNode:      renameNode,
+	plan.BeginTrial:      beginTrial,
+	plan.EndTrial:        endTrial,
+	plan.RestartNetwork:  restartNetwork,
 	plan.ApplyAddon:      withAddon(applyAddon),
 	plan.PruneAddon:      withAddon(pruneAddon),
 	plan.RemoveLeftovers: removeLeftovers,
@@ -86,13 +92,15 @@ var handlers = map[plan.Kind]handler{
 	plan.WriteLocal:  writeLocal,
 	plan.DeleteLocal: deleteLocal,
 
-	plan.AwaitComponent:  awaitComponent,
-	plan.AwaitLearner:    awaitComponent,
-	plan.AwaitQuorum:     awaitQuorum,
-	plan.AwaitRegistered: awaitNode,
-	plan.AwaitReady:      awaitNode,
-	plan.AwaitAddon:      withAddon(awaitAddon),
-	plan.ReadAPI:         readAPI,
+	plan.AwaitComponent:   awaitComponent,
+	plan.AwaitHost:        awaitHost,
+	plan.AwaitEtcdVersion: awaitEtcdVersion,
+	plan.AwaitLearner:     awaitComponent,
+	plan.AwaitQuorum:      awaitQuorum,
+	plan.AwaitRegistered:  awaitNode,
+	plan.AwaitReady:       awaitNode,
+	plan.AwaitAddon:       withAddon(awaitAddon),
+	plan.ReadAPI:          readAPI,
 }
 
 func (t *Tools) prepare(ctx context.Context, step plan.Step) job {
@@ -127,7 +135,9 @@ func (j job) run(ctx, doCtx context.Context, task *ui.Task) (r result) {
 	}
 	began := time.Now()
 	r.Err = do(doCtx)
-	r.Took, r.Dropped = time.Since(began), hosts.CauseOf(r.Err) == hosts.TunnelBroken
+	cause := hosts.CauseOf(r.Err)
+	r.Took, r.Dropped = time.Since(began), cause == hosts.TunnelBroken
+	r.HostFailed = cause.Transient() || cause == hosts.DockerAbsent
 	if r.Err == nil && j.done != nil {
 		r.updates = append(r.updates, j.done)
 	} else if r.Err != nil && j.onFailure != nil {

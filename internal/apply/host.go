@@ -10,7 +10,6 @@ import (
 	"rke/internal/client/cri"
 	"rke/internal/fleet"
 	"rke/internal/pure/machine"
-	"rke/services"
 	"rke/templates"
 )
 
@@ -107,11 +106,23 @@ func linkLogs(c call) job {
 }
 
 func (c call) cleanup() docker.Cleanup {
-	file, h := c.World.Config, c.host
-	return docker.Cleanup{
-		Prefix: h.Prefix, Etcd: c.EtcdDirs, DeleteStranded: c.Erases(),
-		RuntimeRoot: services.RuntimeRoot(file, h.Engine), KubeletRoot: services.KubeletRoot(file, h.Prefix),
-	}
+	where := docker.Cleanup{Prefix: c.host.Prefix, Etcd: c.EtcdDirs, DeleteStranded: c.Erases()}
+	where.RuntimeRoot, where.KubeletRoot = c.World.PodRoots(c.host)
+	return where
+}
+
+// stopPods leaves the two containers in place, since they are all that tells a rerun where the pods were.
+func stopPods(c call) job {
+	where, instances := c.cleanup(), c.host.Instances
+	ids := []string{instances[machine.Kubelet].ID, instances[machine.Containerd].ID}
+	return onHost(func(ctx context.Context) error {
+		for _, id := range ids {
+			if err := c.remote.Docker.Stop(ctx, id); err != nil {
+				return err
+			}
+		}
+		return c.remote.Docker.KillOrphanPods(ctx, where)
+	}).thenRead(c.Observer.Container(c.host, machine.Kubelet), c.Observer.Container(c.host, machine.Containerd))
 }
 
 func killOrphans(c call) job {
@@ -131,5 +142,9 @@ func clean(c call) job {
 	if c.Erases() {
 		return j // a removal goes by what it saw when it began
 	}
-	return j.thenRead(c.Observer.Containers(h), c.Observer.Disk(h, func(disk machine.Disk) { h.Disk = disk }))
+	j = j.thenRead(c.Observer.Containers(h), c.Observer.Disk(h, func(disk machine.Disk) { h.Disk = disk }))
+	if _, hasNode := c.World.API.Nodes[h.Name()]; hasNode && h.Departed {
+		j = j.thenRead(c.Observer.Node(h.Name())) // its successor has to undo the last that it wrote
+	}
+	return j
 }

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"rke/internal/client/addons"
 	"rke/internal/client/kube"
 	"rke/internal/fleet"
+	"rke/internal/plan"
 	"rke/templates"
 )
 
@@ -50,6 +52,29 @@ func uncordon(c call) job {
 
 func deleteNode(c call) job {
 	return c.onNode(0, func(ctx context.Context) error { return c.clients.Kube.DeleteNode(ctx, c.Name) })
+}
+
+func renameNode(c call) job {
+	name := c.host.Name()
+	return c.onNode(0, func(ctx context.Context) error { return c.clients.Kube.RenameNode(ctx, c.Name, name) }).
+		thenRead(c.Observer.Node(name))
+}
+
+func restartNetwork(c call) job {
+	wrong := c.World.API.Nodes[c.Name].Annotations[plan.FlannelAddress]
+	announced := c.until(c.deadline(readyTimeout), pollAPI, func(ctx context.Context) error {
+		n, _, err := c.clients.Kube.Node(ctx, c.Name)
+		if err == nil && n.Annotations[plan.FlannelAddress] == wrong {
+			return errors.New("flannel still announces " + wrong)
+		}
+		return err
+	})
+	return c.onNode(c.deadline(readyTimeout), func(ctx context.Context) error {
+		if err := c.clients.Kube.RestartNetwork(ctx, c.Name); err != nil {
+			return err
+		}
+		return announced(ctx)
+	})
 }
 
 // withAddon is a handler for the add-on that the step names, which is read again afterwards.

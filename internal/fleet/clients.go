@@ -13,6 +13,7 @@ import (
 	"rke/internal/client/kube"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
 	"rke/pki"
 	"rke/services"
@@ -55,16 +56,22 @@ func (f *Fleet) UseKeys(r record.Record) (err error) {
 		return nil
 	}
 	kubeCA, etcdCA := r.Keys.Authority(pki.KubeCA), r.Keys.Authority(pki.EtcdCA)
-	identity := kubeCA.Trust() + kubeCA.Signer.Cert + etcdCA.Trust() + etcdCA.Signer.Cert + r.Keys.Admin.Cert
+	identity := kubeCA.Trust() + kubeCA.Signer.Cert + etcdCA.Trust() + etcdCA.Signer.Cert + r.Keys.Admin.Cert +
+		f.skew.String()
+	skew := f.skew
+	now := func() time.Time { return time.Now().Add(skew) }
 	if present := f.Clients(); present != nil && present.identity == identity {
 		return nil
 	}
 	c := &Clients{fleet: f, identity: identity, etcds: map[[2]string]*etcd.Client{}}
-	if c.APITLS, err = r.Keys.APIClient(time.Now()); err != nil {
+	if c.APITLS, err = r.Keys.APIClient(now()); err != nil {
 		return err
 	}
-	if c.etcdTLS, err = r.Keys.EtcdClient(time.Now()); err != nil && !f.file.ExternalEtcd() {
+	if c.etcdTLS, err = r.Keys.EtcdClient(now()); err != nil && !f.file.ExternalEtcd() {
 		return err
+	}
+	if c.APITLS.Time = now; c.etcdTLS != nil {
+		c.etcdTLS.Time = now
 	}
 	if c.Kube, err = kube.Open(f.dialAPI, "https://"+localAPI, c.APITLS); err != nil {
 		return err
@@ -75,6 +82,15 @@ func (f *Fleet) UseKeys(r record.Record) (err error) {
 	c.Addons.Ignore = func(node string) bool { return f.routes.Load().downNodes[node] }
 	f.clients = append(f.clients, c)
 	return nil
+}
+
+// UseClock has the clients go by a clock that is so far ahead of this machine's, and reports whether that is news.
+func (f *Fleet) UseClock(skew time.Duration, r record.Record) (bool, error) {
+	if (skew - f.skew).Abs() < time.Minute {
+		return false, nil
+	}
+	f.skew = skew
+	return true, f.UseKeys(r)
 }
 
 // Route tells running steps where the API is served now.
@@ -103,15 +119,16 @@ func (r *Remote) OpenAPI(identity *tls.Config) (*kube.Client, error) {
 	return kube.Open(r.Dial, "https://"+localAPI, identity)
 }
 
-// Etcd returns a client of a node's member, reached through the host at address via.
-func (c *Clients) Etcd(node config.Node, via string) (*etcd.Client, error) {
-	url := services.ClientURL(node)
-	if via == node.Address {
-		url = services.LocalClientURL(node)
-	}
+// OwnEtcd returns a client of the member that runs on a host, at whatever address it listens.
+func (c *Clients) OwnEtcd(node config.Node, member machine.Instance) (*etcd.Client, error) {
+	return c.Etcd(node.Address, services.LocalClientURLOf(member.Container, node))
+}
+
+// Etcd returns a client of the member at url, reached through the host at address via.
+func (c *Clients) Etcd(via, url string) (*etcd.Client, error) {
 	through := c.fleet.Get(via)
 	if through == nil {
-		return nil, errors.New("no host is within reach to ask etcd on " + node.Name())
+		return nil, errors.New("no host is within reach to ask etcd at " + url)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -134,11 +151,11 @@ func (f *Fleet) EtcdOn(w *plan.World, h *plan.Host) (*etcd.Client, error) {
 	if !h.Seen() {
 		for _, other := range w.Hosts {
 			if other.Usable() && plan.EtcdOrControlPlane(other.Node) {
-				return f.Clients().Etcd(h.Node, other.Node.Address)
+				return f.Clients().Etcd(other.Node.Address, services.ClientURL(h.Node))
 			}
 		}
 	}
-	return f.Clients().Etcd(h.Node, h.Node.Address)
+	return f.Clients().OwnEtcd(h.Node, h.Instances[machine.Etcd])
 }
 
 func (c *Clients) close() {

@@ -78,6 +78,7 @@ type Fleet struct {
 	lease lease
 	// clients has one entry for each set of keys, since steps may still use an earlier one.
 	clients []*Clients
+	skew    time.Duration
 	routes  atomic.Pointer[routes]
 
 	mu      sync.Mutex

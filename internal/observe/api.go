@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rke/internal/client/addons"
+	"rke/internal/client/kube"
 	"rke/internal/fleet"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
@@ -117,4 +118,18 @@ func (o *Observer) Addon(addon templates.Addon) Reading {
 			}
 		}
 	}
+}
+
+// occupancy reads what the drains that are ahead would meet.
+func (o *Observer) occupancy(ctx context.Context) {
+	var found plan.Occupancy
+	if nodes := o.World.NodesToEmpty(); len(nodes) > 0 && o.comparesAddons {
+		ctx, cancel := context.WithTimeout(ctx, fleet.StepTimeout)
+		defer cancel()
+		found.Err = kube.RetryTransient(ctx, func(ctx context.Context) (err error) {
+			found.Nodes, err = o.Fleet.Clients().Kube.Occupants(ctx, nodes)
+			return err
+		})
+	}
+	o.World.Occupancy = found
 }

@@ -59,14 +59,32 @@ func (o *Observer) host(h *plan.Host, sshWait time.Duration) Reading {
 		if err != nil && othersWait {
 			r.announce(label, err, indispensable)
 		}
-		return func() {
-			if o.failures == nil {
-				o.failures = map[string]error{}
-			}
-			o.failures[h.Node.Address] = err
-			seen.Node, seen.Departed, seen.Frozen, seen.Contacted = h.Node, h.Departed, h.Frozen, true
-			*h = seen
+		return func() { o.replace(h, seen, err) }
+	}
+}
+
+func (o *Observer) replace(h *plan.Host, seen plan.Host, err error) {
+	if o.failures == nil {
+		o.failures = map[string]error{}
+	}
+	o.failures[h.Node.Address] = err
+	seen.Node, seen.Departed, seen.Frozen, seen.Contacted = h.Node, h.Departed, h.Frozen, true
+	seen.Lost = err != nil && (h.Lost || h.Contacted && h.Seen())
+	*h = seen
+}
+
+// Again reads a host whole in the course of a run. It has an update only if the host answers.
+func (o *Observer) Again(h *plan.Host) func(context.Context) (Update, error) {
+	r := o.reader(h)
+	return func(ctx context.Context) (Update, error) {
+		seen, err := r.read(ctx, 0)
+		if err != nil {
+			return nil, err
 		}
+		return func() {
+			o.replace(h, seen, nil)
+			o.World.Render(h)
+		}, nil
 	}
 }
 
@@ -138,7 +156,7 @@ func (r hostReader) etcdStatus(ctx context.Context, instances map[string]machine
 	if !instances[machine.Etcd].Running || r.clients == nil || r.cluster.ExternalEtcd() {
 		return machine.EtcdStatus{}
 	}
-	client, err := r.clients.Etcd(r.node, r.node.Address)
+	client, err := r.clients.OwnEtcd(r.node, instances[machine.Etcd])
 	if err != nil {
 		return machine.EtcdStatus{Problem: err.Error()}
 	}

@@ -53,6 +53,18 @@ func (o *Observer) Hosts(ctx context.Context, hosts []*plan.Host, sshWait time.D
 	o.Fleet.Route(w)
 }
 
+// FollowClock reads the hosts again if their clock is far from this machine's, since no probe could then pass TLS.
+func (o *Observer) FollowClock(ctx context.Context) error {
+	skew := o.World.ClockSkew()
+	changed, err := o.Fleet.UseClock(skew, o.World.Record)
+	if changed && err == nil {
+		o.Fleet.Log.Warnf("[dialer] The hosts' clock is %s from this machine's; going by theirs. Set both by NTP",
+			skew.Abs().Round(time.Minute))
+		o.Hosts(ctx, o.World.Hosts, NoRetry)
+	}
+	return err
+}
+
 // Services reads the API, and etcd too if what came with the hosts is not enough.
 func (o *Observer) Services(ctx context.Context, withEtcd bool) {
 	var readings []Reading
@@ -68,6 +80,7 @@ func (o *Observer) Services(ctx context.Context, withEtcd bool) {
 		})
 	}
 	o.readAll(ctx, readings)
+	o.occupancy(ctx)
 }
 
 // Recheck reads the health of everything again. Disks change only by our own steps.

@@ -12,7 +12,7 @@ import (
 // unreachable is the update for a host that stopped answering.
 func (o *Observer) unreachable(h *plan.Host, err error) Update {
 	return func() {
-		h.Unreachable = strings.TrimSpace(err.Error())
+		h.Unreachable, h.Lost = strings.TrimSpace(err.Error()), true
 		o.World.Render(h)
 	}
 }

@@ -25,6 +25,7 @@ const (
 	amendFormed          = "etcd-formed"
 	amendVersion         = "kubernetes-version"
 	amendEtcdVersion     = "etcd-version"
+	amendMoved           = "etcd-moved"
 	amendForget          = "host-cleaned"
 	amendUnfence         = "host-stopped"
 	amendRestore         = "restore-begun"
@@ -48,7 +49,7 @@ func (w *World) Amend(s Step) (record.Record, error) {
 	r.Lineage, r.Unmigrated = r.LineageToSave(), false
 	err := w.amend(&r, s)
 	if err == nil {
-		r.Keys, _, err = r.Keys.WithAdmin(w.Now)
+		r.Keys, _, err = r.Keys.WithAdmin(w.IssueTime())
 	}
 	return r, err
 }
@@ -85,6 +86,8 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 		r.Etcd.Seed, r.Etcd.Token = "", ""
 	case amendEtcdVersion:
 		r.EtcdVersion = config.NextEtcd(w.EtcdVersion(), w.Config.EtcdVersion()).String()
+	case amendMoved:
+		r.Etcd.Former = nil
 	case amendForget:
 		forgotten := func(n config.Node) bool { return n.Address == s.Host }
 		r.Departed = slices.DeleteFunc(slices.Clone(r.Departed), forgotten)
@@ -101,8 +104,8 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 		return w.rotate(r)
 	case amendSignWithNext:
 		// Only now is a new pod sure to be given both CAs.
-		r.CARotationBegan = w.Now.UTC()
-		r.Keys, err = r.Keys.SignWithNext(w.Now)
+		r.CARotationBegan = w.ClusterTime().UTC()
+		r.Keys, err = r.Keys.SignWithNext(w.IssueTime())
 	case amendFinishRotation:
 		r.Keys, err = r.Keys.FinishCARotation()
 	case amendBeginEncryption:
@@ -138,7 +141,7 @@ func (w *World) create(r *record.Record) (err error) {
 	}
 	if w.Request.CustomKeys != nil {
 		r.Keys = *w.Request.CustomKeys
-	} else if r.Keys, err = pki.New(w.Config.Certificates.SingleCA, w.Now); err != nil {
+	} else if r.Keys, err = pki.New(w.Config.Certificates.SingleCA, w.IssueTime()); err != nil {
 		return err
 	}
 	r.Lineage = record.NewLineage()
@@ -160,7 +163,7 @@ func (w *World) chooseSeed(r *record.Record) {
 
 func (w *World) recordConfig(r *record.Record) {
 	known := r.Known()
-	r.FromRKE1 = false
+	r.FromRKE1, r.Etcd.Former = false, w.formerAddresses()
 	r.Config, r.Pinned, r.Departed, r.Moved = w.recordedConfig(), w.Config.Pinned(), nil, nil
 	// An add-on whose settings have changed is ours from now on, even if they change back.
 	r.Takeover.Kept = templates.MigrateSettings(w.Config, r.Takeover.Kept)
@@ -189,13 +192,13 @@ func (w *World) recordConfig(r *record.Record) {
 
 func (w *World) rotate(r *record.Record) (err error) {
 	if !w.Request.Rotation.CA {
-		r.Keys, err = r.Keys.Rotate(w.Request.Rotation.Services, w.Now)
+		r.Keys, err = r.Keys.Rotate(w.Request.Rotation.Services, w.IssueTime())
 		return err
 	}
 	if r.Takeover.Converting {
 		return errors.New("finish the takeover with `rke up` before rotating the CA")
 	}
-	r.Keys, err = r.Keys.StartCARotation(w.Config.Certificates.SingleCA, w.Now)
+	r.Keys, err = r.Keys.StartCARotation(w.Config.Certificates.SingleCA, w.IssueTime())
 	return err
 }
 

@@ -3,7 +3,6 @@ package plan
 import (
 	"strings"
 
-	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/services"
 )
@@ -22,22 +21,25 @@ func (p *planner) ensureInstalled(h *Host, name string) bool {
 	return hasImage && !p.Run.isBusy(Action{Kind: WriteFiles, Host: h.Node.Address}.Lane())
 }
 
-// start replaces a component's container, once its image and files are in place.
+func startOf(h *Host, name string) Action {
+	return Action{Kind: Start, Host: h.Node.Address, Name: name, Version: h.Want.Components[name].Digest}
+}
+
+// start replaces a component's container, once its image and files are in place. The files wait for its turn too.
 func (p *planner) start(phase Phase, h *Host, name, form, reason string) {
-	if !p.ensureInstalled(h, name) {
-		return
+	a := startOf(h, name)
+	if a.Form = form; name == machine.Etcd && form == "" {
+		a.Form = services.FormSteady
 	}
-	if name == machine.Etcd && form == "" {
-		form = services.FormSteady
-	}
-	a := Action{Kind: Start, Host: h.Node.Address, Name: name, Form: form, Version: h.Want.Components[name].Digest}
 	have := h.Instances[name].Labels
-	if p.Run.done[a] > 0 && h.Has(name) && have[machine.SpecLabel] == a.Version && have[machine.FormLabel] == form {
+	isCurrent := h.Has(name) && have[machine.SpecLabel] == a.Version && have[machine.FormLabel] == a.Form
+	switch {
+	case p.Run.done[a] > 0 && isCurrent && len(h.Want.Components[name].Stale) == 0:
 		// Starting it again would not help. Waiting finds out why it does not stay up.
 		p.await(phase, h, name)
-		return
+	case p.affords(a) && p.ensureInstalled(h, name):
+		p.add(phase, a, reason)
 	}
-	p.add(phase, a, reason)
 }
 
 func (p *planner) await(phase Phase, h *Host, name string) {
@@ -52,8 +54,8 @@ func (p *planner) remove(phase Phase, h *Host, name, reason string) {
 }
 
 // bringUp does the next thing for a component and reports whether it is as wanted and healthy.
-// A healthy but outdated one is replaced only on its host's turn.
-func (p *planner) bringUp(phase Phase, h *Host, name string, turn bool) bool {
+// An outdated one is replaced when the order of the rollout has made it due, or at once if it is known to be down.
+func (p *planner) bringUp(phase Phase, h *Host, name string, due bool) bool {
 	if !h.Wants(name) {
 		return true
 	}
@@ -64,7 +66,8 @@ func (p *planner) bringUp(phase Phase, h *Host, name string, turn bool) bool {
 	switch {
 	case h.Has(name) && !h.running(name):
 		p.start(phase, h, name, "", "it is not running")
-	case reason != "" && (turn || !h.Healthy(name)):
+	case reason != "" && h.Has(name) && p.awaitRecovery(phase, h, name):
+	case reason != "" && (due || !h.Healthy(name)):
 		p.start(phase, h, name, "", reason)
 	case !h.Healthy(name):
 		p.await(phase, h, name)
@@ -82,33 +85,4 @@ func (p *planner) serving(h *Host, names ...string) bool {
 		}
 	}
 	return h.Usable()
-}
-
-// pickTurns picks the hosts whose components may be replaced now: those that are out of service
-// anyway, and as many more as the budget allows.
-func (p *planner) pickTurns(hosts []*Host, budget int, inService, outdated func(*Host) bool) map[*Host]bool {
-	turns := map[*Host]bool{}
-	for _, h := range hosts {
-		if !inService(h) {
-			budget--
-			turns[h] = true
-		}
-	}
-	if p.pulling || p.Run.Halted() {
-		return turns
-	}
-	for _, h := range hosts {
-		if budget > 0 && !turns[h] && h.changeable() && outdated(h) {
-			budget--
-			turns[h] = true
-		}
-	}
-	return turns
-}
-
-func (p *planner) budgets() (workers, controlPlane int) {
-	if p.Record.Takeover.Converting {
-		return 1, 1
-	}
-	return p.Config.MaxUnavailable(len(p.Wanted(config.Node.IsWorker)), len(p.shared.apiServers))
 }

@@ -15,7 +15,7 @@ func (p *planner) reconcileControlPlane() {
 	if !p.hasStorage() {
 		return
 	}
-	turns := p.pickControlPlaneTurns()
+	due := p.controlPlaneIsDue()
 	for _, h := range p.Wanted(config.Node.IsControlPlane) {
 		if !h.changeable() {
 			continue
@@ -30,15 +30,17 @@ func (p *planner) reconcileControlPlane() {
 			p.await(PhaseControlPlane, h, machine.APIServer)
 			continue
 		}
-		if !h.Has(machine.APIServer) && p.etcdGrows() || p.awaitRecovery(h) {
+		if !h.Has(machine.APIServer) && (p.etcdGrows() || p.etcdBusy && p.etcd.count(moves) > 0) {
 			continue
 		}
-		p.bringUp(PhaseControlPlane, h, machine.APIServer, turns[h])
+		p.bringUp(PhaseControlPlane, h, machine.APIServer, due)
 		// Controllers must never be newer than their API server.
 		if p.serving(h, machine.APIServer) && !p.apiServerLags(h) {
-			turn := turns[h] && h.settled(machine.APIServer)
-			p.bringUp(PhaseControlPlane, h, machine.ControllerManager, turn)
-			p.bringUp(PhaseControlPlane, h, machine.Scheduler, turn)
+			follows := due && h.settled(machine.APIServer)
+			if p.bringUp(PhaseControlPlane, h, machine.ControllerManager, follows) {
+				p.refreshControllers(h)
+			}
+			p.bringUp(PhaseControlPlane, h, machine.Scheduler, follows)
 		}
 	}
 	p.retireControlPlanes()
@@ -51,27 +53,6 @@ func (p *planner) onlyLackedEtcd(h *Host) bool {
 	untouched := !p.Run.Did(Start, h.Node.Address, name) && !p.Run.failedAt(AwaitComponent, h.Node.Address, name)
 	return p.Run.Did(AwaitQuorum, "", "") && untouched && h.running(name) && !h.Healthy(name) &&
 		len(h.Want.Components[name].Stale) == 0 && p.etcd.listedBy(h, stayingVoter)
-}
-
-// secondChance is the form of a short wait that may end in vain.
-const secondChance = "second-chance"
-
-// awaitRecovery plans a wait for an outdated API server that runs but is not ready, and reports whether it did.
-// A restart of etcd or a busy moment does that to several at once, and what is broken is replaced out of turn.
-func (p *planner) awaitRecovery(h *Host) bool {
-	const name, chances = machine.APIServer, 3
-	if !h.running(name) || h.Healthy(name) || h.outdated(name) == "" {
-		return false
-	}
-	wait := Action{Kind: AwaitComponent, Host: h.Node.Address, Name: name, Form: secondChance}
-	failed := p.Run.failed[wait] || p.Run.failedAt(AwaitComponent, wait.Host, name)
-	spent := failed || p.Run.done[wait] >= chances || p.Run.Did(Start, wait.Host, name)
-	hasEtcd := p.Config.ExternalEtcd() || p.etcd.listedBy(h, stayingVoter) && !p.Run.Did(AwaitQuorum, "", "")
-	if spent || !hasEtcd {
-		return false
-	}
-	p.add(PhaseControlPlane, wait, h.Problems[name])
-	return true
 }
 
 // etcdGrows reports whether a learner is joining, or is about to be. An API server that
@@ -94,28 +75,22 @@ func (p *planner) apiServersGoFirst() bool {
 	return foundedNow && !p.Run.Halted() && slices.ContainsFunc(p.Wanted(config.Node.IsControlPlane), due)
 }
 
-// pickControlPlaneTurns picks the hosts whose healthy servers may be restarted now.
-func (p *planner) pickControlPlaneTurns() map[*Host]bool {
-	upgrading := p.changesVersion(controlPlaneComponents()...) || p.takesOverControlPlane()
-	if p.etcdBusy || upgrading && p.etcdGoesFirst() || p.onlyAPIServerIsInUse() {
-		return nil
+// refreshControllers restarts a controller manager with its API server. One that is left running keeps its lease
+// while its watches back off for up to a minute, and then takes every Node for dead.
+func (p *planner) refreshControllers(h *Host) {
+	if p.Run.staleControllers[h.Node.Address] && h.settled(machine.APIServer) {
+		p.add(PhaseControlPlane, startOf(h, machine.ControllerManager), "its API server restarted")
 	}
-	hosts := p.Wanted(config.Node.IsControlPlane)
-	reachable := only(hosts, (*Host).Usable)
-	if !upgrading {
-		if len(hosts) > 1 && len(reachable) == 1 && p.blockLastAPIServerRestart(reachable[0]) {
-			return nil
-		}
-		// Only an upgrade waits for a host that is down.
-		hosts = reachable
-	}
-	_, budget := p.budgets()
-	budget = max(1, min(budget, len(reachable)-1))
-	turns := p.pickTurns(hosts, budget,
-		func(h *Host) bool { return p.serving(h, controlPlaneComponents()...) },
-		func(h *Host) bool { return !h.settled(controlPlaneComponents()...) })
-	p.limitAPIServerTurns(hosts, turns, budget)
-	return turns
+}
+
+// controlPlaneIsDue reports whether healthy servers may be restarted, as far as the order of things goes.
+func (p *planner) controlPlaneIsDue() bool {
+	waitsForEtcd := p.etcdBusy || p.etcd.count(moves) > 0 || p.upgradesControlPlane() && p.etcdGoesFirst()
+	return !waitsForEtcd && !p.onlyAPIServerIsInUse()
+}
+
+func (p *planner) upgradesControlPlane() bool {
+	return p.changesVersion(controlPlaneComponents()...) || p.takesOverControlPlane()
 }
 
 // etcdGoesFirst holds an upgrade back until etcd has made its own. That waits for healthy
@@ -135,27 +110,6 @@ func (p *planner) apiStaysUp() bool {
 	return slices.ContainsFunc(p.apiHosts, func(h *Host) bool {
 		return !p.laneTaken(Lane{h.Node.Address, machine.APIServer})
 	})
-}
-
-// blockLastAPIServerRestart leaves the last reachable API server on its old settings, and reports whether it did.
-func (p *planner) blockLastAPIServerRestart(h *Host) bool {
-	spared := h.Healthy(machine.APIServer) && !h.settled(machine.APIServer)
-	if spared {
-		p.block("the API server on %s was not restarted, because no other is reachable", h.Label())
-	}
-	return spared
-}
-
-// limitAPIServerTurns withdraws turns that would cost an API server beyond the budget: a host is
-// out of service, and so has its turn, even if only its scheduler is down.
-func (p *planner) limitAPIServerTurns(hosts []*Host, turns map[*Host]bool, budget int) {
-	budget -= len(only(hosts, func(h *Host) bool { return !p.serving(h, machine.APIServer) }))
-	for _, h := range hosts {
-		if turns[h] && p.serving(h, machine.APIServer) && !h.settled(machine.APIServer) {
-			turns[h] = budget > 0 && !p.pulling
-			budget--
-		}
-	}
 }
 
 // controlPlaneSettled reports whether nothing is left to do on the control plane hosts within reach.
@@ -198,20 +152,17 @@ func (p *planner) reconcileAPIProxies() {
 	if !p.hasStayingAPI() {
 		return
 	}
-	hosts := only(p.Hosts, func(h *Host) bool {
-		return h.changeable() && h.Wants(machine.APIProxy) && !h.Has(machine.APIServer) && !h.RunsDockerPods()
-	})
-	budget, _ := p.budgets()
-	turns := p.pickTurns(hosts, budget,
-		func(h *Host) bool { return p.serving(h, machine.APIProxy) },
-		func(h *Host) bool { return !h.settled(machine.APIProxy) })
 	starting := p.apiServerIsStarting()
-	for _, h := range hosts {
+	for _, h := range only(p.Hosts, usesAPIProxy) {
 		// A proxy's probe reaches each server in turn, so it passes and fails until the last is ready.
 		if !starting || !h.running(machine.APIProxy) || h.outdated(machine.APIProxy) != "" {
-			p.bringUp(PhaseWorker, h, machine.APIProxy, turns[h])
+			p.bringUp(PhaseWorker, h, machine.APIProxy, true)
 		}
 	}
+}
+
+func usesAPIProxy(h *Host) bool {
+	return h.changeable() && h.Wants(machine.APIProxy) && !h.Has(machine.APIServer) && !h.RunsDockerPods()
 }
 
 func (p *planner) apiServerIsStarting() bool {

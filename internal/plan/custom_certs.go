@@ -15,7 +15,7 @@ func (w *World) checkCustomKeys() error {
 	keys := w.Record.Keys
 	if supplied := w.Request.CustomKeys; supplied != nil {
 		if w.Record.Exists() {
-			if err := keys.CheckReplacement(*supplied, w.Now); err != nil {
+			if err := keys.CheckReplacement(*supplied, w.ClusterTime()); err != nil {
 				return err
 			}
 		}

@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 )
 
@@ -33,17 +32,9 @@ func (w *World) LeavingNodes() []*Host {
 	})
 }
 
-// nameIsTaken reports whether the kubelet of a departed host still acts under this host's name.
-func (p *planner) nameIsTaken(h *Host) bool {
-	return !h.Has(machine.Kubelet) && slices.ContainsFunc(p.Record.Departed, func(n config.Node) bool {
-		old := p.Host(n.Address)
-		return n.Name() == h.Name() && old != nil && p.isLeaving(old) && old.Has(machine.Kubelet)
-	})
-}
-
 // mustDrain reports whether a departed host may still run pods that can be moved in good order.
 func (p *planner) mustDrain(h *Host) bool {
-	if p.Run.Did(Drain, h.Node.Address, h.Name()) {
+	if p.Run.done[drainOf(h)] > 0 {
 		return false
 	}
 	if p.servesUnseen(h) {
@@ -56,18 +47,14 @@ func (p *planner) mustDrain(h *Host) bool {
 		// With no API server left that works, waiting for a drain would be for ever.
 		return len(p.APIHosts()) > 0 || p.hasStorage()
 	}
-	_, registered := p.API.Nodes[h.Name()]
-	successorRuns := slices.ContainsFunc(p.Wanted(AnyNode), func(other *Host) bool {
-		return other.Name() == h.Name() && other.Has(machine.Kubelet)
-	})
-	return registered && !successorRuns
+	return p.nodeOf(h).Name != "" && !p.hasNamesake(h)
 }
 
 // servesUnseen reports whether a departed host that shuts us out still works as a node. A Node
 // outlives its machine as Ready for most of a minute, so that alone would slow the removal of a dead one.
 func (w *World) servesUnseen(h *Host) bool {
 	return h.Departed && !h.Seen() && h.MayBeAlive && !h.Frozen && w.Record.Etcd.Restore == nil &&
-		w.API.Known && w.API.Nodes[h.Name()].Ready && !w.shared.wantedNames[h.Name()]
+		w.API.Known && w.API.Nodes[h.Name()].Ready && !w.shared.wantedNames[h.Name()] && !w.movedAway(h)
 }
 
 // drainNeedsOldServers reports whether a host that has yet to be drained reaches the API through a
@@ -82,8 +69,6 @@ func (p *planner) reconcileDepartures() {
 		return
 	}
 	p.deleteStrayNodes()
-	const reason = "it is no longer in cluster.yml"
-	draining := false
 	for _, h := range p.Hosts {
 		if !h.Departed || h.Frozen || !lists(p.Record.Departed, h.Node.Address) {
 			continue
@@ -92,35 +77,39 @@ func (p *planner) reconcileDepartures() {
 		_, hasNode := p.API.Nodes[h.Name()]
 		switch {
 		case p.mustDrain(h):
-			if !draining && p.requireSuccessors(h) {
-				p.nodeStep(Drain, h, reason)
+			if p.nodesSettled(p.nameIsTaken) {
+				p.ensureDrained(h, leavesFile)
 			}
-			draining = true
 		case isMember && h.Seen():
 		case p.isLeaving(h):
 			hasServers := slices.ContainsFunc(controlPlaneComponents(), h.Has) || h.Has(machine.Etcd)
 			if !hasServers && !p.Run.phaseBusy(PhaseEtcd) && !p.holdsOurData(h) {
-				p.add(PhaseCleanup, Action{Kind: Clean, Host: h.Node.Address}, reason)
+				p.add(PhaseCleanup, Action{Kind: Clean, Host: h.Node.Address}, leavesFile)
 			}
 		case p.Run.isBusy(Action{Kind: Clean, Host: h.Node.Address}.Lane()):
 		case hasNode && !p.shared.wantedNames[h.Name()]:
-			p.add(PhaseCleanup, Action{Kind: DeleteNode, Host: h.Node.Address, Name: h.Name()}, reason)
+			p.add(PhaseCleanup, Action{Kind: DeleteNode, Host: h.Node.Address, Name: h.Name()}, leavesFile)
 		case h.Seen() && !isMember:
 			p.save(amendForget, h.Node.Address, "it holds nothing of this cluster")
+		case !isMember && p.onlyChangedAddress(h):
+			p.save(amendForget, h.Node.Address, "its machine has a new address")
 		}
 	}
 }
 
-// requireSuccessors holds a drain back until the pods have somewhere to go. A new host that cannot
-// be reached may be a mistyped address of the very host that seems to have left.
-func (p *planner) requireSuccessors(leaving *Host) bool {
-	for _, h := range p.Wanted(AnyNode) {
-		if _, known := p.API.Nodes[h.Name()]; !h.Usable() && !h.Skipped && (!known || h.Name() == leaving.Name()) {
-			p.block("%s was not removed, because the new host %s has not joined", leaving.Label(), h.Label())
-			return false
-		}
-	}
-	return !p.Run.Halted() && p.nodesSettled(p.nameIsTaken)
+// onlyChangedAddress reports whether the cluster confirms a move: the machine at the new address is a working node,
+// at the internal address that the old one had.
+func (p *planner) onlyChangedAddress(old *Host) bool {
+	return p.movedAway(old) && slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool {
+		return h.Node.InternalAddress == old.Node.InternalAddress && h.Usable() && p.nodeOf(h).Ready
+	})
+}
+
+// Uncleaned are the hosts that left cluster.yml and could not be reached. One whose machine moved is not among them.
+func (w *World) Uncleaned() []*Host {
+	return only(w.Hosts, func(h *Host) bool {
+		return h.Departed && lists(w.Record.Departed, h.Node.Address) && !h.Seen() && !h.Frozen && !w.movedAway(h)
+	})
 }
 
 // StrayNodes are Nodes of no host: renamed ones, and those that a snapshot brought back.

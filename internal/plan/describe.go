@@ -17,14 +17,22 @@ func (w *World) Describe(s Step) string {
 		sentence = cmp.Or(k.variant(s, h), sentence)
 	}
 	if h != nil {
-		host = h.Name()
-	} else if s.Member != 0 {
+		host = w.NameOf(h)
+	} else if s.Member != 0 || s.Kind == ClearAlarm {
 		host = fmt.Sprintf("member %x", s.Member)
 	}
 	if !s.Local() {
 		name = strings.ReplaceAll(name, ",", ", ")
 	}
 	return strings.NewReplacer("{host}", host, "{name}", name).Replace(sentence)
+}
+
+// NameOf is the host's name, with its address if a replaced host had the same.
+func (w *World) NameOf(h *Host) string {
+	if w.shared.reusedNames[h.Name()] {
+		return h.Label()
+	}
+	return h.Name()
 }
 
 // Announce is the log's line for a step that begins.

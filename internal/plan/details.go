@@ -14,7 +14,7 @@ import (
 type Details struct {
 	// Via is the address of the etcd member to ask.
 	Via string
-	// Hosts are the members to compact, or those whose start a wait for the quorum follows.
+	// Hosts are the members to compact, those whose start a wait for the quorum follows, or a moving one's peers.
 	Hosts []string
 	// EtcdDirs are to be erased, set aside, or made ready for a member that starts.
 	EtcdDirs []machine.EtcdDirs
@@ -22,6 +22,11 @@ type Details struct {
 	Addons   []string
 	Drain    DrainPolicy
 	Revision int64
+	// Trial is what a node has to show. KeepsWorkloads adds those that are Ready there as it begins.
+	Trial          machine.Trial
+	KeepsWorkloads bool
+	// Hold is how much longer a node on trial has to stay well.
+	Hold time.Duration
 	// Patient gives a component the time to start, and not just to recover from a slow moment.
 	Patient bool
 	// Replaceable ends a wait when the container stops, since the planner will start it afresh.
@@ -125,12 +130,14 @@ func (w *World) isUnmanagedLog(h *Host, dir string) bool {
 	return exists && !known && !ranEtcd && r.Exists() && h.Foreign == ""
 }
 
-// drainDetails follow node_drain_input. Pods that are lost with their host or their runtime
+func drainDetails(w *World, s *Step, h *Host) { s.Drain = w.drainPolicy(h) }
+
+// drainPolicy follows node_drain_input. Pods that are lost with their host or their runtime
 // anyway are no reason to stop; disruption budgets always are.
-func drainDetails(w *World, s *Step, h *Host) {
+func (w *World) drainPolicy(h *Host) DrainPolicy {
 	strategy, lostAnyway := w.Config.UpgradeStrategy, h.Departed || h.RunsDockerPods()
 	input := strategy.NodeDrainInput
-	s.Drain = DrainPolicy{
+	return DrainPolicy{
 		Force:            input.Force || h.Departed,
 		IgnoreDaemonSets: input.IgnoreDaemonSets || lostAnyway || !strategy.Drain,
 		DeleteLocalData:  input.DeleteLocalData || lostAnyway,
@@ -143,8 +150,10 @@ func uncordonDetails(w *World, s *Step, _ *Host) { s.AwaitNetwork = w.Record.Tak
 
 func awaitDetails(w *World, s *Step, h *Host) {
 	s.Patient = !s.Optional() && w.recentlyStarted(h)
-	s.Replaceable = s.Name != machine.Etcd && !w.Run.Did(Start, s.Host, s.Name)
+	s.Replaceable = (s.Name != machine.Etcd || s.Optional()) && !w.Run.Did(Start, s.Host, s.Name)
 }
+
+func awaitHostDetails(_ *World, s *Step, _ *Host) { s.Patient = s.Form == secondChance }
 
 func learnerDetails(w *World, s *Step, h *Host) {
 	s.Patient = w.recentlyStarted(h)
@@ -154,8 +163,7 @@ func learnerDetails(w *World, s *Step, h *Host) {
 // recentlyStarted reports whether this run has disturbed the host, or something on it has just started by itself.
 func (w *World) recentlyStarted(h *Host) bool {
 	for name, instance := range h.Instances {
-		age := w.Now.Sub(instance.StartedAt) + h.Engine.ClockOffset
-		if instance.Running && age < time.Minute || w.Run.Did(Start, h.Node.Address, name) {
+		if instance.Running && w.ageOf(h, name) < time.Minute || w.Run.Did(Start, h.Node.Address, name) {
 			return true
 		}
 	}

@@ -35,7 +35,13 @@ func (w *World) Differences() []string {
 	if w.Record.Encryption.Changing() {
 		note("the change of secrets encryption is unfinished")
 	}
+	if len(w.Record.Etcd.Former) > 0 && !w.limited() {
+		note("etcd's move to new addresses is unfinished")
+	}
 	etcd := w.Etcd()
+	for _, alarm := range etcd.Alarms {
+		note("%s", etcd.describeAlarm(alarm))
+	}
 	for _, m := range etcd.Members {
 		if m.Leaving != "" && (m.Host == nil || !m.Host.Frozen) {
 			note("etcd on %s is still a member, although %s", m.Label(), m.Leaving)
@@ -80,13 +86,30 @@ func (w *World) hostDifferences(h *Host, etcd Etcd) []string {
 	}
 	if m, ok := etcd.on(h); h.Node.IsEtcd() && (!ok || !m.Healthy) {
 		list = append(list, "it is not a healthy voter of etcd")
+	} else if ok && moves(m) {
+		list = append(list, "etcd knows it as "+m.PeerURL)
 	}
-	n := w.API.Nodes[h.Name()]
-	schedulable := w.nodeIsUp(h) && n.Matches(h.Want.Meta) && !n.CordonedByUs
+	n := w.nodeOf(h)
+	if n.Name != "" && n.Name != h.Name() {
+		list = append(list, "its Node is still called "+n.Name)
+	}
+	list = append(list, w.nodeFaults(h)...)
+	schedulable := w.nodeIsUp(h) && n.Matches(h.Want.Meta) && !n.CordonedByUs && n.Trial == nil
 	if w.API.Known && len(list) == 0 && !schedulable {
 		list = append(list, "its Node is not ready for work "+n.NotReadyReason)
 	}
 	return list
+}
+
+// nodeFaults are those of a Node that may well be Ready.
+func (w *World) nodeFaults(h *Host) (faults []string) {
+	if pressure := w.nodeOf(h).Pressure; pressure != "" {
+		faults = append(faults, "its Node is under "+pressure+", so the kubelet evicts pods")
+	}
+	if wrong := w.misroutedTo(h); wrong != "" {
+		faults = append(faults, "flannel sends its pods' traffic to "+wrong+", which is not its address")
+	}
+	return faults
 }
 
 // Problem says why a component is not healthy.

@@ -4,16 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"rke/internal/pure/machine"
-	"rke/services"
-)
-
-const (
-	defaultQuota = 2 << 30
-	// NoSpace is the alarm of a member whose database fills its quota.
-	NoSpace = "NOSPACE"
 )
 
 // defragment gives each member's free space back, one at a time and the leader last, and then clears a space alarm.
@@ -34,9 +26,11 @@ func (p *planner) defragment() {
 		p.add(PhaseEtcd, Action{Kind: Compact}, "etcd is out of space")
 		return
 	}
-	due := func(m Member) bool { return !m.Learner && !p.Run.Did(Defragment, m.address(), "") }
+	due := func(m Member) bool { return m.Healthy && !p.Run.Did(Defragment, m.address(), "") }
 	if m, ok := p.etcd.followersFirst(due); ok {
-		p.etcdStep(Defragment, m.Host, "it gives its free space back")
+		if p.etcdStep(Defragment, m.Host, "it gives its free space back"); p.withheld != "" {
+			p.block("%s", p.withheld)
+		}
 		return
 	}
 	if m, ok := p.etcd.find(fillsItsQuota); ok {
@@ -44,19 +38,19 @@ func (p *planner) defragment() {
 			"services.etcd.extra_args, run `rke up`, and then this again", m.Label(), m.Host.EtcdQuota()>>20)
 		return
 	}
-	for _, alarm := range full {
-		m, _ := p.etcd.member(alarm.MemberID)
-		if a := (Action{Kind: ClearAlarm, Host: m.address(), Member: alarm.MemberID}); p.Run.done[a] == 0 {
-			p.add(PhaseEtcd, a, "the data is within its quota")
-			return
-		}
+	if len(full) > 0 {
+		p.clearAlarm(full[0], "the data is within its quota")
 	}
 }
 
 // ensureAllMembersServe guards the quorum: a member serves nothing while it is defragmented. Once the run has paused
 // one, an election may be all that is wrong, so it waits before it gives up.
 func (p *planner) ensureAllMembersServe() bool {
-	sick, isSick := p.etcd.find(func(m Member) bool { return !m.Learner && (!m.Healthy || m.Host == nil) })
+	// A member that is gone cannot be repaired while etcd is out of space.
+	curing := p.etcd.isFull() || p.Run.Did(Compact, "", "")
+	sick, isSick := p.etcd.find(func(m Member) bool {
+		return !m.Learner && (!m.Healthy || m.Host == nil) && (!curing || !isGone(m))
+	})
 	begun := len(p.Run.done) > 0
 	switch {
 	case p.etcd.Quorum() && !isSick:
@@ -77,23 +71,14 @@ func (p *planner) ensureAllMembersServe() bool {
 }
 
 func fillsItsQuota(m Member) bool {
-	return !m.Learner && m.Host.EtcdQuota() > 0 && m.Host.Etcd.Size >= m.Host.EtcdQuota()
+	return m.Healthy && m.Host.EtcdQuota() > 0 && m.Host.Etcd.Size >= m.Host.EtcdQuota()
 }
 
 // compactDetails name each member, since each frees its pages at its own pace and a call waits only for its own.
 func compactDetails(w *World, s *Step, _ *Host) {
 	for _, m := range w.Etcd().Members {
-		if !m.Learner {
+		if m.Healthy {
 			s.Hosts, s.Revision = append(s.Hosts, m.address()), max(s.Revision, m.Host.Etcd.Revision)
 		}
 	}
-}
-
-// EtcdQuota is the size at which the host's member raises a space alarm. A negative one is no limit.
-func (h *Host) EtcdQuota() int64 {
-	text := services.EtcdSettingOf(h.Instances[machine.Etcd].Container, "quota-backend-bytes")
-	if quota, err := strconv.ParseInt(text, 10, 64); err == nil && quota != 0 {
-		return quota
-	}
-	return defaultQuota
 }

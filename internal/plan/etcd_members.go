@@ -25,8 +25,9 @@ const maxVoters = 7
 // The rules are in docs/architecture.md.
 func (p *planner) maintainEtcd() bool {
 	for _, rule := range []func() verdict{
-		p.startStoppedMembers, p.stopAtAlarm, p.dropBadLearner, p.dropDeadLeaver, p.setAsideStaleData,
-		p.stopAtUnknownData, p.joinLearner, p.awaitVoters, p.addMissingMember, p.dropLeaver, p.updateMember,
+		p.startStoppedMembers, p.clearStaleAlarm, p.stopAtAlarm, p.dropBadLearner, p.dropDeadLeaver,
+		p.setAsideStaleData, p.stopAtUnknownData, p.joinLearner, p.moveDownMember, p.awaitVoters, p.moveMembers,
+		p.addMissingMember, p.dropLeaver, p.updateMember,
 	} {
 		if v := rule(); v != pass {
 			return v == acting && !p.etcdFailed()
@@ -36,8 +37,8 @@ func (p *planner) maintainEtcd() bool {
 }
 
 func (p *planner) etcdFailed() bool {
-	return p.Run.anyFailed(func(s Step) bool { return s.Phase == PhaseEtcd && s.Kind != AwaitQuorum }) &&
-		!slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Phase == PhaseEtcd })
+	counts := func(s Step) bool { return s.Phase == PhaseEtcd && s.Kind != AwaitQuorum && !s.Optional() }
+	return p.Run.anyFailed(counts) && !slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Phase == PhaseEtcd })
 }
 
 func (p *planner) memberStep(kind Kind, m Member, reason string) verdict {
@@ -52,38 +53,16 @@ func (p *planner) startStoppedMembers() verdict {
 	return pass
 }
 
-func (p *planner) stopAtAlarm() verdict {
-	for _, alarm := range p.etcd.Alarms {
-		m, _ := p.etcd.member(alarm.MemberID)
-		remedy := "Free space with `rke etcd defrag`; if the data itself is too large, first raise quota-backend-bytes"
-		if alarm.Kind != NoSpace {
-			remedy = "Restore a snapshot with `rke etcd snapshot-restore`, " +
-				"or rebuild that member with `rke up --rebuild-etcd HOST`"
-		}
-		// Raising the quota and rebuilding the member are the cures, so they may go ahead.
-		if alarm.Kind == NoSpace && p.updateMember() == acting {
-			return acting
-		}
-		if m.Leaving != "" || m.ID == 0 {
-			continue
-		}
-		if p.etcd.count(func(m Member) bool { return !m.Healthy }) > 0 && p.awaitVoters() == acting {
-			return acting
-		}
-		p.Refusal = fmt.Errorf("etcd has raised a %s alarm on %s and takes no writes. %s",
-			alarm.Kind, m.Label(), remedy)
-		return holding
-	}
-	return pass
-}
-
 // dropDeadLeaver comes before any add, which etcd refuses while a voter is down.
 func (p *planner) dropDeadLeaver() verdict {
 	m, ok := p.etcd.find(func(m Member) bool {
-		return !m.Learner && !m.Healthy && !notAsked(m) && m.Leaving != "" && p.etcd.canLose(m) && !p.movedMember(m)
+		return !m.Learner && !m.Healthy && !notAsked(m) && m.Leaving != "" && p.etcd.canLose(m)
 	})
 	if !ok {
 		return pass
+	}
+	if m.Host != nil && p.awaitRecovery(PhaseEtcd, m.Host, machine.Etcd) {
+		return acting
 	}
 	// A snapshot that fails must not keep a dead voter in.
 	departs := m.Host != nil && m.Host.Departed
@@ -95,14 +74,6 @@ func (p *planner) dropDeadLeaver() verdict {
 
 // notAsked reports whether the member's health is unknown, because the run left its host out.
 func notAsked(m Member) bool { return m.Host != nil && m.Host.Skipped }
-
-// movedMember reports whether a wanted host holds this member's data under another address.
-func (p *planner) movedMember(m Member) bool {
-	return slices.ContainsFunc(p.wantedEtcd(), func(h *Host) bool {
-		wal, _, _ := h.WAL()
-		return h != m.Host && p.holdsOurData(h) && wal.MemberID == m.ID && !p.Request.RebuildEtcd[h.Node.Address]
-	})
-}
 
 func (p *planner) setAsideStaleData() verdict {
 	for _, h := range p.Hosts {
@@ -132,7 +103,8 @@ func (p *planner) staleData(h *Host) string {
 		return "its data is from before a restore"
 	case p.holdsOurData(h) && !listed:
 		return "it is no longer a member"
-	case !p.holdsOurData(h) && !isVoter && p.Request.RebuildEtcd[h.Node.Address]:
+	case !isMember && p.rebuildIsDue(h.Node.Address), // such as a clone of another member
+		!p.holdsOurData(h) && !isVoter && p.Request.RebuildEtcd[h.Node.Address]:
 		return "--rebuild-etcd names it"
 	}
 	return ""
@@ -149,8 +121,7 @@ func (p *planner) stopAtUnknownData() verdict {
 		}
 		v = holding
 		p.block("%s holds member %x of etcd cluster %s in %s, which is not the member of cluster %s at %s. "+
-			"It was left alone. If its internal_address changed, put that back. To set the data aside and join it "+
-			"afresh, run `rke up --rebuild-etcd %s`",
+			"It was left alone. To set the data aside and join it afresh, run `rke up --rebuild-etcd %s`",
 			h.Label(), wal.MemberID, record.ID(wal.ClusterID), dir, p.Record.Etcd.ClusterID, services.PeerURL(h.Node),
 			h.Name())
 	}
@@ -237,16 +208,22 @@ func (p *planner) ensureSnapshot(reason string) bool {
 	return false
 }
 
-// updateMember restarts one member whose settings are out of date, while all others are healthy.
 func (p *planner) updateMember() verdict {
+	if v := p.restartMember(stayingVoter); v != pass {
+		return v
+	}
+	return p.nextEtcdVersion()
+}
+
+// restartMember replaces one outdated member of those that pass the test, followers first.
+func (p *planner) restartMember(test func(Member) bool) verdict {
 	m, ok := p.etcd.followersFirst(func(m Member) bool {
-		return stayingVoter(m) && m.Host.changeable() && m.Host.outdated(machine.Etcd) != ""
+		return stayingVoter(m) && test(m) && m.Host.changeable() && m.Host.outdated(machine.Etcd) != ""
 	})
 	if !ok {
-		return p.nextEtcdVersion()
+		return pass
 	}
-	othersAreHealthy := p.etcd.healthyBesides(m) == p.etcd.voters()-1
-	if !othersAreHealthy || p.Run.Halted() {
+	if p.Run.Halted() || !p.affords(startOf(m.Host, machine.Etcd)) {
 		return holding
 	}
 	if p.pulling || !p.ensureSnapshot("a member is about to restart") {
@@ -273,6 +250,9 @@ func (p *planner) ensureHandover(m Member) bool {
 func (p *planner) outageNotice(m Member) string {
 	if voters := p.etcd.voters(); voters <= 2 {
 		return fmt.Sprintf("; with %d member(s) this is a short outage", voters)
+	}
+	if p.etcd.healthyBesides(m) < quorumOf(p.etcd.voters()) {
+		return "; a member is down, so this is a short outage"
 	}
 	for _, h := range p.APIHosts() {
 		if !p.etcd.listedBy(h, func(other Member) bool { return other.Healthy && other.ID != m.ID }) {

@@ -27,7 +27,7 @@ func (w *World) isRetired(wal machine.WAL) bool {
 func (p *planner) regainQuorum() {
 	holders, recorded := 0, 0
 	for _, h := range p.Hosts {
-		if p.holdsOurData(h) || h.Etcd.Answers {
+		if (p.holdsOurData(h) || h.Etcd.Answers) && !p.isAlias(h) {
 			holders++
 		}
 	}
@@ -55,6 +55,11 @@ func (p *planner) regainQuorum() {
 		p.add(PhaseEtcd, wait, "no member serves reads")
 		return
 	}
+	if len(p.apiHosts) > 0 && holders >= quorumOf(recorded) {
+		p.Refusal = fmt.Errorf("etcd does not answer, although the API server on %s could use it:\n%s\n"+
+			"It may only be slow. Run `rke up` again", p.apiHosts[0].Label(), p.etcdHostStates())
+		return
+	}
 	if !slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Seen() && EtcdOrControlPlane(h.Node) }) {
 		p.Refusal = fmt.Errorf("no etcd or control plane host can be reached:\n%s\n"+
 			"Mend that and run `rke up` again. If they are all gone for good, "+
@@ -69,7 +74,7 @@ func (p *planner) regainQuorum() {
 // restartDownMembers starts members that are stopped, or down with outdated settings, once a run.
 func (p *planner) restartDownMembers(restartRunning bool) (acting bool) {
 	for _, h := range p.Hosts {
-		if !p.holdsOurData(h) || !h.changeable() || p.Run.Did(Start, h.Node.Address, machine.Etcd) ||
+		if !p.holdsOurData(h) || !h.changeable() || p.isAlias(h) || p.Run.Did(Start, h.Node.Address, machine.Etcd) ||
 			p.Run.failedAt(Start, h.Node.Address, machine.Etcd) || p.writeFailed(h) ||
 			p.Run.failedAt(Pull, h.Node.Address, h.Want.Components[machine.Etcd].Container.Image) {
 			continue
@@ -86,7 +91,11 @@ func (p *planner) restartDownMembers(restartRunning bool) (acting bool) {
 		} else if h.Has(machine.Etcd) && (h.Healthy(machine.Etcd) || !restartRunning) {
 			continue
 		}
-		if reason != "" {
+		switch {
+		case reason == "":
+		case p.etcd.Quorum() && h.Has(machine.Etcd) && p.awaitRecovery(PhaseEtcd, h, machine.Etcd):
+			acting = true
+		case p.affords(startOf(h, machine.Etcd)):
 			acting = true
 			p.start(PhaseEtcd, h, machine.Etcd, "", reason)
 		}

@@ -20,11 +20,12 @@ type Etcd struct {
 // Member is an etcd member and what is known of its host.
 type Member struct {
 	machine.EtcdMember
-	Host    *Host // nil if no known host has its peer URL
+	Host    *Host // nil if no known host has its data or its peer URL
 	Healthy bool
 	Leads   bool
 	// Leaving says why the member has to go.
 	Leaving string
+	former  []string
 }
 
 // Label names the member in messages.
@@ -59,12 +60,42 @@ func (w *World) Etcd() Etcd {
 	e := Etcd{Alarms: source.Alarms}
 	for _, m := range source.Members {
 		_, healthy := statuses[m.ID]
-		member := Member{EtcdMember: m, Host: w.hostOfPeer(m.PeerURL), Healthy: healthy, Leads: m.ID == source.Leader}
-		member.Leaving = w.leaving(member)
+		member := Member{EtcdMember: m, Host: w.hostOfMember(m), Healthy: healthy, Leads: m.ID == source.Leader}
+		member.Leaving, member.former = w.leaving(member), w.Record.Etcd.Former[member.address()]
 		e.Members = append(e.Members, member)
 	}
 	slices.SortFunc(e.Members, func(a, b Member) int { return strings.Compare(a.Label(), b.Label()) })
 	return e
+}
+
+// hostOfMember follows a member's data to a new address. It goes by the peer URL while the host there has that
+// data or may have, since then the other is a clone.
+func (w *World) hostOfMember(m machine.EtcdMember) *Host {
+	holdsIt := func(h *Host) bool {
+		wal, _, _ := h.WAL()
+		return wal.MemberID == m.ID && w.holdsOurData(h)
+	}
+	listed := w.hostOfPeer(m.PeerURL)
+	if listed != nil && (holdsIt(listed) && !w.isAlias(listed) || !listed.Departed && !listed.Seen()) {
+		return listed
+	}
+	holders := only(w.Hosts, func(h *Host) bool { return !h.Departed && holdsIt(h) })
+	hadAddress := func(h *Host) bool {
+		return slices.Contains(w.pastAddresses(h), peerAddress(Member{EtcdMember: m}))
+	}
+	switch i := slices.IndexFunc(holders, hadAddress); {
+	case i >= 0:
+		return holders[i]
+	// A wanted host that has lost the data is to be rebuilt, whatever copy lies elsewhere.
+	case len(holders) == 1 && (listed == nil || listed.Departed || listed.hasWAL()):
+		return holders[0]
+	case listed != nil:
+		return listed
+	}
+	if i := slices.IndexFunc(w.Hosts, hadAddress); i >= 0 {
+		return w.Hosts[i]
+	}
+	return nil
 }
 
 // hostOfPeer prefers a wanted host, since an address can pass from a departed one to it.
@@ -87,6 +118,8 @@ func (w *World) leaving(m Member) string {
 		return "it is not in cluster.yml"
 	case !h.Node.IsEtcd():
 		return "it no longer has the etcd role"
+	case m.Learner && m.PeerURL != services.PeerURL(h.Node):
+		return "its address changed while it was joining"
 	case m.Learner:
 		return ""
 	case w.rebuildIsDue(h.Node.Address):
@@ -173,7 +206,8 @@ func isLearner(m Member) bool { return m.Learner }
 func (e Etcd) listedBy(h *Host, test func(Member) bool) bool {
 	listed := strings.Split(h.Flag(machine.APIServer, "etcd-servers"), ",")
 	return e.count(func(m Member) bool {
-		return test(m) && m.Host != nil && slices.Contains(listed, services.ClientURL(m.Host.Node))
+		isListed := func(url string) bool { return slices.Contains(listed, url) }
+		return test(m) && m.Host != nil && slices.ContainsFunc(m.clientURLs(), isListed)
 	}) > 0
 }
 

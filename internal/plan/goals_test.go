@@ -125,7 +125,7 @@ func TestDefragmentation(t *testing.T) {
 		failing, want, says string
 	}{
 		"the leader goes last":     {arrange: func(*plan.World) {}, want: all},
-		"a space alarm":            {arrange: full, want: "compact, " + all + ", clear-alarm n2"},
+		"a space alarm":            {arrange: full, want: "compact, " + all + ", clear-alarm n2 NOSPACE"},
 		"a failure stops it":       {full, "defragment n2", "compact, defragment n2", "stopped there"},
 		"the data is too large":    {arrange: tooLarge, want: all, says: "n3 (192.0.2.3) still fills its quota"},
 		"a member is unhealthy":    {arrange: sick, says: "could cost the quorum"},

@@ -19,7 +19,8 @@ import (
 type Health struct {
 	Healthy           bool                `json:"healthy"`
 	KubernetesVersion string              `json:"kubernetesVersion"`
-	RKE1              bool                `json:"rke1"` // not yet taken over
+	UpgradingFrom     string              `json:"upgradingFrom,omitempty"` // set while some component has yet to follow
+	RKE1              bool                `json:"rke1"`                    // not yet taken over
 	Hosts             []HostHealth        `json:"hosts"`
 	Etcd              EtcdHealth          `json:"etcd"`
 	Addons            []PartHealth        `json:"addons"`
@@ -96,6 +97,10 @@ func (w *World) Health() Health {
 	if !r.Etcd.External {
 		w.judgeEtcd(&r)
 	}
+	for _, h := range w.impostors() {
+		r.Fail("%s was replaced and runs again, as a second node %s; `rke up` erases it", h.Node.Address, h.Name())
+	}
+	w.judgeUpgrade(&r)
 	w.judgeAddons(&r)
 	w.judgeCertificates(&r)
 	if w.Record.Etcd.Restore != nil {
@@ -114,7 +119,7 @@ func (w *World) Health() Health {
 
 func (w *World) judgeHost(r *Health, h *Host) {
 	before := len(r.Problems)
-	n, registered := w.API.Nodes[h.Name()]
+	n, registered := w.API.Nodes[h.runningName()]
 	seen := HostHealth{
 		Name: h.Name(), Address: h.Node.Address, Roles: h.Node.Role, Reachable: h.Seen(),
 		Components: []PartHealth{}, Node: "Unknown", Cordoned: n.Cordoned, Version: n.KubeletVersion,
@@ -149,8 +154,13 @@ func (w *World) judgeHost(r *Health, h *Host) {
 			r.Fail("%s has not registered a Node", h.Label())
 		}
 	}
+	for _, fault := range w.nodeFaults(h) {
+		r.Fail("%s: %s", h.Label(), fault)
+	}
 	if n.CordonedByUs {
 		r.Warn("Node %s is cordoned by a run that has not finished; `rke up` finishes it", h.Name())
+	} else if n.Trial != nil {
+		r.Fail("Node %s was changed, and its workloads have not been seen to come back; `rke up` checks them", n.Name)
 	}
 	seen.Healthy = len(r.Problems) == before
 	r.Hosts = append(r.Hosts, seen)
@@ -228,8 +238,7 @@ func (w *World) judgeEtcd(r *Health) {
 		}
 	}
 	for _, alarm := range etcd.Alarms {
-		m, _ := etcd.find(func(m Member) bool { return m.ID == alarm.MemberID })
-		r.Fail("etcd on %s has raised the alarm %s", m.Label(), alarm.Kind)
+		r.Fail("%s", etcd.describeAlarm(alarm))
 	}
 }
 
@@ -268,7 +277,7 @@ func (w *World) judgeCertificates(r *Health) {
 	slices.SortStableFunc(r.Certificates, func(a, b CertificateHealth) int { return a.Expires.Compare(b.Expires) })
 	for _, c := range r.Certificates {
 		where, day := cmp.Or(c.Host, "the state file"), c.Expires.Format(time.DateOnly)
-		if left := c.Expires.Sub(w.Now); left <= 0 {
+		if left := c.Expires.Sub(w.ClusterTime()); left <= 0 {
 			r.Fail("certificate %s of %s expired on %s; see `rke cert rotate`", c.Name, where, day)
 		} else if left < soon && c.Host != "" {
 			r.Warn("certificate %s of %s expires on %s; `rke up` renews it", c.Name, where, day)

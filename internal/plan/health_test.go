@@ -69,7 +69,7 @@ func TestHealth(t *testing.T) {
 		}, "has a quorum"},
 		"an alarm": {func(_ *World, h *Host) {
 			h.Etcd.Alarms = []machine.EtcdAlarm{{MemberID: 1, Kind: "NOSPACE"}}
-		}, "one (10.0.0.1) has raised the alarm NOSPACE"},
+		}, "a NOSPACE alarm on one (10.0.0.1)"},
 		"a Node not Ready": {func(w *World, _ *Host) {
 			w.API.Nodes["one"] = machine.Node{NotReadyReason: "no CNI"}
 		}, "not Ready: no CNI"},

@@ -23,6 +23,8 @@ type Host struct {
 	Contacted bool
 	// Unreachable says why nothing below is known, apart from Etcd.
 	Unreachable string
+	// Lost is set if it could be read earlier in this command.
+	Lost bool
 	// MayBeAlive is set if it could not be read for a reason that a dead machine does not give.
 	MayBeAlive bool
 
@@ -225,6 +227,10 @@ func fullName(image string) string {
 		return named.String()
 	}
 	return image
+}
+
+func byName(a, b *Host) int {
+	return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Node.Address, b.Node.Address))
 }
 
 // only returns the hosts that pass the test.

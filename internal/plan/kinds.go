@@ -42,6 +42,9 @@ const (
 	EtcdVote Outage = 1 << iota
 	APIServer
 	Pods
+	Controllers // the controller manager or the scheduler
+	APIProxy
+	NodeAgents // the kubelet, the runtime or kube-proxy, whose restart pods outlive
 )
 
 var kinds = map[Kind]kind{
@@ -60,6 +63,10 @@ var kinds = map[Kind]kind{
 		sentence: "Stop leftover pods on {host}", takesDown: always(Pods), unsettlesAddons: always(true),
 		predict: noEffect,
 	},
+	StopPods: {
+		sentence: "Stop all pods on {host}", takesDown: always(Pods), unsettlesAddons: always(true),
+		predict: predictStoppedPods,
+	},
 	RemoveDockerPods: {
 		sentence: "Remove Docker's pods from {host}", takesDown: always(Pods), predict: predictNoDockerPods,
 	},
@@ -76,6 +83,10 @@ var kinds = map[Kind]kind{
 	Promote:    {sentence: "Promote {host} to a voter", detail: viaVoter, predict: predictMembers},
 	RemoveMember: {
 		sentence: "Remove {host} from etcd", takesDown: always(EtcdVote), detail: viaOtherVoter,
+		predict: predictMembers,
+	},
+	MoveMember: {
+		sentence: "Tell etcd the new address of {host}", takesDown: always(EtcdVote), detail: moveDetails,
 		predict: predictMembers,
 	},
 	MoveLeader: {sentence: "Make {host} etcd's leader", detail: viaLeader, predict: predictMembers},
@@ -100,7 +111,7 @@ var kinds = map[Kind]kind{
 		sentence: "Defragment {host}", failure: always("on {label}: {error}"), takesDown: always(EtcdVote),
 		predict: predictDefragment,
 	},
-	ClearAlarm: {sentence: "Clear the space alarm of {host}", detail: viaVoter, predict: noEffect},
+	ClearAlarm: {sentence: "Clear the {name} alarm of {host}", detail: viaVoter, predict: predictNoAlarm},
 
 	SyncNode: {
 		sentence: "Label node {name}", medium: viaAPI, lane: nodeLaneOf, unsettlesAddons: always(true),
@@ -117,6 +128,22 @@ var kinds = map[Kind]kind{
 	DeleteNode: {
 		sentence: "Delete node {name}", medium: viaAPI, lane: nodeLaneOf, takesDown: always(Pods),
 		unsettlesAddons: always(true), predict: predictNoNode,
+	},
+	RenameNode: {
+		sentence: "Rename node {name} to {host}", medium: viaAPI, lane: nodeLaneOf, takesDown: always(Pods),
+		unsettlesAddons: always(true), predict: predictRename,
+	},
+	BeginTrial: {
+		sentence: "Note the Ready workloads of node {name}", medium: viaAPI, lane: nodeLaneOf,
+		detail: beginTrialDetails, predict: predictTrial,
+	},
+	EndTrial: {
+		sentence: "Check node {name} and its workloads", medium: viaAPI, lane: nodeLaneOf,
+		detail: endTrialDetails, predict: predictTrial,
+	},
+	RestartNetwork: {
+		sentence: "Restart flannel on node {name}", medium: viaAPI, lane: nodeLaneOf, unsettlesAddons: always(true),
+		predict: onNode(predictRouted),
 	},
 	ApplyAddon: {sentence: "Apply add-on {name}", medium: viaAPI, lane: addonLane, predict: onAddon(predictApply)},
 	PruneAddon: {
@@ -139,6 +166,11 @@ var kinds = map[Kind]kind{
 	AwaitComponent: {
 		sentence: "Wait for {name} on {host}", medium: readsOnly, lane: componentLane, detail: awaitDetails,
 		predict: predictHealth,
+	},
+	AwaitHost: {sentence: "Try {host} again", medium: readsOnly, detail: awaitHostDetails, predict: noEffect},
+	AwaitEtcdVersion: {
+		sentence: "Wait for etcd's cluster version to be {name}", medium: readsOnly, detail: viaVoter,
+		predict: noEffect,
 	},
 	AwaitLearner: {
 		sentence: "Wait for the learner on {host}", medium: readsOnly, detail: learnerDetails, predict: predictMembers,
@@ -193,9 +225,12 @@ func (a Action) TakesDown() Outage {
 	return 0
 }
 
-// componentOutage leaves out the kubelet and the runtime, whose restart pods outlive.
-func componentOutage(a Action) Outage {
-	return map[string]Outage{machine.Etcd: EtcdVote, machine.APIServer: APIServer}[a.Name]
+var componentOutages = map[string]Outage{
+	machine.Etcd: EtcdVote, machine.APIServer: APIServer, machine.APIProxy: APIProxy,
+	machine.ControllerManager: Controllers, machine.Scheduler: Controllers,
+	machine.Containerd: NodeAgents, machine.Kubelet: NodeAgents, machine.KubeProxy: NodeAgents,
 }
+
+func componentOutage(a Action) Outage { return componentOutages[a.Name] }
 
 func hostsPods(a Action) bool { return a.Name == machine.Kubelet || a.Name == machine.Containerd }

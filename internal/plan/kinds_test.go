@@ -48,7 +48,7 @@ func TestEveryKindOfStepIsDescribedAndPredicted(t *testing.T) {
 		if step.Lane() == (Lane{}) || step.TakesDown() != 0 && (step.Waits() || step.Local()) {
 			t.Errorf("%s has no lane, or takes down what it cannot touch", kind)
 		}
-		if err := w.Predict(step); err != nil {
+		if err := w.Predict(step); err != nil && !step.Optional() {
 			t.Errorf("%s is predicted to end with %v", kind, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -52,11 +53,17 @@ func (l Layout) EtcdDirs(h *Host) []machine.EtcdDirs {
 	return list
 }
 
+// runtimeRoot is the store that the host's containerd uses, else the one that it would.
+func (l Layout) runtimeRoot(h *Host) string {
+	running := services.RuntimeRootOf(h.Instances[machine.Containerd].Container)
+	return cmp.Or(running, services.RuntimeRoot(l.wanted, h.Engine))
+}
+
 // Survey says what to read of the host's disk.
 func (l Layout) Survey(h *Host) machine.Survey {
 	survey := machine.Survey{
 		Prefix: h.Prefix, DockerRoot: h.Engine.RootDir, DockerSocket: h.Node.DockerSocket,
-		RuntimeRoot: services.RuntimeRoot(l.wanted, h.Engine),
+		RuntimeRoot: l.runtimeRoot(h),
 	}
 	for _, dirs := range l.EtcdDirs(h) {
 		if !slices.Contains(survey.WALDirs, dirs.WAL) {

@@ -9,22 +9,28 @@ import (
 
 func (r *run) observe() {
 	for _, seen := range r.world.Hosts {
-		h := r.server(seen.Node.Address)
-		seen.Contacted, seen.Unreachable, seen.Prefix = true, "", "/"
-		seen.Frozen = len(r.limit) > 0 && !slices.Contains(r.limit, h.name)
-		if !r.reach(seen) {
-			continue
-		}
-		seen.Engine = machine.Engine{
-			ID: h.name, Arch: "amd64", RootDir: "/var/lib/docker", CgroupDriver: "systemd", CgroupV2: true,
-		}
-		for image := range h.images {
-			seen.AddImage(image)
-		}
-		r.observeContainers(seen)
-		r.observeDisk(seen, func(d machine.Disk) { seen.Disk = d })
+		r.observeHost(seen)
 	}
 	r.observeServices()
+}
+
+func (r *run) observeHost(seen *plan.Host) {
+	h := r.server(seen.Node.Address)
+	seen.Contacted, seen.Unreachable, seen.Prefix = true, "", "/"
+	seen.Frozen = len(r.limit) > 0 && !slices.Contains(r.limit, h.name)
+	reached := r.reach(seen)
+	if seen.Lost = false; !reached {
+		return
+	}
+	seen.Engine = machine.Engine{
+		ID: h.name, Arch: "amd64", RootDir: "/var/lib/docker", CgroupDriver: "systemd", CgroupV2: true,
+	}
+	for image := range h.images {
+		seen.AddImage(image)
+	}
+	seen.SetEtcd(r.etcdStatus(h))
+	r.observeContainers(seen)
+	r.observeDisk(seen, func(d machine.Disk) { seen.Disk = d })
 }
 
 func (r *run) recheck() {
@@ -45,7 +51,7 @@ func (r *run) observeServices() {
 
 func (r *run) reach(seen *plan.Host) bool {
 	if r.server(seen.Node.Address).down {
-		seen.Unreachable = errDown.Error()
+		seen.Unreachable, seen.Lost = errDown.Error(), true
 		r.world.Render(seen)
 	}
 	return seen.Seen()

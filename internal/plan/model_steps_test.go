@@ -31,10 +31,12 @@ var errDown = errors.New("connection timed out")
 func (r *run) prepare(step plan.Step) *job {
 	j := &job{Step: step, half: func() {}, onSuccess: func() {}, reobserve: func() {}, blind: r.blind}
 	switch step.Kind {
-	case plan.AddLearner, plan.Promote, plan.RemoveMember, plan.MoveLeader, plan.Snapshot, plan.AwaitQuorum:
+	case plan.AddLearner, plan.Promote, plan.RemoveMember, plan.MoveLeader, plan.Snapshot, plan.AwaitQuorum,
+		plan.AwaitEtcdVersion:
 		r.prepareEtcd(j)
 	case plan.SyncNode, plan.Drain, plan.Uncordon, plan.DeleteNode, plan.AwaitRegistered, plan.AwaitReady,
-		plan.ApplyAddon, plan.AwaitAddon, plan.ReadAPI, plan.Rewrite, plan.RestartAddons, plan.ForgetOldCA:
+		plan.ApplyAddon, plan.AwaitAddon, plan.ReadAPI, plan.Rewrite, plan.RestartAddons, plan.ForgetOldCA,
+		plan.BeginTrial, plan.EndTrial:
 		r.prepareAPI(j)
 		j.do = onlyIf(r.apiAnswersSoon, errNoAPI, j.do)
 	default:
@@ -98,6 +100,8 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		if _, _, ok := seen.WAL(); !ok && name == machine.Etcd {
 			j.reobserve = observeLog
 		}
+	case plan.AwaitHost:
+		j.do, j.onSuccess = always(func() {}), func() { r.observeHost(seen) }
 	case plan.LinkLogs:
 		links := seen.LogLinks()
 		j.do, j.onSuccess = always(func() { h.logLinks = links }), func() { seen.Disk.LogLinks = links }
@@ -231,6 +235,10 @@ func (r *run) prepareAPI(j *job) {
 		j.do, j.half = cordon, func() { _ = cordon() }
 	case plan.Uncordon:
 		j.do = edit(func(n *machine.Node) { n.Cordoned, n.CordonedByUs = false, false })
+	case plan.BeginTrial:
+		j.do = edit(func(n *machine.Node) { n.Trial = &j.Trial })
+	case plan.EndTrial:
+		j.do = edit(func(n *machine.Node) { n.Trial = nil })
 	case plan.DeleteNode:
 		j.do = always(func() { delete(r.api.nodes, j.Name) })
 	case plan.AwaitRegistered, plan.AwaitReady:

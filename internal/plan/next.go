@@ -25,6 +25,7 @@ func (w *World) plan(goal Goal) *planner {
 	switch goal {
 	case GoalUp:
 		p.converge()
+		p.retryAbsentHosts()
 		p.checkSuccess()
 	case GoalRemove:
 		p.removeCluster()
@@ -41,10 +42,15 @@ func (w *World) plan(goal Goal) *planner {
 // checkSuccess has the last word once the rules have nothing left to do.
 func (p *planner) checkSuccess() {
 	p.Verify = true
-	if p.Refusal != nil || !p.idle() || len(p.Blocked) > 0 {
+	if p.Refusal != nil || !p.idle() {
 		return
 	}
-	if p.Blocked = p.Differences(); len(p.Blocked) == 0 && p.leftUndone {
+	if len(p.Blocked) == 0 {
+		p.Blocked = p.Differences()
+	}
+	if len(p.Blocked) > 0 && p.withheld != "" && !p.Run.Halted() {
+		p.block("%s", p.withheld)
+	} else if len(p.Blocked) == 0 && p.leftUndone {
 		p.block("the cluster works, but what failed is still to be done: mend it and run the command again")
 	}
 }
@@ -53,7 +59,9 @@ func (p *planner) converge() {
 	if p.Refusal = p.refusal(); p.Refusal != nil {
 		return
 	}
-	p.blockUnreachableHosts()
+	if p.blockUnreachableHosts(); p.awaitLostHosts() {
+		return
+	}
 	if p.cleanForeignHosts(); len(p.Steps) > 0 || p.cleaningForeignHost() {
 		return
 	}

@@ -31,11 +31,12 @@ func (w *World) mustBeReady(h *Host) bool {
 func (w *World) lostItsPods(h *Host) bool {
 	address := h.Node.Address
 	restoring := w.Record.Etcd.Restore != nil
-	return restoring || w.Run.Did(KillOrphans, address, "") || w.Run.Did(Prefetch, address, installing)
+	return restoring || w.Run.Did(KillOrphans, address, "") || w.Run.Did(StopPods, address, "") ||
+		w.Run.Did(Prefetch, address, installing)
 }
 
 func (w *World) nodeIsUp(h *Host) bool {
-	n := w.API.Nodes[h.Name()]
+	n := w.nodeOf(h)
 	return h.Registered(n, w.Now) && (n.Ready || !w.mustBeReady(h))
 }
 
@@ -43,13 +44,13 @@ func (p *planner) reconcileNodes() {
 	if !p.API.Known && len(p.APIHosts()) > 0 && p.hasStorageOrServers() {
 		p.add(PhaseSync, Action{Kind: ReadAPI, Version: p.serial()}, "")
 	}
-	turns := p.pickNodeTurns()
+	due := p.nodesDue()
 	for _, h := range p.Wanted(AnyNode) {
 		if h.changeable() && !h.RunsDockerPods() {
-			p.reconcileNode(h, turns[h])
+			p.reconcileNode(h, due(h))
 		}
 	}
-	if h := p.nextToConvert(turns); h != nil {
+	if h := p.nextToConvert(due); h != nil {
 		p.convert(h)
 	}
 }
@@ -58,38 +59,17 @@ func (p *planner) hasStorageOrServers() bool {
 	return p.Config.ExternalEtcd() || p.etcd.Quorum() && p.Record.Etcd.ClusterID != 0
 }
 
-func (p *planner) pickNodeTurns() map[*Host]bool {
-	if !p.API.Known || p.etcdBusy || !p.controlPlaneSettled() {
-		return nil
+// nodesDue tells the hosts whose healthy node components may be restarted, as far as the order of things goes.
+func (p *planner) nodesDue() func(*Host) bool {
+	if !p.API.Known || p.etcdBusy || !p.controlPlaneSettled() ||
+		p.changesVersion(machine.Kubelet) && !p.requireAPIServersUpgraded() {
+		return func(*Host) bool { return false }
 	}
-	upgrading := p.changesVersion(machine.Kubelet)
-	if upgrading && !p.requireAPIServersUpgraded() {
-		return nil
-	}
-	hosts := p.Wanted(AnyNode)
-	// Pods keep running through a plain restart, so a host that is down need not hold that up.
-	if !upgrading && !p.Config.UpgradeStrategy.Drain && !p.Record.Takeover.Converting {
-		hosts = slices.DeleteFunc(hosts, func(h *Host) bool { return !h.Usable() })
-	}
-	inService := func(h *Host) bool {
-		n := p.API.Nodes[h.Name()]
-		inUse := !n.CordonedByUs && !p.Run.isBusy(nodeLane(h.Name()))
-		switch {
-		case h.Skipped:
-			return n.Ready
-		case h.RunsDockerPods():
-			return inUse && h.Usable() && n.Ready && h.running(machine.Kubelet)
-		}
-		return inUse && p.serving(h, nodeComponents()...) && p.nodeIsUp(h)
-	}
-	outdated := func(h *Host) bool { return !h.settled(nodeComponents()...) }
-	// Hosts that also hold etcd or the control plane go first, and singly.
-	budget, _ := p.budgets()
-	goesFirst := func(h *Host) bool { return EtcdOrControlPlane(h.Node) && outdated(h) }
-	if slices.ContainsFunc(hosts, func(h *Host) bool { return h.changeable() && goesFirst(h) }) {
-		return p.pickTurns(hosts, 1, inService, goesFirst)
-	}
-	return p.pickTurns(hosts, budget, inService, outdated)
+	// Hosts that also hold etcd or the control plane go first.
+	othersWait := slices.ContainsFunc(p.Wanted(EtcdOrControlPlane), func(h *Host) bool {
+		return h.changeable() && !h.settled(nodeComponents()...) && !p.nameIsTaken(h)
+	})
+	return func(h *Host) bool { return !othersWait || EtcdOrControlPlane(h.Node) || !p.nodeServes(h) }
 }
 
 // apiServerLags reports whether a client of the wanted version would be a minor ahead of the host's API server.
@@ -111,9 +91,15 @@ func (p *planner) requireAPIServersUpgraded() bool {
 // installing names the Prefetch that gives a new runtime a head start.
 const installing = "new"
 
-func (p *planner) reconcileNode(h *Host, turn bool) {
+// Why a node is drained.
+const (
+	leavesFile      = "it is no longer in cluster.yml"
+	noLongerWorker  = "it is no longer a worker"
+	restartsKubelet = "its kubelet or runtime is about to restart"
+)
+
+func (p *planner) reconcileNode(h *Host, due bool) {
 	address := h.Node.Address
-	n := p.API.Nodes[h.Name()]
 	if p.mayHaveDockerPods(h) {
 		p.add(PhaseWorker, Action{Kind: RemoveDockerPods, Host: address}, converting)
 		return
@@ -126,12 +112,10 @@ func (p *planner) reconcileNode(h *Host, turn bool) {
 		}
 		return
 	}
-	restartIsDue := turn && p.serving(h, machine.Containerd, machine.Kubelet) &&
-		!h.settled(machine.Containerd, machine.Kubelet)
-	mustDrain := restartIsDue && p.Config.UpgradeStrategy.Drain && n.Ready
-	if mustDrain && !p.ensureDrained(h, "its kubelet or runtime is about to restart") {
+	if !p.ensurePodsReplaced(h, due) {
 		return
 	}
+	turn := due && p.ensureReadyForRestart(h)
 	p.bringUp(PhaseWorker, h, machine.Containerd, turn)
 	if !p.serving(h, machine.Containerd) {
 		return
@@ -147,23 +131,52 @@ func (p *planner) reconcileNode(h *Host, turn bool) {
 	if !p.API.Known || !p.serving(h, machine.Kubelet) {
 		return
 	}
-	if !h.Registered(n, p.Now) {
+	if !h.Registered(p.nodeOf(h), p.Now) {
 		p.nodeStep(AwaitRegistered, h, "")
 		return
 	}
-	p.bringUp(PhaseWorker, h, machine.KubeProxy, turn && h.settled(machine.Containerd, machine.Kubelet))
+	p.bringUp(PhaseWorker, h, machine.KubeProxy, due && h.settled(machine.Containerd, machine.Kubelet))
+	p.reconcileNodeObject(h)
+}
+
+// ensureReadyForRestart reports whether an outdated kubelet or runtime may restart: the node has its turn, is on
+// trial, and is drained if the file asks for that.
+func (p *planner) ensureReadyForRestart(h *Host) bool {
+	first := machine.Containerd
+	if h.outdated(first) == "" {
+		first = machine.Kubelet
+	}
+	n := p.nodeOf(h)
 	switch {
+	case h.outdated(first) == "" || !n.Ready || !h.running(machine.Kubelet) || !h.running(machine.Containerd):
+		return true
+	case !p.serving(h, machine.Containerd, machine.Kubelet):
+		if first == machine.Containerd && !p.laneTaken(Lane{h.Node.Address, machine.Kubelet}) {
+			p.awaitRecovery(PhaseWorker, h, machine.Kubelet)
+		}
+		return p.knownDown(h, machine.Kubelet)
+	case p.Config.UpgradeStrategy.Drain:
+		return p.affords(drainOf(h)) && p.ensureOnTrial(h) && p.ensureDrained(h, restartsKubelet)
+	}
+	return p.affords(startOf(h, first)) && p.ensureOnTrial(h)
+}
+
+func (p *planner) reconcileNodeObject(h *Host) {
+	switch n := p.nodeOf(h); {
 	case !n.Matches(h.Want.Meta):
-		losesWorkerRole := n.Labels[workerLabel] != "" && !h.Node.IsWorker()
-		if !losesWorkerRole || !n.Ready || p.ensureDrained(h, "it is no longer a worker") {
+		if !p.retires(h) || !n.Ready || p.ensureDrained(h, noLongerWorker) {
 			p.nodeStep(SyncNode, h, "its labels, annotations or taints differ from cluster.yml")
 		}
+	case !p.ensureRouted(h):
 	case !p.nodeIsUp(h):
 		if !p.Run.Halted() {
 			p.nodeStep(AwaitReady, h, n.NotReadyReason)
 		}
-	case n.CordonedByUs && h.settled(nodeComponents()...) && p.serving(h, nodeComponents()...):
+	case !h.settled(nodeComponents()...) || !p.serving(h, nodeComponents()...):
+	case n.CordonedByUs:
 		p.nodeStep(Uncordon, h, "it is up to date and ready")
+	case n.Trial != nil:
+		p.nodeStep(EndTrial, h, "it was changed")
 	}
 }
 
@@ -180,12 +193,14 @@ func (p *planner) nodeStep(kind Kind, h *Host, reason string) {
 	p.add(phase, Action{Kind: kind, Host: h.Node.Address, Name: h.Name()}, reason)
 }
 
+func drainOf(h *Host) Action { return Action{Kind: Drain, Host: h.Node.Address, Name: h.runningName()} }
+
 // ensureDrained reports whether the node was drained in this run, and drains it if not.
 func (p *planner) ensureDrained(h *Host, reason string) bool {
-	if p.Run.Did(Drain, h.Node.Address, h.Name()) {
+	if p.Run.done[drainOf(h)] > 0 {
 		return true
 	}
-	p.nodeStep(Drain, h, reason)
+	p.add(PhaseWorker, drainOf(h), reason)
 	return false
 }
 

@@ -15,6 +15,8 @@ type Outcome struct {
 	Took time.Duration
 	// Dropped is set if the connection to the host broke.
 	Dropped bool
+	// HostFailed is set if the host or its Docker could not be reached.
+	HostFailed bool
 }
 
 // Finish notes an outcome. A failure may be overlooked, so that the step is planned again if it is still needed.
@@ -31,6 +33,7 @@ func (w *World) Finish(o Outcome) {
 	default:
 		w.End(o.Step, o.Err)
 	}
+	w.noteConnection(o)
 }
 
 // shouldRetry gives a second try to what may have been a dropped connection, if that costs little.

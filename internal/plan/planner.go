@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -25,6 +26,12 @@ type planner struct {
 	etcdBusy bool
 	// leftUndone is set if a change that failed in this run is still needed.
 	leftUndone bool
+
+	// pools, retiring and withheld are the budget's. kubelets has the names that kubelets run under.
+	pools    map[Outage]*pool
+	retiring *Host
+	withheld string
+	kubelets map[string]bool
 }
 
 // add is the gate that every step passes, whichever rule proposes it.
@@ -40,6 +47,9 @@ func (p *planner) add(phase Phase, a Action, reason string) {
 	if p.stateLags && !a.Waits() && a.Kind != Pull && a.Kind != Prefetch && a.Kind != WriteFiles {
 		return
 	}
+	if !p.affords(a) {
+		return
+	}
 	p.lanes[lane] = true
 	p.Steps = append(p.Steps, p.step(phase, a, reason))
 }
@@ -49,6 +59,12 @@ func (p *planner) laneTaken(lane Lane) bool { return p.Run.isBusy(lane) || p.lan
 
 func (p *planner) block(format string, args ...any) {
 	p.Blocked = append(p.Blocked, fmt.Sprintf(format, args...))
+}
+
+func (p *planner) blockOnce(message string) {
+	if !slices.Contains(p.Blocked, message) {
+		p.Blocked = append(p.Blocked, message)
+	}
 }
 
 func (p *planner) serial() string { return strconv.FormatUint(p.Record.Serial, 10) }

@@ -3,6 +3,7 @@ package plan
 import (
 	"crypto/rand"
 	"errors"
+	"maps"
 
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
@@ -48,19 +49,19 @@ func predictPull(_ *World, s Step, h *Host) error {
 }
 
 func predictStart(w *World, s Step, h *Host) error {
-	c := w.Container(s)
+	c, started := w.Container(s), w.Now.Add(h.Engine.ClockOffset)
 	logPath := ""
 	if len(h.LogLinks()) == len(h.Instances) {
 		logPath = "a log"
 	}
 	h.Instances[s.Name] = machine.Instance{
-		Container: c, ID: rand.Text(), Running: true, StartedAt: w.Now, LogPath: logPath,
+		Container: c, ID: rand.Text(), Running: true, StartedAt: started, LogPath: logPath,
 	}
 	h.Problems[s.Name] = "it is starting"
 	switch {
 	case s.Name == machine.Kubelet:
 		if n, ok := w.API.Nodes[h.Name()]; ok {
-			n.Heartbeat, n.Runtime = w.Now.AddDate(0, 0, -1), ""
+			n.Heartbeat, n.Runtime = started.AddDate(0, 0, -1), ""
 			w.API.Nodes[h.Name()] = n
 		}
 	case s.Form == services.FormFounder:
@@ -99,6 +100,16 @@ func predictNoDockerPods(w *World, _ Step, h *Host) error {
 	return nil
 }
 
+func predictStoppedPods(_ *World, _ Step, h *Host) error {
+	for _, name := range []string{machine.Kubelet, machine.Containerd} {
+		if instance, ok := h.Instances[name]; ok {
+			instance.Running = false
+			h.Instances[name] = instance
+		}
+	}
+	return nil
+}
+
 func predictLinks(_ *World, _ Step, h *Host) error {
 	h.Disk.LogLinks = h.LogLinks()
 	return nil
@@ -126,6 +137,7 @@ func onNode(change func(*machine.Node, *Host)) func(*World, Step, *Host) error {
 func predictRegistered(n *machine.Node, h *Host) {
 	kubelet := h.Instances[machine.Kubelet]
 	n.Heartbeat, n.KubeletVersion = kubelet.StartedAt, kubelet.Labels[machine.VersionLabel]
+	n.Pressure = ""
 }
 
 func predictReady(n *machine.Node, _ *Host) { n.Ready = true }
@@ -134,6 +146,31 @@ func predictCordon(n *machine.Node, _ *Host) {
 	n.Cordoned, n.CordonedByUs = true, n.CordonedByUs || !n.Cordoned
 }
 func predictUncordon(n *machine.Node, _ *Host) { n.Cordoned, n.CordonedByUs = false, false }
+
+func predictRouted(n *machine.Node, _ *Host) {
+	n.Annotations = maps.Clone(n.Annotations)
+	delete(n.Annotations, FlannelAddress)
+}
+
+func predictTrial(w *World, s Step, _ *Host) error {
+	n := w.API.Nodes[s.Name]
+	if n.Name, n.Trial = s.Name, nil; s.Kind == BeginTrial {
+		n.Trial = &s.Trial
+	}
+	w.API.SetNode(n)
+	return nil
+}
+
+func predictRename(w *World, s Step, h *Host) error {
+	n := w.API.Nodes[s.Name]
+	delete(w.API.Nodes, s.Name)
+	if _, exists := w.API.Nodes[h.Name()]; !exists {
+		n.Name, n.Ready = h.Name(), false
+		predictRouted(&n, h)
+		w.API.SetNode(n)
+	}
+	return nil
+}
 
 func predictNoNode(w *World, s Step, _ *Host) error {
 	delete(w.API.Nodes, s.Name)

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"hash/fnv"
+	"slices"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
@@ -66,6 +67,14 @@ func predictDefragment(_ *World, _ Step, h *Host) error {
 	return nil
 }
 
+func predictNoAlarm(w *World, s Step, _ *Host) error {
+	cleared := func(a machine.EtcdAlarm) bool { return a == machine.EtcdAlarm{MemberID: s.Member, Kind: s.Name} }
+	for _, h := range w.Hosts {
+		h.Etcd.Alarms = slices.DeleteFunc(slices.Clone(h.Etcd.Alarms), cleared)
+	}
+	return nil
+}
+
 // predictQuorum expects members that were just started to find each other, and no more.
 func predictQuorum(w *World, _ Step, _ *Host) error {
 	var members []machine.EtcdMember
@@ -73,7 +82,9 @@ func predictQuorum(w *World, _ Step, _ *Host) error {
 	started := false
 	for _, h := range w.Hosts {
 		wal, _, _ := h.WAL()
-		if w.holdsOurData(h) {
+		if w.isAlias(h) {
+			continue
+		} else if w.holdsOurData(h) {
 			holders = append(holders, h)
 			started = started || w.Run.Did(Start, h.Node.Address, machine.Etcd)
 		} else if wal.MemberID = newID(); !listsAs(w.Record.Nodes(), h, config.Node.IsEtcd) {
@@ -101,6 +112,9 @@ func predictMembers(w *World, s Step, h *Host) error {
 		}
 		if m.ID == s.Member {
 			m.Learner = m.Learner && s.Kind != Promote
+			if s.Kind == MoveMember {
+				m.PeerURL = services.PeerURL(h.Node)
+			}
 			if s.Kind == AwaitLearner {
 				m.Name, h.Etcd.Answers = h.Name(), true
 			}

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
@@ -41,6 +42,8 @@ type Wanted struct {
 type shared struct {
 	byAddress   map[string]*Host
 	wantedNames map[string]bool
+	reusedNames map[string]bool
+	skew        time.Duration
 	etcdServers []string
 	apiServers  []string
 	hasWorkers  bool
@@ -71,9 +74,13 @@ func (w *World) SetConfig(c *config.Cluster) {
 		w.shared.byAddress[n.Address] = h
 		w.Hosts = append(w.Hosts, h)
 	}
-	slices.SortFunc(w.Hosts, func(a, b *Host) int {
-		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Node.Address, b.Node.Address))
-	})
+	slices.SortFunc(w.Hosts, byName)
+	w.shared.reusedNames = map[string]bool{}
+	for i := 1; i < len(w.Hosts); i++ {
+		if name := w.Hosts[i].Name(); name == w.Hosts[i-1].Name() {
+			w.shared.reusedNames[name] = true
+		}
+	}
 	for _, h := range w.Wanted(AnyNode) {
 		w.shared.wantedNames[h.Name()] = true
 		w.shared.hasWorkers = w.shared.hasWorkers || h.Node.IsWorker()
@@ -89,6 +96,9 @@ func (w *World) SetRecord(r record.Record, file []byte) {
 	w.Record, w.StateFile = r, file
 	if w.Config == nil {
 		return
+	}
+	if skew := w.ClockSkew(); skew != w.shared.skew {
+		w.shared.skew, w.shared.checked = skew, nil
 	}
 	w.shared.clusterID = r.ID()
 	w.shared.known, w.shared.knownNames = map[string]bool{}, map[string]bool{}
@@ -141,7 +151,7 @@ func (w *World) Input(h *Host) services.Input {
 		Encryption: w.Record.Encryption.Config, EtcdVersion: w.EtcdVersion(),
 		EtcdServers: w.shared.etcdServers, APIServers: w.shared.apiServers,
 		AgentVersion: w.agentVersion(h), RKE1AgentImage: w.rke1AgentImage(h),
-		UnverifiedKubelets: w.Record.Takeover.Converting,
+		UnverifiedKubelets: w.Record.Takeover.Converting, FormerEtcdAddresses: w.Record.Etcd.Former[h.Node.Address],
 	}
 }
 
@@ -287,7 +297,7 @@ func (w *World) check(leaf pki.Leaf, pair pki.Pair) string {
 		if w.shared.checked == nil {
 			w.shared.checked = map[[sha256.Size]byte]string{}
 		}
-		reason = w.Record.Keys.Check(leaf, pair, w.Now)
+		reason = w.Record.Keys.Check(leaf, pair, w.ClusterTime())
 		w.shared.checked[key] = reason
 	}
 	return reason
@@ -321,7 +331,7 @@ func (w *World) FilesToIssue(s Step) (write map[string]machine.File, remove []st
 			}
 		}
 	}
-	keys, now := w.Record.Keys, w.Now
+	keys, now := w.Record.Keys, w.IssueTime()
 	return write, remove, func() error {
 		for name, leaf := range leaves {
 			pair, err := keys.Issue(leaf, now)

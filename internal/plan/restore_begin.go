@@ -35,7 +35,7 @@ func (w *World) BeginRestore(file config.Cluster, snapshot record.Record, db Dat
 	if r.Config == nil && file.PrefixPath != "" && file.PrefixPath != "/" {
 		r.Pinned.PrefixPath = file.PrefixPath // new hosts may be laid out differently
 	}
-	if r.Keys, _, err = r.Keys.WithAdmin(w.Now); err != nil {
+	if r.Keys, _, err = r.Keys.WithAdmin(w.IssueTime()); err != nil {
 		return err
 	}
 	w.SetRecord(r, nil)
@@ -100,7 +100,7 @@ func (w *World) commitRestore() (r record.Record, err error) {
 	r = w.Record
 	w.recordConfig(&r)
 	if r = w.retire(r); w.needsNewEtcdCA(r.Etcd.Fenced) {
-		r.Keys, err = r.Keys.WithNewEtcdCA(w.Now)
+		r.Keys, err = r.Keys.WithNewEtcdCA(w.IssueTime())
 	}
 	return r, err
 }

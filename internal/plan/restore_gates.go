@@ -97,7 +97,7 @@ func (w *World) missingLeaf(h *Host) error {
 	}
 	for _, name := range machine.Components() {
 		for _, leaf := range h.Want.Components[name].Leaves {
-			if _, err := w.Record.Keys.Issue(leaf, w.Now); err != nil {
+			if _, err := w.Record.Keys.Issue(leaf, w.IssueTime()); err != nil {
 				return err
 			}
 		}

@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"rke/internal/pure/machine"
 )
 
 // maxRepeats bounds how often one action may be done in a run.
@@ -15,6 +17,10 @@ type Run struct {
 	failed   map[Action]bool
 	retried  map[Action]bool
 	failures []Failure
+	// cutOff has, by host, the failures that its connection caused.
+	cutOff map[string][]Action
+	// staleControllers are the hosts whose API server was restarted under a running controller manager.
+	staleControllers map[string]bool
 }
 
 // Failure is a step that will not be tried again in this run.
@@ -28,7 +34,7 @@ func (w *World) Begin(s Step) error {
 	r := &w.Run
 	if r.busy == nil {
 		r.busy, r.done, r.failed = map[Lane]Step{}, map[Action]int{}, map[Action]bool{}
-		r.retried = map[Action]bool{}
+		r.retried, r.staleControllers = map[Action]bool{}, map[string]bool{}
 	}
 	if r.done[s.Action] >= maxRepeats && s.Kind != AwaitAddon {
 		return fmt.Errorf("no progress: %q was done %d times and is still needed (%s)",
@@ -48,6 +54,9 @@ func (w *World) End(s Step, err error) {
 		return
 	}
 	r.done[s.Action]++
+	if s.Kind == Start && (s.Name == machine.APIServer || s.Name == machine.ControllerManager) {
+		r.staleControllers[s.Host] = s.Name == machine.APIServer
+	}
 	if general := (Action{Kind: s.Kind, Host: s.Host, Name: s.Name}); general != s.Action {
 		r.done[general]++
 	}

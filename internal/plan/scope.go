@@ -70,7 +70,7 @@ func (w *World) needsUpdate(h *Host) bool {
 	case EtcdOrControlPlane(h.Node):
 		return w.API.Known && n.Ready && !n.Matches(h.Want.Meta) && h.UpToDate()
 	case w.API.Known:
-		return !n.Ready || !n.Matches(h.Want.Meta)
+		return !n.Ready || !n.Matches(h.Want.Meta) || n.Trial != nil
 	}
 	return !lists(w.Record.Nodes(), h.Node.Address)
 }
@@ -122,6 +122,7 @@ func (w *World) DownNodes() map[string]bool {
 	for _, h := range w.Hosts {
 		if !h.Departed && h.Usable() {
 			delete(down, h.Name())
+			delete(down, h.runningName())
 		}
 	}
 	return down

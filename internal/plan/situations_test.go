@@ -178,7 +178,7 @@ func TestRolloutSituations(t *testing.T) {
 			then: func(o *operator) {
 				o.expect(o.up(faults{}), restarts+" n[23]", "")
 				clear(o.file.args)
-				o.expect(o.mustFinish(faults{}), restarts, "start n1 kube-apiserver")
+				o.expect(o.mustFinish(faults{}), restarts, "start n1 kube-apiserver, start n1 kube-controller-manager")
 			},
 		},
 		{
@@ -247,7 +247,7 @@ func TestRolloutsKeepToTheirBudget(t *testing.T) {
 	}{
 		{three, "etcd", machine.Etcd, "", 1},
 		{three, "kube-api", machine.APIServer, "", 1},
-		{three, "kube-api", machine.APIServer, `max_unavailable_controlplane: "3"`, 2},
+		{"n1:ecw n2:c n3:c n4:c n5:c", "kube-api", machine.APIServer, `max_unavailable_controlplane: "2"`, 2},
 		{three, "kubelet", machine.Kubelet, `max_unavailable_worker: "3"`, 1},
 		{workers, "kubelet", machine.Kubelet, "", 1},
 		{workers, "kubelet", machine.Kubelet, "max_unavailable_worker: 50%", 2},

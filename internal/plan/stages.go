@@ -65,7 +65,7 @@ func (w *World) canRenewAdmin() bool {
 	if w.check(pki.AdminLeaf(), w.Record.Keys.Admin) == "" {
 		return false
 	}
-	_, renewed, _ := w.Record.Keys.WithAdmin(w.Now)
+	_, renewed, _ := w.Record.Keys.WithAdmin(w.IssueTime())
 	return renewed
 }
 

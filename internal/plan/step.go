@@ -12,6 +12,7 @@ const (
 	RemoveContainer  Kind = "remove"
 	LinkLogs         Kind = "link-logs"
 	KillOrphans      Kind = "kill-orphans"
+	StopPods         Kind = "stop-pods" // with the kubelet and containerd
 	RemoveDockerPods Kind = "remove-docker-pods"
 	MoveKubeletData  Kind = "move-kubelet-data"
 	Clean            Kind = "clean"
@@ -22,6 +23,7 @@ const (
 	AddLearner   Kind = "add-learner"
 	Promote      Kind = "promote"
 	RemoveMember Kind = "remove-member"
+	MoveMember   Kind = "move-member" // to its host's new address
 	MoveLeader   Kind = "move-leader"
 	SetAside     Kind = "set-aside"
 	Restore      Kind = "restore"
@@ -32,7 +34,7 @@ const (
 	KeepData     Kind = "keep-data"
 	Compact      Kind = "compact"
 	Defragment   Kind = "defragment"
-	ClearAlarm   Kind = "clear-alarm"
+	ClearAlarm   Kind = "clear-alarm" // Name is the alarm
 )
 
 // Steps through the Kubernetes API. Name is a Node or an add-on.
@@ -41,6 +43,10 @@ const (
 	Drain           Kind = "drain"
 	Uncordon        Kind = "uncordon"
 	DeleteNode      Kind = "delete-node"
+	RenameNode      Kind = "rename-node" // Name is the old one
+	BeginTrial      Kind = "begin-trial"
+	EndTrial        Kind = "end-trial"
+	RestartNetwork  Kind = "restart-network"
 	ApplyAddon      Kind = "apply"
 	PruneAddon      Kind = "prune"
 	RemoveLeftovers Kind = "remove-rke1-leftovers"
@@ -58,13 +64,15 @@ const (
 
 // Waits. Each has a deadline, and changes nothing.
 const (
-	AwaitComponent  Kind = "await"
-	AwaitLearner    Kind = "await-learner"
-	AwaitQuorum     Kind = "await-quorum"
-	AwaitRegistered Kind = "await-registered"
-	AwaitReady      Kind = "await-ready"
-	AwaitAddon      Kind = "await-addon"
-	ReadAPI         Kind = "read-api"
+	AwaitComponent   Kind = "await"
+	AwaitHost        Kind = "await-host"
+	AwaitEtcdVersion Kind = "await-etcd-version" // Name is a minor version
+	AwaitLearner     Kind = "await-learner"
+	AwaitQuorum      Kind = "await-quorum"
+	AwaitRegistered  Kind = "await-registered"
+	AwaitReady       Kind = "await-ready"
+	AwaitAddon       Kind = "await-addon"
+	ReadAPI          Kind = "read-api"
 )
 
 // Phase groups steps for people. Its values are RKE1's log tags.
@@ -125,7 +133,7 @@ type Decision struct {
 // Optional reports whether the step is only a head start, a second chance or a spare copy, whose failure harms nothing.
 func (a Action) Optional() bool {
 	return a.Kind == Prefetch && a.Name == installing ||
-		a.Kind == AwaitComponent && a.Form == secondChance ||
+		a.Kind == AwaitComponent && a.Form == secondChance || a.Kind == AwaitHost ||
 		a.Kind == Snapshot && a.Name == BeforeRestore
 }
 

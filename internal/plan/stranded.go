@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"rke/internal/pure/machine"
@@ -33,12 +32,10 @@ func (p *planner) interceptForStrandedData(phase Phase, a Action) bool {
 		}
 		return a.deletesKubelet()
 	}
-	if !a.deletesKubelet() && a.Kind != Drain {
+	if !a.deletesKubelet() && a.Kind != Drain && a.Kind != BeginTrial && a.Kind != StopPods {
 		return false
 	}
-	if message := h.strandedMessage(); !slices.Contains(p.Blocked, message) {
-		p.block("%s", message)
-	}
+	p.blockOnce(h.strandedMessage())
 	return true
 }
 

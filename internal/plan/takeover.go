@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -16,37 +15,30 @@ func (p *planner) takesOverControlPlane() bool {
 	})
 }
 
-// nextToConvert picks one host, even if several are out of service: their pods may well be running.
-func (p *planner) nextToConvert(turns map[*Host]bool) *Host {
-	var next *Host
-	unfinished := false
-	for _, h := range p.Wanted(AnyNode) {
-		switch {
-		case !turns[h] || !h.changeable():
-		case !h.RunsDockerPods():
-			unfinished = true
-		case p.conversionBegun(h):
-			return h
-		default:
-			next = cmp.Or(next, h)
-		}
+// nextToConvert goes on with the host that is under way, and else picks one that the budget has room for.
+func (p *planner) nextToConvert(due func(*Host) bool) *Host {
+	hosts := only(p.Wanted(AnyNode), func(h *Host) bool { return h.changeable() && h.RunsDockerPods() && due(h) })
+	next := slices.IndexFunc(hosts, p.conversionBegun)
+	if next < 0 && len(hosts) > 0 && !p.Run.Halted() && !p.etcdLags() {
+		next = slices.IndexFunc(hosts, func(h *Host) bool { return p.affords(drainOf(h)) })
 	}
-	if next == nil || unfinished || p.Run.Halted() || p.etcdLags() {
+	if next < 0 {
 		return nil
 	}
-	return next
+	return hosts[next]
 }
 
 func (p *planner) conversionBegun(h *Host) bool {
-	return !h.FromRKE1(machine.Kubelet) || p.API.Nodes[h.Name()].CordonedByUs ||
-		p.Run.isBusy(nodeLane(h.Name())) || p.Run.Did(Drain, h.Node.Address, h.Name())
+	n := p.nodeOf(h)
+	return !h.FromRKE1(machine.Kubelet) || n.CordonedByUs || n.Trial != nil ||
+		p.Run.isBusy(nodeLane(h.runningName())) || p.Run.done[drainOf(h)] > 0
 }
 
 const converting = "its pods move from cri-dockerd to containerd"
 
 // convert takes RKE1's kubelet and its pods off a host. What follows is an ordinary repair.
 func (p *planner) convert(h *Host) {
-	if h.FromRKE1(machine.Kubelet) && !p.ensureDrained(h, converting) {
+	if h.FromRKE1(machine.Kubelet) && (!p.ensureOnTrial(h) || !p.ensureDrained(h, converting)) {
 		return
 	}
 	gone := true

@@ -98,7 +98,7 @@ func (w *World) Reached(v config.Version) bool {
 	}
 	health := Health{Healthy: true}
 	for _, h := range w.Wanted(AnyNode) {
-		if n, joined := w.API.Nodes[h.Name()]; n.CordonedByUs {
+		if n, joined := w.API.Nodes[h.Name()]; n.CordonedByUs || n.Trial != nil {
 			return false
 		} else if joined && !h.Frozen {
 			w.judgeHost(&health, h)
@@ -108,8 +108,35 @@ func (w *World) Reached(v config.Version) bool {
 	return health.Healthy
 }
 
+// judgeUpgrade shows the hosts that an upgrade has yet to reach.
+func (w *World) judgeUpgrade(r *Health) {
+	recorded, err := config.ParseVersion(w.Record.Pinned.KubernetesVersion)
+	if err != nil || w.Record.FromRKE1 {
+		return
+	}
+	var behind []string
+	for _, h := range only(w.Wanted(AnyNode), (*Host).Usable) {
+		for _, name := range append(controlPlaneComponents(), machine.Kubelet, machine.KubeProxy) {
+			if v, runs := h.Runs(name); runs && v.Compare(recorded) != 0 {
+				r.UpgradingFrom, behind = v.String(), append(behind, h.Name())
+				break
+			}
+		}
+	}
+	if len(behind) > 0 {
+		r.Warn("the upgrade from %s to %s is unfinished on %s; `rke up` finishes it",
+			r.UpgradingFrom, recorded, someOf(behind))
+	}
+}
+
 // prepareUpgrade does all that can fail without harm, and only then records the new version.
 func (p *planner) prepareUpgrade() {
+	if len(p.etcd.Alarms) > 0 {
+		p.Refusal = fmt.Errorf("the change to %s was not begun, because %w. Or set kubernetes_version back to %s, "+
+			"so that `rke up` can repair etcd first", p.Config.KubernetesVersion, p.etcd.alarmRefusal(p.etcd.Alarms[0]),
+			p.Record.Pinned.KubernetesVersion)
+		return
+	}
 	ready := !p.pulling
 	for _, h := range p.Wanted(EtcdOrControlPlane) {
 		if !h.Usable() {
@@ -162,6 +189,12 @@ func (p *planner) nextEtcdVersion() verdict {
 		return pass
 	}
 	ready := p.ensureEtcdImage(next)
+	// A member refuses to start two minors ahead of the version that the cluster has agreed on.
+	agreed := Action{Kind: AwaitEtcdVersion, Name: fmt.Sprintf("%d.%d", current.Major, current.Minor)}
+	if next.Minor > current.Minor && p.Run.done[agreed] == 0 {
+		ready = false
+		p.add(PhaseEtcd, agreed, "etcd goes up one minor version at a time")
+	}
 	if current.Minor == 5 && next.Minor > 5 {
 		for _, h := range p.wantedEtcd() {
 			if !p.Run.Did(CheckV2Store, h.Node.Address, "") {

@@ -28,7 +28,9 @@ type World struct {
 	// Hosts are the wanted and the departed, by name.
 	Hosts []*Host
 	API   API
-	Run   Run
+	// Occupancy is read only where a drain is ahead.
+	Occupancy Occupancy
+	Run       Run
 
 	// localRecord is the local state file, if a host had a newer one.
 	localRecord record.Record
@@ -86,7 +88,7 @@ func (w *World) APIHosts() []*Host {
 	var staying, leaving []*Host
 	for _, h := range w.Hosts {
 		switch {
-		case !h.Usable() || !h.Healthy(machine.APIServer) || w.fenced(h):
+		case !h.Usable() || !h.Healthy(machine.APIServer) || w.fenced(h) || w.isAlias(h):
 		case h.Wants(machine.APIServer) && !w.Run.isBusy(Lane{h.Node.Address, machine.APIServer}):
 			staying = append(staying, h)
 		default:

@@ -35,7 +35,7 @@ func Certificates(w *plan.World) CertificateList {
 	recorded := plan.ScanCertificates(w.Record.Keys.Pairs())
 	for _, name := range []string{pki.KubeCAName, pki.EtcdCAName, pki.RequestHeaderCAName, pki.AdminName} {
 		if recorded[name].Cert != "" {
-			list.add("", name, recorded[name], w.Now)
+			list.add("", name, recorded[name], w.ClusterTime())
 		}
 	}
 	for _, h := range w.Wanted(plan.AnyNode) {
@@ -51,7 +51,7 @@ func Certificates(w *plan.World) CertificateList {
 			delete(held, pki.ServiceAccountName)
 			for _, name := range slices.Sorted(maps.Keys(held)) {
 				if held[name].Key != "" {
-					list.add(h.Name(), name, held[name], w.Now)
+					list.add(h.Name(), name, held[name], w.ClusterTime())
 				}
 			}
 		}

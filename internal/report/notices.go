@@ -47,12 +47,10 @@ func notAwaited(w *plan.World) []string {
 
 func hostNotices(w *plan.World) []string {
 	var notices []string
-	for _, n := range w.Record.Departed {
-		if h := w.Host(n.Address); h != nil && !h.Seen() && !h.Frozen {
-			notices = append(notices, h.Label()+" was removed without being contacted and is not cleaned; "+
-				"if it comes back, the next `rke up` cleans it. "+
-				"The keys on it stay valid until the CA is rotated with `rke cert rotate --rotate-ca`")
-		}
+	for _, h := range w.Uncleaned() {
+		notices = append(notices, h.Label()+" was removed without being contacted and is not cleaned; "+
+			"if it comes back, the next `rke up` cleans it. "+
+			"The keys on it stay valid until the CA is rotated with `rke cert rotate --rotate-ca`")
 	}
 	for _, h := range w.Wanted(config.Node.IsEtcd) {
 		if agent := w.KeptAgent(h); agent != "" {
@@ -77,7 +75,7 @@ func keyNotices(w *plan.World) []string {
 	keys := w.Record.Keys
 	var notices []string
 	if keys.Stage() == pki.Overlap {
-		notices = append(keys.RotationWarnings(w.Now), "The old CA is still trusted. "+
+		notices = append(keys.RotationWarnings(w.ClusterTime()), "The old CA is still trusted. "+
 			"Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
 	}
 	secrets := w.Record.Encryption
@@ -91,7 +89,7 @@ func keyNotices(w *plan.World) []string {
 
 // expiryNotices has one line for each name, about the certificate of that name that ends first.
 func expiryNotices(w *plan.World) []string {
-	keys, now := w.Record.Keys, w.Now
+	keys, now := w.Record.Keys, w.ClusterTime()
 	first := map[string]Certificate{}
 	caEnds := false
 	for _, c := range Certificates(w).Certificates {

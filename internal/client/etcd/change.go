@@ -50,6 +50,19 @@ func (c *Client) Remove(ctx context.Context, id uint64) error {
 	})
 }
 
+// SetPeerURL tells the cluster where a member is to be reached from now on.
+func (c *Client) SetPeerURL(ctx context.Context, id uint64, peerURL string) error {
+	doing := fmt.Sprintf("moving member %x to %s", id, peerURL)
+	return c.change(ctx, doing, func(ctx context.Context, conn *connection) error {
+		_, err := conn.MemberUpdate(clientv3.WithRequireLeader(ctx), id, []string{peerURL})
+		return conn.unlessDone(ctx, err, func(members []machine.EtcdMember) bool {
+			return slices.ContainsFunc(members, func(m machine.EtcdMember) bool {
+				return m.ID == id && m.PeerURL == peerURL
+			})
+		})
+	})
+}
+
 // MoveLeader hands leadership to the voter id. Send it to the leader.
 func (c *Client) MoveLeader(ctx context.Context, id uint64) error {
 	doing := fmt.Sprintf("moving leadership to member %x", id)

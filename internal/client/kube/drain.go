@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/kubectl/pkg/drain"
 
 	"rke/internal/tools/retry"
@@ -166,27 +165,12 @@ func (d drainer) explainRefusal(ctx context.Context, pod *corev1.Pod, refusal er
 	// The refusal names no budget if there are several, or if client-go retried until the deadline.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	budgets, err := d.client.budgetsOf(ctx, pod)
-	if err != nil || len(budgets) == 0 {
+	budgets, err := d.client.api.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil || len(budgetsOver(pod, budgets.Items)) == 0 {
 		return fmt.Errorf("pod %s cannot be evicted: %w", nameOf(pod), refusal)
 	}
 	return fmt.Errorf("pod %s, under the disruption budget %s, cannot be evicted: %w",
-		nameOf(pod), strings.Join(budgets, " and "), refusal)
-}
-
-func (c *Client) budgetsOf(ctx context.Context, pod *corev1.Pod) ([]string, error) {
-	budgets, err := c.api.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, budget := range budgets.Items {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		if err == nil && selector.Matches(labels.Set(pod.Labels)) {
-			names = append(names, budget.Name)
-		}
-	}
-	return names, nil
+		nameOf(pod), budgetNames(budgetsOver(pod, budgets.Items)), refusal)
 }
 
 // onNode is the field selector for a node's pods.

@@ -2,8 +2,10 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,7 +58,14 @@ func summarise(node *corev1.Node) machine.Node {
 	for _, t := range node.Spec.Taints {
 		n.Taints = append(n.Taints, plainTaint(t))
 	}
+	if text, onTrial := node.Annotations[machine.TrialAnnotation]; onTrial {
+		n.Trial = &machine.Trial{}
+		_ = json.Unmarshal([]byte(text), n.Trial) // a damaged one still has the node checked
+	}
 	for _, condition := range node.Status.Conditions {
+		if isPressure(condition) {
+			n.Pressure = strings.TrimPrefix(n.Pressure+" and "+string(condition.Type), " and ")
+		}
 		if condition.Type != corev1.NodeReady {
 			continue
 		}
@@ -67,6 +76,11 @@ func summarise(node *corev1.Node) machine.Node {
 		}
 	}
 	return n
+}
+
+func isPressure(c corev1.NodeCondition) bool {
+	kinds := []corev1.NodeConditionType{corev1.NodeDiskPressure, corev1.NodeMemoryPressure, corev1.NodePIDPressure}
+	return c.Status == corev1.ConditionTrue && slices.Contains(kinds, c.Type)
 }
 
 func plainTaint(t corev1.Taint) machine.Taint {

@@ -12,6 +12,8 @@ const (
 	OwnedLabelsAnnotation = "rke.io/labels"
 	OwnedTaintsAnnotation = "rke.io/taints"
 	CordonAnnotation      = "rke.io/cordoned"
+	// TrialAnnotation holds a Trial, from before a node is changed until it has been seen to work.
+	TrialAnnotation = "rke.io/trial"
 )
 
 // Taint is a node taint. Key and Effect identify it.
@@ -35,6 +37,38 @@ type Node struct {
 	KubeletVersion, Runtime string
 	Cordoned, CordonedByUs  bool
 	Cores                   int
+	// Pressure names the conditions under which the kubelet evicts pods, such as DiskPressure.
+	Pressure string
+	Trial    *Trial
+}
+
+// Trial is what a changed node has to show before the next one is changed.
+type Trial struct {
+	// Seconds is how long its new kubelet has to run without harm.
+	Seconds int `json:"seconds"`
+	// NewPods says that no container from before that kubelet counts.
+	NewPods   bool       `json:"newPods,omitempty"`
+	Workloads []Workload `json:"workloads,omitempty"`
+}
+
+// Workload is a controller that had a Ready pod on a node, or such a pod that has no controller we know.
+type Workload struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Ready is how many of its replicas were, on all nodes.
+	Ready int32 `json:"ready,omitempty"`
+}
+
+// Occupants are what stands in the way of emptying a node, or of renaming it.
+type Occupants struct {
+	// Pods, by what a drain has to be allowed before it evicts them.
+	Unmanaged, WithLocalData, OfDaemonSets []string
+	// Protected are pods whose disruption budget can never allow an eviction, and Held those whose
+	// budget allows none at present. Each entry names the budget.
+	Protected, Held []string
+	// Volumes are tied to the node's name.
+	Volumes []string
 }
 
 // Matches reports whether the node has all of want, and nothing that rke set and want has dropped.

@@ -83,6 +83,8 @@ type Etcd struct {
 	Restore *Restore `json:"restore,omitempty"`
 	// Fenced are the addresses of hosts that a restore could not stop. No client is pointed at one until it has been.
 	Fenced []string `json:"fenced,omitempty"`
+	// Former has, by host, the addresses that its member answers at as well, until all clients and peers have moved.
+	Former map[string][]string `json:"formerAddresses,omitempty"`
 	// LastRevision is the highest revision that a restore has started from.
 	LastRevision int64 `json:"lastRevision,omitempty"`
 }
