@@ -255,3 +255,24 @@ func TestConnectionIsReusedAndReplaced(t *testing.T) {
 		t.Error("a closed client still connects")
 	}
 }
+
+func TestPeerURLAndClusterVersion(t *testing.T) {
+	etcdtest.EachVersion(t, func(t *testing.T, program string) {
+		m := etcdtest.Found(t, program)
+		c := open(t, m.ClientURL, m.Keys.TLS)
+		status, moved := await(t, c, healthy), "http://"+etcdtest.FreeAddress(t)
+		for range 2 {
+			must(t, c.SetPeerURL(t.Context(), status.MemberID, moved))
+		}
+		if got := await(t, c, healthy).Members[0].PeerURL; got != moved {
+			t.Errorf("the member is at %s, want %s", got, moved)
+		}
+		etcdtest.Eventually(t, func() error {
+			agreed, err := c.ClusterVersion(t.Context())
+			if minor := status.Version[:len("3.5.")]; err == nil && agreed != minor+"0" {
+				return errors.New("the cluster version is " + agreed)
+			}
+			return err
+		})
+	})
+}

@@ -36,6 +36,9 @@ func TestAgainstAnAPIServer(t *testing.T) {
 		{"Helm conflicts", testHelmConflicts},
 		{"takeover report", testTakeoverReport},
 		{"network moved", testNetworkMoved},
+		{"occupants", testOccupants},
+		{"trial", testTrial},
+		{"rename", testRename},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, c) })
 	}
