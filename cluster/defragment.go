@@ -24,6 +24,6 @@ func (c *Observed) PlanDefragment(ctx context.Context) (*report.Plan, error) {
 	if err := c.request(plan.Request{Goal: plan.GoalDefragment}); err != nil {
 		return nil, err
 	}
-	p := report.NewPlan("defrag")
+	p := report.NewPlan("defrag", c.world.ClusterRef())
 	return p, p.EndWith(c.predict(ctx, p, false, nil))
 }

@@ -75,7 +75,7 @@ var anyDocker = UpOptions{Preflight: preflight.Options{SkipDockerVersion: true}}
 // planRestore is the dry run of restoring the data of the present record, once stage has changed the world.
 func planRestore(t *testing.T, c *Observed, o UpOptions, stage func(*plan.World)) *report.Plan {
 	t.Helper()
-	p := report.NewPlan("snapshot-restore")
+	p := report.NewPlan("snapshot-restore", c.world.ClusterRef())
 	err := c.withRescue(o, func(r rescue) error {
 		if err := r.data.PredictRecovery(); err != nil {
 			return err
@@ -140,7 +140,7 @@ func TestPreflightDoesNotStopTheDryRunOfAResumedRestore(t *testing.T) {
 		if err := errors.Join(r.data.PredictRecovery(), r.begin(t.Context())); err != nil {
 			return err
 		}
-		return c.predict(t.Context(), report.NewPlan("recover"), false, nil)
+		return c.predict(t.Context(), report.NewPlan("recover", c.world.ClusterRef()), false, nil)
 	})
 	if err != nil {
 		t.Fatal(err)

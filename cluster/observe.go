@@ -20,6 +20,8 @@ type Observed struct {
 	Backups *backup.Store
 	Reports *report.Reporter
 	rke1    *rke1.Inspector
+	// previewed is set once the run has given its summary.
+	previewed bool
 }
 
 // Observe reads the cluster, and takes up a newer state if a host has one.

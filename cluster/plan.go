@@ -10,7 +10,7 @@ import (
 
 // Plan is the dry run of Up.
 func (c *Observed) Plan(ctx context.Context, o UpOptions) (*report.Plan, error) {
-	p := report.NewPlan("up")
+	p := report.NewPlan("up", c.world.ClusterRef())
 	o.Adopt = true
 	if err := c.request(o.Request); err != nil {
 		return p, err
@@ -52,6 +52,7 @@ func (u upPlan) predictVersion(ctx context.Context, live bool) error {
 	}
 	var faults error
 	if len(u.plan.Changes) == 0 {
+		c.readHelm(ctx)
 		if c.Reports.MissesNewHost() {
 			return c.Reports.Faults(u.preflight)
 		}

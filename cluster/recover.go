@@ -32,7 +32,7 @@ func (c *Observed) Recover(ctx context.Context, o RecoverOptions) error {
 		}
 		r.data.AcceptLostWrites = o.AcceptLostWrites
 		if err := c.run(ctx, r.data); err != nil {
-			return explainCutShort(ctx, c.fleet, err, "The cluster was not changed")
+			return explainCutShort(ctx, c.fleet, err, "The recovery was not begun")
 		}
 		return r.commit(ctx)
 	})
@@ -44,7 +44,7 @@ func (c *Observed) Recover(ctx context.Context, o RecoverOptions) error {
 
 // PlanRecover is the dry run of Recover. It reads no survivor's data.
 func (c *Observed) PlanRecover(ctx context.Context, o UpOptions) (*report.Plan, error) {
-	p := report.NewPlan("recover")
+	p := report.NewPlan("recover", c.world.ClusterRef())
 	return p, c.withRescue(o, func(r rescue) error {
 		survivors, err := r.survivors(ctx)
 		if err != nil {

@@ -44,7 +44,7 @@ func (c *Observed) PlanRemove(ctx context.Context, r plan.Request) (*report.Plan
 	if err != nil {
 		return nil, err
 	}
-	p := report.NewPlan("remove")
+	p := report.NewPlan("remove", c.world.ClusterRef())
 	p.Warnings = c.world.RemovalWarnings(removal)
 	return p, p.EndWith(c.predict(ctx, p, false, nil))
 }

@@ -123,7 +123,7 @@ func (r rescue) commit(ctx context.Context) error {
 	}
 	err := c.run(ctx, r.data)
 	if c.world.RestorePending() {
-		return explainCutShort(ctx, c.fleet, err, "The cluster was not changed")
+		return explainCutShort(ctx, c.fleet, err, "The restore was not begun")
 	}
 	// The state file commits to the restore, so finishRestore says what a late failure leaves to do.
 	return nil

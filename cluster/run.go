@@ -59,6 +59,7 @@ func explainCutShort(ctx context.Context, f *fleet.Fleet, err error, standing st
 func (c *Observed) predict(ctx context.Context, p *report.Plan, live bool, faults error) error {
 	w := c.world
 	isNew := w.Record.Etcd.Stage != record.Formed && w.Record.Etcd.Restore == nil
+	defer func() { p.Summary = w.Journal.Effects() }()
 	return run.Loop(ctx, w, &run.Predictor{
 		World: w, Faults: faults,
 		Before: func(step plan.Step) { p.Add(w, step) },

@@ -49,7 +49,9 @@ func (c *Observed) upToVersion(ctx context.Context, o UpOptions) error {
 	if err := c.agreeToTakeover(ctx, o.Ask); err != nil {
 		return err
 	}
-	warn(c.Log, "", c.Reports.Warnings(ctx))
+	if c.readHelm(ctx); !c.world.UpgradeAhead() || c.world.Refused() == nil {
+		warn(c.Log, "", c.Reports.Warnings(ctx))
+	}
 	// A later step of --step-through has the lock already.
 	if !c.HasLock() || !c.world.UpgradeAhead() {
 		if err := c.run(ctx, nil); !errors.Is(err, apply.ErrNeedsLock) {
@@ -57,6 +59,9 @@ func (c *Observed) upToVersion(ctx context.Context, o UpOptions) error {
 		}
 	}
 	if err := c.lock(ctx, c.reload); err != nil {
+		return err
+	}
+	if err := c.preview(ctx, o.StepThrough); err != nil {
 		return err
 	}
 	// Under the lock, or two runs would fight over the ports that it tests.

@@ -15,6 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/urfave/cli/v2"
 
+	"rke/internal/plan"
 	"rke/internal/tools/ui"
 )
 
@@ -43,6 +44,10 @@ type app struct {
 	options ui.Options
 	// lenient lets through a file whose errors do not concern the hosts.
 	lenient bool
+	// reviewed is the plan of up --plan.
+	reviewed *plan.Reviewed
+	// standing is what the command has changed, to be told if it fails.
+	standing []string
 	// asking is held while a prompt has the terminal's echo off.
 	asking sync.Mutex
 }
@@ -157,6 +162,11 @@ func (a *app) report(err error) int {
 		return int(silent)
 	case errors.As(err, &coded):
 		code = coded.ExitCode()
+	}
+	for _, line := range a.standing {
+		if a.log.Warn(line); a.options.Quiet {
+			_, _ = fmt.Fprintln(os.Stderr, line)
+		}
 	}
 	if a.options.Quiet {
 		_, _ = fmt.Fprintln(os.Stderr, err)

@@ -35,10 +35,14 @@ func (a *app) loadFile(c *cli.Context) (*config.Cluster, error) {
 	if a.lenient {
 		report = report.Lenient()
 	}
+	if err = report.Err(path); err == nil && c.Bool("strict") && len(report.Warnings) > 0 {
+		return nil, errors.Join(config.Report{Errors: report.Warnings}.Err(path),
+			fmt.Errorf("--strict: %s has %d warning(s)", path, len(report.Warnings)))
+	}
 	for _, warning := range report.Warnings {
 		a.log.Warn(warning.At(path))
 	}
-	return file, report.Err(path)
+	return file, err
 }
 
 func unreadable(err error) error {
@@ -99,6 +103,9 @@ type needs struct {
 // withFiles opens the cluster, and runs do on it before any host is contacted.
 func (a *app) withFiles(c *cli.Context, n needs, do func(*cluster.Cluster) error) error {
 	a.lenient = n.lenient
+	if err := a.readReviewedPlan(c); err != nil {
+		return err
+	}
 	file, o, err := a.prepare(c)
 	if err != nil {
 		return err
@@ -109,6 +116,7 @@ func (a *app) withFiles(c *cli.Context, n needs, do func(*cluster.Cluster) error
 		return err
 	}
 	defer opened.Close()
+	defer a.noteStanding(c, opened)
 	if n.cluster {
 		if err := opened.RequireState(); err != nil {
 			return err

@@ -28,6 +28,7 @@ func (a *app) plan(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
+		o.Reviewed = a.reviewed
 		return a.showPlan(c)(observed.Plan(c.Context, o))
 	})
 }

@@ -79,8 +79,9 @@ func (a *app) removeDind(c *cli.Context, dryRun bool) error {
 		return a.succeed(dind.Remove(c.Context), removeSuccess)
 	}
 	containers, err := dind.Containers()
-	p := report.NewPlan("remove")
+	p := report.NewPlan("remove", plan.ClusterRef{})
 	for _, container := range containers {
+		p.Summary = append(p.Summary, plan.Effect{Kind: plan.Erases, Host: container.Node})
 		p.Changes = append(p.Changes, report.Change{
 			Host: container.Node, Description: "Erase container " + container.Name, Reason: "it stands for this node",
 		})

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 
@@ -10,6 +11,7 @@ import (
 	"rke/cluster"
 	"rke/internal/plan"
 	"rke/internal/pure/preflight"
+	"rke/internal/report"
 	"rke/pki"
 )
 
@@ -42,6 +44,10 @@ func upFlags(more ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Name: "adopt", Usage: "take over a cluster that RKE1 made"},
 		&cli.BoolFlag{Name: "prune", Usage: "delete objects that were dropped from addons and addons_include"},
 		&cli.BoolFlag{Name: "overwrite-addons", Usage: "discard hand edits to the built-in add-ons"},
+		&cli.BoolFlag{Name: "strict", Usage: "fail if cluster.yml draws a warning"},
+		&cli.BoolFlag{
+			Name: "ignore-helm-kube-version", Usage: "upgrade past the kubeVersion of a Helm release's chart",
+		},
 		cleanHostFlag(),
 		&cli.StringSliceFlag{Name: "rebuild-etcd", Usage: "set aside the etcd data of `HOST` and join it afresh"},
 		&cli.StringSliceFlag{
@@ -63,6 +69,10 @@ func (a *app) upCommand() *cli.Command {
 		Flags: upFlags(
 			&cli.BoolFlag{Name: "dry-run", Usage: "the same as rke plan"},
 			&cli.BoolFlag{Name: "init", Usage: "only make the keys and the state file"},
+			&cli.StringFlag{
+				Name: "plan", TakesFile: true,
+				Usage: "erase, drain and decrypt only what this `FILE` from rke plan --output json names",
+			},
 		),
 		Action: func(c *cli.Context) error {
 			switch {
@@ -83,12 +93,26 @@ func (a *app) upCommand() *cli.Command {
 	}
 }
 
+// readReviewedPlan reads the file of --plan, if that flag is given.
+func (a *app) readReviewedPlan(c *cli.Context) (err error) {
+	switch {
+	case !c.IsSet("plan"):
+	case c.String("plan") == "":
+		err = errors.New("--plan is empty; it takes the file that `rke plan --output json` printed")
+	case c.Bool("init"):
+		err = errors.New("--init takes no step of a plan; leave out --plan")
+	default:
+		a.reviewed, err = report.ReadPlan(c.String("plan"))
+	}
+	return err
+}
+
 func (a *app) up(c *cli.Context, observed *cluster.Observed) error {
 	o, err := upOptions(c, observed.Cluster)
 	if err != nil {
 		return err
 	}
-	if interactive() && !wantsJSON(c) {
+	if o.Reviewed = a.reviewed; interactive() && !wantsJSON(c) {
 		o.Ask = a.ask
 	}
 	return observed.Up(c.Context, o)
@@ -102,7 +126,10 @@ func upOptions(c *cli.Context, opened *cluster.Cluster) (o cluster.UpOptions, er
 		SkipPorts:         c.Bool("disable-port-check"),
 		SkipDockerVersion: c.Bool("ignore-docker-version") || file.IgnoreDockerVersion,
 	}
-	o.Request = plan.Request{Adopt: c.Bool("adopt"), Prune: c.Bool("prune"), Overwrite: c.Bool("overwrite-addons")}
+	o.Request = plan.Request{
+		Adopt: c.Bool("adopt"), Prune: c.Bool("prune"), Overwrite: c.Bool("overwrite-addons"),
+		IgnoreHelm: c.Bool("ignore-helm-kube-version"),
+	}
 	if opened.World().Record.Exists() {
 		o.RotateKey = file.RotateEncryptionKey
 		if r := file.RotateCertificates; r != nil {

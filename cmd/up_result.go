@@ -2,11 +2,13 @@ package cmd
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
+	"rke/internal/plan"
 	"rke/internal/report"
 )
 
@@ -14,12 +16,14 @@ import (
 type upResult struct {
 	Success bool `json:"success"`
 	// Changed is set if the run had something to change, even if it then failed.
-	Changed           bool     `json:"changed"`
-	KubernetesVersion string   `json:"kubernetesVersion"`
-	StateFile         string   `json:"stateFile"`
-	Kubeconfig        string   `json:"kubeconfig"`
-	Warnings          []string `json:"warnings"`
-	Errors            []string `json:"errors"`
+	Changed           bool   `json:"changed"`
+	KubernetesVersion string `json:"kubernetesVersion"`
+	StateFile         string `json:"stateFile"`
+	Kubeconfig        string `json:"kubeconfig"`
+	// Summary has the effects of the steps that were begun.
+	Summary  []plan.Effect `json:"summary"`
+	Warnings []string      `json:"warnings"`
+	Errors   []string      `json:"errors"`
 }
 
 // withResult is withFiles for `up`. With --output json it prints how that went, whatever failed.
@@ -28,10 +32,11 @@ func (a *app) withResult(c *cli.Context, do func(*cluster.Cluster) error) error 
 		return a.withFiles(c, needs{}, do)
 	}
 	out := a.dataOutput()
-	result := upResult{Warnings: []string{}, Errors: []string{}}
+	result := upResult{Summary: []plan.Effect{}, Warnings: []string{}, Errors: []string{}}
 	err := a.withFiles(c, needs{}, func(opened *cluster.Cluster) error {
 		err := do(opened)
 		result.Changed, result.KubernetesVersion = opened.HasLock(), opened.World().Record.Pinned.KubernetesVersion
+		result.Summary = opened.World().Journal.Effects()
 		result.StateFile, result.Kubeconfig = opened.Paths.State, opened.Paths.Kubeconfig
 		result.Warnings = append(result.Warnings, report.Notices(opened.World())...)
 		return err
@@ -41,4 +46,15 @@ func (a *app) withResult(c *cli.Context, do func(*cluster.Cluster) error) error 
 	}
 	a.endProgress()
 	return errors.Join(err, printJSON(out, result))
+}
+
+// noteStanding keeps what a command that may change the cluster has changed.
+func (a *app) noteStanding(c *cli.Context, opened *cluster.Cluster) {
+	takesLock := slices.ContainsFunc(c.Command.Flags, func(f cli.Flag) bool { return f.Names()[0] == "lock-timeout" })
+	takesSteps := takesLock && c.Command.Name != "plan" && !c.Bool("dry-run") && !c.Bool("init")
+	// The containers of --dind are made and removed outside the journal.
+	where, _ := placementOf(c)
+	if journal := opened.World().Journal; takesSteps && (where != inDind || !journal.Empty()) {
+		a.standing = journal.Standing()
+	}
 }

@@ -60,6 +60,8 @@ func (w *World) encryptionSettingsChange() string {
 	return w.encryptionDiffers(w.Record.Encryption.Config)
 }
 
+const customConfigRemoved = "custom_config was removed"
+
 // encryptionDiffers says why cluster.yml is not content with a config, or returns "".
 func (w *World) encryptionDiffers(current string) string {
 	wanted := w.Config.Services.KubeAPI.SecretsEncryptionConfig
@@ -75,7 +77,7 @@ func (w *World) encryptionDiffers(current string) string {
 			return "custom_config changed"
 		}
 	case !encryption.IsManaged(current):
-		return "custom_config was removed"
+		return customConfigRemoved
 	}
 	return ""
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,7 @@ func (w *World) plan(goal Goal) *planner {
 	case GoalRestore:
 		p.prepareRestore()
 	}
+	p.Refusal = cmp.Or(p.Refusal, p.unintended)
 	return p
 }
 

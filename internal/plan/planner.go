@@ -32,6 +32,10 @@ type planner struct {
 	retiring *Host
 	withheld string
 	kubelets map[string]bool
+
+	// unintended is the refusal of the gate in intent.go, which judges the file only once.
+	unintended error
+	fileJudged bool
 }
 
 // add is the gate that every step passes, whichever rule proposes it.
@@ -47,7 +51,7 @@ func (p *planner) add(phase Phase, a Action, reason string) {
 	if p.stateLags && !a.Waits() && a.Kind != Pull && a.Kind != Prefetch && a.Kind != WriteFiles {
 		return
 	}
-	if !p.affords(a) {
+	if !p.intended(a) || !p.affords(a) {
 		return
 	}
 	p.lanes[lane] = true

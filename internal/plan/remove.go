@@ -28,7 +28,7 @@ func (p *planner) removeCluster() {
 	}
 	if !p.Request.SkipSnapshot && p.CanSnapshot() && !p.Run.Did(Snapshot, "", BeforeRemove) {
 		if p.add(PhaseEtcd, Action{Kind: Snapshot, Name: BeforeRemove}, "the data is about to be erased"); p.idle() {
-			p.block("Nothing was removed. To do without this snapshot, add --skip-snapshot")
+			p.block("To do without this snapshot, add --skip-snapshot")
 		}
 		return
 	}
@@ -122,7 +122,7 @@ func (w *World) removalRefusal() error {
 	if !w.Record.Exists() {
 		cause = "there is no state file to say which cluster is meant, and these hosts are in use: " + Labels(foreign)
 	}
-	return fmt.Errorf("%s, so nothing was removed. To remove that cluster, use its own directory, "+
+	return fmt.Errorf("%s. To remove that cluster, use its own directory, "+
 		"or list all its hosts and no others (for RKE1's, also run `rke util get-state-file`). "+
 		"To erase these hosts whatever they hold, add --clean-host %s", cause, flagValue(foreign))
 }

@@ -36,6 +36,10 @@ type Request struct {
 	CustomKeys      *pki.Bundle
 	Rotation        *Rotation
 	RotateKey       bool
+	// IgnoreHelm lets an upgrade go past a chart's kubeVersion.
+	IgnoreHelm bool
+	// Reviewed, if set, is all that may be erased, drained or decrypted.
+	Reviewed *Reviewed
 	// RecoverFrom, if it has any, are the only survivors to consider.
 	RecoverFrom  map[string]bool
 	SkipSnapshot bool // before a removal
@@ -53,6 +57,12 @@ type Rotation struct {
 // SetRequest returns what the operator should hear of it. A rotation that is under way is resumed, not begun anew.
 func (w *World) SetRequest(r Request) (notes []string, err error) {
 	r.AgentVersions = w.Request.AgentVersions
+	if r.Reviewed, err = w.consent(r.Reviewed); err != nil {
+		return nil, err
+	}
+	if w.Scope.widened && Live(w.Record) && w.lostCoreHosts() == nil {
+		notes = append(notes, "[reconcile] Going on without --update-only, since an etcd or control plane host is new")
+	}
 	if r.Rotation != nil && r.Rotation.CA && w.Record.Keys.Stage() != pki.Stable {
 		notes = append(notes, "[certificates] Resuming the CA rotation that is under way")
 	}

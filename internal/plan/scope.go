@@ -15,6 +15,8 @@ type Scope struct {
 	UpdateOnly bool
 	// SkipWorkers leaves hosts uncontacted that are only workers.
 	SkipWorkers bool
+	// widened is set if UpdateOnly was asked for, and cannot hold.
+	widened bool
 }
 
 // ApplyScope freezes the hosts outside --limit. Etcd and control plane hosts are still read: they hold
@@ -28,14 +30,18 @@ func (w *World) ApplyScope() error {
 	for _, n := range w.Record.Nodes() {
 		recorded[n.Address] = n
 	}
-	// As in RKE1, --update-only means nothing for a new cluster or a change to its core.
-	w.Scope.UpdateOnly = w.Scope.UpdateOnly && !slices.ContainsFunc(w.Hosts, func(h *Host) bool {
+	// As in RKE1, --update-only means nothing for a new cluster or a core that grows. See lostCoreHosts for
+	// one that shrinks.
+	changesCore := slices.ContainsFunc(w.Hosts, func(h *Host) bool {
 		old := recorded[h.Node.Address]
 		if h.Departed {
 			return EtcdOrControlPlane(old)
 		}
 		return old.IsEtcd() != h.Node.IsEtcd() || old.IsControlPlane() != h.Node.IsControlPlane()
 	})
+	if w.Scope.UpdateOnly && changesCore {
+		w.Scope.UpdateOnly, w.Scope.widened = false, true
+	}
 	for _, h := range w.Hosts {
 		h.Frozen = len(limit) > 0 && !limit[h.Node.Address] || w.Scope.UpdateOnly && !h.Departed
 		// A new address is about to be recorded, so the ownership gate has to see what is there.

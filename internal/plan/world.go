@@ -31,6 +31,8 @@ type World struct {
 	// Occupancy is read only where a drain is ahead.
 	Occupancy Occupancy
 	Run       Run
+	Helm      Helm
+	Journal   Journal
 
 	// localRecord is the local state file, if a host had a newer one.
 	localRecord record.Record

@@ -15,15 +15,18 @@ import (
 
 // Plan is what a command would do.
 type Plan struct {
-	Changes []Change `json:"changes"`
+	Command string          `json:"command"`
+	Cluster plan.ClusterRef `json:"cluster"`
+	// Summary is what the changes cost.
+	Summary []plan.Effect `json:"summary"`
+	Changes []Change      `json:"changes"`
 	// Problems would make it exit non-zero.
 	Problems []string `json:"problems"`
 	Warnings []string `json:"warnings"`
 	// Takeover has the consequences of taking over from RKE1.
 	Takeover []string `json:"takeover,omitempty"`
 
-	command string
-	newRKE  plan.NewRKE
+	newRKE plan.NewRKE
 }
 
 // Change is one step of a plan.
@@ -49,8 +52,11 @@ func (p *Plan) AddLocal(path, reason string) {
 func lowerFirst(text string) string { return strings.ToLower(text[:1]) + text[1:] }
 
 // NewPlan begins the plan of a command, such as "up".
-func NewPlan(command string) *Plan {
-	return &Plan{Changes: []Change{}, Problems: []string{}, Warnings: []string{}, command: command}
+func NewPlan(command string, cluster plan.ClusterRef) *Plan {
+	return &Plan{
+		Command: command, Cluster: cluster,
+		Summary: []plan.Effect{}, Changes: []Change{}, Problems: []string{}, Warnings: []string{},
+	}
 }
 
 // Add lists a step, given the world before it.
@@ -59,7 +65,7 @@ func (p *Plan) Add(w *plan.World, step plan.Step) {
 	sentence := w.Describe(step)
 	warn := func(when, otherwise string) {
 		p.Warnings = append(p.Warnings, fmt.Sprintf("`%s` %s %s, and %s if this lasts: %s",
-			p.command, when, lowerFirst(sentence), otherwise, step.Reason))
+			p.Command, when, lowerFirst(sentence), otherwise, step.Reason))
 	}
 	switch {
 	case !step.Waits():
@@ -92,6 +98,12 @@ const newRKEMark = "[new rke]"
 func (p *Plan) Print(out io.Writer) error {
 	var text strings.Builder
 	section := func(title string, lines []string) { text.WriteString(ui.List(out, title, lines)) }
+	if summary := plan.Outlook(p.Summary); len(p.Changes) > 0 {
+		if len(p.Problems) > 0 {
+			summary = append(summary, "Then "+p.Command+" would stop: see the problems below")
+		}
+		section("Summary", summary)
+	}
 	byHost := map[string][]string{}
 	fromRKE := 0
 	for _, change := range p.Changes {
@@ -109,7 +121,7 @@ func (p *Plan) Print(out io.Writer) error {
 	}
 	section("Taking over from RKE1", p.Takeover)
 	section("Warnings", p.Warnings)
-	section("Problems, at which "+p.command+" would stop", p.Problems)
+	section("Problems, at which "+p.Command+" would stop", p.Problems)
 	switch {
 	case len(p.Changes) > 0:
 		fmt.Fprintf(&text, "%d step(s).\n", len(p.Changes))

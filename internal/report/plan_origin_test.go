@@ -97,7 +97,7 @@ func TestWhatComesFromANewRKE(t *testing.T) {
 func expectMarks(t *testing.T, w *plan.World, marked bool, targets ...string) {
 	t.Helper()
 	w.API.Known = false // there is no API server to compare add-ons with
-	result := NewPlan("up")
+	result := NewPlan("up", plan.ClusterRef{})
 	(&Reporter{World: w}).MarkNewRKE(t.Context(), result)
 	w.API.Known = true
 	add := func(step plan.Step) { result.Add(w, step) }

@@ -11,7 +11,7 @@ import (
 
 // Warnings are what an operator should know before `up` begins.
 func (r *Reporter) Warnings(ctx context.Context) []string {
-	return slices.Concat(r.upgradeWarnings(ctx), r.volumeWarnings(ctx))
+	return slices.Concat(r.World.HelmWarnings(), r.upgradeWarnings(ctx), r.volumeWarnings(ctx))
 }
 
 // upgradeWarnings says what in the cluster may not work on the wanted minor, if that is a new one.
@@ -25,25 +25,14 @@ func (r *Reporter) upgradeWarnings(ctx context.Context) []string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
-	var warnings []string
-	for _, check := range []func(context.Context) ([]string, error){r.helmWarnings, r.RKE1.KeptAddonWarnings} {
-		found, err := check(ctx)
-		if err != nil {
-			found = append(found, "a check could not be made: "+err.Error())
-		}
-		for _, warning := range found {
-			warnings = append(warnings, fmt.Sprintf("Before %s: %s", wanted, warning))
-		}
+	warnings, err := r.RKE1.KeptAddonWarnings(ctx)
+	if err != nil {
+		warnings = append(warnings, "a check could not be made: "+err.Error())
+	}
+	for i, warning := range warnings {
+		warnings[i] = fmt.Sprintf("Before %s: %s", wanted, warning)
 	}
 	return warnings
-}
-
-func (r *Reporter) helmWarnings(ctx context.Context) ([]string, error) {
-	conflicts, err := r.Fleet.Clients().Kube.HelmConflicts(ctx, r.World.Config.KubernetesVersion)
-	for i, conflict := range conflicts {
-		conflicts[i] = "upgrade Helm release " + conflict
-	}
-	return conflicts, err
 }
 
 // volumeWarnings name the data that stays behind on hosts that leave.

@@ -66,9 +66,11 @@ func do(ctx context.Context, w *plan.World, e Executor, step plan.Step) error {
 	if err := w.Begin(step); err != nil {
 		return err
 	}
+	w.NoteBegun(step)
 	if err := e.Do(ctx, step); err != nil {
 		return err
 	}
+	w.NoteDone(step)
 	w.End(step, nil)
 	return nil
 }
@@ -79,10 +81,15 @@ func startAndWait(ctx context.Context, w *plan.World, e Executor, steps []plan.S
 			return err
 		}
 	}
+	for _, step := range steps {
+		w.NoteBegun(step)
+	}
 	e.Start(ctx, steps)
 	failed := false
 	err := e.Wait(ctx, func(o plan.Outcome) {
-		failed = failed || o.Err != nil
+		if failed = failed || o.Err != nil; o.Err == nil {
+			w.NoteDone(o.Step)
+		}
 		w.Finish(o)
 	})
 	// After an error the world may still list steps that have ended.

@@ -46,6 +46,8 @@ func TestEditsThatWouldLoseData(t *testing.T) {
 		}
 	})
 
+	t.Run("intent", func(t *testing.T) { checkIntent(t, c, file) })
+
 	t.Run("the state file lies in a vault", func(t *testing.T) {
 		state, vault := c.Path("cluster.rkestate"), c.Path("vault")
 		for _, err := range []error{

@@ -28,6 +28,7 @@ func TestLifecycle(t *testing.T) {
 		part("three hosts",
 			scene("up", buildsThreeHosts),
 			scene("a second up changes nothing", secondUpChangesNothing),
+			scene("--update-only drops no etcd host", checkUpdateOnlyKeepsTheCore),
 			scene("what is missing comes back", missingThingsComeBack),
 			scene("volumes outlast changed settings", volumesOutlastChangedSettings),
 			scene("a power cut", hostSurvivesPowerCut),

@@ -126,7 +126,9 @@ func (s safetyStory) loseState(t *testing.T) {
 		s.WriteFile(t, safetyState, bad)
 		refused()
 	}
-	s.CheckUntouched(t, []int{1, 2}, func() { s.Try(t, "remove", "--force").MustFail(t, "nothing was removed") })
+	s.CheckUntouched(t, []int{1, 2}, func() {
+		s.Try(t, "remove", "--force").MustFail(t, "To remove that cluster", "Nothing was changed")
+	})
 	s.RKE(t, "util", "get-state-file")
 	if s.ReadFile(t, safetyState) != good {
 		t.Fatal("get-state-file did not bring back the state")

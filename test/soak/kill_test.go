@@ -4,6 +4,7 @@ package soak
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 
 	"rke/test/harness"
@@ -107,7 +108,8 @@ func (k *killChain) checkCA(t *testing.T) {
 func newSteps(output string, begun map[string]bool) []string {
 	var steps []string
 	for _, match := range stepLine.FindAllStringSubmatch(output, -1) {
-		if step := match[1]; !begun[step] && !notAStep.MatchString(step) {
+		step, inSummary := match[1], strings.HasPrefix(match[0], "[summary]")
+		if !begun[step] && !notAStep.MatchString(step) && !inSummary {
 			steps = append(steps, step)
 		}
 	}

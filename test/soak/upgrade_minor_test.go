@@ -38,10 +38,14 @@ func TestUpgrade(t *testing.T) {
 	})
 
 	c.Configure(t, at(to))
-	t.Run("plan warns of a chart that excludes the new version", func(t *testing.T) {
+	t.Run("a chart that excludes the new version stops the upgrade", func(t *testing.T) {
 		c.WriteFile(t, "chart/Chart.yaml", "apiVersion: v2\nname: picky\nversion: 1.0.0\nkubeVersion: '< 1.34.0-0'\n")
 		c.Helm(t, "install", "picky", c.Path("chart"))
-		c.RKE(t, "plan").Says(t, "default/picky", "< 1.34.0-0", "Take a snapshot")
+		for _, command := range []string{"plan", "up"} {
+			c.Try(t, command).MustFail(t, "default/picky", "< 1.34.0-0", "--ignore-helm-kube-version")
+		}
+		c.RKE(t, "plan", "--ignore-helm-kube-version").Says(t, "default/picky", "Upgraded to: "+to, "Take a snapshot")
+		c.Helm(t, "uninstall", "picky")
 	})
 
 	t.Run("one minor, while clients write and call", func(t *testing.T) {

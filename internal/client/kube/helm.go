@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -9,31 +10,31 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/Masterminds/semver/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilio "k8s.io/utils/io"
+
+	"rke/internal/pure/machine"
 )
 
 const maxReleaseSize = 64 << 20
 
 type helmChart struct{ Name, Version, KubeVersion string }
 
-// HelmConflicts describes each deployed Helm release whose chart does not allow this Kubernetes version,
-// or that cannot be checked.
-func (c *Client) HelmConflicts(ctx context.Context, version string) ([]string, error) {
-	target, err := semver.NewVersion(version)
-	if err != nil {
-		return nil, fmt.Errorf("%q is not a Kubernetes version: %w", version, err)
-	}
-	var conflicts []string
+// HelmReleases lists the deployed releases whose chart has a kubeVersion, or cannot be read.
+func (c *Client) HelmReleases(ctx context.Context) ([]machine.HelmRelease, error) {
+	var releases []machine.HelmRelease
 	options := metav1.ListOptions{
 		LabelSelector: "owner=helm,status=deployed", FieldSelector: "type=helm.sh/release.v1", Limit: 25,
 	}
-	err = eachPage(ctx, c.api.CoreV1().Secrets(metav1.NamespaceAll).List, options, func(page *corev1.SecretList) error {
+	list := c.api.CoreV1().Secrets(metav1.NamespaceAll).List
+	err := eachPage(ctx, list, options, func(page *corev1.SecretList) error {
 		for _, secret := range page.Items {
-			if conflict := helmConflict(secret.Data["release"], target); conflict != "" {
-				conflicts = append(conflicts, secret.Namespace+"/"+secret.Labels["name"]+": "+conflict)
+			if chart, err := chartOf(secret.Data["release"]); err != nil || chart.KubeVersion != "" {
+				releases = append(releases, machine.HelmRelease{
+					Name: secret.Namespace + "/" + secret.Labels["name"], Chart: chart.Name + " " + chart.Version,
+					KubeVersion: chart.KubeVersion, Unreadable: err != nil,
+				})
 			}
 		}
 		return nil
@@ -41,22 +42,8 @@ func (c *Client) HelmConflicts(ctx context.Context, version string) ([]string, e
 	if err != nil {
 		return nil, fmt.Errorf("listing Helm releases: %w", err)
 	}
-	slices.Sort(conflicts)
-	return conflicts, nil
-}
-
-func helmConflict(release []byte, target *semver.Version) string {
-	chart, err := chartOf(release)
-	if err != nil {
-		return "its record is unreadable, so its chart was not checked"
-	}
-	if chart.KubeVersion == "" {
-		return ""
-	}
-	if allowed, err := semver.NewConstraint(chart.KubeVersion); err == nil && allowed.Check(target) {
-		return ""
-	}
-	return fmt.Sprintf("chart %s %s needs Kubernetes %s", chart.Name, chart.Version, chart.KubeVersion)
+	slices.SortFunc(releases, func(a, b machine.HelmRelease) int { return cmp.Compare(a.Name, b.Name) })
+	return releases, nil
 }
 
 // chartOf reads Helm's record of a release: JSON, usually gzipped, in base64.

@@ -33,7 +33,7 @@ func TestAgainstAnAPIServer(t *testing.T) {
 		{"RKE1 state", testRKE1State},
 		{"pods started before", testPodsStartedBefore},
 		{"root CA published", testRootCAPublished},
-		{"Helm conflicts", testHelmConflicts},
+		{"Helm releases", testHelmReleases},
 		{"takeover report", testTakeoverReport},
 		{"network moved", testNetworkMoved},
 		{"occupants", testOccupants},

@@ -57,7 +57,7 @@ func testRootCAPublished(t *testing.T, c *Client) {
 	wantError(t, c.RootCAPublished(t.Context(), cert("new")+cert("old")), "1 namespace", "kube-system")
 }
 
-func testHelmConflicts(t *testing.T, c *Client) {
+func testHelmReleases(t *testing.T, c *Client) {
 	add := func(name, status, record string) {
 		var zipped bytes.Buffer
 		w := gzip.NewWriter(&zipped)
@@ -77,11 +77,13 @@ func testHelmConflicts(t *testing.T, c *Client) {
 	add("rancher", "superseded", chart("< 1.20.0-0"))
 	add("open", "deployed", chart(">= 1.22.0-0"))
 	add("silent", "deployed", chart(""))
-	wantList(t, must(c.HelmConflicts(t.Context(), "v1.31.14")))
 	add("broken", "deployed", "{")
-	wantList(t, must(c.HelmConflicts(t.Context(), "v1.32.1")),
-		"default/broken: its record is unreadable, so its chart was not checked",
-		"default/rancher: chart c 2.9.3 needs Kubernetes < 1.32.0-0")
+	var got []string
+	for _, r := range must(c.HelmReleases(t.Context())) {
+		got = append(got, fmt.Sprintf("%s|%s|%s|%t", r.Name, r.Chart, r.KubeVersion, r.Unreadable))
+	}
+	wantList(t, got,
+		"default/broken| ||true", "default/open|c 2.9.3|>= 1.22.0-0|false", "default/rancher|c 2.9.3|< 1.32.0-0|false")
 }
 
 func testTakeoverReport(t *testing.T, c *Client) {

@@ -62,6 +62,7 @@ func dropUnknownKeys[V any](r *reader, at place, block map[string]V, known ...st
 			r.warnings.truncated = true
 			continue
 		}
+		r.noteUnknown(at, name, known)
 		here := place{path: at.path, line: at.key(name).line}
 		r.warn(here, "unknown key %s is ignored%s", quote(name), didYouMean(name, known))
 	}

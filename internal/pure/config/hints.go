@@ -63,6 +63,7 @@ func (d *decoder) unknownKey(block place, e *entry, known []field) {
 	for i, f := range known {
 		names[i] = f.key
 	}
+	d.noteUnknown(block, e.key, names)
 	hint := ""
 	if blocks := d.blocksWithKey(e.key, block.path); blocks != "" {
 		hint = "; it belongs " + blocks

@@ -74,6 +74,7 @@ func parse(data []byte, local bool, running *Pinned) (*Cluster, Report) {
 	r.checkCloud(root.key("cloud_provider"), &c.CloudProvider)
 	r.checkFlags(root.key("services"), c)
 	c.fillDefaults(root)
+	c.Ignored = r.ignored(root, c.Nodes)
 	if running != nil {
 		c.resolve(&r, root, *running)
 	}

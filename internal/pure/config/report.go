@@ -93,7 +93,10 @@ func (ps *problems) sorted() []Problem {
 }
 
 // reader holds what has been found wrong with a file so far.
-type reader struct{ errors, warnings problems }
+type reader struct {
+	errors, warnings problems
+	unknown          []UnknownKey
+}
 
 // report leaves out a warning that a later check made an error.
 func (r *reader) report() Report {

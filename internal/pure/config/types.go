@@ -48,6 +48,9 @@ type Cluster struct {
 
 	StreamAddress string `yaml:"cri_dockerd_stream_server_address" json:"criDockerdStreamServerAddress,omitempty"`
 	StreamPort    string `yaml:"cri_dockerd_stream_server_port" json:"criDockerdStreamServerPort,omitempty"`
+
+	// Ignored is nil unless the file has unknown keys.
+	Ignored *Ignored `yaml:"-" json:"-" rke:"private"`
 }
 
 // The roles of a node.

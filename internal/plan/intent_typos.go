@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"rke/internal/pure/config"
+)
+
+// mistypedKeys refuses a file in which an unknown key holds settings that the cluster runs with.
+func (w *World) mistypedKeys() error {
+	ignored := w.Config.Ignored
+	if ignored == nil || !Live(w.Record) {
+		return nil
+	}
+	var typos []config.Typo
+	if w.shared.unrecorded {
+		typos = w.Config.Typos(w.Record.Config, w.Record.FromRKE1)
+	}
+	for _, u := range ignored.Keys {
+		typo := config.Typo{UnknownKey: u}
+		for _, s := range ignored.SecretSettings(u) {
+			if !slices.Contains(typo.Lost, s.Path) && w.losesSecret(s) {
+				typo.Lost = append(typo.Lost, s.Path)
+			}
+		}
+		if len(typo.Lost) > 0 {
+			typos = append(typos, typo)
+		}
+	}
+	if len(typos) == 0 {
+		return nil
+	}
+	var lines Problems
+	for _, typo := range typos {
+		lines = append(lines, fmt.Sprintf("%s is ignored, which would undo %s",
+			typo.Describe(w.Paths.Config), abridge(typo.Lost, ", ")))
+	}
+	return append(lines, "Correct the key's spelling or indentation. If those settings are to go, delete it")
+}
+
+// losesSecret reports whether a setting that the record does not hold is in force, and would not be after the run.
+func (w *World) losesSecret(s config.Setting) bool {
+	switch {
+	case s.Path == "addons":
+		return w.Request.Prune && len(w.API.Addons[UserAddon].Dropped) > 0
+	case strings.Contains(s.Path, ".custom_config"):
+		return w.encryptionSettingsChange() == customConfigRemoved
+	}
+	return slices.ContainsFunc(w.Hosts, func(h *Host) bool {
+		if !h.changeable() || h.Departed {
+			return false
+		}
+		if strings.Contains(s.Path, ".extra_env") {
+			return h.losesVariable(s)
+		}
+		return h.losesText([]byte(s.Value))
+	})
+}
+
+// losesVariable takes both forms of extra_env: NAME=value, and NAME: value.
+func (h *Host) losesVariable(s config.Setting) bool {
+	name, _, _ := strings.Cut(s.Value, "=")
+	if _, key, isKey := strings.Cut(s.Path, "]."); isKey {
+		name = key
+	}
+	sets := func(variable string) bool { return strings.HasPrefix(variable, name+"=") }
+	for component, want := range h.Want.Components {
+		if slices.ContainsFunc(h.Instances[component].Env, sets) && !slices.ContainsFunc(want.Container.Env, sets) {
+			return true
+		}
+	}
+	return false
+}
+
+// losesText reports whether a file that holds the text would lose it. If the text is not known, any file may.
+func (h *Host) losesText(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	for _, path := range h.Want.Obsolete {
+		if bytes.Contains(h.Disk.Files[path].Content, text) {
+			return true
+		}
+	}
+	for _, want := range h.Want.Components {
+		for path, file := range want.Files {
+			have, exists := h.Disk.Files[path]
+			if exists && !bytes.Equal(have.Content, file.Content) && bytes.Contains(have.Content, text) &&
+				(len(text) == 0 || !bytes.Contains(file.Content, text)) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Journal has every step but the waits that a command has begun. Unlike Run, it is never forgotten.
+// It is the only source of what a failed command says it has changed.
+type Journal struct {
+	entries []journalEntry
+	latest  map[Action]int
+}
+
+type journalEntry struct {
+	kind        Kind
+	description string
+	effects     []Effect
+	done        bool
+}
+
+// preparatory kinds leave the cluster as it is. Any other counts as a change.
+var preparatory = []Kind{Pull, Prefetch, Snapshot, CheckV2Store, TryRestore, CopyData, KeepData}
+
+// NoteBegun enters a step, given the world before it.
+func (w *World) NoteBegun(s Step) {
+	j := &w.Journal
+	if i, tried := j.latest[s.Action]; s.Waits() || tried && !j.entries[i].done {
+		return
+	}
+	if j.latest == nil {
+		j.latest = map[Action]int{}
+	}
+	j.latest[s.Action] = len(j.entries)
+	j.entries = append(j.entries, journalEntry{kind: s.Kind, description: w.Describe(s), effects: w.Effects(s.Action)})
+}
+
+// NoteDone marks a step as having succeeded.
+func (w *World) NoteDone(s Step) {
+	if i, begun := w.Journal.latest[s.Action]; begun {
+		w.Journal.entries[i].done = true
+	}
+}
+
+// Empty reports whether no step was begun.
+func (j Journal) Empty() bool { return len(j.entries) == 0 }
+
+// Effects are those of all steps that were begun.
+func (j Journal) Effects() (effects []Effect) {
+	for _, e := range j.entries {
+		effects = append(effects, e.effects...)
+	}
+	return Distinct(effects)
+}
+
+// Standing says what was changed, for a command that has failed.
+func (j Journal) Standing() []string {
+	var effects []Effect
+	var prepared, others, unsure []string
+	done := 0
+	for _, e := range j.entries {
+		switch {
+		case slices.Contains(preparatory, e.kind):
+			prepared = append(prepared, e.description)
+		case !e.done:
+			unsure = append(unsure, e.description)
+		case len(e.effects) > 0:
+			done, effects = done+1, append(effects, e.effects...)
+		default:
+			done, others = done+1, append(others, e.description)
+		}
+	}
+	var lines []string
+	switch {
+	case j.Empty():
+		return []string{"Nothing was changed"}
+	case done+len(unsure) == 0:
+		return []string{"Nothing was changed in the cluster. The run got only as far as: " + prepared[len(prepared)-1]}
+	case done > 0:
+		lines = append(lines, fmt.Sprintf("Before it stopped, this run made %d change(s):", done))
+	}
+	for _, line := range Summary(effects) {
+		lines = append(lines, "  "+line)
+	}
+	if slices.Reverse(others); len(others) > 0 {
+		lines = append(lines, "  Other steps, the latest first: "+abridge(others, "; "))
+	}
+	if len(unsure) > 0 {
+		lines = append(lines, "Begun and not finished, so perhaps done in part: "+abridge(unsure, "; "))
+	}
+	return lines
+}

@@ -1,0 +1,26 @@
+package pki
+
+import (
+	"bytes"
+	"crypto/x509"
+	"slices"
+)
+
+// Revives reports whether going back from present to b would trust a CA that a rotation has dropped, or have one
+// sign that a rotation has replaced.
+func (b Bundle) Revives(present Bundle) bool {
+	theirs, err := parseCerts(b.Kube.Trust())
+	ours, oursErr := parseCerts(present.Kube.Trust())
+	if err != nil || oursErr != nil {
+		return false
+	}
+	among := func(certs []*x509.Certificate, c *x509.Certificate) bool {
+		return slices.ContainsFunc(certs, func(other *x509.Certificate) bool {
+			return bytes.Equal(c.RawSubjectPublicKeyInfo, other.RawSubjectPublicKeyInfo)
+		})
+	}
+	replaced, _ := parseCerts(present.Kube.Old)
+	// A CA that is newer than the present one is not retired: present is the older of the two.
+	dropped := func(c *x509.Certificate) bool { return !among(ours, c) && !c.NotBefore.After(ours[0].NotBefore) }
+	return among(replaced, theirs[0]) || slices.ContainsFunc(theirs, dropped)
+}
