@@ -177,7 +177,13 @@ func (s *rollStory) upgradesHalfway(t *testing.T) {
 	writer := s.StartWriter(t, 1)
 	s.Configure(t, s.upgradeWithDrain())
 	s.Up(t, "--limit", "node1")
-	checkSays(t, s.Try(t, "status"), rollsFrom, rollsTo)
+	// The table of hosts has one version in each row. Some line must put the two together.
+	status := strings.Split(s.Try(t, "status").Stdout, "\n")
+	if !slices.ContainsFunc(status, func(line string) bool {
+		return strings.Contains(line, rollsFrom) && strings.Contains(line, rollsTo)
+	}) {
+		t.Errorf("status does not say that the cluster is between %s and %s", rollsFrom, rollsTo)
+	}
 
 	s.Up(t)
 	writer.Check(t)

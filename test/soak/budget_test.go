@@ -39,7 +39,7 @@ const echoAddon = `addons: |
 // awaitEcho waits until each worker has an echo pod, and the first host gets the right answer from each.
 func awaitEcho(t *testing.T, c *harness.Cluster) {
 	t.Helper()
-	harness.Eventually(t, "every echo pod to answer", func() error {
+	harness.Within(t, 3*time.Minute, "every echo pod to answer", func() error {
 		out, err := c.TryKubectl("get", "pods", "-l", "app=echo", "--field-selector=status.phase=Running",
 			"-o=jsonpath={range .items[*]}{.metadata.name}={.status.podIP} {end}")
 		if err != nil {
