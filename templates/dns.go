@@ -13,6 +13,9 @@ import (
 	"rke/internal/pure/config"
 )
 
+// maxCorefile is the most that the API lets a ConfigMap hold.
+const maxCorefile = 1 << 20
+
 func dns(m *manifest, in Input) {
 	c := in.Cluster
 	if c.DNS.Provider != config.DNSCoreDNS {
@@ -91,7 +94,8 @@ func (m *manifest) corefile(c *config.Cluster) string {
 	}
 	hosts := m.hostsBlock(c.DNS.Hosts)
 	clusterDomain := m.domain("services.kubelet.cluster_domain", c.Services.Kubelet.ClusterDomain)
-	text := fmt.Sprintf(`.:53 {
+	var text strings.Builder
+	fmt.Fprintf(&text, `.:53 {
     errors
     health {
         lameduck 5s
@@ -110,22 +114,30 @@ func (m *manifest) corefile(c *config.Cluster) string {
 }
 `, hosts, clusterDomain, reverse, upstream)
 	for _, domain := range slices.Sorted(maps.Keys(c.DNS.StubDomains)) {
-		text += fmt.Sprintf("%s:53 {\n    errors\n%s    forward . %s\n    cache 30\n}\n",
+		if text.Len() > maxCorefile {
+			break
+		}
+		fmt.Fprintf(&text, "%s:53 {\n    errors\n%s    forward . %s\n    cache 30\n}\n",
 			m.domain("dns.stubdomains", domain), hosts, m.servers("dns.stubdomains", c.DNS.StubDomains[domain]))
 	}
-	return text
+	if text.Len() > maxCorefile {
+		m.fail("dns.hosts and dns.stubdomains make a Corefile of more than %d MiB, which no ConfigMap holds: "+
+			"serve the names from a DNS server of your own, and list that in dns.stubdomains", maxCorefile>>20)
+	}
+	return text.String()
 }
 
 func (m *manifest) hostsBlock(hosts map[string]string) string {
 	if len(hosts) == 0 {
 		return ""
 	}
-	text := "    hosts /dev/null {\n" // without a file, it would also serve the pod's /etc/hosts
+	var text strings.Builder
+	text.WriteString("    hosts /dev/null {\n") // without a file, it would also serve the pod's /etc/hosts
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
 		address := m.words("dns.hosts", "an IP address", isIP, hosts[name])
-		text += fmt.Sprintf("        %s %s\n", address, m.domain("dns.hosts", name))
+		fmt.Fprintf(&text, "        %s %s\n", address, m.domain("dns.hosts", name))
 	}
-	return text + "        fallthrough\n    }\n"
+	return text.String() + "        fallthrough\n    }\n"
 }
 
 func (m *manifest) servers(key string, servers []string) string {

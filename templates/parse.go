@@ -22,29 +22,50 @@ var errorLine = regexp.MustCompile(`: line \d+:`)
 
 // Parse reads a manifest of YAML or JSON documents, and opens Lists.
 // Its errors never quote the text, which may be secret.
-func Parse(data []byte) ([]*unstructured.Unstructured, error) {
+func Parse(data []byte) ([]*unstructured.Unstructured, error) { return new(Budget).Parse(data) }
+
+// Parse is the package's Parse, for one of several manifests.
+func (b *Budget) Parse(data []byte) ([]*unstructured.Unstructured, error) {
+	documents, err := b.split(data)
+	if err != nil {
+		return nil, err
+	}
 	var objects []*object
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
-	for number := 1; ; number++ {
-		text, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return objects, nil
-		}
-		if err != nil {
-			return nil, fmt.Errorf("document %d: only a comment may follow `---` on its line", number)
-		}
+	for i, text := range documents {
 		var document any
 		if text, err = yaml.YAMLToJSON(text); err == nil {
 			err = json.Unmarshal(text, &document)
 		}
 		if err != nil {
-			line := strings.TrimSuffix(errorLine.FindString(err.Error()), ":")
-			return nil, fmt.Errorf("document %d is not valid YAML%s", number, line)
+			return nil, fmt.Errorf("document %d %w", i+1, invalidYAML(err))
 		}
 		if objects, err = appendObjects(objects, document); err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
+			return nil, fmt.Errorf("document %d: %w", i+1, err)
 		}
 	}
+	return objects, nil
+}
+
+// split returns a manifest's documents, if all of them are within the limits.
+func (b *Budget) split(data []byte) (documents [][]byte, err error) {
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
+	for number := 1; ; number++ {
+		text, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: only a comment may follow `---` on its line", number)
+		}
+		if err := b.spend(text); err != nil {
+			return nil, fmt.Errorf("document %d %w", number, err)
+		}
+		documents = append(documents, text)
+	}
+}
+
+func invalidYAML(err error) error {
+	return errors.New("is not valid YAML" + strings.TrimSuffix(errorLine.FindString(err.Error()), ":"))
 }
 
 func appendObjects(objects []*object, document any) (_ []*object, err error) {

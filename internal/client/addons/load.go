@@ -54,7 +54,8 @@ func Load(ctx context.Context, c *config.Cluster, facts Facts) ([]templates.Addo
 }
 
 func userObjects(ctx context.Context, c *config.Cluster) ([]*object, error) {
-	inline, err := templates.Parse([]byte(c.Addons))
+	var budget templates.Budget
+	inline, err := budget.Parse([]byte(c.Addons))
 	if err != nil {
 		return nil, fmt.Errorf("addons: %w", err)
 	}
@@ -69,7 +70,7 @@ func userObjects(ctx context.Context, c *config.Cluster) ([]*object, error) {
 			text, err = readFile(source)
 		}
 		if err == nil {
-			included[i], err = templates.Parse(text)
+			included[i], err = budget.Parse(text)
 		}
 		if err != nil {
 			return fmt.Errorf("addons_include: %s: %w", source, err)
