@@ -70,13 +70,7 @@ func (e EtcdCrashes) Error() string { return strings.Join(e, "\n") }
 // Problems explains a run that ends with this decision, the causes first. What is merely left undone is
 // listed only if nothing explains it.
 func (w *World) Problems(d Decision) Problems {
-	var lines []string
-	for _, f := range w.Run.failures {
-		_, crashed := errors.AsType[EtcdCrashes](f.Err)
-		if crashed || f.Step.Kind != AwaitQuorum && !f.Step.Optional() {
-			lines = append(lines, w.describeFailure(f))
-		}
-	}
+	lines := w.failureLines()
 	if len(lines) == 0 || !slices.Equal(d.Blocked, w.Differences()) {
 		lines = append(lines, d.Blocked...)
 	}
@@ -85,3 +79,30 @@ func (w *World) Problems(d Decision) Problems {
 	}
 	return slices.Compact(lines)
 }
+
+func (w *World) failureLines() (lines []string) {
+	for _, f := range w.Run.failures {
+		_, crashed := errors.AsType[EtcdCrashes](f.Err)
+		if crashed || f.Step.Kind != AwaitQuorum && !f.Step.Optional() {
+			lines = append(lines, w.describeFailure(f))
+		}
+	}
+	return lines
+}
+
+// CutShort explains a run that an error ends before the planner has finished. What failed or was blocked
+// earlier is the likely cause, so it comes first.
+func (w *World) CutShort(d Decision, err error) error {
+	earlier := append(w.failureLines(), d.Blocked...)
+	if len(earlier) == 0 {
+		return err
+	}
+	return cutShort{slices.Compact(append(earlier, err.Error())), err}
+}
+
+type cutShort struct {
+	Problems
+	cause error
+}
+
+func (c cutShort) Unwrap() []error { return []error{c.Problems, c.cause} }

@@ -56,7 +56,7 @@ func Loop(ctx context.Context, w *plan.World, e Executor) error {
 			return nil
 		}
 		if err != nil {
-			return err
+			return w.CutShort(decision, err)
 		}
 	}
 	return context.Cause(ctx)
