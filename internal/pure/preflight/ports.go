@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"rke/internal/plan"
 	"rke/internal/pure/config"
@@ -74,9 +75,9 @@ func listens(h *plan.Host, port machine.Port) bool {
 }
 
 // ownsPort reports whether a container of ours or RKE1's explains why the port is in use.
-func (l listener) ownsPort(h *plan.Host) bool {
+func (c *Checker) ownsPort(l listener, h *plan.Host) bool {
 	if l.addon != "" {
-		return h.Has(l.container) // pods outlive a stopped kubelet
+		return c.mayRunPods(h) || l.port.UDP && hasFlannelDevice(h)
 	}
 	up := func(name string) bool { return h.Instances[name].Running || h.Instances[name].Restarting }
 	// A change of role hands this port from the one to the other.
@@ -86,12 +87,24 @@ func (l listener) ownsPort(h *plan.Host) bool {
 	return up(l.container)
 }
 
+// mayRunPods allows for pods that have outlived the kubelet's container, or containerd's too.
+func (c *Checker) mayRunPods(h *plan.Host) bool {
+	return h.Has(machine.Kubelet) || h.Has(machine.Containerd) || h.Disk.System.OrphanPods || !c.IsNew(h) && !h.Blank()
+}
+
+// hasFlannelDevice finds the device through which the kernel holds flannel's port. The next pod takes it over.
+func hasFlannelDevice(h *plan.Host) bool {
+	return slices.ContainsFunc(h.Disk.System.Addresses, func(a machine.Address) bool {
+		return strings.HasPrefix(a.Interface, "flannel")
+	})
+}
+
 func (c *Checker) checkFreePorts(r *Report, h *plan.Host) {
 	if c.options.SkipPorts || h.Foreign != "" {
 		return
 	}
 	for _, l := range listeners(c.world.Config) {
-		if !l.on(h.Node) || !listens(h, l.port) || l.ownsPort(h) {
+		if !l.on(h.Node) || !listens(h, l.port) || c.ownsPort(l, h) {
 			continue
 		}
 		flags := "-ltnp"
