@@ -19,11 +19,12 @@ import (
 
 	"rke/internal/client/etcd"
 	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 )
 
 const (
 	defaultSocket = "/var/run/docker.sock"
-	maxFileBytes  = 16 << 20 // the state copy; the script skips other files over 1 MiB
+	maxFileBytes  = record.MaxSize // the state copy; the script skips other files over 1 MiB
 	maxTotalBytes = 64 << 20
 	sysResource   = 1 << 24 // CAP_SYS_RESOURCE
 )

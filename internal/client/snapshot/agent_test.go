@@ -32,7 +32,9 @@ var clusterKeys = sync.OnceValues(func() (pki.Bundle, error) { return pki.New(fa
 func stateFile(t *testing.T, serial uint64) []byte {
 	keys, err := clusterKeys()
 	must(t, err)
-	r := record.Record{Lineage: "cluster", Serial: serial, Keys: keys, Config: &config.Cluster{}}
+	file, err := config.Local(nil).Resolve(config.Pinned{})
+	must(t, err)
+	r := record.Record{Lineage: "cluster", Serial: serial, Keys: keys, Config: file, Pinned: file.Pinned()}
 	state, err := record.Encode(r)
 	must(t, err)
 	return state

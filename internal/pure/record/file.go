@@ -15,6 +15,9 @@ import (
 // Format is the version of the files that Encode writes. RKE1's have none.
 const Format = 2
 
+// MaxSize is the most that is written, and that is read back from a host.
+const MaxSize = 16 << 20
+
 // ErrNewerFormat means that a later rke wrote the file.
 var ErrNewerFormat = errors.New("a newer rke wrote it")
 
@@ -41,7 +44,7 @@ type entry struct {
 	KeyPath string `json:"keyPath"`
 }
 
-// Encode gives the file's content. Equal records give equal bytes.
+// Encode gives the file's content. Equal records give equal bytes. It refuses what could not be read again.
 func Encode(r Record) ([]byte, error) {
 	bundle := map[string]entry{}
 	for name, pair := range r.Keys.Pairs() {
@@ -62,7 +65,18 @@ func Encode(r Record) ([]byte, error) {
 		Current: section{Config: r.Config, Bundle: bundle, Encryption: r.Encryption.Config},
 		Record:  &r,
 	}, "", "  ")
-	return append(data, '\n'), err
+	if err != nil {
+		return nil, err
+	}
+	if data = append(data, '\n'); len(data) > MaxSize {
+		return nil, fmt.Errorf("the state would take %.1f MiB, and the limit is %d MiB. It holds cluster.yml with "+
+			"its aliases expanded: shorten that, and move large manifests to addons_include",
+			float64(len(data))/(1<<20), MaxSize>>20)
+	}
+	if _, err := Decode(data); err != nil {
+		return nil, fmt.Errorf("the new state was not saved, since it could not be read again: %w", err)
+	}
+	return data, nil
 }
 
 // Decode reads a file of ours or of RKE1's.
@@ -83,6 +97,9 @@ func Decode(data []byte) (Record, error) {
 	if err := json.Unmarshal(data, &f); err != nil {
 		return Record{}, fmt.Errorf("it is damaged: %w", err)
 	}
+	if f.Format < 0 || f.Format == 0 && f.Record != nil {
+		return Record{}, errors.New("it is damaged: its formatVersion is missing, or is below 1")
+	}
 	if f.Format == 0 {
 		return fromRKE1(f)
 	}
@@ -90,6 +107,9 @@ func Decode(data []byte) (Record, error) {
 		return Record{}, errors.New("it lacks the cluster's keys or nodes")
 	}
 	f.Record.Config = f.Current.Config
+	if err := f.Record.check(); err != nil {
+		return Record{}, fmt.Errorf("it is damaged: %w", err)
+	}
 	if f.Format == 1 {
 		f.Record.deriveLineage()
 		f.Record.Takeover.Kept = templates.MigrateSettings(f.Record.Config, f.Record.Takeover.Kept)
