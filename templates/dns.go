@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"rke/internal/pure/config"
@@ -47,6 +48,11 @@ func ScaleDNS(addons []Addon, c *config.Cluster, cores int) ([]Addon, bool) {
 		j := slices.IndexFunc(addon.Objects, func(o *object) bool { return o.GetKind() == "Deployment" })
 		if addon.Name != DNS || j < 0 {
 			continue
+		}
+		if override := addon.Overrides[j]; override != nil {
+			if _, fixed, _ := unstructured.NestedFieldNoCopy(override.Object, "spec", "replicas"); fixed {
+				continue
+			}
 		}
 		deployment := addon.Objects[j].DeepCopy()
 		if spec, ok := deployment.Object["spec"].(map[string]any); ok && spec["replicas"] != want {

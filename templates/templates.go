@@ -8,7 +8,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -64,6 +66,13 @@ type Addon struct {
 	Objects []*unstructured.Unstructured
 	User    bool // from `addons` and `addons_include`
 	Kept    bool // RKE1's, to be left as it is
+
+	// Settings is a digest of what cluster.yml says about a system add-on.
+	Settings string
+	// Overrides has, by their index in Objects, the user's objects that are merged into a system add-on's.
+	Overrides map[int]*unstructured.Unstructured
+	// BuiltIn has the objects of all system add-ons, which the user's add-on must never delete.
+	BuiltIn []*unstructured.Unstructured
 }
 
 // Facts are what the add-ons depend on besides cluster.yml.
@@ -92,9 +101,27 @@ func Render(in Input) ([]Addon, error) {
 		if m.err != nil {
 			return nil, m.err
 		}
-		addons = append(addons, Addon{Name: each.name, Objects: m.objects, Kept: in.Keep[each.name]})
+		addons = append(addons, Addon{
+			Name: each.name, Objects: m.objects, Kept: in.Keep[each.name],
+			Settings: settingsDigest(in.Cluster, each.name, m.objects),
+		})
 	}
 	return addons, nil
+}
+
+// settingsDigest covers an add-on's own keys, and those that choose its images other than by version.
+func settingsDigest(c *config.Cluster, name string, objects []*object) string {
+	dns := []any{c.DNS, c.Services.Kubelet.ClusterDomain}
+	keys := map[string]any{Network: c.Network, DNS: dns, NodeLocal: dns, Metrics: c.Monitoring, Ingress: c.Ingress}
+	var pins map[string]string
+	_ = convert(c.SystemImages, &pins) // they are all text
+	sources := slices.Sorted(maps.Values(pins))
+	for _, registry := range c.PrivateRegistries {
+		sources = append(sources, registry.URL)
+	}
+	text := string(toJSON(objects))
+	unused := func(source string) bool { return !strings.Contains(text, source) }
+	return Digest([]any{keys[name], append([]string{}, slices.DeleteFunc(sources, unused)...)})
 }
 
 func rbac(m *manifest, in Input) {

@@ -55,9 +55,11 @@ func (p *planner) reconcileAddons() {
 	// Add-ons follow an upgrade or a takeover. One that is missing may be what nodes are waiting for.
 	rolling := p.changesVersion(machine.APIServer, machine.Kubelet) || p.Record.Takeover.Converting
 	limited := p.limited()
-	applied := true
+	// The user's objects may take the names of those that a system add-on is deleting.
+	applied, deleting := true, false
 	for _, name := range templates.Names() {
 		a, reason := p.API.Addons[name], p.addonDifference(name)
+		p.blockConflicts(a)
 		switch {
 		case reason == "":
 			if name == UserAddon && p.Request.Prune && len(a.Dropped) > 0 {
@@ -66,9 +68,11 @@ func (p *planner) reconcileAddons() {
 			}
 		case rolling && (len(a.Missing) == 0 || p.Record.Takeover.Converting && name != templates.RBAC):
 			applied = applied && limited
+		case name == UserAddon && deleting:
 		default:
-			applied = false
-			p.add(PhaseAddons, Action{Kind: ApplyAddon, Name: name}, reason)
+			apply := Action{Kind: ApplyAddon, Name: name}
+			p.add(PhaseAddons, apply, reason)
+			applied, deleting = false, deleting || len(a.Dropped) > 0 && p.laneTaken(apply.Lane())
 		}
 	}
 	if len(p.API.Leftovers) > 0 && !p.Record.Takeover.Converting {
@@ -76,6 +80,15 @@ func (p *planner) reconcileAddons() {
 	}
 	if applied && p.ExpectsReady() && !p.Run.Halted() {
 		p.awaitAddons()
+	}
+}
+
+// blockConflicts keeps a run from succeeding while a hand edit holds back a setting.
+func (p *planner) blockConflicts(a machine.Addon) {
+	if len(a.Conflicts) > 0 && !p.Request.Overwrite {
+		p.block("a change to cluster.yml has not reached %s, where that field was edited by hand. "+
+			"To keep the edit, list the object in `addons` with the value that you want, or undo the change. "+
+			"To discard all hand edits, run `rke up --overwrite-addons`", strings.Join(a.Conflicts, ", "))
 	}
 }
 

@@ -192,7 +192,7 @@ func predictApply(w *World, name string, a *machine.Addon) {
 		a.Dropped = nil
 	}
 	if w.Request.Overwrite {
-		a.Edited = nil
+		a.Edited, a.Conflicts = nil, nil
 	}
 }
 

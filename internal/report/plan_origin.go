@@ -41,7 +41,8 @@ func (r *Reporter) newRKE(ctx context.Context) (plan.NewRKE, error) {
 	return found, err
 }
 
-// comparableAddons renders, for the unedited file, the built-in add-ons that hold no secret.
+// comparableAddons renders, for the unedited file, the built-in add-ons that hold no secret
+// and nothing of the user's add-ons.
 func (r *Reporter) comparableAddons(ctx context.Context, unedited, bare *plan.World) ([]templates.Addon, error) {
 	var rendered [][]templates.Addon
 	for _, w := range []*plan.World{unedited, bare, r.World} {
@@ -53,9 +54,14 @@ func (r *Reporter) comparableAddons(ctx context.Context, unedited, bare *plan.Wo
 		}
 		rendered = append(rendered, builtIn)
 	}
+	wanted, err := r.Observer.Addons(ctx)
+	if err != nil {
+		return nil, err
+	}
 	plain := rendered[0]
 	for i, addon := range slices.Backward(rendered[2]) {
-		if addon.User || templates.Digest(addon.Objects) != templates.Digest(rendered[1][i].Objects) {
+		own := addon.User || len(wanted[i].Overrides) > 0
+		if own || templates.Digest(addon.Objects) != templates.Digest(rendered[1][i].Objects) {
 			plain = slices.Delete(plain, i, i+1)
 		}
 	}

@@ -58,6 +58,9 @@ func (c *Client) Apply(ctx context.Context, addon templates.Addon, options Optio
 	if addon.User {
 		return c.writeInventory(ctx, addon, &s) // the scope of new kinds is known only now
 	}
+	if options.Overwrite {
+		s.baselines = baselines(s.items, options)
+	}
 	return c.prune(ctx, addon, s)
 }
 
@@ -145,6 +148,9 @@ func (c *Client) put(ctx context.Context, it *item, user bool, options Options) 
 		return nil
 	}
 	_, err = api.Apply(ctx, it.Name, desired, it.owner.options())
+	if err == nil && it.hasTwoOwners() {
+		return releaseUserFields(ctx, api, it)
+	}
 	if !user && it.live != nil && apierrors.IsInvalid(err) && (it.Kind == "Job" || changesRole(it)) {
 		return c.recreate(ctx, api, it, desired)
 	}

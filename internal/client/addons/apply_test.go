@@ -23,6 +23,7 @@ func TestOnARealAPIServer(t *testing.T) {
 		run  func(cluster)
 	}{
 		{"defaults", testDefaults}, {"drift", testDrift}, {"hand edits", testHandEdits},
+		{"conflicts", testConflicts}, {"overrides", testOverrides}, {"two owners", testOverrideWithTwoOwners},
 		{"node binding", testNodeBinding}, {"settings", testSettings}, {"await", testAwait},
 		{"user", testUser}, {"user errors", testUserErrors},
 		{"own calico", testOwnCalico}, {"real calico", testRealCalico}, {"nginx", testNginx},
@@ -85,6 +86,7 @@ func testHandEdits(c cluster) {
 	dns = c.load(templates.DNS,
 		"dns: {upstreamnameservers: [192.0.2.53], options: {coredns_priority_class_name: high}}", Facts{})
 	c.apply(dns, Options{})
+	edited.Conflicts = edited.Edited[:1]
 	c.expect(dns, edited)
 	got := fmt.Sprintln(c.field(core("ConfigMap", "coredns"), "data", "Corefile"),
 		c.field(deployment, "spec", "replicas"),

@@ -12,23 +12,28 @@ import (
 
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
-// owner is who applies an object. The user's add-ons have their own, so that one of them can override
-// a field of a system add-on as a hand edit would.
+// owner is who applies an object.
 type owner struct {
 	manager    string
 	annotation string // holds the digest of what was applied
 	keepsEdits bool
 }
 
+var userOwner = owner{manager: "rke-user-addons", annotation: "rke.cattle.io/user-addon-digest"}
+
 func ownerOf(addon templates.Addon) owner {
 	if addon.User {
-		return owner{manager: "rke-user-addons", annotation: "rke.cattle.io/user-addon-digest"}
+		return userOwner
 	}
 	keepsEdits := addon.Name != templates.RBAC
 	return owner{manager: "rke-addons", annotation: "rke.cattle.io/addon-digest", keepsEdits: keepsEdits}
 }
 
 func (o owner) applied(live *object) bool { return live.GetAnnotations()[o.annotation] != "" }
+
+func (o owner) digestPath() fieldpath.Path {
+	return fieldpath.MakePathOrDie("metadata", "annotations", o.annotation)
+}
 
 // clientSideManagers are the names under which the server files what `kubectl apply` once set.
 func clientSideManagers() []string {
@@ -43,6 +48,10 @@ type item struct {
 	live   *object // nil if missing
 	stored *object // what RKE1 applied, if it did
 	rerun  bool    // a Job that must run again, to give a new webhook its CA
+
+	override *object // the user's object of this name, which is merged into want
+	settings string  // a digest of the add-on's
+	before   baseline
 }
 
 // desired is what to apply: the wanted object with its digest, and with the live values at keep.
@@ -50,7 +59,7 @@ func (it item) desired(keep []fieldpath.Path) *object {
 	desired := it.want.DeepCopy()
 	desired.SetNamespace(it.Namespace)
 	digest := templates.Digest(desired.Object)
-	assign(desired.Object, fieldpath.MakePathOrDie("metadata", "annotations", it.owner.annotation), digest)
+	assign(desired.Object, it.owner.digestPath(), digest)
 	for _, path := range keep {
 		if _, wanted := lookup(desired.Object, path); wanted {
 			have, _ := lookup(it.live.Object, path)
@@ -63,7 +72,7 @@ func (it item) desired(keep []fieldpath.Path) *object {
 // isCurrent reports whether applying desired would change nothing.
 func (it item) isCurrent(desired *object) bool {
 	digest := it.owner.annotation
-	if it.live == nil || it.live.GetAnnotations()[digest] != desired.GetAnnotations()[digest] {
+	if it.live == nil || it.hasTwoOwners() || it.live.GetAnnotations()[digest] != desired.GetAnnotations()[digest] {
 		return false
 	}
 	owned := fieldsOf(it.live, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == it.owner.manager })
@@ -79,12 +88,13 @@ func (it item) edits() []fieldpath.Path {
 	others := fieldsOf(it.live, func(e metav1.ManagedFieldsEntry) bool {
 		// RKE1 set fields with kubectl, and its DNS autoscaler through the scale subresource.
 		byRKE1 := inherited && (e.Subresource != "" || slices.Contains(clientSideManagers(), e.Manager))
-		return e.Manager != it.owner.manager && !byRKE1
+		byAddons := it.override != nil && e.Manager == userOwner.manager
+		return e.Manager != it.owner.manager && !byRKE1 && !byAddons
 	})
 	var edits []fieldpath.Path
 	for path := range leavesOf(it.live).Intersection(others).Union(it.editsSinceRKE1()).All() {
 		want, wanted := lookup(it.want.Object, path)
-		if have, ok := lookup(it.live.Object, path); wanted && ok && !leafMatches(want, have) {
+		if have, ok := lookup(it.live.Object, path); wanted && ok && !leafMatches(want, have) && !it.overrides(path) {
 			edits = append(edits, path.Copy())
 		}
 	}
@@ -103,7 +113,7 @@ func (it item) editsSinceRKE1() *fieldpath.Set {
 		have, present := lookup(it.live.Object, path)
 		was, stored := lookup(it.stored.Object, path)
 		added, _ := lookup(reapplied, path)
-		if present && (stored && !leafMatches(was, have) || !stored && !matches(added, nil)) {
+		if present && !it.overrides(path) && (stored && !leafMatches(was, have) || !stored && !matches(added, nil)) {
 			edits.Insert(path.Copy())
 		}
 	}

@@ -34,11 +34,11 @@ func (c *Client) Health(ctx context.Context, file *config.Cluster, facts Facts) 
 }
 
 func (c *Client) healthByInventory(ctx context.Context, name string) (state machine.Addon, err error) {
-	refs, found, err := c.readInventory(ctx, templates.Addon{Name: name})
+	recorded, found, err := c.readInventory(ctx, templates.Addon{Name: name})
 	if !found {
 		return machine.Addon{NotReady: "it has not been installed"}, err
 	}
-	for _, r := range refs {
+	for _, r := range recorded.refs {
 		if !r.isWorkload() || state.NotReady != "" {
 			continue
 		}

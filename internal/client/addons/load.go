@@ -50,7 +50,7 @@ func Load(ctx context.Context, c *config.Cluster, facts Facts) ([]templates.Addo
 	if err != nil {
 		return nil, err
 	}
-	return append(addons, templates.Addon{Name: templates.User, Objects: objects, User: true}), nil
+	return withUserObjects(addons, objects)
 }
 
 func userObjects(ctx context.Context, c *config.Cluster) ([]*object, error) {

@@ -12,7 +12,9 @@ import (
 type survey struct {
 	items    []item
 	dropped  []ref // still in the cluster
-	recorded []ref // the inventory
+	recorded inventory
+	// baselines are those that the inventory should have.
+	baselines map[string]baseline
 }
 
 // Observe compares each add-on with the cluster, and changes nothing.
@@ -49,6 +51,9 @@ func (c *Client) observe(ctx context.Context, addon templates.Addon) (found mach
 		if it.isEdited() {
 			found.Edited = append(found.Edited, it.String())
 		}
+		if it.conflicts() {
+			found.Conflicts = append(found.Conflicts, it.String())
+		}
 		if !addon.User && it.isWorkload() && found.NotReady == "" {
 			if found.NotReady, _, err = c.rolloutStatus(ctx, it.ref, it.live); err != nil {
 				return found, err
@@ -58,7 +63,9 @@ func (c *Client) observe(ctx context.Context, addon templates.Addon) (found mach
 	for _, r := range s.dropped {
 		found.Dropped = append(found.Dropped, r.String())
 	}
-	if len(found.Missing)+len(found.Changed) == 0 && len(without(s.wanted(), s.recorded)) > 0 {
+	// Where no baseline is stored, an edit is the first thing that calls for one.
+	outdated := (len(s.recorded.baselines) > 0 || len(found.Edited) > 0) && s.baselinesDiffer()
+	if len(found.Missing)+len(found.Changed) == 0 && (outdated || len(without(s.wanted(), s.recorded.refs)) > 0) {
 		found.Changed = []string{inventoryOf(addon).String()}
 	}
 	return found, nil
@@ -72,6 +79,7 @@ func (c *Client) survey(ctx context.Context, addon templates.Addon) (s survey, e
 		return each(addon.Objects, func(i int, want *object) (err error) {
 			it := &s.items[i]
 			*it = item{ref: refOf(want), owner: ownerOf(addon), want: want}
+			it.override, it.settings = addon.Overrides[i], addon.Settings
 			it.live, err = c.get(ctx, &it.ref)
 			return err
 		})
@@ -88,14 +96,24 @@ func (c *Client) survey(ctx context.Context, addon templates.Addon) (s survey, e
 		if j := slices.IndexFunc(stored, func(o *object) bool { return refOf(o).id() == it.id() }); j >= 0 {
 			s.items[i].stored = stored[j]
 		}
+		before, known := s.recorded.baselines[it.id()]
+		if !known && it.live != nil {
+			before.Digest = it.live.GetAnnotations()[it.owner.annotation]
+		}
+		s.items[i].before = before
 	}
-	earlier := s.recorded
+	s.baselines = baselines(s.items, Options{})
+	earlier := s.recorded.refs
 	if !recorded {
 		if earlier, err = c.inheritedObjects(ctx, addon, stored); err != nil {
 			return s, err
 		}
 	}
-	s.dropped, err = c.prunable(ctx, ownerOf(addon), without(earlier, s.wanted()))
+	wanted := s.wanted()
+	for _, o := range addon.BuiltIn {
+		wanted = append(wanted, refOf(o))
+	}
+	s.dropped, err = c.prunable(ctx, ownerOf(addon), without(earlier, wanted))
 	return s, err
 }
 
@@ -125,6 +143,11 @@ func (c *Client) prunable(ctx context.Context, owner owner, candidates []ref) ([
 		return err
 	})
 	return slices.DeleteFunc(candidates, func(r ref) bool { return r == ref{} }), err
+}
+
+func (s survey) baselinesDiffer() bool {
+	return len(s.baselines)+len(s.recorded.baselines) > 0 &&
+		templates.Digest(s.baselines) != templates.Digest(s.recorded.baselines)
 }
 
 func (s survey) wanted() []ref {

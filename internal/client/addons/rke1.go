@@ -40,11 +40,11 @@ func (c *Client) rke1Manifest(ctx context.Context, addon templates.Addon) ([]*ob
 	names := rke1Records()[addon.Name]
 	manifests := make([][]*object, len(names))
 	err := each(names, func(i int, name string) error {
-		text, _, err := c.readConfigMap(ctx, name, name)
+		data, _, err := c.readConfigMap(ctx, name)
 		if err != nil {
 			return err
 		}
-		if manifests[i], err = templates.Parse([]byte(text)); err != nil {
+		if manifests[i], err = templates.Parse([]byte(data[name])); err != nil {
 			return fmt.Errorf("RKE1's manifest in ConfigMap %s/%s: %w", systemNamespace, name, err)
 		}
 		return nil
