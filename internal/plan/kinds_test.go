@@ -33,7 +33,7 @@ func TestEveryKindOfStepIsDescribedAndPredicted(t *testing.T) {
 	built := newRollout(t, "v1.34.3")
 	for _, kind := range Kinds() {
 		w := built.withConfig(built.Config)
-		w.pending, w.Record.Etcd.Restore = &pendingRestore{}, &record.Restore{}
+		w.pending, w.Record.Etcd.Restore = &pendingRestore{}, &record.Restore{HostPath: "/snapshot.db"}
 		a := Action{Kind: kind, Host: "192.0.2.1", Name: machine.Kubelet}
 		if kind == Save {
 			a.Name = amendConfig
