@@ -103,6 +103,8 @@ func (r *surveyReader) parseSystem(key, value string) (err error) {
 		system.SystemdResolved = true
 	case "legacy-iptables":
 		system.LegacyIptables = true
+	case "noexec":
+		system.NoExecMount = value
 	case "orphan-pods":
 		system.OrphanPods = true
 	case "initial-network":

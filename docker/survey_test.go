@@ -21,7 +21,7 @@ func TestSurveyAnswerIsReadWholeOrNotAtAll(t *testing.T) {
 		System: machine.System{
 			MachineID: "m", BootID: "b", Systemd: true, SystemdResolved: true, LegacyIptables: true, OrphanPods: true,
 			CanLowerOOMScore: true, CanSizeConntrack: true, DockerSocketGID: 9,
-			ContainerdPath: "/bin/containerd", FreeBytes: 7,
+			ContainerdPath: "/bin/containerd", FreeBytes: 7, NoExecMount: "/var",
 			ProxyEnv: []string{"HTTP_PROXY=http://u:p@proxy"}, RegistryCerts: []string{"/c"},
 			Addresses:      []machine.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix("192.0.2.1/24")}},
 			Listening:      []machine.Port{{Number: 22}, {Number: 8472, UDP: true}},

@@ -76,6 +76,9 @@ func encodeSystem(out *bytes.Buffer, system machine.System) {
 			fmt.Fprintln(out, line)
 		}
 	}
+	if system.NoExecMount != "" {
+		fmt.Fprintln(out, "noexec", system.NoExecMount)
+	}
 	sayEach(out, "proxy", system.ProxyEnv)
 	sayEach(out, "registry-cert", system.RegistryCerts)
 	sayEach(out, "no-module", system.MissingModules)

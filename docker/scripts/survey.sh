@@ -172,6 +172,13 @@ agents() {
     case $file in *"$newline"*) continue ;; esac
     [ ! -s "$file" ] || say agent "${file##*/}"
   done
+  # Of the mounts that lead to the directory, the deepest counts, and of those the last.
+  DIR=$at/ HOST=$host awk '
+    index(ENVIRON["DIR"], $5 "/") == 1 && length($5) >= length(point) { point = $5; options = "," $6 "," }
+    END {
+      point = substr(point, length(ENVIRON["HOST"]) + 1)
+      if (options ~ /,noexec,/) print "noexec", (point == "" ? "/" : point)
+    }' /proc/self/mountinfo
 }
 
 # files DIR archives one directory of the configuration. No file of ours but the state reaches 1 MiB.

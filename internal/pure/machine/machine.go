@@ -47,6 +47,7 @@ type System struct {
 	MissingModules     []string // needed, and neither loaded, built in nor installed
 	MissingControllers []string // cgroup controllers
 	FreeBytes          int64    // on the file system of Docker's root
+	NoExecMount        string   // the mount point of the snapshot agent's directory, if that is noexec
 	OrphanPods         bool     // our pods run, but Survey.RuntimeRoot's store or the CNI settings are gone
 }
 

@@ -121,6 +121,7 @@ func (c *Checker) Check(r *Report) {
 		c.checkKernel(r, h)
 		c.checkMemory(r, h)
 		c.checkDisk(r, h)
+		c.checkAgentCanRun(r, h)
 		c.checkClock(r, h)
 		c.checkInternalAddress(r, h)
 		c.checkRanges(r, h)

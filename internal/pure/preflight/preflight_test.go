@@ -95,6 +95,7 @@ func TestFaultsRefuseNewHostsAndNeverRepairs(t *testing.T) {
 		"too little memory":         func(h, _ *plan.Host) { h.Engine.MemoryBytes = 500 * mebibyte },
 		"too little disk":           func(h, _ *plan.Host) { h.Disk.System.FreeBytes = mebibyte },
 		"clock skew":                func(h, _ *plan.Host) { h.Engine.ClockOffset = -25 * time.Hour },
+		"snapshots cannot run":      func(h, _ *plan.Host) { h.Disk.System.NoExecMount = "/var" },
 		"one machine listed twice": func(h, other *plan.Host) {
 			h.Engine.ID, h.Disk.System.MachineID = other.Engine.ID, other.Disk.System.MachineID
 		},
