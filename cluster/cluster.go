@@ -81,14 +81,15 @@ func Open(file *config.Cluster, o Options) (*Cluster, error) {
 func OpenForRescue(file *config.Cluster, o Options, goneNames []string) (*Cluster, error) {
 	var gone []config.Node
 	kept := *file
-	kept.Nodes = slices.Clone(file.Nodes)
+	listed := config.Identify(file.Nodes, nil) // so that an address names one node
+	kept.Nodes = slices.Clone(listed)
 	for _, name := range goneNames {
 		isIt := func(n config.Node) bool { return plan.IsCalled(n, name) }
-		i := slices.IndexFunc(file.Nodes, isIt)
+		i := slices.IndexFunc(listed, isIt)
 		if i < 0 {
 			return nil, fmt.Errorf("--gone: %s has no node with the name or address %q", o.Paths.Config, name)
 		}
-		gone, kept.Nodes = append(gone, file.Nodes[i]), slices.DeleteFunc(kept.Nodes, isIt)
+		gone, kept.Nodes = append(gone, listed[i]), slices.DeleteFunc(kept.Nodes, isIt)
 	}
 	r, content, err := state.Load(o.Paths.State)
 	if errors.Is(err, record.ErrNewerFormat) {

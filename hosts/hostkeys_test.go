@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"rke/internal/pure/config"
 )
 
 func TestHostKeys(t *testing.T) {
@@ -65,5 +67,20 @@ func TestAcceptingOnceOutlivesAStaleKnownHosts(t *testing.T) {
 	for range 3 {
 		expect(t, reach(t, d, s.node()), "")
 		d = newDialer(t, Options{Pinned: d.HostKeys()})
+	}
+}
+
+func TestMachinesBehindOneAddressHaveTheirOwnKeys(t *testing.T) {
+	first, second := (&server{}).start(t), (&server{hostKeys: []ssh.Signer{newKey()}}).start(t)
+	newHome(t, nil)
+	d := newDialer(t, Options{})
+	for range 2 {
+		for _, n := range config.Identify([]config.Node{first.node(), second.node()}, nil) {
+			expect(t, reach(t, d, n), "")
+		}
+		if keys := d.HostKeys(); len(keys) != 2 || keys[first.endpoint()] == keys[second.endpoint()] {
+			t.Errorf("pinned %v", keys)
+		}
+		d = newDialer(t, Options{Pinned: d.HostKeys(), HostKeyChecking: "strict"})
 	}
 }

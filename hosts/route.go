@@ -74,7 +74,7 @@ func (rt router) toJump(jump config.Node, via *route, depth int) (*route, error)
 }
 
 func (rt router) resolve(node config.Node, via *route, depth int) (*route, error) {
-	alias := strings.Trim(node.Address, "[]")
+	alias := strings.Trim(node.Host(), "[]")
 	settings, ignored := rt.config.lookup(alias)
 	r := &route{
 		address: node.Address, name: node.Name(), pin: node.Address, ignored: ignored, via: via,
@@ -126,7 +126,7 @@ func (rt router) addJumps(r *route, jumps string, depth int) error {
 // paths expands ~ and ssh's tokens.
 func (rt router) paths(r *route, words []string) (paths []string) {
 	tokens := strings.NewReplacer("%%", "%", "%d", rt.home, "%u", rt.localUser,
-		"%h", r.host, "%n", r.address, "%p", r.port, "%r", r.user)
+		"%h", r.host, "%n", config.Node{Address: r.address}.Host(), "%p", r.port, "%r", r.user)
 	for _, word := range words {
 		paths = append(paths, tokens.Replace(expandHome(rt.home, word)))
 	}

@@ -45,7 +45,7 @@ func LocalClientURL(n config.Node) string { return localURL("https", etcdListenA
 // etcdListenAddress keeps etcd off the public interface of a node that has a separate internal IP address.
 func etcdListenAddress(n config.Node) string {
 	internal := internalAddress(n)
-	if _, err := netip.ParseAddr(internal); err != nil || internal == n.Address {
+	if _, err := netip.ParseAddr(internal); err != nil || internal == n.Host() {
 		return anyAddress
 	}
 	return internal

@@ -26,7 +26,7 @@ func addressSlug(n config.Node) string {
 	return strings.ReplaceAll(strings.ToLower(internalAddress(n)), ".", "-")
 }
 
-func nodeNames(n config.Node) []string { return []string{n.Address, internalAddress(n), n.Name()} }
+func nodeNames(n config.Node) []string { return []string{n.Host(), internalAddress(n), n.Name()} }
 
 func subjectNames(lists ...[]string) []string {
 	var names []string

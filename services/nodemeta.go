@@ -21,7 +21,7 @@ func NodeLabels(n config.Node) map[string]string {
 
 // NodeAnnotations gives the annotations that hold a node's two addresses.
 func NodeAnnotations(n config.Node) map[string]string {
-	return map[string]string{"rke.cattle.io/external-ip": n.Address, "rke.cattle.io/internal-ip": internalAddress(n)}
+	return map[string]string{"rke.cattle.io/external-ip": n.Host(), "rke.cattle.io/internal-ip": internalAddress(n)}
 }
 
 // NodeTaints gives the taints that keep pods off a node that is no worker, then the user's.

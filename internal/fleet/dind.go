@@ -40,6 +40,12 @@ type Dind struct {
 
 // OpenDind lists the containers that exist.
 func OpenDind(ctx context.Context, file *config.Cluster, paths config.Paths, progress *ui.Progress) (*Dind, error) {
+	for _, n := range config.Identify(file.Nodes, nil) {
+		if n.Address != n.Host() {
+			return nil, fmt.Errorf("--dind names each container after its node's address, and %s is that of "+
+				"several: give each node its own", n.Host())
+		}
+	}
 	owner, err := filepath.Abs(paths.State)
 	if err != nil {
 		return nil, err

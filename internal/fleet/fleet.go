@@ -55,6 +55,7 @@ type Link interface {
 type Remote struct {
 	Link
 	Docker *docker.Engine
+	node   config.Node
 }
 
 // UploadFile copies a local file to the host.
@@ -85,6 +86,8 @@ type Fleet struct {
 	dialers []*hosts.Dialer // the last has the current pins
 	pinned  map[string]string
 	remotes map[string]*Remote
+	// replaced stay open, since they may hold the lock.
+	replaced []*Remote
 }
 
 // New contacts no host.
@@ -142,7 +145,8 @@ func (f *Fleet) StopWaiting() {
 
 // Connect returns the connection to a host, and waits up to this long for one that may be booting.
 func (f *Fleet) Connect(ctx context.Context, node config.Node, wait time.Duration) (*Remote, error) {
-	if r := f.Get(node.Address); r != nil {
+	// Under a newer state, a shared address may stand for another of its machines.
+	if r := f.Get(node.Address); r != nil && r.node.SameEndpoint(node) {
 		return r, nil
 	}
 	link, err := f.link(ctx, f.withLogin(node), wait)
@@ -160,13 +164,16 @@ func (f *Fleet) Connect(ctx context.Context, node config.Node, wait time.Duratio
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.remotes[node.Address] = &Remote{link, engine}
+	if old := f.remotes[node.Address]; old != nil {
+		f.replaced = append(f.replaced, old)
+	}
+	f.remotes[node.Address] = &Remote{link, engine, node}
 	return f.remotes[node.Address], nil
 }
 
 // withLogin gives a host that has left cluster.yml the key of the others, if it had one that the state does not hold.
 func (f *Fleet) withLogin(n config.Node) config.Node {
-	if slices.ContainsFunc(f.file.Nodes, func(listed config.Node) bool { return listed.Address == n.Address }) {
+	if slices.ContainsFunc(f.file.Nodes, n.SameEndpoint) {
 		return n
 	}
 	n.SSHAgentAuth = n.SSHAgentAuth || f.file.SSHAgentAuth
@@ -196,7 +203,7 @@ func (f *Fleet) Close() {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, r := range f.remotes {
+	for _, r := range slices.AppendSeq(f.replaced, maps.Values(f.remotes)) {
 		_ = r.Docker.Close()
 		_ = r.Close()
 	}

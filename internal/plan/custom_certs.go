@@ -47,7 +47,7 @@ func (w *World) neededLeaves(keys pki.Bundle) []pki.Leaf {
 	internal, spare := map[string]bool{"127.0.0.1": true}, map[string]bool{"localhost": true}
 	for _, n := range c.Nodes {
 		internal[strings.ToLower(n.InternalAddress)] = true
-		spare[n.Name()] = !strings.EqualFold(n.Name(), n.Address)
+		spare[n.Name()] = !strings.EqualFold(n.Name(), n.Host())
 	}
 	var leaves []pki.Leaf
 	for _, leaf := range services.CustomLeaves(&c) {

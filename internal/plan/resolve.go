@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"rke/internal/pure/config"
 )
@@ -16,6 +17,7 @@ func (w *World) Resolve(file config.Cluster) error {
 	if w.HasToLearnFromRKE1() && file.PrefixPath != "" && file.PrefixPath != "/" {
 		r.Pinned.PrefixPath = ""
 	}
+	file.Nodes = w.identify(file.Nodes)
 	resolved, err := file.Resolve(r.Pinned)
 	if err == nil {
 		w.SetConfig(resolved)
@@ -30,7 +32,22 @@ func (w *World) ResolveAsRunning(file config.Cluster) {
 	file.PrefixPath = cmp.Or(running.PrefixPath, file.PrefixPath, "/")
 	file.DNS.Provider = cmp.Or(running.DNSProvider, file.DNS.Provider)
 	file.Services.Kubelet.ClusterDomain = cmp.Or(running.ClusterDomain, file.Services.Kubelet.ClusterDomain)
+	file.Nodes = w.identify(file.Nodes)
 	w.SetConfig(&file)
+}
+
+// identify tells apart the nodes that share an address, in the way that the record does.
+func (w *World) identify(nodes []config.Node) []config.Node {
+	known := w.Record.Known()
+	if len(known) == 0 && w.Config != nil {
+		known = w.Config.Nodes // a restore into a new lineage has already named its seed
+	}
+	return config.Identify(nodes, known)
+}
+
+// gone are the nodes that the operator says will stay off.
+func (w *World) gone() []config.Node {
+	return w.identify(slices.Concat(w.Config.Nodes, w.Request.Gone))[len(w.Config.Nodes):]
 }
 
 // HasToLearnFromRKE1 reports whether the record is RKE1's file, not yet completed from the hosts.

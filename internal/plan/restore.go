@@ -70,7 +70,7 @@ func (w *World) RestoreRecord(snapshot record.Record, db Database, highestSerial
 	} else if current.Owns(snapshot) {
 		r.Ancestors = slices.Concat(r.Ancestors, current.Ancestors, []string{current.Lineage})
 	}
-	for _, n := range w.Request.Gone {
+	for _, n := range w.gone() {
 		if EtcdOrControlPlane(n) {
 			fenced = slices.Concat(fenced, []string{n.Address})
 		}

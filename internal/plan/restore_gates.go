@@ -64,7 +64,7 @@ func (w *World) endsLiveCluster(snapshot record.Record) error {
 // UnstoppableHosts refuses a restore while an etcd or API server may run on that cannot be stopped:
 // a new cluster ID shuts out old peers, but not their clients.
 func (w *World) UnstoppableHosts() error {
-	for _, n := range w.Request.Gone {
+	for _, n := range w.gone() {
 		if h := w.Host(n.Address); h != nil && h.Seen() {
 			return fmt.Errorf("--gone names %s, which answers. Leave it out of --gone", h.Label())
 		}

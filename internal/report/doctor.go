@@ -118,7 +118,7 @@ func namesToResolve(c *config.Cluster, asked []string) (required, all []string) 
 	add(c.Authentication.SANs...)
 	for _, n := range c.Nodes {
 		if n.IsControlPlane() {
-			add(n.Address, n.InternalAddress)
+			add(n.Host(), n.InternalAddress)
 		}
 	}
 	return required, all

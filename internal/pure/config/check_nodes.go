@@ -137,8 +137,7 @@ func (r *reader) checkDistinct(at place, nodes []Node) {
 		remember(internals, internal, inside)
 		switch {
 		case address > 0:
-			r.fail(at.item(i).key("address"), "%s is also the address of the node on line %d; "+
-				"list a host once, with all its roles", quote(n.Address), address)
+			r.checkSharedAddress(at, nodes, i)
 		case name > 0:
 			r.fail(at.item(i).key("hostname_override"), "%s is also the name of the node on line %d; "+
 				"names must differ by more than case", quote(n.Name()), name)

@@ -15,7 +15,7 @@ import (
 func lacksInternalAddress(h *plan.Host) bool {
 	ip, err := netip.ParseAddr(h.Node.InternalAddress)
 	have := h.Disk.System.Addresses
-	return err == nil && h.Node.InternalAddress != h.Node.Address && len(have) > 0 &&
+	return err == nil && h.Node.InternalAddress != h.Node.Host() && len(have) > 0 &&
 		!slices.ContainsFunc(have, func(a machine.Address) bool { return a.Prefix.Addr() == ip })
 }
 

@@ -12,7 +12,7 @@ import (
 const apiPort = "6443"
 
 // ServerURL is where the operator reaches a control plane host's API server.
-func ServerURL(n config.Node) string { return "https://" + net.JoinHostPort(n.Address, apiPort) }
+func ServerURL(n config.Node) string { return "https://" + net.JoinHostPort(n.Host(), apiPort) }
 
 // Kubeconfig is the admin's kubeconfig. It points at api_endpoint if there is one, else at
 // the given server, else at the lowest-named.
