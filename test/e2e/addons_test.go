@@ -66,6 +66,7 @@ func TestDefaultAddonsFromAPrivateRegistry(t *testing.T) {
 	t.Run("a support bundle", c.collectBundle)
 	t.Run("the user's add-ons", c.checkOwnAddons)
 	t.Run("a hand edit stays until it is overwritten", c.checkHandEdit)
+	t.Run("a hand edit that holds back a setting moves into addons", c.checkOverride)
 	t.Run("doctor finds a blocked overlay", c.blockOverlay)
 	t.Run("status shows a component and a host that are down", c.showFaults)
 }

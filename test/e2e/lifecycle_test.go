@@ -238,7 +238,7 @@ func expectNothingLeft(t *testing.T, host harness.Host) {
 func buildsSplitRoles(t *testing.T, c *harness.Cluster) {
 	c.Configure(t, harness.Config{
 		Nodes: []harness.Node{
-			{Host: 1, Roles: harness.Etcd},
+			behind(t, c.Lab.Host(2), c.Lab.Host(1), harness.Etcd),
 			{Host: 2, Roles: harness.ControlPlane, Address: c.Lab.Host(2).Address()},
 			{
 				Host: 3, Roles: harness.Worker,
@@ -296,6 +296,9 @@ func removesAfterDryRun(t *testing.T, c *harness.Cluster) {
 
 func buildsWithoutNetwork(t *testing.T, c *harness.Cluster) {
 	c.Configure(t, harness.AllRolesOn("network: {plugin: none}\n"+harness.NoExtras, 3))
+	followAdviceOnNoExec(t, c)
 	c.Up(t).Says(t, "Not waited for", "node node3")
+	expectText(t, "the agent", c.Lab.Host(3).Inspect(t, "etcd-rolling-snapshots", "{{.State.Status}}"), "running")
+	t.Run("a machine behind the same address", func(t *testing.T) { neighbourComesAndGoes(t, c) })
 	c.RKE(t, "remove", "--force")
 }
