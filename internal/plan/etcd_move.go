@@ -56,7 +56,7 @@ func (w *World) pastAddresses(h *Host) []string {
 func (m Member) clientURLs() []string {
 	urls := []string{services.ClientURL(m.Host.Node)}
 	for _, address := range append(slices.Clone(m.former), peerAddress(m)) {
-		if address == m.Host.Node.Address || !m.Host.lacksAddress(address) {
+		if address == m.Host.Node.Host() || !m.Host.lacksAddress(address) {
 			urls = append(urls, services.ClientURL(config.Node{Address: address}))
 		}
 	}

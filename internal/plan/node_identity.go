@@ -122,7 +122,7 @@ func (w *World) misroutedTo(h *Host) string {
 	annotations := w.nodeOf(h).Annotations
 	address := annotations[FlannelAddress]
 	if address == "" || !w.runsFlannel() || annotations[FlannelAddress+"-overwrite"] != "" ||
-		address == h.Node.Address || address == h.Node.InternalAddress || !h.lacksAddress(address) {
+		address == h.Node.Host() || address == h.Node.InternalAddress || !h.lacksAddress(address) {
 		return ""
 	}
 	return address
