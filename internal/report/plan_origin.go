@@ -32,6 +32,15 @@ func (r *Reporter) newRKE(ctx context.Context) (plan.NewRKE, error) {
 	if err != nil {
 		return found, err
 	}
+	wanted, err := r.Observer.Addons(ctx)
+	if err != nil {
+		return found, err
+	}
+	for _, addon := range wanted {
+		if len(addon.Overrides) > 0 { // the state does not say what the user's add-ons were
+			plain = slices.DeleteFunc(plain, func(a templates.Addon) bool { return a.Name == addon.Name })
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
 	states, err := r.Fleet.Clients().Addons.Observe(ctx, plain)
@@ -41,8 +50,7 @@ func (r *Reporter) newRKE(ctx context.Context) (plan.NewRKE, error) {
 	return found, err
 }
 
-// comparableAddons renders, for the unedited file, the built-in add-ons that hold no secret
-// and nothing of the user's add-ons.
+// comparableAddons renders, for the unedited file, the built-in add-ons that hold no secret.
 func (r *Reporter) comparableAddons(ctx context.Context, unedited, bare *plan.World) ([]templates.Addon, error) {
 	var rendered [][]templates.Addon
 	for _, w := range []*plan.World{unedited, bare, r.World} {
@@ -54,14 +62,9 @@ func (r *Reporter) comparableAddons(ctx context.Context, unedited, bare *plan.Wo
 		}
 		rendered = append(rendered, builtIn)
 	}
-	wanted, err := r.Observer.Addons(ctx)
-	if err != nil {
-		return nil, err
-	}
 	plain := rendered[0]
 	for i, addon := range slices.Backward(rendered[2]) {
-		own := addon.User || len(wanted[i].Overrides) > 0
-		if own || templates.Digest(addon.Objects) != templates.Digest(rendered[1][i].Objects) {
+		if addon.User || templates.Digest(addon.Objects) != templates.Digest(rendered[1][i].Objects) {
 			plain = slices.Delete(plain, i, i+1)
 		}
 	}
