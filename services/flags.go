@@ -53,8 +53,14 @@ func withFlag(extra config.Service, name, value string) config.Service {
 
 // FlagValues gives every value of a flag on a container's command line, in any spelling that Go programs accept.
 func FlagValues(c machine.Container, name string) (values []string) {
-	args := slices.Concat(c.Entrypoint, c.Args)
+	args := c.Args
+	if len(c.Entrypoint) > 0 {
+		args = slices.Concat(c.Entrypoint, c.Args)
+	}
 	for i, arg := range args {
+		if !strings.HasPrefix(strings.TrimLeft(arg, "-"), name) {
+			continue
+		}
 		key, inline, joined := strings.Cut(arg, "=")
 		switch {
 		case key != "--"+name && key != "-"+name:

@@ -80,34 +80,42 @@ func (p *planner) hasRoom(group *pool, a Action, h *Host) bool {
 	case progress.failedElsewhere(h):
 		return false
 	case len(trying) >= limit:
-		return p.withhold(a, "the change has yet to work on "+Labels(trying))
+		return p.withhold(a, "the change has yet to work on "+p.culprits(trying))
 	case begun || p.knownDown(h, component):
 		return true
 	case p.pulling || p.Run.Halted():
 		return false
 	case len(group.inherited) > 0:
-		return p.withhold(a, "the change has yet to work on "+Labels(group.inherited))
+		return p.withhold(a, "the change has yet to work on "+p.culprits(group.inherited))
 	case group.isLast(h):
 		return p.withhold(a, "no other is reachable")
 	case len(out) >= group.limitFor(h):
 		return p.withhold(a, fmt.Sprintf("at most %d may be out of service, and these are: %s",
-			group.limitFor(h), Labels(out)))
+			group.limitFor(h), p.culprits(out)))
 	}
 	return true
 }
 
-// others lists the hosts of these sets but h, by name.
+// others lists the hosts of these sets but h, in no order.
 func others(h *Host, sets ...map[*Host]bool) []*Host {
 	var hosts []*Host
-	for _, set := range sets {
+	for i, set := range sets {
 		for other := range set {
-			if other != h {
+			has := func(earlier map[*Host]bool) bool { return earlier[other] }
+			if other != h && !slices.ContainsFunc(sets[:i], has) {
 				hosts = append(hosts, other)
 			}
 		}
 	}
-	slices.SortFunc(hosts, byName)
-	return slices.Compact(hosts)
+	return hosts
+}
+
+// culprits lists hosts for withhold, unless that has its reason: in a large cluster it is asked for most hosts.
+func (p *planner) culprits(hosts []*Host) string {
+	if p.withheld != "" {
+		return ""
+	}
+	return Labels(slices.SortedFunc(slices.Values(hosts), byName))
 }
 
 // withhold keeps the first reason for a no, in case nothing else is left to do. It returns false.

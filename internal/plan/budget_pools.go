@@ -55,6 +55,7 @@ func (p *planner) newPool(part Outage) *pool {
 	workers, controlPlane := 1, 1
 	if !p.Record.Takeover.Converting {
 		workers, controlPlane = p.Config.MaxUnavailable(len(p.Wanted(config.Node.IsWorker)), len(p.shared.apiServers))
+		workers = max(workers, p.MinBatch)
 	}
 	serves := func(h *Host) bool { return p.serving(h, group.components...) }
 	switch part {

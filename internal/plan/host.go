@@ -149,7 +149,12 @@ func difference(have, want machine.Container) string {
 // settled reports whether each of these components that the host wants is as wanted and healthy.
 func (h *Host) settled(names ...string) bool {
 	for _, name := range names {
-		if h.Wants(name) && (!h.Healthy(name) || h.outdated(name) != "") {
+		if !h.Wants(name) {
+			continue
+		}
+		// The digest spares outdated the slow search for what differs.
+		sameDigest := h.Instances[name].Labels[machine.SpecLabel] == h.Want.Components[name].Digest
+		if !sameDigest || !h.Healthy(name) || h.outdated(name) != "" {
 			return false
 		}
 	}

@@ -393,7 +393,7 @@ func BenchmarkPreview(b *testing.B) {
 		text += fmt.Sprintf("- {address: 198.18.%d.%d, user: u, role: [worker]}\n", i/250, i%250+1)
 	}
 	w := builtFrom(b, text)
-	setFile(b, w, text+"services: {kubelet: {extra_args: {v: 3}}}")
+	setFile(b, w, text+"services: {kubelet: {extra_args: {v: 3}}}\nupgrade_strategy: {max_unavailable_worker: 1}")
 	for b.Loop() {
 		if finished, refusal := loop.Preview(b.Context(), w.Copy()); !finished {
 			b.Fatal(refusal)

@@ -14,6 +14,8 @@ type World struct {
 	Now     time.Time
 	Request Request
 	Scope   Scope
+	// MinBatch lets a dry run that only sums up take at least so many workers at once, and so fewer rounds.
+	MinBatch int
 	// Paths are those of the operator's files.
 	Paths config.Paths
 	// Config is resolved. Set it with SetConfig.

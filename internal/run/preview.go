@@ -20,6 +20,8 @@ func Preview(ctx context.Context, w *plan.World) (finished bool, refusal error) 
 		}
 		return nil
 	}
+	const mostBatches = 10
+	w.MinBatch = len(w.Hosts) / mostBatches
 	if Loop(ctx, w, &Predictor{World: w, After: haveAddons}) == nil {
 		return true, nil
 	}
