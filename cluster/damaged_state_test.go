@@ -137,7 +137,7 @@ func reparsed(t *testing.T, state map[string]any) (copied map[string]any) {
 func tryCommands(t *testing.T, label string, built *plan.World, r record.Record, content []byte) {
 	ctx := t.Context()
 	for name, command := range map[string]func(*Observed){
-		"up":      func(c *Observed) { _ = c.predict(ctx, report.NewPlan("up"), false, nil) },
+		"up":      func(c *Observed) { _ = c.predict(ctx, report.NewPlan("up", plan.ClusterRef{}), false, nil) },
 		"remove":  func(c *Observed) { _, _ = c.PlanRemove(ctx, plan.Request{}) },
 		"defrag":  func(c *Observed) { _, _ = c.PlanDefragment(ctx) },
 		"recover": func(c *Observed) { c.world.Hosts[0].Etcd.Healthy = false; _, _ = c.PlanRecover(ctx, anyDocker) },

@@ -62,7 +62,8 @@ func testOverrides(c cluster) {
 	}
 
 	c.patch(configMap, "kubectl-edit", `{"data":{"Corefile":"by hand"}}`)
-	c.expect(c.load(templates.DNS, settings, Facts{}), machine.Addon{Changed: []string{"ConfigMap kube-system/coredns"}})
+	dns := c.load(templates.DNS, settings, Facts{})
+	c.expect(dns, machine.Addon{Changed: []string{"ConfigMap kube-system/coredns"}})
 	c.converge(settings, Options{})
 	c.wantField("mine", configMap, "data", "Corefile")
 

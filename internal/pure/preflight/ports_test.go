@@ -36,7 +36,8 @@ func TestThePortsOfOurOwnPodsAreNotCalledTaken(t *testing.T) {
 		h := w.Hosts[1]
 		h.Instances, h.Disk.System.Listening = map[string]machine.Instance{}, test.ports
 		test.left(h)
-		if problems, warnings := causes(w); slices.Contains(append(problems, warnings...), "port in use") != test.taken {
+		problems, warnings := causes(w)
+		if slices.Contains(append(problems, warnings...), "port in use") != test.taken {
 			t.Errorf("%s: got %q and %q", name, problems, warnings)
 		}
 	}
