@@ -65,7 +65,7 @@ func (s *ownershipStory) rehearsesOnProduction(t *testing.T) {
 		}
 		name, leftOut := s.Lab.Host(node.Host).Name(), s.Lab.Host(s.Config.Nodes[1-i].Host).Address()
 		s.refuses(t, s.rehearsal, "--take-host "+name, restoreNightly)
-		s.refuses(t, s.rehearsal, "nothing was removed", "remove --force")
+		s.refuses(t, s.rehearsal, "To remove that cluster", "remove --force")
 		s.refuses(t, copied, "--clean-host "+leftOut, restoreNightly, "remove --force")
 	}
 	s.Lab.Host(3).CheckCleaned(t)
@@ -81,7 +81,7 @@ func (s *ownershipStory) mixesHosts(t *testing.T) {
 	s.refuses(t, s.rehearsal, "node2", "up", "remove --force", restoreNightly)
 	stateless := s.Lab.Workspace(t)
 	stateless.WriteConfig(t, harness.Config{Nodes: slices.Concat(s.Config.Nodes, spare)})
-	s.refuses(t, stateless, "nothing was removed", "remove --force")
+	s.refuses(t, stateless, "To remove that cluster", "remove --force")
 	s.refuses(t, stateless, "different clusters", "util get-state-file")
 	s.Lab.CheckEtcd(t, 3)
 }

@@ -76,7 +76,7 @@ func TestClonesAndLostControlPlanes(t *testing.T) {
 		harness.Run(t, upload).Must(t)
 		refused := func() {
 			remove := host.Command("sh", "-c", "cd /tmp/operator; ./rke remove --local --force")
-			harness.Run(t, remove).MustFail(t, "nothing was removed")
+			harness.Run(t, remove).MustFail(t, "To remove that cluster")
 			host.Run(t, "test", "-d", "/var/lib/etcd/member/wal")
 		}
 		c.CheckUntouched(t, []int{4}, refused)
