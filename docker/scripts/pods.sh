@@ -111,6 +111,34 @@ POINTS
   fail "cannot unmount $last: unmount it and run again"
 }
 
+# count_self_binds DIR says how often DIR is mounted on itself, or 0 if something else covers those mounts.
+count_self_binds() {
+  DIR=$1 awk '
+    function plain(path) { gsub(/\\040/, " ", path); gsub(/\\134/, "\\", path); return path == "/" ? "" : path }
+    { parent[$1] = $2; device[$1] = $3; root[$1] = plain($4); point[$1] = plain($5) }
+    END {
+      for (id in point) {
+        if (point[id] != ENVIRON["DIR"]) continue
+        up = parent[id]
+        if (!(up in point)) continue
+        if (device[id] == device[up] && root[id] == root[up] substr(point[id], length(point[up]) + 1)) count++
+        else if (point[up] == point[id]) covered = 1
+      }
+      print covered ? 0 : count + 0
+    }' /proc/1/mountinfo
+}
+
+# unstack DIR is for a kubelet that could not find its directory in mountinfo, which escapes a space or a backslash.
+# It has mounted the directory on itself at each start, over the mounts of the pods.
+unstack() {
+  local left before=''
+  case $1 in *' '* | *\\*) ;; *) return 0 ;; esac
+  while left=$(count_self_binds "$1") && [ "$left" -gt 0 ] && [ "$left" != "$before" ]; do
+    before=$left
+    detach "$1" || true # unmount_below tells
+  done
+}
+
 unmount_pods() {
   local dir
   resolve "${runtime_socket%/*}"
@@ -119,6 +147,9 @@ unmount_pods() {
     for dir in "$at"/io.containerd.* "$at/tmpmounts"; do unmount_below "${dir#"$host"}"; done
   fi
   [ -z "$foreign" ] || return 0
+  resolve "$kubelet_root"
+  # Short of a full cleaning the kubelet may run, and it shares mounts with the host through the topmost.
+  [ "$action" != stop-all ] || unstack "$real"
   for dir in pods plugins; do
     resolve "$kubelet_root/$dir"
     unmount_below "$real"
