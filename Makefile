@@ -1,7 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build install dist lint test unit integration e2e soak bench demo demo-down lab clean
+.PHONY: build install dist lint test unit integration e2e soak bench demo demo-down lab flags clean
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v2.0.0-dev$$(git log -1 --format=.g%h 2>/dev/null))
 PREFIX ?= /usr/local
@@ -95,6 +95,12 @@ lab:
 	$(PREPARE) addons
 	$(PREPARE) tools
 	$(PREPARE) rke1
+
+# Rewrites the table of each supported minor's flags. A minor whose programs `make soak` has compiled is read from them.
+flags:
+	$(PREPARE) kubernetes v1.29.4 v1.30.3 v1.31.4 v1.32.3 v1.33.4 v1.34.3 v1.37.2
+	$(PREPARE) etcd v3.7.1 v3.6.14 v3.5.33
+	table=$$(test/lab/flags.py) && echo "$$table" >internal/pure/config/flags.txt
 
 demo: build
 	$(NEEDS)

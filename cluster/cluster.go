@@ -19,6 +19,7 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/record"
 	"rke/internal/tools/ui"
+	"rke/services"
 )
 
 // Options are the settings that all commands share.
@@ -122,6 +123,11 @@ func (c *Cluster) resolve() error {
 	} else if err != nil {
 		c.Log.Warnf("%s does not fit the cluster, and `rke up` will refuse it: %v", c.Paths.Config, err)
 		c.world.ResolveAsRunning(file)
+	}
+	if !c.Lenient {
+		if err := services.Check(c.world.Config); err != nil {
+			return fmt.Errorf("%s: %w", c.Paths.Config, err)
+		}
 	}
 	c.observer.ForgetAddons()
 	return c.fleet.UseKeys(c.world.Record)

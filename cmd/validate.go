@@ -2,14 +2,19 @@ package cmd
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"rke/internal/client/addons"
 	"rke/internal/client/state"
+	"rke/internal/plan"
 	"rke/internal/pure/config"
+	"rke/services"
 )
 
 // validation is the JSON of `rke validate`. No list is ever null.
@@ -36,7 +41,7 @@ func (a *app) validateCommand() *cli.Command {
 		Action: func(c *cli.Context) (err error) {
 			out, path := a.dataOutput(), c.String("config")
 			path = cmp.Or(c.Args().First(), path)
-			v := validate(path)
+			v := validate(c.Context, path)
 			if wantsJSON(c) {
 				err = printJSON(out, v)
 			} else {
@@ -50,13 +55,16 @@ func (a *app) validateCommand() *cli.Command {
 	}
 }
 
-func validate(path string) validation {
+func validate(ctx context.Context, path string) validation {
 	v := validation{Nodes: []validatedNode{}, Errors: []config.Problem{}, Warnings: []config.Problem{}}
 	r, _, err := state.Load(config.PathsFor(path).State)
 	if err != nil {
 		v.Warnings = append(v.Warnings, config.Problem{Message: "checked as a new cluster: " + err.Error()})
 	}
-	file, report, err := config.Validate(path, r.Pinned)
+	file, report, err := config.Validate(path, r.Pinned, func(c *config.Cluster) error {
+		w := plan.World{Config: c, Record: r}
+		return errors.Join(services.Check(c), addons.Check(ctx, c, w.AddonFacts()))
+	})
 	if err != nil {
 		v.Errors = append(v.Errors, config.Problem{Message: unreadable(err).Error()})
 		return v

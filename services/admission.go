@@ -2,7 +2,6 @@ package services
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ func (n node) addAdmission(f flags, files fileSet) error {
 	}
 	text, err := admissionConfiguration(n.Cluster)
 	if err != nil {
-		return fmt.Errorf("services.kube-api.admission_configuration: %w", err)
+		return blame("services.kube-api.admission_configuration", err)
 	}
 	f["admission-control-config-file"] = files.private(admissionFile, string(text))
 	return nil

@@ -3,7 +3,6 @@ package services
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -179,7 +178,7 @@ func (n node) addAudit(f flags, files fileSet) error {
 	}
 	policy, err := yaml.Marshal(withTypeMeta(log.Policy, "audit.k8s.io/v1", "Policy"))
 	if err != nil {
-		return fmt.Errorf("services.kube-api.audit_log.configuration.policy: %w", err)
+		return blame("services.kube-api.audit_log.configuration.policy", err)
 	}
 	f["audit-policy-file"] = files.private(auditPolicyFile, string(policy))
 	return nil

@@ -18,7 +18,7 @@ func (n node) addCloud(f flags, files fileSet) error {
 	provider := n.Cluster.CloudProvider
 	text, err := cloudConfig(provider)
 	if err != nil {
-		return fmt.Errorf("cloud_provider: %w", err)
+		return blame("cloud_provider", err)
 	}
 	if text != "" {
 		files.private(cloudConfigFile, text)

@@ -105,8 +105,8 @@ func (n node) containerdEnvironment() (string, error) {
 	for _, entry := range env {
 		name, value, ok := strings.Cut(entry, "=")
 		if !ok || !variableName.MatchString(name) {
-			return "", errors.New("each entry of services.containerd.extra_env must be NAME=value, " +
-				"with only letters, digits and underscores in NAME")
+			return "", blame("services.containerd.extra_env",
+				errors.New("each entry must be NAME=value, with only letters, digits and underscores in NAME"))
 		}
 		fmt.Fprintf(&out, "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
 	}

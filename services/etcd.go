@@ -59,7 +59,7 @@ func (n node) etcd() (Component, error) {
 		return Component{}, err
 	}
 	if _, err := EtcdDirsFor(n.Cluster, n.Prefix); err != nil {
-		return Component{}, err
+		return Component{}, blame(etcdKey(settings.Service, "data-dir", "wal-dir"), err)
 	}
 
 	files, leaf := fileSet{}, etcdLeaf(n.Node)
@@ -82,6 +82,10 @@ func (n node) etcd() (Component, error) {
 	}
 	if etcdSetting(settings.Service, "tls-min-version") == "TLS1.3" {
 		delete(f, "cipher-suites")
+	}
+	election := config.EtcdElectionFor(etcdSetting(settings.Service, "heartbeat-interval"))
+	if election != "" && etcdSetting(settings.Service, "election-timeout") == "" {
+		f["election-timeout"] = election
 	}
 
 	c := etcdContainer(settings.Service, n.Prefix, f)

@@ -63,22 +63,25 @@ type node struct {
 	version config.Version
 }
 
-// Components gives what the node should run, by container name. etcd is in its steady form.
-func Components(in Input) (map[string]Component, error) {
-	n := node{Input: in, images: in.Cluster.Images(), version: in.Cluster.Version()}
-	controlPlane := in.Node.IsControlPlane()
-	etcd := in.Node.IsEtcd() && !in.Cluster.ExternalEtcd()
-	_, _, scheduled := in.Cluster.Schedule()
+func newNode(in Input) node {
+	return node{Input: in, images: in.Cluster.Images(), version: in.Cluster.Version()}
+}
 
-	components := map[string]Component{}
-	for _, kind := range []struct {
-		name   string
-		wanted bool
-		build  func() (Component, error)
-	}{
+// kind is one way to fill a container's name.
+type kind struct {
+	name   string
+	wanted bool
+	build  func() (Component, error)
+}
+
+func (n node) kinds() []kind {
+	controlPlane := n.Node.IsControlPlane()
+	etcd := n.Node.IsEtcd() && !n.Cluster.ExternalEtcd()
+	_, _, scheduled := n.Cluster.Schedule()
+	return []kind{
 		{machine.Etcd, etcd, n.etcd},
-		{machine.Snapshots, etcd && scheduled && in.AgentVersion != "", n.snapshotAgent},
-		{machine.Snapshots, etcd && scheduled && in.RKE1AgentImage != "", n.rke1Agent},
+		{machine.Snapshots, etcd && scheduled && n.AgentVersion != "", n.snapshotAgent},
+		{machine.Snapshots, etcd && scheduled && n.RKE1AgentImage != "", n.rke1Agent},
 		{machine.APIServer, controlPlane, n.apiServer},
 		{machine.ControllerManager, controlPlane, n.controllerManager},
 		{machine.Scheduler, controlPlane, n.scheduler},
@@ -86,7 +89,13 @@ func Components(in Input) (map[string]Component, error) {
 		{machine.Containerd, true, n.containerd},
 		{machine.Kubelet, true, n.kubelet},
 		{machine.KubeProxy, true, n.kubeProxy},
-	} {
+	}
+}
+
+// Components gives what the node should run, by container name. etcd is in its steady form.
+func Components(in Input) (map[string]Component, error) {
+	n, components := newNode(in), map[string]Component{}
+	for _, kind := range n.kinds() {
 		if !kind.wanted {
 			continue
 		}

@@ -171,8 +171,9 @@ func TestUserFlags(t *testing.T) {
 			machine.ControllerManager, "cluster-signing-cert-file", inContainer(signerFile)},
 		{"services: {kube-controller: {extra_args: {cluster-signing-kubelet-client-cert-file: /a}}}",
 			machine.ControllerManager, "cluster-signing-key-file", ""},
-		{"services: {kube-controller: {extra_args: {feature-gates: A=true}}}",
-			machine.ControllerManager, "feature-gates", "A=true,ControllerManagerReleaseLeaderElectionLockOnExit=true"},
+		{"services: {kube-controller: {extra_args: {feature-gates: AllBeta=true}}}",
+			machine.ControllerManager, "feature-gates",
+			"AllBeta=true,ControllerManagerReleaseLeaderElectionLockOnExit=true"},
 	} {
 		args := components(t, inputFor(resolved(t, threeRoles+test.settings), mainNode))[test.component].Container.Args
 		got, _ := Flag(machine.Container{Args: args}, test.flag)

@@ -67,7 +67,7 @@ func wantRefusal(t *testing.T, w *plan.World, text string) {
 func TestAMistypedKeyStopsTheRun(t *testing.T) {
 	t.Parallel()
 	const file = twoNodes + `
-authentication: {strategy: x509|webhook, webhook: {config_file: "token: hunter2"}}
+authentication: {strategy: x509|webhook, webhook: {config_file: "clusters: [name: hunter2]"}}
 services:
   kubelet: {extra_binds: ["/data:/data"], extra_env: [PROXY=hunter2]}
   scheduler: {extra_env: [{LEVEL: high}]}

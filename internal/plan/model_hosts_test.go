@@ -55,8 +55,8 @@ type container struct {
 const (
 	serverCount = 8
 	walDir      = "/var/lib/etcd/member/wal"
-	// brokenFlag makes any program exit.
-	brokenFlag = "no-such-flag"
+	// brokenFlag makes any program exit. It is a real one, since reading cluster.yml refuses any other.
+	brokenFlag = "tls-min-version"
 )
 
 func newSite() *site {

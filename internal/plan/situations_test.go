@@ -257,7 +257,7 @@ func TestRolloutsKeepToTheirBudget(t *testing.T) {
 			most := 0
 			for seed := range uint64(6) {
 				o := withCluster(t, c.cluster)
-				o.file.strategy, o.file.args[c.service] = c.strategy, "log-level: info"
+				o.file.strategy, o.file.args[c.service] = c.strategy, "version: false" // which every program has
 				o.afterStep = func() {
 					out := slices.DeleteFunc(slices.Clone(o.servers), func(h *server) bool {
 						inService := o.healthy(h, c.component) && !o.api.nodes[h.name].Cordoned

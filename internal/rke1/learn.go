@@ -129,10 +129,7 @@ func learnPrefix(w *plan.World, r *record.Record) {
 func CompleteRecord(r record.Record) (record.Record, error) {
 	old := *r.Config
 	old.KubernetesVersion, old.PrefixPath = r.Pinned.KubernetesVersion, r.Pinned.PrefixPath
-	s, none := &old.Services, config.Service{}
-	s.KubeAPI.Service, s.KubeController.Service, s.Scheduler.Service = none, none, none
-	s.Etcd.Service, s.Kubelet.Service, s.KubeProxy.Service = none, none, none
-	resolved, err := old.Resolve(r.Pinned)
+	resolved, err := old.WithPinned(r.Pinned)
 	if err != nil {
 		return r, err
 	}

@@ -26,7 +26,8 @@ const (
 	// controlPlaneHosts is the number of control plane hosts. The first also runs etcd.
 	controlPlaneHosts = 3
 	// Scheduled snapshots are off, since their container depends on the binary's version.
-	scaleSettings = harness.PlainFlannel + "ssh_key_path: key\nservices: {etcd: {backup_config: {enabled: false}}}\n"
+	scaleSettings = harness.PlainFlannel + "ssh_key_path: key\nservices: {etcd: {backup_config: {enabled: false}}, " +
+		"kube-controller: {cluster_cidr: 10.64.0.0/12}}\n" // the default has room for 256 nodes
 )
 
 // simulatedSite is a finished cluster. What its hosts hold comes from the planner's dry run.

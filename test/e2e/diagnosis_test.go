@@ -35,18 +35,17 @@ func diagnosesOneHost(t *testing.T, c *harness.Cluster) {
 	const firewall = "INPUT -s " + harness.Workstation + " -p tcp --syn ! --dport 22 -j DROP"
 	lab, host := c.Lab, c.Lab.Host(3)
 	configure := func(extra string) harness.Config { return harness.AllRolesOn(harness.NoExtras+extra, 3) }
-	c.Configure(t, configure("services: {kube-api: {extra_args: {no-such-flag: 'true'}}}"))
+	c.Configure(t, configure("services: {kube-api: {extra_args: {advertise-address: nowhere}}}"))
 	host.Shell(t, "iptables -I "+firewall)
 
 	t.Run("a crash is reported at once, with its line", func(t *testing.T) {
 		c.Try(t, "up", "--wait-timeout", "1h").
-			MustFail(t, "kube-apiserver on node3", "it exits with code 1", "unknown flag: --no-such-flag")
+			MustFail(t, "kube-apiserver on node3", "it exits with code 1", "failed to parse IP")
 	})
 
 	t.Run("a node that does not register", func(t *testing.T) {
-		c.WriteConfig(t, configure("services: {kubelet: {extra_args: {hostname-override: impostor}}}"))
-		awaitDiagnosis(t, c, `expected a Node named \"node3\", and the cluster has []`,
-			"From the log of kubelet", "impostor")
+		c.WriteConfig(t, configure("services: {kubelet: {extra_args: {register-node: false}}}"))
+		awaitDiagnosis(t, c, `expected a Node named \"node3\", and the cluster has []`, "From the log of kubelet")
 	})
 
 	healed := t.Run("the next up heals, in spite of a dead proxy", func(t *testing.T) {

@@ -20,13 +20,19 @@ func TestDiagnosisOfProbes(t *testing.T) {
 	for name, file := range map[string]string{"cert.pem": certificate.CertFile, "key.pem": certificate.KeyFile} {
 		lab.Host(1).WriteFile(t, "/opt/other/"+name, harness.ReadFile(t, file))
 	}
+	const closedPort = "a closed port"
 	for _, fault := range []struct{ name, args, says string }{
-		{"a closed port", "bind-address: 127.0.0.2", "the port is closed"},
+		{closedPort, "", "the port is closed"},
 		{"a TLS failure", "tls-cert-file: /opt/other/cert.pem, tls-private-key-file: /opt/other/key.pem",
 			"TLS failed: tls: failed to verify certificate"},
 		{"an unready check", "etcd-readycheck-timeout: 1ns", "not ready: failing checks: etcd-readiness"},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
+			if fault.name == closedPort {
+				const rule = "INPUT -p tcp --dport 6443 -j REJECT --reject-with tcp-reset"
+				lab.Host(1).Shell(t, "iptables -I "+rule)
+				defer lab.Host(1).Shell(t, "iptables -D "+rule)
+			}
 			const binds = "extra_binds: ['/opt/other:/opt/other']"
 			c.SetExtra(t, harness.NoExtras+"services: {kube-api: {"+binds+", extra_args: {"+fault.args+"}}}")
 			// On a busy machine the wait may run out before the server has come that far.
@@ -41,8 +47,8 @@ func TestDiagnosisOfProbes(t *testing.T) {
 		})
 	}
 	t.Run("a crash of the only etcd member", func(t *testing.T) {
-		c.SetExtra(t, harness.NoExtras+"services: {etcd: {extra_args: {no-such-flag: 'true'}}}")
-		c.Try(t, "up", "--wait-timeout", "1h").MustFail(t, "flag provided but not defined: -no-such-flag")
+		c.SetExtra(t, harness.NoExtras+"services: {etcd: {extra_args: {max-concurrent-streams: many}}}")
+		c.Try(t, "up", "--wait-timeout", "1h").MustFail(t, "for flag -max-concurrent-streams")
 		c.SetExtra(t, harness.NoExtras)
 		c.Up(t)
 	})

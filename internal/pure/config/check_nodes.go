@@ -23,7 +23,11 @@ func (r *reader) checkNodes(root place, c *Cluster) {
 		r.checkNode(at.item(i), &c.Nodes[i])
 	}
 	r.checkDistinct(at, c.Nodes)
-	r.checkRoleCounts(at, c, len(r.errors.list) == before)
+	r.faultyNodes = len(r.errors.list) > before
+	r.checkRoleCounts(at, c, !r.faultyNodes)
+	if !r.faultyNodes {
+		checkLayout(at, c, r.warn)
+	}
 	c.Nodes = slices.DeleteFunc(c.Nodes, func(n Node) bool { return n.Address == "" })
 }
 
@@ -123,10 +127,9 @@ func (r *reader) checkTaints(at place, n *Node) {
 
 func (r *reader) checkDistinct(at place, nodes []Node) {
 	// Each has the line of the first node with a value.
-	addresses, names, internals := map[string]int{}, map[string]int{}, map[string]int{}
+	addresses, names := map[string]int{}, map[string]int{}
 	for i, n := range nodes {
-		internal := cmp.Or(n.InternalAddress, n.Address)
-		address, name, inside := addresses[hostKey(n.Address)], names[hostKey(n.Name())], internals[hostKey(internal)]
+		address, name := addresses[hostKey(n.Address)], names[hostKey(n.Name())]
 		remember := func(lines map[string]int, text string, first int) {
 			if text != "" {
 				lines[hostKey(text)] = cmp.Or(first, at.item(i).line)
@@ -134,16 +137,30 @@ func (r *reader) checkDistinct(at place, nodes []Node) {
 		}
 		remember(addresses, n.Address, address)
 		remember(names, n.Name(), name)
-		remember(internals, internal, inside)
 		switch {
 		case address > 0:
 			r.checkSharedAddress(at, nodes, i)
 		case name > 0:
 			r.fail(at.item(i).key("hostname_override"), "%s is also the name of the node on line %d; "+
 				"names must differ by more than case", quote(n.Name()), name)
-		case inside > 0:
-			r.warn(at.item(i).key("internal_address"), "%s is also the internal address of the node on line %d, "+
-				"so traffic can reach only one of them", quote(internal), inside)
+		}
+	}
+}
+
+// checkLayout finds what keeps valid nodes from forming a cluster. Reading the file only warns of it,
+// so that such hosts can still be looked at and removed.
+func checkLayout(at place, c *Cluster, report reporter) {
+	if len(c.Nodes) > 0 && !slices.ContainsFunc(c.Nodes, Node.IsControlPlane) {
+		report(at, "no node has the controlplane role, so the cluster has no API server; give it to at least one")
+	}
+	first := map[string]Node{}
+	for i, n := range c.Nodes {
+		internal := cmp.Or(n.InternalAddress, n.Address)
+		if other, taken := first[hostKey(internal)]; !taken {
+			first[hostKey(internal)] = n
+		} else if hostKey(other.Address) != hostKey(n.Address) {
+			report(at.item(i).key("internal_address"), "%s is also the internal address of %s, "+
+				"so traffic can reach only one of them; give each node its own", quote(internal), other.Name())
 		}
 	}
 }
@@ -171,9 +188,6 @@ func (r *reader) checkRoleCounts(at place, c *Cluster, nodesValid bool) {
 		r.fail(at, "no node has the etcd role; give it to one, three or five, or set services.etcd.external_urls")
 	case etcd > 0 && etcd%2 == 0:
 		r.warn(at, "%d etcd nodes survive no more failures than %d; use an odd number", etcd, etcd-1)
-	}
-	if count[RoleControlPlane] == 0 && nodesValid {
-		r.warn(at, "no node has the controlplane role, so the cluster has no API server")
 	}
 	if count[RoleWorker] == 0 && nodesValid {
 		r.warn(at, "no node has the worker role, so DNS, ingress and your own pods have nowhere to run")

@@ -39,8 +39,7 @@ func dnsAddressIn(serviceCIDR string) string {
 }
 
 func (r *reader) checkRanges(root place, c *Cluster) {
-	podsAt := root.at("services.kube-controller.cluster_cidr")
-	servicesAt := root.at("services.kube-api.service_cluster_ip_range")
+	podsAt, servicesAt := root.at(podsKey), root.at(servicesKey)
 	api, controller := &c.Services.KubeAPI, &c.Services.KubeController
 	pods := r.checkRange(podsAt, &controller.ClusterCIDR, defaultClusterCIDR)
 	services := r.checkRange(servicesAt, &api.ServiceClusterIPRange, defaultServiceCIDR)
@@ -52,23 +51,16 @@ func (r *reader) checkRanges(root place, c *Cluster) {
 	if api.ServiceClusterIPRange != "" && services != nil && dnsAddressIn(api.ServiceClusterIPRange) == "" {
 		r.fail(servicesAt, "is too small; give it at least 16 addresses")
 	}
-	eitherAt := servicesAt
-	if podsAt.written() {
-		eitherAt = podsAt
-	}
-	for _, p := range pods {
-		if slices.ContainsFunc(services, p.Overlaps) {
-			r.warn(eitherAt,
-				"the pod range %s overlaps the service range, so a pod and a Service can get one address", p)
-		}
-	}
+	checkOverlap(root, pods, services, r.warn)
 	if pods != nil && services != nil && len(pods) != len(services) {
-		r.warn(eitherAt, "only one of the pod and service ranges is dual stack; give both an IPv4 and an IPv6 range")
+		r.warn(eitherRange(root),
+			"only one of the pod and service ranges is dual stack; give both an IPv4 and an IPv6 range")
 	}
 	if len(pods) == 2 && PluginNamed(c.Network.Plugin).SingleStack {
 		r.fail(podsAt, "%s has no dual stack; use calico or flannel", c.Network.Plugin)
 	}
-	r.checkDNSAddress(root.at("services.kubelet.cluster_dns_server"), c, services)
+	r.checkDNSAddress(root.at("services.kubelet.cluster_dns_server"), c)
+	checkDNSInRange(root, c, services, r.warn)
 }
 
 // checkFlannelInterface takes a resolved cluster.
@@ -98,7 +90,7 @@ func (r *reader) checkRange(at place, text *string, fallback string) []netip.Pre
 	return ranges
 }
 
-func (r *reader) checkDNSAddress(at place, c *Cluster, services []netip.Prefix) {
+func (r *reader) checkDNSAddress(at place, c *Cluster) {
 	text := c.Services.Kubelet.ClusterDNSServer
 	if text == "" {
 		return
@@ -109,15 +101,5 @@ func (r *reader) checkDNSAddress(at place, c *Cluster, services []netip.Prefix) 
 	}
 	if !isIP(text) {
 		r.fail(at, "%s is not an IP address", quote(text))
-		return
-	}
-	address := netip.MustParseAddr(text)
-	switch {
-	case services == nil:
-	case !slices.ContainsFunc(services, func(p netip.Prefix) bool { return p.Contains(address) }):
-		r.warn(at, "%s is outside the service range %s, so the DNS Service cannot have it; "+
-			"leave the key out to get an address inside", address, services[0])
-	case address == services[0].Addr().Next():
-		r.warn(at, "%s is the API's own Service address; leave the key out to get a free one", address)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,15 +29,12 @@ func (r *reader) checkServices(at place, c *Cluster) {
 		checkFlagNames(r, here.key("extra_args"), s.ExtraArgs)
 		checkFlagNames(r, here.key("extra_args_array"), s.ExtraArgsArray)
 		r.checkEnv(here.key("extra_env"), s.ExtraEnv)
-		if cloud := s.ExtraArgs["cloud-provider"]; cloud != "" && cloud != "external" {
-			r.fail(here.at("extra_args.cloud-provider"), "Kubernetes has dropped its in-tree cloud providers; "+
-				"use external, and install the cloud's controller manager")
-		}
 		for i, bind := range s.ExtraBinds {
 			r.checkBind(here.key("extra_binds").item(i), bind)
 		}
 	}
 	r.checkEtcd(at.key("etcd"), &c.Services.Etcd)
+	r.checkEtcdFlags(at.key("etcd"), c.Services.Etcd.Service, flagsOf(at, c, "etcd"))
 	r.checkKubeAPI(at.key("kube-api"), &c.Services.KubeAPI)
 	r.checkHostPath(at.at("containerd.root"), &c.Services.Containerd.Root)
 	if sharedDirectory.MatchString(c.Services.Containerd.Root) {
@@ -46,17 +42,16 @@ func (r *reader) checkServices(at place, c *Cluster) {
 			"must be a directory of its own, such as /data/rke-containerd: `rke remove` empties it")
 	}
 	r.checkEnv(at.at("containerd.extra_env"), c.Services.Containerd.ExtraEnv)
-	r.checkKubelet(at.key("kubelet"), &c.Services.Kubelet)
+	r.checkKubelet(at.key("kubelet"), &c.Services.Kubelet, flagsOf(at, c, "kubelet"))
 }
 
-func (r *reader) checkKubelet(at place, kubelet *Kubelet) {
+func (r *reader) checkKubelet(at place, kubelet *Kubelet, flags flagUses) {
 	if kubelet.ClusterDomain != "" && !isHostName(kubelet.ClusterDomain) {
 		r.fail(at.key("cluster_domain"), "%s is not a domain name such as cluster.local", quote(kubelet.ClusterDomain))
 	}
+	root := flags.last("root-dir")
+	r.checkHostPath(root.at, &root.value)
 	at = at.key("extra_args")
-	if dir := kubelet.ExtraArgs["root-dir"]; dir != "" {
-		r.checkHostPath(at.key("root-dir"), &dir)
-	}
 	if kubelet.ExtraArgs["cgroup-driver"] != "" {
 		r.warn(at.key("cgroup-driver"),
 			"has no effect: the kubelet uses the driver of each host's Docker; remove the key")
@@ -72,6 +67,18 @@ func (r *reader) checkKubelet(at place, kubelet *Kubelet) {
 	}
 }
 
+// checkKubeletPaths finds a directory for the kubelet that /proc/mounts spells with an escape.
+func checkKubeletPaths(root place, c *Cluster, report reporter) {
+	dir := flagsOf(root.key("services"), c, "kubelet").last("root-dir")
+	if dir.value == "" {
+		dir = flagUse{value: c.PrefixPath, at: root.key("prefix_path")}
+	}
+	if strings.ContainsAny(dir.value, ` \`) {
+		report(dir.at, "%s has a space or a backslash, with which the kubelet cannot recognise its own mounts; "+
+			"a new cluster needs a path without", quote(dir.value))
+	}
+}
+
 func (r *reader) checkEtcd(at place, etcd *Etcd) {
 	r.checkBetween(at.key("uid"), etcd.UID, 0, math.MaxInt32)
 	r.checkBetween(at.key("gid"), etcd.GID, 0, math.MaxInt32)
@@ -79,7 +86,6 @@ func (r *reader) checkEtcd(at place, etcd *Etcd) {
 		r.warn(at, "uid and gid count only when both are set, so etcd runs as root")
 		etcd.UID, etcd.GID = 0, 0
 	}
-	r.checkEtcdFlags(at, etcd.Service)
 	r.checkExternalEtcd(at, etcd)
 	if backup := etcd.BackupConfig; backup != nil {
 		r.checkBackup(at.key("backup_config"), backup)
@@ -92,41 +98,6 @@ func (r *reader) checkEtcd(at place, etcd *Etcd) {
 		r.checkDuration(at.key("retention"), etcd.Retention, time.Second)
 	}
 	r.checkPEM(at, etcd)
-}
-
-// EtcdMembershipFlags are the flags with which a member could found, or join, a cluster behind rke's back.
-func EtcdMembershipFlags() []string {
-	return []string{
-		"name", "initial-cluster", "initial-cluster-state", "initial-cluster-token", "initial-advertise-peer-urls",
-		"force-new-cluster", "config-file",
-	}
-}
-
-// EtcdFlagOf gives the flag that a variable stands for, if it is one of etcd's.
-func EtcdFlagOf(variable string) (string, bool) {
-	setting, ok := strings.CutPrefix(variable, "ETCD_")
-	return strings.ToLower(strings.ReplaceAll(setting, "_", "-")), ok
-}
-
-// checkEtcdFlags catches what would change etcd's membership, and a variable that shadows a flag.
-func (r *reader) checkEtcdFlags(at place, etcd Service) {
-	const reserved = "rke manages etcd's members itself; delete this"
-	membership := EtcdMembershipFlags()
-	for _, flag := range membership {
-		if setting := etcd.ExtraArgs[flag]; setting != "" && setting != "false" {
-			r.fail(at.key("extra_args").key(flag), reserved)
-		}
-	}
-	for i, variable := range etcd.ExtraEnv {
-		name, _, _ := strings.Cut(variable, "=")
-		switch flag, ok := EtcdFlagOf(name); {
-		case ok && etcd.FlagValues(flag) != nil:
-			r.fail(at.key("extra_env").item(i), "%s repeats the flag %s in extra_args, "+
-				"and etcd refuses to start with both; keep one", quote(name), quote(flag))
-		case ok && slices.Contains(membership, flag):
-			r.fail(at.key("extra_env").item(i), reserved)
-		}
-	}
 }
 
 func (r *reader) checkExternalEtcd(at place, etcd *Etcd) {
@@ -216,9 +187,6 @@ func (r *reader) checkKubeAPI(at place, api *KubeAPI) {
 	r.checkBetween(at.key("max_size"), audit.MaxSize, 0, math.MaxInt32)
 	if audit.Path != "" && audit.Path != "-" && (!path.IsAbs(audit.Path) || hasControl(audit.Path)) {
 		r.fail(at.key("path"), "%s must be an absolute path, or - for the container's log", quote(audit.Path))
-	}
-	if rules, _ := audit.Policy["rules"].([]any); audit.Policy != nil && len(rules) == 0 && api.AuditLog.Enabled {
-		r.fail(at.key("policy"), "has no list of rules, and the API server refuses to start without one")
 	}
 }
 

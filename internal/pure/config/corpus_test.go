@@ -20,22 +20,22 @@ func testCorpus(t *testing.T, files []rke1test.File) {
 		"no_nodes.yml": {"no node is listed", "1.13 is not supported"},
 		"old_aws.yml":  {"1.21 is not supported", "aws is an in-tree"},
 		"removed_flags.yml": {
-			"Initializers is gone", "pod-eviction-timeout is gone", "allow-privileged is gone",
-			"EphemeralContainers is gone", "MountPropagation is gone",
+			"Initializers is not", "pod-eviction-timeout is not", "allow-privileged is not",
+			"EphemeralContainers is not", "MountPropagation is not",
 		},
 
 		"04": {"1.20 is not supported"},
 		"06": {"1.19 is not supported", "aws is an in-tree"},
 		"08": {"azure is an in-tree"},
-		"09": {"Initializers is gone"},
+		"09": {"Initializers is not"},
 		"12": {"1.22 is not supported"},
-		"17": {"EphemeralContainers is gone"},
-		"18": {"1.17 is not supported", "pod-eviction-timeout is gone"},
+		"17": {"EphemeralContainers is not"},
+		"18": {"1.17 is not supported", "pod-eviction-timeout is not"},
 		"19": {"1.19 is not supported"},
 		"20": {"1.24 is not supported"},
-		"21": {"no node is listed", "1.10 is not supported", "MountPropagation is gone", "allow-privileged is gone"},
+		"21": {"no node is listed", "1.10 is not supported", "MountPropagation is not", "allow-privileged is not"},
 		"24": {"1.12 is not supported"},
-		"25": {"1.15 is not supported", "pod-eviction-timeout is gone"},
+		"25": {"1.15 is not supported", "pod-eviction-timeout is not", "docker-root is not"},
 	}
 	for _, file := range files {
 		t.Run(file.Name, func(t *testing.T) {

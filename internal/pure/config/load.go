@@ -29,17 +29,25 @@ func Load(path string) (*Cluster, Report, error) { return load(path, false, nil)
 // LoadLocal is Load for --local, where the file's nodes do not count and may be left out.
 func LoadLocal(path string) (*Cluster, Report, error) { return load(path, true, nil) }
 
-// Validate is Load that also reports, by line, what Resolve would refuse.
-func Validate(path string, running Pinned) (*Cluster, Report, error) {
-	return load(path, false, &running)
+// Validate is Load that also reports, by line, what Resolve would refuse, and then what check finds.
+// check gets a resolved cluster in which secrets are blank, and is not called for a file that has errors.
+func Validate(path string, running Pinned, check func(*Cluster) error) (*Cluster, Report, error) {
+	return load(path, false, func(r *reader, root place, c *Cluster) {
+		if resolved := c.resolve(r, root, running); len(r.errors.list) == 0 {
+			r.failWith(root, check(resolved.withBlankSecrets()))
+		}
+	})
 }
 
-func load(path string, local bool, running *Pinned) (*Cluster, Report, error) {
+// furtherCheck gets a file that has its defaults.
+type furtherCheck func(r *reader, root place, c *Cluster)
+
+func load(path string, local bool, further furtherCheck) (*Cluster, Report, error) {
 	data, err := readFile(path)
 	if err != nil && !errors.Is(err, utilio.ErrLimitReached) { // parse reports the size
 		return nil, Report{}, err
 	}
-	c, report := parse(data, local, running)
+	c, report := parse(data, local, further)
 	return c, report, nil
 }
 
@@ -53,7 +61,7 @@ func readFile(path string) ([]byte, error) {
 	return utilio.ReadAtMost(f, MaxFileSize+1)
 }
 
-func parse(data []byte, local bool, running *Pinned) (*Cluster, Report) {
+func parse(data []byte, local bool, further furtherCheck) (*Cluster, Report) {
 	var r reader
 	c := new(Cluster)
 	root, ok := r.read(data, c)
@@ -73,10 +81,14 @@ func parse(data []byte, local bool, running *Pinned) (*Cluster, Report) {
 	r.checkAddons(root, c)
 	r.checkCloud(root.key("cloud_provider"), &c.CloudProvider)
 	r.checkFlags(root.key("services"), c)
+	r.checkFlagRules(root.key("services"), c)
+	r.checkDocuments(root, c)
+	r.checkAddresses(root, c, r.warn)
+	checkKubeletPaths(root, c, r.warn)
 	c.fillDefaults(root)
 	c.Ignored = r.ignored(root, c.Nodes)
-	if running != nil {
-		c.resolve(&r, root, *running)
+	if further != nil {
+		further(&r, root, c)
 	}
 	return c, r.report()
 }

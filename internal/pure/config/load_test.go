@@ -90,12 +90,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestTextStaysAsWritten(t *testing.T) {
 	c := clean(t, oneNode+`
 services:
-  kubelet: {extra_args: {a: 1.10, b: yes, c: 0755, d: ~, e: "$(x); 'y'"}}
+  kubelet: {extra_args: {provider-id: 1.10, cert-dir: yes, max-pods: 0755, config: ~, lock-file: "$(x); 'y'"}}
 ingress: {extra_volumes: [{mode: 0644, optional: yes, name: "1"}]}
 cloud_provider: {name: external, vsphereCloudProvider: {global: {user: 007, password: yes, port: 443}}}
 `)
 	same(t, c.Services.Kubelet.ExtraArgs, map[string]string{
-		"a": "1.10", "b": "yes", "c": "0755", "d": "", "e": "$(x); 'y'",
+		"provider-id": "1.10", "cert-dir": "yes", "max-pods": "0755", "config": "", "lock-file": "$(x); 'y'",
 	})
 	same(t, c.Ingress.ExtraVolumes, []map[string]any{{"mode": int64(0o644), "optional": true, "name": "1"}})
 	same(t, c.CloudProvider.VSphere, map[string]any{
@@ -104,12 +104,12 @@ cloud_provider: {name: external, vsphereCloudProvider: {global: {user: 007, pass
 }
 
 func TestRepeatedKeysMergeAsInRKE1(t *testing.T) {
-	c, report := Parse([]byte(oneNode + `services: {kubelet: {extra_args: {a: 1, b: 1}, extra_env: [A=1]}}
-services: {kubelet: {extra_args: {b: 2}, extra_env: [B=2]}}
+	c, report := Parse([]byte(oneNode + `services: {kubelet: {extra_args: {port: 1, v: 1}, extra_env: [A=1]}}
+services: {kubelet: {extra_args: {v: 2}, extra_env: [B=2]}}
 `))
 	same(t, report, Report{Warnings: []Problem{{3, `the key "services" is repeated from line 2; the two are merged`}}})
 	same(t, c.Services.Kubelet.Service, Service{
-		ExtraArgs: map[string]string{"a": "1", "b": "2"}, ExtraEnv: []string{"B=2"},
+		ExtraArgs: map[string]string{"port": "1", "v": "2"}, ExtraEnv: []string{"B=2"},
 	})
 }
 

@@ -75,7 +75,7 @@ func errorCases() []problemCase {
 		{"services: {kubelet: {extra_binds: ['/a:/b:readonly']}}", 2, "bind options"},
 		{"services: {kubelet: {extra_env: ['A B=hunter2']}}", 2, "NAME=value"},
 		{"services: {kubelet: {extra_args: {a=hunter2: }}}", 2, "name: value"},
-		{"services: {kubelet: {extra_args: {network-plugin: cni}}}", 2, "gone since before Kubernetes 1.28"},
+		{"services: {kubelet: {extra_args: {network-plugin: cni}}}", 2, "is not a flag of kubelet"},
 		{
 			"kubernetes_version: 1.35\nservices: {kubelet: {extra_args: {pod-infra-container-image: a}}}", 3,
 			"gone since Kubernetes 1.35",

@@ -11,7 +11,7 @@ type release struct {
 	metricsServer, ingressNginx string
 }
 
-// releases is oldest first. A new minor needs a row here, and in removed.go the flags and gates that it drops.
+// releases is oldest first. A new minor needs a row here, and then `make flags`.
 var releases = []release{
 	{Version{1, 28, 15}, etcd35, calico331, "v0.7.2", "v1.13.9"},
 	{Version{1, 29, 15}, etcd35, calico331, "v0.7.2", "v1.13.9"},

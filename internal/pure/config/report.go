@@ -96,6 +96,8 @@ func (ps *problems) sorted() []Problem {
 type reader struct {
 	errors, warnings problems
 	unknown          []UnknownKey
+	// faultyNodes silences the checks of the nodes as a whole: a role that seems missing may only be misspelt.
+	faultyNodes bool
 }
 
 // report leaves out a warning that a later check made an error.

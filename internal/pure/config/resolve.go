@@ -25,14 +25,40 @@ func (c *Cluster) Resolve(running Pinned) (*Cluster, error) {
 }
 
 func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
+	resolved, err := c.WithPinned(running)
+	if err != nil {
+		r.fail(root.key("kubernetes_version"), "%v", err)
+		return nil
+	}
+	r.checkUnchanged(root, resolved.Pinned(), running)
+	r.checkFlags(root.key("services"), resolved)
+	r.checkFlannelInterface(root, resolved)
+	r.checkPinnedVersions(root.key("system_images"), resolved)
+	r.checkPodRangeSize(root, resolved)
+	if !r.faultyNodes {
+		checkLayout(root.key("nodes"), resolved, r.fail)
+	}
+
+	// A cluster that already runs with one of these cannot be rid of it.
+	isNew := running.ClusterCIDR == ""
+	pods := parseRanges(resolved.Services.KubeController.ClusterCIDR)
+	services := parseRanges(resolved.Services.KubeAPI.ServiceClusterIPRange)
+	checkOverlap(root, pods, services, r.failIf(isNew))
+	checkDNSInRange(root, resolved, services, r.failIf(isNew || running.DNSProvider == ProviderNone))
+	r.checkAddresses(root, resolved, r.failIf(isNew))
+	checkKubeletPaths(root, resolved, r.failIf(isNew))
+	return resolved
+}
+
+// WithPinned is Resolve without its checks, for a file that describes what already runs.
+func (c *Cluster) WithPinned(running Pinned) (*Cluster, error) {
 	asked := c.Pinned()
 	if asked.PrefixPath == "/" { // as in RKE1, this lets the hosts' system choose
 		asked.PrefixPath = ""
 	}
 	version, err := resolveVersion(asked.KubernetesVersion, running.KubernetesVersion)
 	if err != nil {
-		r.fail(root.key("kubernetes_version"), "%v", err)
-		return nil
+		return nil, err
 	}
 	p := Pinned{
 		KubernetesVersion:  version.String(),
@@ -50,12 +76,7 @@ func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 	resolved := *c
 	resolved.Nodes = slices.Clone(c.Nodes)
 	resolved.setPinned(p)
-
-	r.checkUnchanged(root, p, running)
-	r.checkFlags(root.key("services"), &resolved)
-	r.checkFlannelInterface(root, &resolved)
-	r.checkPinnedVersions(root.key("system_images"), &resolved)
-	return &resolved
+	return &resolved, nil
 }
 
 // checkPinnedVersions keeps a pin from getting round the rules of upgrades, which go by kubernetes_version.

@@ -182,8 +182,8 @@ func TestDualStackFlannelNeedsAnInterfaceForIPv6Nodes(t *testing.T) {
 	} {
 		text := "nodes: [{address: a, user: u, role: [etcd, controlplane, worker], internal_address: '" + test.address +
 			"'}]\n" + test.more
-		_, report := parse([]byte(text), false, &test.running)
-		err := report.Err("f.yml")
+		c, _ := Parse([]byte(text))
+		_, err := c.Resolve(test.running)
 		if (err != nil) != test.refused ||
 			err != nil && !strings.Contains(err.Error(), "network.options.flannel_iface") {
 			t.Errorf("%+v: got %v", test, err)
@@ -195,9 +195,9 @@ func TestARemovedGateStopsOnlyTheUpgradeThatLacksIt(t *testing.T) {
 	for version, refused := range map[string]bool{"1.36": false, "1.37": true} {
 		text := oneNode + "kubernetes_version: " + version +
 			"\nservices: {scheduler: {extra_args: {feature-gates: SidecarContainers=true}}}"
-		_, report := parse([]byte(text), false, &Pinned{KubernetesVersion: "v1.36.3"})
-		if (len(report.Errors) > 0) != refused {
-			t.Errorf("%s: got %v", version, report)
+		c, _ := Parse([]byte(text))
+		if _, err := c.Resolve(Pinned{KubernetesVersion: "v1.36.3"}); (err != nil) != refused {
+			t.Errorf("%s: got %v", version, err)
 		}
 	}
 }

@@ -18,6 +18,7 @@ services:
   kube-api:
     extra_env: [DEBUG=true, PIN_TOKEN=1234, SETTING=long-setting]
     extra_args: {oidc-client-secret: oidc-secret, v: "2"}
+system_images: {kube_apiserver: registry.test/own-apiserver:1}
 `))
 	if err := report.Err("the file"); err != nil {
 		t.Fatal(err)

@@ -107,6 +107,14 @@ func readSecretFile(path string) ([]byte, error) {
 	return data, nil
 }
 
+// withBlankSecrets gives a copy in which what ReadSecrets would fill in is empty.
+func (c *Cluster) withBlankSecrets() *Cluster {
+	return rewriter{text: func(text string) string {
+		before, _, _ := strings.Cut(text, referenceMark)
+		return before
+	}}.cluster(c)
+}
+
 // Redacted gives a copy without keys, passwords or any block that may hold them.
 func (c *Cluster) Redacted() *Cluster {
 	out := rewriter{text: withoutCredentials, dropSecrets: true}.cluster(c)

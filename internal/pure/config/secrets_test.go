@@ -15,9 +15,9 @@ services:
     backup_config:
       s3backupconfig: {endpoint: e, bucket_name: b, access_key: a, secret_key: {from_env: RKE_TEST_SECRET}}
   kubelet: {extra_env: [PROXY: {from_env: RKE_TEST_SECRET}]}
-  kube-api: {secrets_encryption_config: {enabled: true, custom_config: {keys: [secret: {from_env: RKE_TEST_SECRET}]}}}
+  kube-api: {secrets_encryption_config: {enabled: false, custom_config: {keys: [secret: {from_env: RKE_TEST_SECRET}]}}}
 cloud_provider: {name: external, azureCloudProvider: {aadClientSecret: hunter2}}
-authentication: {webhook: {config_file: hunter2}}
+authentication: {webhook: {config_file: "clusters: [name: hunter2]"}}
 addons: hunter2
 addons_include: ["https://u:hunter2@example.com/a.yaml?token=hunter2"]
 `

@@ -24,7 +24,7 @@ services:
     always_pull_images: true
     secrets_encryption_config: {enabled: true}
     audit_log: {enabled: false}
-    extra_args: {oidc-client-id: rke}
+    extra_args: {api-audiences: rke}
   kubelet:
     extra_binds: ["/data:/data"]
 `
@@ -48,15 +48,15 @@ func typosIn(t *testing.T, text string, sameValue bool) string {
 }
 
 func TestTyposAreToldFromStrayKeys(t *testing.T) {
-	const binds, oidc = "services.kubelet.extra_binds", "services.kube-api.extra_args.oidc-client-id"
-	const all = "services.kube-api.always_pull_images services.kube-api.audit_log.enabled " + oidc + " " + binds
+	const binds, flag = "services.kubelet.extra_binds", "services.kube-api.extra_args.api-audiences"
+	const all = "services.kube-api.always_pull_images services.kube-api.audit_log.enabled " + flag + " " + binds
 	for name, c := range map[string]struct {
 		edits []string
 		want  string
 	}{
 		"a block":           {[]string{"services:", "servics:"}, "servics: " + all},
 		"like no other key": {[]string{"services:", "dienste:"}, "dienste: " + all},
-		"nested":            {[]string{"extra_args:", "extra-args:"}, "extra-args: " + oidc},
+		"nested":            {[]string{"extra_args:", "extra-args:"}, "extra-args: " + flag},
 		"with a new value": {
 			[]string{"worker: 3", "workr: 4"},
 			"max_unavailable_workr: upgrade_strategy.max_unavailable_worker",
@@ -85,7 +85,7 @@ func TestTyposAreToldFromStrayKeys(t *testing.T) {
 			"",
 		},
 		"beside the right key": {
-			[]string{"{oidc-client-id: rke}", "{oidc-client-id: new}\n    extra_arg: {oidc-client-id: rke}"},
+			[]string{"{api-audiences: rke}", "{api-audiences: new}\n    extra_arg: {api-audiences: rke}"},
 			"",
 		},
 		"what stays when left out": {
@@ -105,7 +105,7 @@ func TestTyposAreToldFromStrayKeys(t *testing.T) {
 }
 
 func TestEveryKeyInForceIsMissedWhenMistyped(t *testing.T) {
-	exempt := regexp.MustCompile(`^(nodes|address|user|role|key|effect|plugin|zone|oidc-client-id|` +
+	exempt := regexp.MustCompile(`^(nodes|address|user|role|key|effect|plugin|zone|api-audiences|` +
 		`secrets_encryption_config|enabled)$`) // errors, free names, and what stays when left out
 	tried := 0
 	for _, at := range regexp.MustCompile(`([a-z][a-z_-]+):[ \n]`).FindAllStringSubmatchIndex(runningFile, -1) {

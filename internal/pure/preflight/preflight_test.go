@@ -24,6 +24,9 @@ func world(t *testing.T, count int) *plan.World {
 	t.Helper()
 	file := config.Local(nil)
 	file.KubernetesVersion, file.Nodes = "v1.34.3", nil
+	if count > 256 { // more than the default range has room for
+		file.Services.KubeController.ClusterCIDR = "10.0.0.0/12"
+	}
 	for i := range count {
 		address := fmt.Sprintf("192.168.%d.%d", i/200, 1+i%200)
 		n := config.Node{
