@@ -62,8 +62,9 @@ func validate(ctx context.Context, path string) validation {
 		v.Warnings = append(v.Warnings, config.Problem{Message: "checked as a new cluster: " + err.Error()})
 	}
 	file, report, err := config.Validate(path, r.Pinned, func(c *config.Cluster) error {
-		w := plan.World{Config: c, Record: r}
-		return errors.Join(services.Check(c), addons.Check(ctx, c, w.AddonFacts()))
+		w := plan.World{Record: r, Paths: config.PathsFor(path)}
+		w.SetConfig(c)
+		return errors.Join(services.Check(c), addons.Check(ctx, c, w.AddonFacts()), w.MistypedKeys())
 	})
 	if err != nil {
 		v.Errors = append(v.Errors, config.Problem{Message: unreadable(err).Error()})

@@ -95,7 +95,8 @@ func checkLengths(c *config.Cluster, name string, container machine.Container) e
 func checkEtcdListeners(c *config.Cluster, n config.Node) error {
 	extra := c.Services.Etcd.Service
 	needs := map[string][]string{"listen-client-urls": {ClientURL(n), LocalClientURL(n)}}
-	if slices.ContainsFunc(c.Nodes, func(other config.Node) bool { return other.IsEtcd() && other.Name() != n.Name() }) {
+	isPeer := func(other config.Node) bool { return other.IsEtcd() && other.Name() != n.Name() }
+	if slices.ContainsFunc(c.Nodes, isPeer) {
 		needs["listen-peer-urls"] = []string{PeerURL(n)}
 	}
 	for _, flag := range slices.Sorted(maps.Keys(needs)) {

@@ -10,7 +10,7 @@ import (
 // The first three checks find the file to be the mistake, so they stop the first step, whatever that is.
 func (p *planner) intended(a Action) bool {
 	if !p.fileJudged && p.Request.Goal != GoalRemove && p.Request.Goal != GoalDefragment {
-		p.fileJudged, p.unintended = true, cmp.Or(p.mistypedKeys(), p.lostCoreHosts(), p.helmConflicts())
+		p.fileJudged, p.unintended = true, cmp.Or(p.MistypedKeys(), p.lostCoreHosts(), p.helmConflicts())
 	}
 	if p.unintended == nil && p.Request.Reviewed != nil {
 		p.unintended = p.Request.Reviewed.Check(p.Effects(a))

@@ -9,8 +9,8 @@ import (
 	"rke/internal/pure/config"
 )
 
-// mistypedKeys refuses a file in which an unknown key holds settings that the cluster runs with.
-func (w *World) mistypedKeys() error {
+// MistypedKeys refuses a file in which an unknown key holds settings that the cluster runs with.
+func (w *World) MistypedKeys() error {
 	ignored := w.Config.Ignored
 	if ignored == nil || !Live(w.Record) {
 		return nil

@@ -29,7 +29,8 @@ func (r *reader) checkFlagRules(at place, c *Cluster) {
 		for _, rule := range exclusions[key] {
 			for _, other := range uses.named(rule[1:]...) {
 				if isOn(uses.last(rule[0]).value) && (isOn(other.value) || key == "kube-api" && isAskedFor(other)) {
-					r.fail(other.at, "the component refuses to start with both %s and %s; keep one", other.name, rule[0])
+					r.fail(other.at,
+						"the component refuses to start with both %s and %s; keep one", other.name, rule[0])
 				}
 			}
 		}

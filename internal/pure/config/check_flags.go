@@ -101,7 +101,8 @@ func (c *Cluster) programs() []program {
 		newest = releaseOf(v).kubernetes
 	}
 	kubernetes := func(key, name, pin string) program {
-		return program{key, name, "Kubernetes 1.", newest.Minor, pin != "" || supported && v.Patch > newest.Patch, !known}
+		foreign := pin != "" || supported && v.Patch > newest.Patch
+		return program{key, name, "Kubernetes 1.", newest.Minor, foreign, !known}
 	}
 	programs := []program{
 		kubernetes("kube-api", "kube-apiserver", pins.KubeAPIServer),
