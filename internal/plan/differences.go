@@ -107,7 +107,7 @@ func (w *World) nodeFaults(h *Host) (faults []string) {
 		faults = append(faults, "its Node is under "+pressure+", so the kubelet evicts pods")
 	}
 	if wrong := w.misroutedTo(h); wrong != "" {
-		faults = append(faults, "flannel sends its pods' traffic to "+wrong+", which is not its address")
+		faults = append(faults, "flannel sends its pods' traffic to "+wrong+", which is not the node's address")
 	}
 	return faults
 }

@@ -9,6 +9,7 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/services"
+	"rke/templates"
 )
 
 // runningName is the name of the host's Node, until a rename has been done.
@@ -117,21 +118,29 @@ func (w *World) runsFlannel() bool {
 	return plugin == config.PluginCanal || config.PluginNamed(plugin).Family == config.PluginFlannel
 }
 
-// misroutedTo returns the address of another machine, if the node's pod traffic is sent to one.
+// misroutedTo returns the address to which the node's pod traffic is sent, if that is another machine's, or
+// not the one that flannel would choose now.
 func (w *World) misroutedTo(h *Host) string {
 	annotations := w.nodeOf(h).Annotations
 	address := annotations[FlannelAddress]
-	if address == "" || !w.runsFlannel() || annotations[FlannelAddress+"-overwrite"] != "" ||
-		address == h.Node.Host() || address == h.Node.InternalAddress || !h.lacksAddress(address) {
+	if address == "" || address == h.Node.InternalAddress || annotations[FlannelAddress+"-overwrite"] != "" ||
+		!w.runsFlannel() {
 		return ""
 	}
-	return address
+	followsKubelet := w.Config.Network.Flannel().Iface == "" && !w.KeepsAddon(templates.Network) &&
+		!w.Record.FromRKE1 && !w.Record.Takeover.Converting && w.Config.CloudProvider.Name == ""
+	nodeIP, _, _ := strings.Cut(h.Flag(machine.Kubelet, "node-ip"), ",")
+	outdated := followsKubelet && nodeIP == h.Node.InternalAddress && !strings.Contains(nodeIP, ":")
+	if outdated || address != h.Node.Address && h.lacksAddress(address) {
+		return address
+	}
+	return ""
 }
 
 // ensureRouted has flannel announce the host again, once nothing else writes its Node.
 func (p *planner) ensureRouted(h *Host) bool {
 	wrong := p.misroutedTo(h)
-	if wrong == "" {
+	if wrong == "" || !h.settled(machine.Kubelet) {
 		return true
 	}
 	contests := func(old *Host) bool { return old.Name() == h.Name() && p.isLeaving(old) }
