@@ -61,6 +61,10 @@ func (w *World) Etcd() Etcd {
 	for _, m := range source.Members {
 		_, healthy := statuses[m.ID]
 		member := Member{EtcdMember: m, Host: w.hostOfMember(m), Healthy: healthy, Leads: m.ID == source.Leader}
+		// The member's old address, or a clone, may answer for it too.
+		if h := member.Host; h != nil && h.Seen() {
+			member.Healthy = healthy && h.Etcd.Healthy && h.Etcd.MemberID == m.ID
+		}
 		member.Leaving, member.former = w.leaving(member), w.Record.Etcd.Former[member.address()]
 		e.Members = append(e.Members, member)
 	}
