@@ -56,17 +56,25 @@ func (w *World) pastAddresses(h *Host) []string {
 func (m Member) clientURLs() []string {
 	urls := []string{services.ClientURL(m.Host.Node)}
 	for _, address := range append(slices.Clone(m.former), peerAddress(m)) {
-		if address == m.Host.Node.Host() || !m.Host.lacksAddress(address) {
+		if m.answersAt(address) {
 			urls = append(urls, services.ClientURL(config.Node{Address: address}))
 		}
 	}
 	return urls
 }
 
-// moveDownMember tells its peers first, since it may be down for want of that.
+// answersAt is false of an address that the member's host has lost. Behind NAT it never had its public one.
+func (m Member) answersAt(address string) bool {
+	return address == m.Host.Node.Host() || !m.Host.lacksAddress(address)
+}
+
+// moveDownMember tells its peers at once, if it may be down for want of that, and not just starting.
 func (p *planner) moveDownMember() verdict {
 	m, ok := p.etcd.find(func(m Member) bool {
-		return !m.Learner && !m.Healthy && moves(m) && m.Host.changeable() && m.Host.outdated(machine.Etcd) == ""
+		if m.Learner || m.Healthy || !moves(m) || !m.Host.changeable() || m.Host.outdated(machine.Etcd) != "" {
+			return false
+		}
+		return !m.answersAt(peerAddress(m)) || !p.mayYetRecover(m)
 	})
 	if !ok || p.Run.failedAt(MoveMember, m.address(), "") {
 		return pass
