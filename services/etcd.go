@@ -62,9 +62,7 @@ func (n node) etcd() (Component, error) {
 		return Component{}, blame(etcdKey(settings.Service, "data-dir", "wal-dir"), err)
 	}
 
-	files, leaf := fileSet{}, etcdLeaf(n.Node)
-	// Peers check the address that a connection comes from, too.
-	leaf.SANs = subjectNames(leaf.SANs, n.FormerEtcdAddresses)
+	files, leaf := fileSet{}, n.memberLeaf()
 	ca, cert, key := files.trust(n.Keys, pki.EtcdCA), inContainer(leaf.CertFile()), inContainer(leaf.KeyFile())
 	f := flags{
 		"name":                        EtcdMemberName(n.Node),

@@ -9,6 +9,7 @@ import (
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
+	"rke/pki"
 )
 
 // etcdListenURLs has a member that moves also listen at those of its former addresses that its host still has.
@@ -28,6 +29,13 @@ func (n node) etcdListenURLs(port string) string {
 		addresses[i] = "https://" + net.JoinHostPort(address, port)
 	}
 	return strings.Join(addresses, ",")
+}
+
+// memberLeaf names the former addresses too, since peers check the address that a connection comes from.
+func (n node) memberLeaf() pki.Leaf {
+	leaf := etcdLeaf(n.Node)
+	leaf.SANs = subjectNames(leaf.SANs, n.FormerEtcdAddresses)
+	return leaf
 }
 
 // LocalClientURLOf is where a running member is reached from its host, whatever cluster.yml says of the node by now.

@@ -39,7 +39,7 @@ func RKE1AgentImage(agent machine.Instance) string {
 // rke1Agent runs RKE1's snapshot program with cluster.yml's settings. Its login is etcd's own, since the node's,
 // which RKE1 gave it, stops opening etcd once that has its own CA.
 func (n node) rke1Agent() (Component, error) {
-	files, leaf := fileSet{}, etcdLeaf(n.Node)
+	files, leaf := fileSet{}, n.memberLeaf()
 	every, keep, _ := n.Cluster.Schedule()
 	args := []string{
 		"etcd-backup", "save", "--name=" + machine.Snapshots,

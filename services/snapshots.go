@@ -15,7 +15,7 @@ const backupDir = "/backup"
 
 // snapshotAgent runs rke itself. The kubelet's image is already on the host, and has the public CAs that S3 needs.
 func (n node) snapshotAgent() (Component, error) {
-	files, leaf := fileSet{}, etcdLeaf(n.Node)
+	files, leaf := fileSet{}, n.memberLeaf()
 	every, keep, _ := n.Cluster.Schedule()
 	settings, err := json.MarshalIndent(machine.Schedule{
 		Lineage:   n.Lineage,
