@@ -12,6 +12,14 @@ import (
 	"rke/pki"
 )
 
+// memberLeaf is the member's certificate, which the snapshot agent shares. While the member moves it names the
+// former addresses too, since peers also check the one that a connection comes from.
+func (n node) memberLeaf() pki.Leaf {
+	leaf := etcdLeaf(n.Node)
+	leaf.SANs = subjectNames(leaf.SANs, n.FormerEtcdAddresses)
+	return leaf
+}
+
 // etcdListenURLs has a member that moves also listen at those of its former addresses that its host still has.
 func (n node) etcdListenURLs(port string) string {
 	addresses := []string{etcdListenAddress(n.Node)}

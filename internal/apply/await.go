@@ -59,6 +59,10 @@ func awaitAddon(c call, addon templates.Addon) job {
 	}
 }
 
+func readOccupancy(c call) job {
+	return job{do: func(context.Context) error { return nil }}.thenRead(c.Observer.Occupancy())
+}
+
 func readAPI(c call) job {
 	read := c.readAPI()
 	var update observe.Update

@@ -100,6 +100,7 @@ var handlers = map[plan.Kind]handler{
 	plan.AwaitRegistered:  awaitNode,
 	plan.AwaitReady:       awaitNode,
 	plan.AwaitAddon:       withAddon(awaitAddon),
+	plan.ReadOccupancy:    readOccupancy,
 	plan.ReadAPI:          readAPI,
 }
 

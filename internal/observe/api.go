@@ -120,16 +120,19 @@ func (o *Observer) Addon(addon templates.Addon) Reading {
 	}
 }
 
-// occupancy reads what the drains that are ahead would meet.
-func (o *Observer) occupancy(ctx context.Context) {
-	var found plan.Occupancy
-	if nodes := o.World.NodesToEmpty(); len(nodes) > 0 && o.comparesAddons {
-		ctx, cancel := context.WithTimeout(ctx, fleet.StepTimeout)
-		defer cancel()
-		found.Err = kube.RetryTransient(ctx, func(ctx context.Context) (err error) {
-			found.Nodes, err = o.Fleet.Clients().Kube.Occupants(ctx, nodes)
-			return err
-		})
+// Occupancy reads what the drains that are ahead would meet.
+func (o *Observer) Occupancy() Reading {
+	nodes, clients, wanted := o.World.NodesToEmpty(), o.Fleet.Clients(), o.comparesAddons
+	return func(ctx context.Context) Update {
+		var found plan.Occupancy
+		if len(nodes) > 0 && wanted {
+			ctx, cancel := context.WithTimeout(ctx, fleet.StepTimeout)
+			defer cancel()
+			found.Err = kube.RetryTransient(ctx, func(ctx context.Context) (err error) {
+				found.Nodes, err = clients.Kube.Occupants(ctx, nodes)
+				return err
+			})
+		}
+		return func() { o.World.Occupancy = found }
 	}
-	o.World.Occupancy = found
 }

@@ -80,7 +80,7 @@ func (o *Observer) Services(ctx context.Context, withEtcd bool) {
 		})
 	}
 	o.readAll(ctx, readings)
-	o.occupancy(ctx)
+	o.Occupancy()(ctx)()
 }
 
 // Recheck reads the health of everything again. Disks change only by our own steps.

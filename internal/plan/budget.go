@@ -15,7 +15,7 @@ func (p *planner) affords(a Action) bool {
 	h, outage := p.Host(a.Host), a.TakesDown()
 	// A removal and a restore are asked for in order to stop everything, and what another cluster runs is not ours.
 	serves := p.Record.Etcd.Stage == record.Formed && (h == nil || h.Foreign == "" && !p.fenced(h))
-	if outage == 0 || a.Erases() || !serves {
+	if outage == 0 || a.Erases() || !serves || p.gateOff == budgetGate {
 		return true
 	}
 	switch {

@@ -35,6 +35,8 @@ func (p *planner) canSpareVote(a Action, h *Host) bool {
 	switch {
 	case a.Kind == SetAside || a.Kind == Clean:
 		return p.withhold(a, "etcd still lists it as a voter")
+	case a.Kind == Start && h.Node.InternalAddress != h.Node.Host() && h.lacksAddress(h.Node.InternalAddress):
+		return p.withhold(a, "it could not listen at its internal_address: the host has no "+h.Node.InternalAddress)
 	case a.Kind == RemoveMember && p.etcd.canLose(m):
 	case a.Kind != RemoveMember && healthy >= quorumOf(voters):
 	case a.Kind != RemoveMember && healthy == voters-1:

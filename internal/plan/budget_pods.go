@@ -73,10 +73,43 @@ func (p *planner) impossibleDrain() error {
 	return errors.New(strings.Join(slices.Compact(lines), "\n"))
 }
 
+// ensureDrainsJudged holds back what cannot be taken back until impossibleDrain has had its say, which takes the
+// API. One that is known to be down is not waited for, since the change may be its cure.
+func (p *planner) ensureDrainsJudged() bool {
+	if p.API.Known {
+		return p.ensureOccupancyRead()
+	}
+	if read := (Action{Kind: ReadAPI, Version: p.serial()}); len(p.apiHosts) > 0 {
+		p.add(PhaseSync, read, "")
+		return false
+	}
+	waits := false
+	for _, h := range p.Hosts {
+		waits = h.Has(machine.APIServer) && p.awaitRecovery(PhaseControlPlane, h, machine.APIServer) || waits
+	}
+	return !waits
+}
+
+// ensureOccupancyRead covers the drains that were not in sight when the run began.
+func (p *planner) ensureOccupancyRead() bool {
+	unread := slices.DeleteFunc(p.NodesToEmpty(), p.knowsOccupants)
+	if len(unread) > 0 {
+		p.add(PhaseSync, Action{Kind: ReadOccupancy, Version: strings.Join(unread, ",")}, "")
+	}
+	return len(unread) == 0
+}
+
+func (w *World) knowsOccupants(node string) bool {
+	_, known := w.Occupancy.Nodes[node]
+	return known || w.Occupancy.Err != nil
+}
+
 func (p *planner) canDrain(h *Host) bool {
 	reason := p.drainIsAhead(h)
 	if reason == "" {
 		return true
+	} else if !p.knowsOccupants(h.runningName()) {
+		return false
 	}
 	obstacles := p.drainObstacles(h, reason, false)
 	for _, obstacle := range obstacles {

@@ -19,6 +19,10 @@ func (e Etcd) isFull() bool {
 	return slices.ContainsFunc(e.Alarms, func(a machine.EtcdAlarm) bool { return a.Kind == NoSpace })
 }
 
+func (e Etcd) hasAlarm(m Member) bool {
+	return slices.ContainsFunc(e.Alarms, func(a machine.EtcdAlarm) bool { return a.MemberID == m.ID })
+}
+
 func (e Etcd) describeAlarm(alarm machine.EtcdAlarm) string {
 	if m, listed := e.member(alarm.MemberID); listed {
 		return fmt.Sprintf("etcd has raised a %s alarm on %s", alarm.Kind, m.Label())
@@ -68,6 +72,10 @@ func (p *planner) stopAtAlarm() verdict {
 			return acting
 		}
 		if m, _ := p.etcd.member(alarm.MemberID); m.Leaving != "" {
+			// It goes ahead of its successor and its pods, which could not be seen to without writes.
+			if m.Healthy && p.etcd.canLose(m) && p.dropMember(m) == acting {
+				return acting
+			}
 			continue
 		}
 		if p.etcd.count(func(m Member) bool { return !m.Healthy }) > 0 && p.awaitVoters() == acting {

@@ -164,6 +164,10 @@ func (p *planner) dropLeaver() verdict {
 	if !ok {
 		return pass
 	}
+	return p.dropMember(m)
+}
+
+func (p *planner) dropMember(m Member) verdict {
 	successor, hasSuccessor := p.etcd.find(p.etcd.successorsOf(m))
 	switch {
 	case !hasSuccessor || !p.etcd.canLose(m):
@@ -182,6 +186,11 @@ func (p *planner) dropLeaver() verdict {
 
 // mustStayForNow reports whether a healthy leaver's successor, pods or clients are not yet seen to.
 func (p *planner) mustStayForNow(m Member) bool {
+	if p.etcd.hasAlarm(m) {
+		return m.Host != nil && m.Host.Frozen || slices.ContainsFunc(p.Hosts, func(h *Host) bool {
+			return h.Usable() && h.Has(machine.APIServer) && !p.etcd.listedBy(h, p.etcd.successorsOf(m))
+		})
+	}
 	if h := m.Host; h != nil && (h.Frozen || h.Departed && p.mustDrain(h)) {
 		return true
 	}

@@ -188,6 +188,9 @@ var kinds = map[Kind]kind{
 		sentence: "Wait for add-on {name}", medium: readsOnly, lane: addonLane, predict: onAddon(predictAddonReady),
 	},
 	ReadAPI: {sentence: "Read nodes and add-ons", medium: readsOnly, predict: predictKnownAPI},
+	ReadOccupancy: {
+		sentence: "Read what runs on the nodes to be drained", medium: readsOnly, predict: predictEmptyNodes,
+	},
 }
 
 // Kinds lists every kind of step.

@@ -16,6 +16,11 @@ type objects struct {
 	addons map[string]string
 	// secretKeys are the encryption keys that some Secret may be stored with.
 	secretKeys map[string]bool
+	// podRanges and occupants are by Node.
+	podRanges map[string]int
+	occupants map[string]machine.Occupants
+	// alarms are in etcd's database too, so they outlive a member and come back with a snapshot.
+	alarms []machine.EtcdAlarm
 }
 
 var errNoAPI = errors.New("no API server answers")
@@ -23,38 +28,20 @@ var errNoAPI = errors.New("no API server answers")
 func addonNames() []string { return []string{"network", "dns"} }
 
 func newObjects() objects {
-	return objects{nodes: map[string]machine.Node{}, addons: map[string]string{}, secretKeys: map[string]bool{}}
+	return objects{
+		nodes: map[string]machine.Node{}, addons: map[string]string{}, secretKeys: map[string]bool{},
+		podRanges: map[string]int{}, occupants: map[string]machine.Occupants{},
+	}
 }
 
 func (o objects) clone() objects {
-	return objects{maps.Clone(o.nodes), maps.Clone(o.addons), maps.Clone(o.secretKeys)}
+	return objects{
+		maps.Clone(o.nodes), maps.Clone(o.addons), maps.Clone(o.secretKeys),
+		maps.Clone(o.podRanges), maps.Clone(o.occupants), o.alarms,
+	}
 }
 
 func (s *site) apiAnswers() bool { return len(s.serving(machine.APIServer)) > 0 }
-
-// reactInAPI lets kubelets report, and the Nodes of silent ones lose their readiness.
-func (s *site) reactInAPI() {
-	if !s.apiAnswers() {
-		return
-	}
-	for _, h := range s.servers {
-		n, exists := s.api.nodes[h.name]
-		kubelet := h.process(machine.Kubelet)
-		reports := kubelet != nil && (s.healthy(h, machine.APIServer) || s.healthy(h, machine.APIProxy))
-		switch {
-		// A kubelet registers only as it starts, so a Node that is deleted under it stays deleted.
-		case reports && (exists || !kubelet.registered):
-			kubelet.registered = true
-			n.Name, n.Heartbeat = h.name, s.clock
-			n.Ready = s.api.addons["network"] != "" && h.containers[machine.Containerd] != nil
-		case !exists:
-			continue
-		case h.down || h.containers[machine.Kubelet] == nil:
-			n.Ready = false
-		}
-		s.api.nodes[h.name] = n
-	}
-}
 
 func (s *site) addon(name, version string) machine.Addon {
 	switch s.api.addons[name] {

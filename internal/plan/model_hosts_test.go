@@ -20,17 +20,25 @@ type site struct {
 	state  []byte
 	clock  time.Time
 	lastID uint64
+	// brokenNetwork keeps every Node from being Ready.
+	brokenNetwork bool
 }
 
 type server struct {
-	name, address string
-	down          bool
-	containers    map[string]*container
-	files         map[string]machine.File
-	images        map[string]bool
-	wal           *identity
-	logLinks      []string
-	orphanPods    bool
+	// address is the public one, and private is on a second interface.
+	name, address, private string
+	down                   bool
+	containers             map[string]*container
+	files                  map[string]machine.File
+	images                 map[string]bool
+	wal                    *identity
+	logLinks               []string
+	orphanPods             bool
+	pods                   pods
+	// databaseSize is that of etcd's file, nearly all of which is history.
+	databaseSize int64
+	// takenOut has what a step has stopped here, until it works again.
+	takenOut service
 }
 
 type lifecycle int
@@ -39,6 +47,7 @@ const (
 	starting lifecycle = iota // Docker says that it runs, and it does not serve yet
 	running
 	exited
+	stopped // on request, so Docker leaves it alone
 )
 
 type container struct {
@@ -57,12 +66,15 @@ const (
 	walDir      = "/var/lib/etcd/member/wal"
 	// brokenFlag makes any program exit. It is a real one, since reading cluster.yml refuses any other.
 	brokenFlag = "tls-min-version"
+	// externalEtcd is someone else's, and always well.
+	externalEtcd = "etcd.test"
 )
 
 func newSite() *site {
 	s := &site{clock: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), api: newObjects()}
 	for i := 1; i <= serverCount; i++ {
 		h := &server{name: fmt.Sprintf("n%d", i), address: fmt.Sprintf("192.0.2.%d", i)}
+		h.private = fmt.Sprintf("198.51.100.%d", i)
 		h.wipe()
 		s.servers = append(s.servers, h)
 	}
@@ -81,19 +93,35 @@ func (s *site) clone() *site {
 		c.servers = append(c.servers, &twin)
 	}
 	for _, r := range s.clusters {
-		c.clusters = append(c.clusters, &raft{id: r.id, leader: r.leader, members: slices.Clone(r.members)})
+		twin := *r
+		twin.members = slices.Clone(r.members)
+		c.clusters = append(c.clusters, &twin)
 	}
 	return &c
 }
 
 // server finds a host by its name, its address or a URL on it.
 func (s *site) server(key string) *server {
+	key = addressIn(key)
 	for _, h := range s.servers {
-		if h.name == key || h.address == key || strings.HasPrefix(key, "https://"+h.address+":") {
+		if h.name == key || h.address == key || h.private == key {
 			return h
 		}
 	}
 	return nil
+}
+
+// at is server, with a host that never answers where there is none.
+func (s *site) at(key string) *server {
+	if h := s.server(key); h != nil {
+		return h
+	}
+	return &server{down: true}
+}
+
+func addressIn(url string) string {
+	address, _, _ := strings.Cut(strings.TrimPrefix(url, "https://"), ":")
+	return address
 }
 
 func (s *site) newID() uint64 {
@@ -104,7 +132,8 @@ func (s *site) newID() uint64 {
 // wipe gives the host a fresh disk.
 func (h *server) wipe() {
 	*h = server{
-		name: h.name, address: h.address, down: h.down, containers: map[string]*container{}, images: map[string]bool{},
+		name: h.name, address: h.address, private: h.private, down: h.down,
+		containers: map[string]*container{}, images: map[string]bool{},
 	}
 }
 
@@ -125,7 +154,7 @@ func (h *server) clean() {
 }
 
 func (s *site) powerOn(h *server) {
-	h.down, h.orphanPods = false, false
+	h.down, h.orphanPods, h.pods, h.takenOut = false, false, pods{}, 0
 	for _, c := range h.containers {
 		c.life, c.member, c.registered, c.startedAt = starting, nil, false, s.tick()
 		if c.RunOnce {
@@ -163,11 +192,11 @@ func (h *server) process(name string) *container {
 // boot lets a container that is starting, or that Docker restarts, come up or exit.
 func (s *site) boot(h *server, name string) {
 	c := h.containers[name]
-	if h.down || c == nil || c.life == running || c.life == exited && c.RunOnce {
+	if h.down || c == nil || c.life == running || c.life == stopped || c.life == exited && c.RunOnce {
 		return
 	}
 	c.life, c.files = exited, h.files
-	viable := c.flag(brokenFlag) == "" && !c.lacksFiles() && !h.portIsTaken(name)
+	viable := c.flag(brokenFlag) == "" && !c.lacksFiles() && !h.portIsTaken(name) && c.hasValidCertificates(s.clock)
 	if viable && (name != machine.Etcd || s.bootEtcd(h, c)) {
 		c.life = running
 	}
@@ -200,6 +229,7 @@ func (s *site) wait() {
 func (s *site) react() {
 	s.reactInEtcd()
 	s.reactInAPI()
+	s.noteRecoveries()
 }
 
 func (s *site) healthy(h *server, name string) bool {
@@ -213,7 +243,8 @@ func (s *site) healthy(h *server, name string) bool {
 		return s.listsHealthyVoter(c)
 	case name == machine.APIProxy:
 		return slices.ContainsFunc(s.servers, func(other *server) bool {
-			return s.healthy(other, machine.APIServer) && c.mentions(other.address+":6443")
+			return s.healthy(other, machine.APIServer) &&
+				(c.mentions(other.address+":6443") || c.mentions(other.private+":6443"))
 		})
 	}
 	return true
@@ -230,7 +261,8 @@ func (c *container) mentions(text string) bool {
 
 func (s *site) listsHealthyVoter(apiServer *container) bool {
 	return slices.ContainsFunc(strings.Split(apiServer.flag("etcd-servers"), ","), func(url string) bool {
-		return s.healthy(s.server(url), machine.Etcd)
+		h := s.at(url)
+		return addressIn(url) == externalEtcd || s.healthy(h, machine.Etcd) && h.answersAt(url, "listen-client-urls")
 	})
 }
 

@@ -1,7 +1,9 @@
 package plan_test
 
 import (
+	"net/netip"
 	"slices"
+	"time"
 
 	"rke/internal/plan"
 	"rke/internal/pure/machine"
@@ -11,11 +13,42 @@ func (r *run) observe() {
 	for _, seen := range r.world.Hosts {
 		r.observeHost(seen)
 	}
+	r.world.SetRecord(r.world.Record, r.world.StateFile)
+	if skew := r.world.ClockSkew(); skew != r.skew {
+		r.skew = skew
+		r.observe()
+		return
+	}
 	r.observeServices()
 }
 
+// probe says why a component that may be well does not seem so.
+func (r *run) probe(h *server, name string) (problem string) {
+	switch {
+	case (r.clockError + r.skew).Abs() >= time.Hour:
+		return "x509: certificate has expired or is not yet valid"
+	case r.slow[h.name+" "+name]:
+		return "context deadline exceeded"
+	}
+	return ""
+}
+
+// probeEtcd asks a member on its own host, or else from another's.
+func (r *run) probeEtcd(seen *plan.Host) machine.EtcdStatus {
+	h := r.at(seen.Node.Address)
+	if url := "https://" + seen.Node.InternalAddress + ":2379"; !seen.Seen() {
+		if h = r.at(url); !h.answersAt(url, "listen-client-urls") {
+			return machine.EtcdStatus{}
+		}
+	}
+	if problem := r.probe(h, machine.Etcd); problem != "" {
+		return machine.EtcdStatus{Problem: problem}
+	}
+	return r.etcdStatus(h)
+}
+
 func (r *run) observeHost(seen *plan.Host) {
-	h := r.server(seen.Node.Address)
+	h := r.at(seen.Node.Address)
 	seen.Contacted, seen.Unreachable, seen.Prefix = true, "", "/"
 	seen.Frozen = len(r.limit) > 0 && !slices.Contains(r.limit, h.name)
 	reached := r.reach(seen)
@@ -24,11 +57,12 @@ func (r *run) observeHost(seen *plan.Host) {
 	}
 	seen.Engine = machine.Engine{
 		ID: h.name, Arch: "amd64", RootDir: "/var/lib/docker", CgroupDriver: "systemd", CgroupV2: true,
+		ClockOffset: -r.clockError,
 	}
 	for image := range h.images {
 		seen.AddImage(image)
 	}
-	seen.SetEtcd(r.etcdStatus(h))
+	seen.SetEtcd(r.probeEtcd(seen))
 	r.observeContainers(seen)
 	r.observeDisk(seen, func(d machine.Disk) { seen.Disk = d })
 }
@@ -47,10 +81,18 @@ func (r *run) observeServices() {
 	if r.world.API.Known = false; len(r.world.APIHosts()) > 0 {
 		r.observeAPI()
 	}
+	r.observeOccupancy()
+}
+
+func (r *run) observeOccupancy() {
+	r.world.Occupancy = plan.Occupancy{Nodes: map[string]machine.Occupants{}}
+	for _, name := range r.world.NodesToEmpty() {
+		r.world.Occupancy.Nodes[name] = r.api.occupants[name]
+	}
 }
 
 func (r *run) reach(seen *plan.Host) bool {
-	if r.server(seen.Node.Address).down {
+	if r.at(seen.Node.Address).down {
 		seen.Unreachable, seen.Lost = errDown.Error(), true
 		r.world.Render(seen)
 	}
@@ -76,7 +118,7 @@ func (r *run) observeContainer(seen *plan.Host, name string) {
 	if delete(seen.Instances, name); c != nil {
 		seen.Instances[name] = machine.Instance{
 			Container: c.Container, ID: c.id, StartedAt: c.startedAt, LogPath: "/log/" + c.id,
-			Running: c.life != exited, Restarting: c.life == exited && !c.RunOnce,
+			Running: c.life < exited, Restarting: c.life == exited && !c.RunOnce,
 		}
 	}
 	if name == machine.Etcd {
@@ -84,6 +126,8 @@ func (r *run) observeContainer(seen *plan.Host, name string) {
 	}
 	if delete(seen.Problems, name); c != nil && !r.healthy(h, name) {
 		seen.Problems[name] = "it is not ready"
+	} else if problem := r.probe(h, name); c != nil && problem != "" {
+		seen.Problems[name] = problem
 	}
 }
 
@@ -99,6 +143,10 @@ func (r *run) observeDisk(seen *plan.Host, take func(machine.Disk)) {
 			OrphanPods: h.orphanPods,
 		},
 	}
+	for _, address := range []string{h.address, h.private} {
+		prefix := netip.MustParsePrefix(address + "/24")
+		disk.System.Addresses = append(disk.System.Addresses, machine.Address{Interface: "eth0", Prefix: prefix})
+	}
 	if h.wal != nil {
 		disk.WALs = map[string]machine.WAL{walDir: {ClusterID: h.wal.cluster, MemberID: h.wal.member}}
 	}
@@ -108,7 +156,7 @@ func (r *run) observeDisk(seen *plan.Host, take func(machine.Disk)) {
 
 func (r *run) observeEtcd() {
 	for _, seen := range r.world.Hosts {
-		seen.SetEtcd(r.etcdStatus(r.server(seen.Node.Address)))
+		seen.SetEtcd(r.probeEtcd(seen))
 	}
 	r.blind = false
 }

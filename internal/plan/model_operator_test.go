@@ -7,51 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"rke/internal/plan"
 	"rke/internal/pure/config"
 	"rke/internal/pure/record"
 	"rke/pki"
 )
-
-// clusterFile is a cluster.yml. A node is written "n1:ecw", for etcd, controlplane and worker.
-type clusterFile struct {
-	name    string
-	nodes   []string
-	version string
-	// args has one extra argument for a service, as "flag: value".
-	args     map[string]string
-	encrypt  bool
-	strategy string
-}
-
-func (f clusterFile) has(name string, role rune) bool {
-	return slices.ContainsFunc(f.nodes, func(n string) bool {
-		return n[:2] == name && (role == 0 || strings.ContainsRune(n[3:], role))
-	})
-}
-
-func (f clusterFile) with(role rune) []string {
-	return slices.DeleteFunc(slices.Clone(f.nodes), func(n string) bool { return !strings.ContainsRune(n[3:], role) })
-}
-
-func (f clusterFile) text() string {
-	text := fmt.Sprintf("kubernetes_version: %s\nupgrade_strategy: {%s}\nnodes:\n", f.version, f.strategy)
-	if f.name != "" {
-		text = "cluster_name: " + f.name + "\n" + text
-	}
-	for _, n := range f.nodes {
-		roles := strings.NewReplacer("e", "etcd,", "c", "controlplane,", "w", "worker,").Replace(n[3:])
-		text += fmt.Sprintf("- {address: 192.0.2.%s, hostname_override: %s, user: u, role: [%s]}\n",
-			n[1:2], n[:2], roles)
-	}
-	text += fmt.Sprintf("services:\n  kube-api: {extra_args: {%s}, secrets_encryption_config: {enabled: %t}}\n",
-		f.args["kube-api"], f.encrypt)
-	for _, service := range []string{"etcd", "scheduler", "kubelet"} {
-		text += fmt.Sprintf("  %s: {extra_args: {%s}}\n", service, f.args[service])
-	}
-	return text
-}
 
 // operator has a site and its files, and runs commands.
 type operator struct {
@@ -64,9 +26,12 @@ type operator struct {
 	// snapshot is the site as it was when the operator last saved one.
 	snapshot *site
 	// returned are hosts that were deleted from the file while down, and so missed changes.
-	returned  map[string]bool
-	afterStep func()
-	story     []string
+	returned map[string]bool
+	// clockError is how far the operator's clock is ahead.
+	clockError time.Duration
+	gateOff    plan.Gate
+	afterStep  func()
+	story      []string
 }
 
 const firstVersion = "v1.33.13"
@@ -171,10 +136,10 @@ func (o *operator) resolve(w *plan.World) {
 
 // up runs `rke up`, with the flags in request for this once.
 func (o *operator) up(l faults) result {
-	o.note("\n$ rke up  # %v %s %+v", o.file.nodes, o.file.version, l)
+	o.note("\n$ rke up  # %v %s %v %+v", o.file.nodes, o.file.version, o.file.settings, l)
 	o.react()
 	outcome := o.open(l).converge()
-	if o.request = (plan.Request{}); outcome.done() && len(o.limit) == 0 && l.DownAt == 0 {
+	if o.request = (plan.Request{}); outcome.done() && len(o.limit) == 0 && (l.DownAt == 0 || l.Returns) {
 		o.checkDone()
 	}
 	return outcome

@@ -13,6 +13,7 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
+	"rke/internal/rke1"
 	loop "rke/internal/run"
 )
 
@@ -30,6 +31,12 @@ type faults struct {
 	// DownAt takes the host DownHost away.
 	DownAt   int
 	DownHost string
+	// Returns brings it back as soon as it is waited for.
+	Returns bool
+	// Slow are components, such as "n1 etcd", that work and fail each probe until they are waited for.
+	// They begin to at step SlowAt, or before the run.
+	Slow   []string
+	SlowAt int
 }
 
 // run is one command. It is the loop's Executor, on a site that exists only in memory.
@@ -42,6 +49,9 @@ type run struct {
 	ended  int
 	// blind holds from a fault until etcd is next observed.
 	blind bool
+	slow  map[string]bool
+	// skew is what the probes add to the operator's clock.
+	skew time.Duration
 	result
 }
 
@@ -61,9 +71,11 @@ func (r result) says(text string) bool { return strings.Contains(strings.Join(r.
 
 func (o *operator) open(l faults) *run {
 	r := &run{
-		operator: o, faults: l, world: &plan.World{Now: o.clock, Request: o.request},
-		random: rand.New(rand.NewPCG(l.Seed, 0)),
+		operator: o, faults: l, world: &plan.World{Now: o.clock.Add(o.clockError), Request: o.request},
+		random: rand.New(rand.NewPCG(l.Seed, 0)), slow: map[string]bool{},
 	}
+	r.world.SwitchOff(o.gateOff)
+	r.slowDown()
 	r.world.Request.AgentVersions = map[string]string{"amd64": "v2.0.0"}
 	saved := o.decodeState()
 	r.world.Paths = config.PathsFor("cluster.yml")
@@ -78,8 +90,22 @@ func (o *operator) open(l faults) *run {
 		r.world.UseNewerState(newer)
 		o.resolve(r.world)
 		r.observe()
+	} else if r.world.HasToLearnFromRKE1() {
+		if _, err := rke1.Learn(r.world); err != nil {
+			o.fail("%v", err)
+		}
+		o.resolve(r.world)
+		r.observe()
 	}
 	return r
+}
+
+func (r *run) slowDown() {
+	if r.ended == r.SlowAt {
+		for _, component := range r.Slow {
+			r.slow[component] = true
+		}
+	}
 }
 
 func (r *run) recordedCluster() *raft { return r.cluster(uint64(r.world.Record.Etcd.ClusterID)) }
@@ -107,7 +133,7 @@ func (r *run) converge() result {
 	return r.result
 }
 
-func (r *run) Now() time.Time { return r.clock }
+func (r *run) Now() time.Time { return r.clock.Add(r.clockError) }
 
 func (r *run) Admit([]plan.Step) error {
 	switch {
@@ -176,6 +202,7 @@ func (r *run) Recheck(context.Context) { r.recheck() }
 func (r *run) countEnd() {
 	r.ended++
 	r.crashed = r.ended == r.CrashAt
+	r.slowDown()
 	if r.ended == r.DownAt {
 		r.note("%s goes down", r.DownHost)
 		r.server(r.DownHost).down, r.blind = true, true
@@ -234,7 +261,7 @@ func (r *run) perform(j *job) {
 }
 
 func (r *run) halfDo(j *job) {
-	if h := r.server(j.Host); h == nil || !h.down {
+	if j.Host == "" || !r.at(j.Host).down {
 		r.guarded(j, j.half)
 	}
 }
@@ -264,7 +291,10 @@ func (r *run) finish(j *job) plan.Outcome {
 	j.reobserve()
 	// A failure that comes at once earns a second try, and so does one of a dropped connection.
 	took := time.Duration(1-r.Seed%2) * time.Minute
-	return plan.Outcome{Step: j.Step, Err: j.err, Took: took, Dropped: lost && r.random.IntN(2) == 0}
+	return plan.Outcome{
+		Step: j.Step, Err: j.err, Took: took, Dropped: lost && r.random.IntN(2) == 0,
+		HostFailed: errors.Is(j.err, errDown),
+	}
 }
 
 func (r *run) cutOff() {

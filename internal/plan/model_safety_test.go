@@ -21,11 +21,14 @@ func (r *run) guarded(j *job, effect func()) {
 		return
 	}
 	checks = append(checks, r.watchVoterData(j))
-	if r.world.Record.Etcd.Stage == record.Formed && !j.blind {
+	if r.world.Record.Etcd.Stage == record.Formed && !j.blind && !r.world.Config.ExternalEtcd() {
 		checks = append(checks, r.watchQuorum(j), r.watchStorage(j))
 	}
 	if r.DownAt == 0 && r.world.Record.Etcd.Restore == nil {
 		checks = append(checks, r.watchLastAPIServer(j), func() { r.checkSkew(j) })
+	}
+	if r.world.Record.Etcd.Stage == record.Formed && r.world.Record.Etcd.Restore == nil {
+		checks = append(checks, r.watchBudgets(j), r.watchRoomForPods(j), r.watchPods(j))
 	}
 	effect()
 	r.react()
@@ -84,7 +87,9 @@ func (r *run) watchVoterData(j *job) func() {
 	}
 	wal, cluster := *h.wal, r.recordedCluster()
 	return func() {
-		if m := cluster.member(wal.member); h.wal == nil && wal.cluster == cluster.id && m != nil && !m.Learner {
+		m := cluster.member(wal.member)
+		// A clone's copy is no loss while the member runs elsewhere.
+		if h.wal == nil && wal.cluster == cluster.id && m != nil && !m.Learner && !r.isLive(cluster, *m) {
 			r.fail("%s took a voter's data", r.name(j.Step))
 		}
 	}
@@ -121,7 +126,7 @@ func (r *run) checkSkew(j *job) {
 	if j.Kind != plan.Start || !slices.Contains(clients, j.Name) {
 		return
 	}
-	h := r.server(j.Host)
+	h := r.at(j.Host)
 	client := h.containers[j.Name]
 	for _, other := range r.serving(machine.APIServer) {
 		talks := other == h || h.containers[machine.APIServer] == nil && r.file.has(other.name, 'c')
@@ -137,7 +142,7 @@ func minor(c *container) int {
 }
 
 func (r *run) checkFounding(j *job) {
-	if j.Kind != plan.Start || r.server(j.Host).containers[j.Name] == nil {
+	if j.Kind != plan.Start || r.at(j.Host).containers[j.Name] == nil {
 		return
 	}
 	c, stage := r.server(j.Host).containers[j.Name], r.world.Record.Etcd.Stage
@@ -160,11 +165,11 @@ func (r *run) checkOneCluster(j *job) {
 			}
 		}
 	}
-	if j.Kind != plan.Start || j.Name != machine.APIServer || r.server(j.Host).containers[j.Name] == nil {
+	if j.Kind != plan.Start || j.Name != machine.APIServer || r.at(j.Host).containers[j.Name] == nil {
 		return
 	}
 	for url := range strings.SplitSeq(r.server(j.Host).containers[j.Name].flag("etcd-servers"), ",") {
-		if isRetired(r.server(url)) {
+		if isRetired(r.at(url)) {
 			r.fail("after %s an API server can reach the retired member at %s", r.name(j.Step), url)
 		}
 	}
@@ -174,7 +179,7 @@ func (r *run) checkSave(before, after record.Record) {
 	if before.Exists() && before.Keys.ServiceAccount != after.Keys.ServiceAccount {
 		r.fail("the cluster got new keys")
 	}
-	inUse := func(h *plan.Host) bool { return len(r.server(h.Node.Address).files) > 0 && h.Seen() }
+	inUse := func(h *plan.Host) bool { return len(r.at(h.Node.Address).files) > 0 && h.Seen() }
 	if !before.Exists() && slices.ContainsFunc(r.world.Hosts, inUse) {
 		r.fail("a second CA was made for a live cluster")
 	}
@@ -182,11 +187,12 @@ func (r *run) checkSave(before, after record.Record) {
 	if before.Etcd.Stage == record.Formed && !sameEtcd {
 		r.fail("the record went from formed to %q", after.Etcd.Stage)
 	}
-	if after.Etcd.Stage == record.Formed && r.cluster(uint64(after.Etcd.ClusterID)) == nil {
+	if after.Etcd.Stage == record.Formed && r.cluster(uint64(after.Etcd.ClusterID)) == nil &&
+		!after.Config.ExternalEtcd() {
 		r.fail("the record names an etcd cluster that never existed")
 	}
 	for _, h := range r.servers {
-		known := slices.ContainsFunc(after.Known(), func(n config.Node) bool { return n.Address == h.address })
+		known := slices.ContainsFunc(after.Known(), func(n config.Node) bool { return r.server(n.Address) == h })
 		mark := strings.Fields(string(h.files[machine.OwnerFile].Content))
 		anothers := len(mark) == 2 && mark[1] != after.Lineage
 		if !known && !anothers && len(h.files)+len(h.containers) > 0 {
@@ -217,17 +223,21 @@ func (r *run) checkSecrets() {
 func (o *operator) checkDone() {
 	saved := o.record()
 	cluster := o.cluster(uint64(saved.Etcd.ClusterID))
-	if want := o.file.with('e'); len(cluster.members) != len(want) || len(o.liveVoters(cluster)) != len(want) {
+	if len(o.api.alarms) > 0 {
+		o.fail("done, but etcd has the alarms %v", o.api.alarms)
+	}
+	want := o.file.with('e')
+	if len(want) > 0 && (len(cluster.members) != len(want) || len(o.liveVoters(cluster)) != len(want)) {
 		o.fail("done, but etcd has %d live voters among %v, and should be on %v",
 			len(o.liveVoters(cluster)), cluster.members, want)
 	}
+	if len(o.api.nodes) != len(o.file.nodes) {
+		o.fail("done, but the Nodes are %v", slices.Sorted(maps.Keys(o.api.nodes)))
+	}
 	for _, h := range o.servers {
-		_, hasNode := o.api.nodes[h.name]
 		switch {
 		case o.file.has(h.name, 0):
 			o.checkHostDone(h, saved)
-		case hasNode:
-			o.fail("done, but the Node %s is still there", h.name)
 		case !h.down && (len(h.containers)+len(h.files) > 0 || h.wal != nil):
 			o.fail("done, but %s was not cleaned", h.name)
 		}
@@ -249,7 +259,15 @@ func (o *operator) checkHostDone(h *server, saved record.Record) {
 	if v, _ := config.TagVersion(h.containers[machine.Kubelet].Image); v.String() != saved.Pinned.KubernetesVersion {
 		o.fail("done, but the kubelet on %s is %s", h.name, v)
 	}
-	if n := o.api.nodes[h.name]; !n.Ready || n.CordonedByUs || h.orphanPods || (h.wal != nil) != isEtcd {
+	n := o.api.nodes[o.file.nodeName(h.name)]
+	if h.nodeName() != n.Name || n.Trial != nil || n.Pressure != "" || n.Annotations[flannelAddress] != h.address {
+		o.fail("done, but %s runs as %s, and its Node is %+v", h.name, h.nodeName(), n)
+	}
+	url := peerURLAt(o.file.internalAddress(h.name))
+	if isEtcd && h.wal != nil && o.cluster(h.wal.cluster).member(h.wal.member).PeerURL != url {
+		o.fail("done, but etcd does not know %s as %s", h.name, url)
+	}
+	if !n.Ready || n.CordonedByUs || h.orphanPods || (h.wal != nil) != isEtcd {
 		o.fail("done, but %s has orphans (%t), the log %v and the Node %+v", h.name, h.orphanPods, h.wal, n)
 	}
 	hasState := string(h.files[machine.StateCopyFile].Content) == string(o.state)

@@ -1,10 +1,12 @@
 package plan_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"rke/internal/plan"
 	"rke/internal/pure/machine"
@@ -32,19 +34,37 @@ func (r *run) prepare(step plan.Step) *job {
 	j := &job{Step: step, half: func() {}, onSuccess: func() {}, reobserve: func() {}, blind: r.blind}
 	switch step.Kind {
 	case plan.AddLearner, plan.Promote, plan.RemoveMember, plan.MoveLeader, plan.Snapshot, plan.AwaitQuorum,
-		plan.AwaitEtcdVersion:
+		plan.AwaitEtcdVersion, plan.MoveMember, plan.ClearAlarm, plan.Compact, plan.Defragment:
 		r.prepareEtcd(j)
 	case plan.SyncNode, plan.Drain, plan.Uncordon, plan.DeleteNode, plan.AwaitRegistered, plan.AwaitReady,
 		plan.ApplyAddon, plan.AwaitAddon, plan.ReadAPI, plan.Rewrite, plan.RestartAddons, plan.ForgetOldCA,
-		plan.BeginTrial, plan.EndTrial:
-		r.prepareAPI(j)
+		plan.BeginTrial, plan.EndTrial, plan.RenameNode, plan.RestartNetwork, plan.ReadOccupancy:
+		if r.prepareAPI(j); !step.Waits() {
+			j.do = onlyIf(func() bool { return len(r.api.alarms) == 0 }, errors.New("etcd takes no writes"), j.do)
+		}
 		j.do = onlyIf(r.apiAnswersSoon, errNoAPI, j.do)
 	default:
-		h := r.server(step.Host)
+		h := r.at(step.Host)
 		r.prepareHost(j, h, r.world.Host(step.Host))
-		j.do = onlyIf(func() bool { return !h.down }, errDown, j.do)
+		j.do = onlyIf(func() bool { return r.answers(step, h) }, errDown, j.do)
 	}
 	return j
+}
+
+func (r *run) answers(step plan.Step, h *server) bool {
+	if step.Kind == plan.AwaitHost {
+		r.outlastDropout(step.Host)
+	}
+	return !h.down
+}
+
+// outlastDropout is for a step that waits longer than a host which returns stays away.
+func (r *run) outlastDropout(address string) {
+	if h := r.at(address); r.Returns && h.down && h.name == r.DownHost {
+		r.note("%s is back", h.name)
+		h.down = false
+		r.react()
+	}
 }
 
 // apiAnswersSoon has a request outlast a restart of etcd, as an API server holds it meanwhile.
@@ -95,7 +115,12 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 	case plan.RemoveContainer, plan.MoveKubeletData:
 		j.do, j.reobserve = always(func() { delete(h.containers, name) }), observeContainer
 	case plan.AwaitComponent, plan.AwaitLearner:
-		j.do = condition(func() bool { r.boot(h, name); r.react(); return r.awaited(j.Step, h) })
+		j.do = condition(func() bool {
+			delete(r.slow, h.name+" "+name)
+			r.boot(h, name)
+			r.react()
+			return r.awaited(j.Step, h) && r.probe(h, name) == ""
+		})
 		j.reobserve = observeContainer
 		if _, _, ok := seen.WAL(); !ok && name == machine.Etcd {
 			j.reobserve = observeLog
@@ -106,13 +131,24 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		links := seen.LogLinks()
 		j.do, j.onSuccess = always(func() { h.logLinks = links }), func() { seen.Disk.LogLinks = links }
 	case plan.KillOrphans:
-		j.do = always(func() { h.orphanPods = false })
+		j.do = always(func() { h.orphanPods, h.pods = false, pods{} })
+	case plan.StopPods:
+		j.half = func() { h.stop(machine.Kubelet) }
+		j.do = always(func() { h.stop(machine.Kubelet); h.stop(machine.Containerd); h.pods = pods{} })
+		j.reobserve = func() { r.observeContainer(seen, machine.Kubelet); r.observeContainer(seen, machine.Containerd) }
+	case plan.RemoveDockerPods:
+		j.half = func() { delete(h.containers, machine.Sidekick) }
+		j.do = always(func() { delete(h.containers, machine.Sidekick); h.pods = pods{} })
+		j.reobserve = func() { r.observeContainer(seen, machine.Sidekick); r.world.Render(seen) }
 	case plan.Clean:
 		j.do, j.half = always(h.clean), func() { clear(h.containers) }
 		if !j.Erases() {
 			j.reobserve = func() {
 				r.observeContainers(seen)
 				r.observeDisk(seen, func(d machine.Disk) { seen.Disk = d })
+				if _, hasNode := r.world.API.Nodes[seen.Name()]; hasNode && seen.Departed {
+					r.observeNode(seen.Name())
+				}
 			}
 		}
 	case plan.SetAside:
@@ -120,10 +156,16 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		j.half, j.reobserve = func() { h.stopEtcd(hasWAL) }, observeLog
 		j.do = always(func() { h.stopEtcd(hasWAL); delete(h.containers, name) })
 	case plan.Restore:
-		token := r.world.Record.Etcd.Token
-		j.do, j.reobserve = always(func() { r.found(h, token); r.api = r.snapshot.api.clone() }), observeLog
+		token, url := r.world.Record.Etcd.Token, peerURLAt(seen.Node.InternalAddress)
+		j.do, j.reobserve = always(func() { r.found(h, token, url); r.api = r.snapshot.api.clone() }), observeLog
 	default:
 		r.fail("the model has no step %q", j.Kind)
+	}
+}
+
+func (h *server) stop(name string) {
+	if c := h.containers[name]; c != nil {
+		c.life = stopped
 	}
 }
 
@@ -132,7 +174,7 @@ func (h *server) stopEtcd(moveData bool) {
 		c.life, c.RunOnce = exited, true
 	}
 	if moveData {
-		h.wal = nil
+		h.wal, h.databaseSize = nil, 0
 	}
 }
 
@@ -174,7 +216,10 @@ func (r *run) prepareWrite(j *job, h *server, seen *plan.Host) {
 func (r *run) prepareEtcd(j *job) {
 	switch j.Kind {
 	case plan.AwaitQuorum:
-		j.do = condition(func() bool { return r.hasQuorum(r.recordedCluster()) })
+		j.do = condition(func() bool {
+			maps.DeleteFunc(r.slow, func(name string, _ bool) bool { return strings.HasSuffix(name, machine.Etcd) })
+			return r.hasQuorum(r.recordedCluster())
+		})
 		j.reobserve = func() {
 			for _, seen := range r.world.Hosts {
 				if slices.Contains(j.Hosts, seen.Node.Address) {
@@ -188,17 +233,35 @@ func (r *run) prepareEtcd(j *job) {
 			j.do = always(func() {}) // the world no longer knows the cluster that it is of
 			return
 		} else if sources := r.world.SnapshotSources(); len(sources) > 0 {
-			j.Via = sources[0].Node.Address
+			j.Via = sources[0].Node.InternalAddress
 		}
 	}
-	via := r.server(j.Via)
+	via, peerURL := r.server(j.Via), ""
+	if seen := r.world.Host(j.Host); seen != nil {
+		peerURL = peerURLAt(seen.Node.InternalAddress)
+	}
+	if j.Kind == plan.Defragment {
+		via = r.server(j.Host)
+	} else if j.Kind == plan.Compact {
+		via = r.server(j.Hosts[0])
+	}
 	j.do = func() error {
 		cluster, err := r.through(via)
 		switch {
 		case err != nil:
 			return err
 		case j.Kind == plan.AddLearner:
-			return r.addLearner(cluster, r.server(j.Host))
+			return r.addLearner(cluster, peerURL)
+		case j.Kind == plan.MoveMember:
+			// The client asks until a member that is starting answers.
+			r.boot(r.at(j.Host), machine.Etcd)
+			return r.moveMember(cluster, j.Member, peerURL)
+		case j.Kind == plan.ClearAlarm:
+			r.clearAlarm(cluster, machine.EtcdAlarm{MemberID: j.Member, Kind: j.Name})
+		case j.Kind == plan.Defragment:
+			via.databaseSize = 0
+		case j.Kind == plan.AwaitEtcdVersion && cluster.versionLags:
+			return errors.New("the cluster's version has not followed")
 		case j.Kind == plan.Promote:
 			// The client asks until the learner has caught up.
 			r.boot(r.server(j.Host), machine.Etcd)
@@ -232,18 +295,36 @@ func (r *run) prepareAPI(j *job) {
 		meta := seen.Want.Meta
 		j.do = edit(func(n *machine.Node) { n.NodeMeta = n.With(meta) })
 	case plan.Drain:
-		j.do, j.half = cordon, func() { _ = cordon() }
+		j.do, j.half = func() error { return cmp.Or(cordon(), r.evict(j.Name, j.Drain.Force)) }, func() { _ = cordon() }
 	case plan.Uncordon:
 		j.do = edit(func(n *machine.Node) { n.Cordoned, n.CordonedByUs = false, false })
 	case plan.BeginTrial:
-		j.do = edit(func(n *machine.Node) { n.Trial = &j.Trial })
+		j.do = edit(func(n *machine.Node) {
+			if n.Trial = new(j.Trial); j.KeepsWorkloads {
+				n.Trial.Workloads = r.workloadsOn(r.at(j.Host))
+			}
+		})
 	case plan.EndTrial:
-		j.do = edit(func(n *machine.Node) { n.Trial = nil })
+		end, wasReady := edit(func(n *machine.Node) { n.Trial = nil }), r.world.API.Nodes[j.Name].Ready
+		j.do = func() error {
+			r.outlastDropout(j.Host)
+			if err := r.watchNode(r.at(j.Host), j.Trial, j.Hold, wasReady); err != nil {
+				return err
+			}
+			return end()
+		}
 	case plan.DeleteNode:
-		j.do = always(func() { delete(r.api.nodes, j.Name) })
+		j.do = always(func() { r.api.deleteNode(j.Name) })
+	case plan.RenameNode:
+		name := seen.Name()
+		j.do, j.half = always(func() { r.api.renameNode(j.Name, name) }), func() { r.api.deleteNode(j.Name) }
+		j.reobserve = func() { r.observeNode(j.Name); r.observeNode(name) }
+	case plan.RestartNetwork:
+		j.do = always(func() { r.at(j.Host).pods.announced = false })
 	case plan.AwaitRegistered, plan.AwaitReady:
 		started := seen.Instances[machine.Kubelet].StartedAt
 		j.do = condition(func() bool {
+			r.outlastDropout(j.Host)
 			n, ok := r.api.nodes[j.Name]
 			return ok && !n.Heartbeat.Before(started) && (n.Ready || j.Kind == plan.AwaitRegistered)
 		})
@@ -255,6 +336,8 @@ func (r *run) prepareAPI(j *job) {
 		j.reobserve = func() { r.observeAddon(j.Name) }
 	case plan.ReadAPI:
 		j.do, j.onSuccess, j.reobserve = always(func() {}), r.observeAPI, func() {}
+	case plan.ReadOccupancy:
+		j.do, j.reobserve = always(func() {}), r.observeOccupancy
 	case plan.RestartAddons, plan.ForgetOldCA:
 		j.do, j.reobserve = always(func() {}), func() {}
 	case plan.Rewrite:

@@ -78,6 +78,9 @@ func (p *planner) converge() {
 		p.regainQuorum()
 		return
 	}
+	if p.UpgradeAhead() && !p.ensureDrainsJudged() {
+		return
+	}
 	p.pullImages()
 	p.replicateState()
 	if p.Record.Etcd.Stage == record.Restoring {

@@ -44,6 +44,9 @@ func (p *planner) reconcileNodes() {
 	if !p.API.Known && len(p.APIHosts()) > 0 && p.hasStorageOrServers() {
 		p.add(PhaseSync, Action{Kind: ReadAPI, Version: p.serial()}, "")
 	}
+	if p.apiStaysUp() {
+		p.ensureOccupancyRead()
+	}
 	due := p.nodesDue()
 	for _, h := range p.Wanted(AnyNode) {
 		if h.changeable() && !h.RunsDockerPods() {

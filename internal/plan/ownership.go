@@ -16,6 +16,9 @@ import (
 // Ownership is the first gate, which every command that changes a host passes: do cluster.yml, the
 // state file and the hosts speak of one cluster? One host that says no stops every change.
 func (w *World) Ownership() error {
+	if w.gateOff == ownershipGate {
+		return nil
+	}
 	return cmp.Or(
 		w.CheckStateFile(), w.foreignHost(), w.renamedCopy(), w.outdatedFile(), w.unknownControlPlane(), w.clonedHost(),
 	)

@@ -38,6 +38,15 @@ type planner struct {
 	fileJudged bool
 }
 
+// A gate is a question that is asked in one place, whichever rule or command is at work.
+type gate int
+
+const (
+	ownershipGate gate = iota + 1
+	budgetGate
+	intentGate
+)
+
 // add is the gate that every step passes, whichever rule proposes it.
 func (p *planner) add(phase Phase, a Action, reason string) {
 	if p.interceptForStrandedData(phase, a) {
@@ -45,7 +54,7 @@ func (p *planner) add(phase Phase, a Action, reason string) {
 	}
 	lane := a.Lane()
 	p.leftUndone = p.leftUndone || p.Run.failed[a] && !a.Waits() && !a.Optional()
-	if p.laneTaken(lane) || p.Run.failed[a] || a.needsAPI() && !p.apiStaysUp() {
+	if p.laneTaken(lane) || p.Run.failed[a] || a.needsAPI() && (!p.apiStaysUp() || len(p.etcd.Alarms) > 0) {
 		return
 	}
 	if p.stateLags && !a.Waits() && a.Kind != Pull && a.Kind != Prefetch && a.Kind != WriteFiles {

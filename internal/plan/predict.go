@@ -204,6 +204,15 @@ func predictKnownAPI(w *World, _ Step, _ *Host) error {
 	return nil
 }
 
+func predictEmptyNodes(w *World, _ Step, _ *Host) error {
+	nodes := map[string]machine.Occupants{}
+	for _, name := range w.NodesToEmpty() {
+		nodes[name] = w.Occupancy.Nodes[name]
+	}
+	w.Occupancy.Nodes = nodes
+	return nil
+}
+
 func predictNoLeftovers(w *World, _ Step, _ *Host) error {
 	w.API.Leftovers = nil
 	return nil

@@ -93,7 +93,7 @@ func (o *operator) recover(l faults) (done bool) {
 func (o *operator) quorumIsPossible() bool {
 	saved := o.record().Etcd
 	if saved.Stage == record.Restoring {
-		isDown := func(address string) bool { return o.server(address).down }
+		isDown := func(address string) bool { return o.at(address).down }
 		dropsOut := slices.ContainsFunc(saved.Restore.Stopping, isDown)
 		return o.file.has(o.server(saved.Seed).name, 'e') && !dropsOut
 	} else if saved.Stage != record.Formed {

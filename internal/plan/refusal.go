@@ -10,8 +10,8 @@ import (
 // refusal gives the reason, if there is one, to do nothing at all.
 func (p *planner) refusal() error {
 	for _, check := range []func() error{
-		p.missingRole, p.Ownership, p.unadopted, p.movedEtcd, p.movedPrefix, p.revertedHosts,
-		p.unsafeFounding, p.unsafeVersion, p.missingAgent, p.impossibleDrain,
+		p.missingRole, p.Ownership, p.unadopted, p.movedEtcd, p.movedPrefix, p.movedRanges,
+		p.revertedHosts, p.unsafeFounding, p.unsafeVersion, p.missingAgent, p.impossibleDrain,
 	} {
 		if err := check(); err != nil {
 			return err

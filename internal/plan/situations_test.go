@@ -149,7 +149,8 @@ func TestMembershipSituations(t *testing.T) {
 		},
 		{
 			name: "a new host holds another cluster's data", cluster: three, nodes: three + " n4:e",
-			setUp: func(o *operator) { o.found(o.server("n4"), "another") }, watch: "n4", says: "--clean-host n4",
+			setUp: func(o *operator) { o.found(o.server("n4"), "another", peerURLAt("192.0.2.4")) },
+			watch: "n4", says: "--clean-host n4",
 		},
 		{
 			name: "a restore stops all, and grows from one", cluster: three, setUp: (*operator).beginRestore,

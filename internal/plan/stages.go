@@ -27,9 +27,15 @@ func (p *planner) recordIntent() bool {
 	case !p.Record.Exists():
 		p.save(amendCreate, "", "this is a new cluster")
 	case p.Record.FromRKE1:
-		if !serves {
+		if wait := (Action{Kind: AwaitQuorum, Version: amendAdopt}); !serves && !p.Run.failed[wait] {
+			p.add(PhaseEtcd, wait, "no member serves reads")
+			break
+		} else if !serves {
 			p.block("etcd has no quorum, so the cluster was not taken over:\n%s\nRepair it with RKE1 first",
 				p.etcdHostStates())
+			break
+		}
+		if !p.ensureDrainsJudged() {
 			break
 		}
 		if p.pullImages(); p.pulling {

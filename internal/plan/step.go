@@ -73,6 +73,7 @@ const (
 	AwaitReady       Kind = "await-ready"
 	AwaitAddon       Kind = "await-addon"
 	ReadAPI          Kind = "read-api"
+	ReadOccupancy    Kind = "read-occupancy"
 )
 
 // Phase groups steps for people. Its values are RKE1's log tags.

@@ -145,6 +145,9 @@ func (p *planner) prepareUpgrade() {
 		}
 	}
 	if m, sick := p.etcd.find(func(m Member) bool { return !m.Healthy }); sick {
+		if m.Host != nil && p.awaitRecovery(PhaseEtcd, m.Host, machine.Etcd) {
+			return
+		}
 		ready = false
 		p.block("the change to %s was not begun, because etcd on %s is not a healthy voter. "+
 			"Set kubernetes_version back to %s and run `rke up` to repair it first",

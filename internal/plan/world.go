@@ -41,6 +41,8 @@ type World struct {
 	// pending is the restore that the record describes, until that is saved.
 	pending *pendingRestore
 	shared  shared
+	// gateOff is set only by the tests that show each gate to be needed.
+	gateOff gate
 }
 
 // API is what the Kubernetes API said.

@@ -29,7 +29,7 @@ func keyTable() string {
 			continue
 		}
 		done[path] = true
-		status, note := "works", notes[path]
+		status, note := string(ClassOf(k.path())), notes[path]
 		switch {
 		case why != "":
 			status, note, closed = "no effect", why, path
