@@ -39,13 +39,6 @@ func (n node) etcdListenURLs(port string) string {
 	return strings.Join(addresses, ",")
 }
 
-// memberLeaf names the former addresses too, since peers check the address that a connection comes from.
-func (n node) memberLeaf() pki.Leaf {
-	leaf := etcdLeaf(n.Node)
-	leaf.SANs = subjectNames(leaf.SANs, n.FormerEtcdAddresses)
-	return leaf
-}
-
 // LocalClientURLOf is where a running member is reached from its host, whatever cluster.yml says of the node by now.
 func LocalClientURLOf(member machine.Container, n config.Node) string {
 	wanted := LocalClientURL(n)

@@ -79,10 +79,6 @@ func (p *planner) moveDownMember() verdict {
 	if !ok || p.Run.failedAt(MoveMember, m.address(), "") {
 		return pass
 	}
-	unprepared := func(other Member) bool { return moves(other) && other.Host.outdated(machine.Etcd) != "" }
-	if m.Host.keepsAddress(peerAddress(m)) && p.mayYetRecover(m) && p.etcd.count(unprepared) > 0 {
-		return pass
-	}
 	return p.moveMember(m)
 }
 
