@@ -53,6 +53,7 @@ func (o *Observer) API(ctx context.Context) func(context.Context) (Update, error
 				o.addons, _ = templates.ScaleDNS(o.addons, file, plan.WorkerCores(file, api.Nodes))
 			}
 			w.API = plan.API{Known: true, Addons: api.Addons, Leftovers: api.Leftovers, WasReady: w.API.WasReady}
+			w.API.FlannelUsesNodeIP = api.FlannelUsesNodeIP
 			for _, n := range api.Nodes {
 				w.API.SetNode(n)
 			}
@@ -66,6 +67,7 @@ func readAPI(ctx context.Context, c *fleet.Clients, file *config.Cluster, wanted
 	var api plan.API
 	group, together := errgroup.WithContext(ctx)
 	group.Go(func() (err error) { api.Nodes, err = c.Kube.Nodes(together); return err })
+	group.Go(func() (err error) { api.FlannelUsesNodeIP, err = c.Kube.FlannelUsesNodeIP(together); return err })
 	if wanted == nil {
 		err := group.Wait()
 		return api, err

@@ -53,6 +53,14 @@ func TestAddressSituations(t *testing.T) {
 			},
 		},
 		{
+			name: "flannel follows a new internal_address", cluster: "n1:ecw n2:w", setUp: usePrivateAddresses,
+			watch: "^restart-network", want: "restart-network n1, restart-network n2",
+		},
+		{
+			name: "a flannel that was edited by hand is left alone", cluster: "n1:ecw n2:w",
+			setUp: func(o *operator) { usePrivateAddresses(o); o.flannelIsEdited = true }, watch: "^restart-network",
+		},
+		{
 			name: "the only member gets a new address", cluster: "n1:ecw n2:w",
 			setUp: func(o *operator) { o.readdress("n1") },
 			watch: votes + "|^(delete-node|clean)", want: "move-member n1",

@@ -63,7 +63,7 @@ func clusterSamples() map[string]sample {
 		"private_registries[].is_default": to("true", registry...),
 
 		"authentication.strategy": to("x509|webhook"), "authentication.sans": to("[api.test]"),
-		"authentication.webhook.config_file":   to(`"{apiVersion: v1, kind: Config}"`, webhook...),
+		"authentication.webhook.config_file":   to(`"{kind: Config, clusters: [{name: hook}]}"`, webhook...),
 		"authentication.webhook.cache_timeout": to("9s", webhook...),
 		"authorization.mode":                   to("none"), "certificates.single_ca": to("true"),
 

@@ -22,6 +22,8 @@ type site struct {
 	lastID uint64
 	// brokenNetwork keeps every Node from being Ready.
 	brokenNetwork bool
+	// flannelIsEdited has it announce each host's public address.
+	flannelIsEdited bool
 }
 
 type server struct {
@@ -37,6 +39,8 @@ type server struct {
 	pods                   pods
 	// databaseSize is that of etcd's file, nearly all of which is history.
 	databaseSize int64
+	// cannotRun is a component that exits on this host, whatever its settings.
+	cannotRun string
 	// takenOut has what a step has stopped here, until it works again.
 	takenOut service
 }
@@ -197,7 +201,7 @@ func (s *site) boot(h *server, name string) {
 	}
 	c.life, c.files = exited, h.files
 	viable := c.flag(brokenFlag) == "" && !c.lacksFiles() && !h.portIsTaken(name) && c.hasValidCertificates(s.clock)
-	if viable && (name != machine.Etcd || s.bootEtcd(h, c)) {
+	if viable && name != h.cannotRun && (name != machine.Etcd || s.bootEtcd(h, c)) {
 		c.life = running
 	}
 }

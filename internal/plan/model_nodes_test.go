@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -105,7 +106,9 @@ func (s *site) report(h *server, kubelet *container) {
 	if !h.pods.announced || n.Annotations[flannelAddress] == "" {
 		annotations := map[string]string{}
 		maps.Copy(annotations, n.Annotations)
-		annotations[flannelAddress] = h.address
+		if annotations[flannelAddress] = h.address; !s.flannelIsEdited {
+			annotations[flannelAddress] = cmp.Or(kubelet.flag("node-ip"), h.address)
+		}
 		n.Annotations, h.pods.announced = annotations, true
 	}
 	s.api.nodes[name] = n

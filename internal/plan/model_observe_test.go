@@ -166,6 +166,7 @@ func (r *run) observeAPI() {
 		return
 	}
 	r.world.API = plan.API{Known: true, Addons: map[string]machine.Addon{}, WasReady: r.world.API.WasReady}
+	r.world.API.FlannelUsesNodeIP = !r.flannelIsEdited
 	for name := range r.api.nodes {
 		r.observeNode(name)
 	}

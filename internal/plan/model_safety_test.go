@@ -260,7 +260,8 @@ func (o *operator) checkHostDone(h *server, saved record.Record) {
 		o.fail("done, but the kubelet on %s is %s", h.name, v)
 	}
 	n := o.api.nodes[o.file.nodeName(h.name)]
-	if h.nodeName() != n.Name || n.Trial != nil || n.Pressure != "" || n.Annotations[flannelAddress] != h.address {
+	routed := o.flannelIsEdited || n.Annotations[flannelAddress] == o.file.internalAddress(h.name)
+	if h.nodeName() != n.Name || n.Trial != nil || n.Pressure != "" || !routed {
 		o.fail("done, but %s runs as %s, and its Node is %+v", h.name, h.nodeName(), n)
 	}
 	url := peerURLAt(o.file.internalAddress(h.name))

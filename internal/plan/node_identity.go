@@ -9,7 +9,6 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/services"
-	"rke/templates"
 )
 
 // runningName is the name of the host's Node, until a rename has been done.
@@ -127,7 +126,7 @@ func (w *World) misroutedTo(h *Host) string {
 		!w.runsFlannel() {
 		return ""
 	}
-	followsKubelet := w.Config.Network.Flannel().Iface == "" && !w.KeepsAddon(templates.Network) &&
+	followsKubelet := w.API.FlannelUsesNodeIP && w.Config.Network.Flannel().Iface == "" &&
 		!w.Record.FromRKE1 && !w.Record.Takeover.Converting && w.Config.CloudProvider.Name == ""
 	nodeIP, _, _ := strings.Cut(h.Flag(machine.Kubelet, "node-ip"), ",")
 	outdated := followsKubelet && nodeIP == h.Node.InternalAddress && !strings.Contains(nodeIP, ":")

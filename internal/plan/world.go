@@ -53,6 +53,8 @@ type API struct {
 	Leftovers []string // RKE1's Jobs and their rights
 	// WasReady has the Nodes that were Ready at any time in this run.
 	WasReady map[string]bool
+	// FlannelUsesNodeIP is set if the flannel in the cluster announces each Node's own address as it starts.
+	FlannelUsesNodeIP bool
 }
 
 // SetNode records a fresh observation of a Node.

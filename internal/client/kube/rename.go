@@ -52,14 +52,3 @@ func renamed(old *corev1.Node, name string) *corev1.Node {
 	})
 	return node
 }
-
-// RestartNetwork deletes the node's pods of flannel or Canal, which announce its address only as they start.
-func (c *Client) RestartNetwork(ctx context.Context, node string) error {
-	err := c.api.CoreV1().Pods(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{
-		LabelSelector: "k8s-app in (flannel, canal)", FieldSelector: onNode(node),
-	})
-	if err != nil {
-		return fmt.Errorf("deleting the network's pod on node %s: %w", node, err)
-	}
-	return nil
-}
