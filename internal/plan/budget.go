@@ -65,9 +65,12 @@ func (p *planner) hasRoom(group *pool, a Action, h *Host) bool {
 	component := group.subject(a, h)
 	progress := p.progressOf(group, component)
 	limit, begun := group.limitFor(h), group.begun(h)
-	trying := others(h, progress.unproven, group.granted)
-	if !begun {
-		trying = others(h, progress.unproven, group.granted, group.underWay)
+	trying, failed := others(h, progress.unproven, group.granted, group.underWay), others(h, progress.failed)
+	if begun {
+		// It may be waiting for an edit to be undone, which a host that is sick by itself must not hold up.
+		untouched := func(other *Host) bool { return !group.underWay[other] && !group.granted[other] }
+		trying = slices.DeleteFunc(others(h, progress.unproven, group.granted), untouched)
+		failed = slices.DeleteFunc(failed, untouched)
 	}
 	if !progress.proven {
 		limit = 1 // a change that has yet to work anywhere is tried on one host
@@ -77,7 +80,9 @@ func (p *planner) hasRoom(group *pool, a Action, h *Host) bool {
 		out = others(h, group.out, group.absent)
 	}
 	switch {
-	case progress.failedElsewhere(h):
+	case a.Kind == Start && progress.proven && !h.Healthy(component) && p.knownDown(h, component):
+		return true // it has nothing to lose
+	case len(failed) > 0:
 		return false
 	case len(trying) >= limit:
 		return p.withhold(a, "the change has yet to work on "+p.culprits(trying))
@@ -89,9 +94,12 @@ func (p *planner) hasRoom(group *pool, a Action, h *Host) bool {
 		return p.withhold(a, "the change has yet to work on "+p.culprits(group.inherited))
 	case group.isLast(h):
 		return p.withhold(a, "no other is reachable")
-	case len(out) >= group.limitFor(h):
+	case len(out) >= group.limit:
 		return p.withhold(a, fmt.Sprintf("at most %d may be out of service, and these are: %s",
-			group.limitFor(h), p.culprits(out)))
+			group.limit, p.culprits(out)))
+	case group.goesSingly(h) && slices.ContainsFunc(out, group.goesSingly):
+		return p.withhold(a, "the nodes of etcd and control plane hosts go singly, and these are out of service: "+
+			p.culprits(only(out, group.goesSingly)))
 	}
 	return true
 }

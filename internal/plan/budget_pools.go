@@ -118,9 +118,11 @@ func (p *planner) nodeServes(h *Host) bool {
 
 func (g *pool) isOfNodes() bool { return slices.Contains(g.components, machine.Kubelet) }
 
-// limitFor takes the nodes of etcd and control plane hosts singly.
+func (g *pool) goesSingly(h *Host) bool { return g.isOfNodes() && EtcdOrControlPlane(h.Node) }
+
+// limitFor is how many hosts may be trying a change when this one does.
 func (g *pool) limitFor(h *Host) int {
-	if g.isOfNodes() && EtcdOrControlPlane(h.Node) {
+	if g.goesSingly(h) {
 		return 1
 	}
 	return g.limit
@@ -147,11 +149,7 @@ type progress struct {
 	// unproven run it, or are about to, and it has not been seen to work there.
 	unproven map[*Host]bool
 	// failed are where this run started it in vain.
-	failed []*Host
-}
-
-func (s progress) failedElsewhere(h *Host) bool {
-	return slices.ContainsFunc(s.failed, func(other *Host) bool { return other != h })
+	failed map[*Host]bool
 }
 
 func (p *planner) progressOf(group *pool, name string) progress {
@@ -159,7 +157,7 @@ func (p *planner) progressOf(group *pool, name string) progress {
 	if known {
 		return s
 	}
-	s.unproven = map[*Host]bool{}
+	s.unproven, s.failed = map[*Host]bool{}, map[*Host]bool{}
 	for _, h := range group.hosts {
 		if !h.Usable() || !h.Wants(name) {
 			continue
@@ -174,7 +172,7 @@ func (p *planner) progressOf(group *pool, name string) progress {
 			s.unproven[h] = true
 		}
 		if p.Run.Did(Start, address, name) && p.Run.failedAt(AwaitComponent, address, name) {
-			s.failed = append(s.failed, h)
+			s.failed[h] = true
 		}
 	}
 	group.progress[name] = s

@@ -25,6 +25,12 @@ func undoes(want string) func(*operator) {
 	}
 }
 
+// breakOn ends a component on one host, for a cause that lies there.
+func (o *operator) breakOn(host, component string) {
+	h := o.server(host)
+	h.cannotRun, h.containers[component].life = component, exited
+}
+
 func TestNodeBudgetSituations(t *testing.T) {
 	t.Parallel()
 	const pool = "n1:ecw n2:w n3:w n4:w"
@@ -56,6 +62,36 @@ func TestNodeBudgetSituations(t *testing.T) {
 			watch: kubelets, want: "start n1 kubelet", says: "DiskPressure", then: undoes("start n1 kubelet"),
 		},
 		{
+			name: "an edit is undone while another node is sick", cluster: pool, setUp: argument("kubelet", evictsAll),
+			watch: kubelets, want: "start n1 kubelet", says: "DiskPressure",
+			then: func(o *operator) {
+				o.breakOn("n4", machine.Kubelet)
+				o.file.args["kubelet"] = ""
+				o.expect(o.up(faults{}), "^start n[123] kubelet", "start n1 kubelet")
+			},
+		},
+		{
+			name: "an upgrade goes on within the budget while a worker is down", cluster: pool,
+			setUp: func(o *operator) {
+				down("n4")(o)
+				o.file.strategy, o.file.version = "max_unavailable_worker: 2", "v1.34.9"
+			},
+			watch: kubelets, want: "start n1 kubelet, start n2 kubelet, start n3 kubelet", says: "n4",
+		},
+		{
+			name: "a worker that is down uses up the budget", cluster: pool,
+			setUp: func(o *operator) { down("n4")(o); o.file.version = "v1.34.9" },
+			watch: kubelets, says: "at most 1 may be out of service",
+		},
+		{
+			name: "no core node is drained while another is down", cluster: three + " n4:w n5:w n6:w",
+			setUp: func(o *operator) {
+				down("n3")(o)
+				o.file.strategy, o.file.args["kubelet"] = "max_unavailable_worker: 3, drain: true", "v: 3"
+			},
+			watch: "^drain", says: "go singly",
+		},
+		{
 			name: "containerd's root moves", cluster: "n1:ecw n2:w",
 			setUp: settings("services.containerd.root", "/data"),
 			watch: "^(drain|stop-pods|uncordon)",
@@ -70,6 +106,35 @@ func TestNodeBudgetSituations(t *testing.T) {
 			watch: "^(drain|label)", want: "label n2, drain n1, label n1",
 		},
 	})
+}
+
+func TestAnAPIServerIsMendedWhileAnotherIsSick(t *testing.T) {
+	t.Parallel()
+	o := withCluster(t, three)
+	o.file.args["kube-api"] = "etcd-servers: 'https://typo.test:2379'"
+	o.expect(o.up(faults{}), "^start n. kube-apiserver", "start n1 kube-apiserver")
+	o.breakOn("n3", machine.APIServer)
+	clear(o.file.args)
+	if o.up(faults{}); !o.healthy(o.server("n1"), machine.APIServer) {
+		o.fail("the undoing of the edit was held back")
+	}
+}
+
+func TestUndoingAnEditForgivesThePodsThatItEnded(t *testing.T) {
+	t.Parallel()
+	o := withCluster(t, "n1:ecw n2:w")
+	forgives := func(r result) bool {
+		return slices.ContainsFunc(r.changes, func(s plan.Step) bool { return s.Trial.Retried })
+	}
+	o.file.args["kubelet"] = "v: 3"
+	if forgives(o.mustFinish(faults{})) {
+		o.fail("a first trial should count every pod")
+	}
+	o.file.args["kubelet"] = evictsAll
+	o.up(faults{})
+	if o.file.args["kubelet"] = ""; !forgives(o.mustFinish(faults{})) {
+		o.fail("a pod that was evicted can never come back, and should not be waited for")
+	}
 }
 
 func TestSoakTimeHoldsEachNode(t *testing.T) {
@@ -184,6 +249,19 @@ func TestAlarmSituations(t *testing.T) {
 			name: "a larger quota", cluster: three,
 			setUp: func(o *operator) { outOfSpace(o); o.file.args["etcd"] = "quota-backend-bytes: 8000000000" },
 			watch: cures, want: "clear-alarm n1 NOSPACE",
+		},
+		{
+			name: "an old checkout lacks the larger quota", cluster: three,
+			setUp: func(o *operator) {
+				o.file.args["etcd"] = "quota-backend-bytes: 8000000000"
+				o.mustFinish(faults{})
+				o.server("n3").databaseSize, o.file.args["etcd"] = 3<<30, ""
+			},
+			watch: anything, says: "quota-backend-bytes cannot go down",
+			then: func(o *operator) {
+				o.file.args["etcd"] = "quota-backend-bytes: 6000000000"
+				o.mustFinish(faults{})
+			},
 		},
 		{
 			name: "an upgrade under a space alarm", cluster: three,

@@ -74,20 +74,10 @@ func (w *World) Effects(a Action) []Effect {
 			effects = append(effects, onHost(Pauses, machine.APIServer)...)
 		}
 	}
-	if a.TakesDown()&Pods != 0 && !w.Run.drained(a.Host) {
+	if a.TakesDown()&Pods != 0 && !w.Run.didOn(Drain, a.Host) {
 		effects = append(effects, onHost(StopsPods, "")...)
 	}
 	return effects
-}
-
-// drained goes by the address, since the Node may have had another name.
-func (r *Run) drained(address string) bool {
-	for a := range r.done {
-		if a.Kind == Drain && a.Host == address {
-			return true
-		}
-	}
-	return false
 }
 
 func each(kind EffectKind, targets ...string) (effects []Effect) {

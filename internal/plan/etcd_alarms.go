@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"rke/internal/pure/machine"
+	"rke/internal/pure/record"
 	"rke/services"
 )
 
@@ -91,10 +92,28 @@ func getsNewQuota(m Member) bool {
 	return quotaOf(m.Host.Want.Components[machine.Etcd].Container) != m.Host.EtcdQuota()
 }
 
-// isNearlyFull leaves a margin, since the alarm comes with the write that would not fit.
-func isNearlyFull(m Member) bool {
-	return m.Healthy && m.Host != nil && m.Host.EtcdQuota() > 0 && m.Host.Etcd.Size >= m.Host.EtcdQuota()/4*3
+// shrunkQuota refuses a quota that the data would fill: one member's alarm stops the writes of all.
+func (p *planner) shrunkQuota() error {
+	if p.Record.Etcd.Stage != record.Formed || p.Record.Etcd.Restore != nil {
+		return nil
+	}
+	for _, h := range p.wantedEtcd() {
+		from, to := h.EtcdQuota(), quotaOf(h.Want.Components[machine.Etcd].Container)
+		if h.Usable() && h.Wants(machine.Etcd) && (to < from || from < 0) && nearlyFills(h.Etcd.Size, to) {
+			return fmt.Errorf("etcd's quota-backend-bytes cannot go down from %d to %d: the database on %s has "+
+				"%d bytes, and etcd takes no writes once it is full. Keep the quota in services.etcd.extra_args, "+
+				"or first make the database smaller with `rke etcd defrag`", from, to, h.Label(), h.Etcd.Size)
+		}
+	}
+	return nil
 }
+
+func isNearlyFull(m Member) bool {
+	return m.Healthy && m.Host != nil && nearlyFills(m.Host.Etcd.Size, m.Host.EtcdQuota())
+}
+
+// nearlyFills leaves a margin, since the alarm comes with the write that would not fit.
+func nearlyFills(size, quota int64) bool { return quota > 0 && size >= quota/4*3 }
 
 // EtcdQuota is the size at which the host's member raises a space alarm. A negative one is no limit.
 func (h *Host) EtcdQuota() int64 { return quotaOf(h.Instances[machine.Etcd].Container) }

@@ -60,6 +60,7 @@ func endTrialDetails(w *World, s *Step, h *Host) {
 	if trial := w.nodeOf(h).Trial; trial != nil {
 		s.Trial = *trial
 	}
+	s.Trial.Retried = w.Run.Did(Start, s.Host, machine.Kubelet) && !w.Run.didOn(BeginTrial, s.Host)
 	window := max(time.Duration(s.Trial.Seconds)*time.Second, w.Config.UpgradeStrategy.Soak())
 	age := min(w.ageOf(h, machine.Kubelet), w.ageOf(h, machine.Containerd))
 	s.Hold = window - max(age, 0)

@@ -81,6 +81,16 @@ func (r *Run) Did(kind Kind, host, name string) bool {
 	return r.done[Action{Kind: kind, Host: host, Name: name}] > 0
 }
 
+// didOn goes by the address alone, since the Node may have had another name.
+func (r *Run) didOn(kind Kind, address string) bool {
+	for a := range r.done {
+		if a.Kind == kind && a.Host == address {
+			return true
+		}
+	}
+	return false
+}
+
 // Forget starts a new stretch of work, such as the next minor of an upgrade.
 func (r *Run) Forget() { *r = Run{} }
 

@@ -84,6 +84,9 @@ func testTrial(t *testing.T, c *Client) {
 	addNode(t, c, node, corev1.ConditionTrue)
 	setReady(2)
 	addPod(t, c, "t-web", node, nil)
+	addPod(t, c, "t-standby", node, func(pod *corev1.Pod) {
+		pod.OwnerReferences[0].Name, pod.Status.Conditions = "t-web", nil
+	})
 	addPod(t, c, "t-broken", node, func(pod *corev1.Pod) { pod.Status.Conditions = nil })
 	addPod(t, c, "t-agent", node, func(pod *corev1.Pod) {
 		ofDaemonSet(pod)
@@ -147,4 +150,24 @@ func testRename(t *testing.T, c *Client) {
 		got.Spec.Taints[0].Key != "gpu" || len(got.Annotations) != 1 || !summarise(got).CordonedByUs {
 		t.Errorf("the new Node is %+v with %+v", got.ObjectMeta, got.Spec)
 	}
+}
+
+func TestATrialAsksForNoMoreThanWasThere(t *testing.T) {
+	ready := &corev1.Pod{ObjectMeta: named("active"), Status: corev1.PodStatus{
+		Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+	}}
+	standby := &corev1.Pod{ObjectMeta: named("standby")}
+	check(t, localPods{standby, ready}.unready(1, false, time.Now()))
+	wantError(t, localPods{standby, ready}.unready(0, false, time.Now()), "pod standby is not Ready")
+	wantError(t, localPods{standby, standby}.unready(1, false, time.Now()), "is not Ready")
+}
+
+func TestALonePodThatFailedOnTrial(t *testing.T) {
+	lacks := func(reason string, trial machine.Trial) error {
+		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed, Reason: reason}}
+		return new(Client).lacksPods(t.Context(), trial, machine.Workload{Kind: kindPod}, localPods{pod})
+	}
+	wantError(t, lacks("Evicted", machine.Trial{}), "it has failed")
+	check(t, lacks("Evicted", machine.Trial{Retried: true}))
+	check(t, lacks("DeadlineExceeded", machine.Trial{}))
 }

@@ -49,13 +49,18 @@ func (c *Client) EndTrial(ctx context.Context, node string) error {
 
 func (c *Client) readyWorkloads(ctx context.Context, node string) ([]machine.Workload, error) {
 	var workloads []machine.Workload
+	unready := map[machine.Workload]int{}
 	err := c.eachPod(ctx, onNode(node), func(pod *corev1.Pod) {
-		w := workloadOf(pod)
-		if isReady(pod) && !hasEnded(pod) && !slices.Contains(workloads, w) {
+		switch w := workloadOf(pod); {
+		case hasEnded(pod):
+		case !isReady(pod):
+			unready[w]++
+		case !slices.Contains(workloads, w):
 			workloads = append(workloads, w)
 		}
 	})
 	for i := 0; i < len(workloads) && err == nil; i++ {
+		workloads[i].Unready = unready[workloads[i]]
 		workloads[i].Ready, _, err = c.replicas(ctx, workloads[i])
 	}
 	return workloads, err
@@ -111,9 +116,9 @@ func (c *Client) WorkloadsAreBack(ctx context.Context, node string, trial machin
 	var missing []error
 	for _, w := range trial.Workloads {
 		here := localPods(pods[machine.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}])
-		err := here.unready(trial.NewPods, kubeletStart)
+		err := here.unready(w.Unready, trial.NewPods, kubeletStart)
 		if err == nil {
-			err = c.lacksPods(ctx, w, here)
+			err = c.lacksPods(ctx, trial, w, here)
 		}
 		if err != nil {
 			err = fmt.Errorf("%s %s/%s was Ready, and is not: %w", w.Kind, w.Namespace, w.Name, err)
@@ -127,20 +132,24 @@ func (c *Client) WorkloadsAreBack(ctx context.Context, node string, trial machin
 type localPods []*corev1.Pod
 
 // unready does not trust the status of a container that was stopped with the old kubelet.
-func (pods localPods) unready(mustBeNew bool, kubeletStart time.Time) error {
+func (pods localPods) unready(tolerated int, mustBeNew bool, kubeletStart time.Time) error {
 	isOld := func(s corev1.ContainerStatus) bool {
 		return mustBeNew && s.State.Running != nil && s.State.Running.StartedAt.Time.Before(kubeletStart)
 	}
 	for _, pod := range pods {
-		if !hasEnded(pod) && (!isReady(pod) || slices.ContainsFunc(pod.Status.ContainerStatuses, isOld)) {
+		if hasEnded(pod) || isReady(pod) && !slices.ContainsFunc(pod.Status.ContainerStatuses, isOld) {
+			continue
+		}
+		if tolerated--; tolerated < 0 {
 			return errors.New("pod " + pod.Name + " is not Ready" + whyWaiting(pod))
 		}
 	}
 	return nil
 }
 
+// endedByKubelet leaves out a pod that has only met its own deadline.
 func endedByKubelet(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != ""
+	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && pod.Status.Reason != "DeadlineExceeded"
 }
 
 // withRejection adds the kubelet's word on the newest pod that it ended, if there is one.
@@ -158,10 +167,10 @@ func (pods localPods) withRejection(err error, kubeletStart time.Time) error {
 	return fmt.Errorf("%w; the kubelet ended %s: %s", err, pod.Name, pod.Status.Message)
 }
 
-func (c *Client) lacksPods(ctx context.Context, w machine.Workload, here localPods) error {
+func (c *Client) lacksPods(ctx context.Context, trial machine.Trial, w machine.Workload, here localPods) error {
 	switch {
-	case w.Kind == kindPod && slices.ContainsFunc(here, endedByKubelet):
-		return errors.New("it has failed")
+	case w.Kind == kindPod && !trial.Retried && slices.ContainsFunc(here, endedByKubelet):
+		return errors.New("it has failed, and counts until it is deleted")
 	case w.Kind == kindPod, w.Kind == kindDaemonSet && slices.ContainsFunc(here, func(pod *corev1.Pod) bool {
 		return !hasEnded(pod)
 	}):

@@ -49,6 +49,8 @@ type Trial struct {
 	// NewPods says that no container from before that kubelet counts.
 	NewPods   bool       `json:"newPods,omitempty"`
 	Workloads []Workload `json:"workloads,omitempty"`
+	// Retried is set if a later run has changed the node again. A lone pod that has failed is then lost for good.
+	Retried bool `json:"-"`
 }
 
 // Workload is a controller that had a Ready pod on a node, or such a pod that has no controller we know.
@@ -58,6 +60,8 @@ type Workload struct {
 	Name      string `json:"name"`
 	// Ready is how many of its replicas were, on all nodes.
 	Ready int32 `json:"ready,omitempty"`
+	// Unready is how many of its pods on this node were not.
+	Unready int `json:"unready,omitempty"`
 }
 
 // Occupants are what stands in the way of emptying a node, or of renaming it.
