@@ -47,6 +47,7 @@ func Check(c *config.Cluster) error {
 		}
 		if n.IsControlPlane() {
 			in.APIServers = append(in.APIServers, internalAddress(n))
+			note(checkAPIFamily(c, n))
 		}
 		if roles := fmt.Sprint(n.IsEtcd(), n.IsControlPlane()); len(n.Taints) >= len(samples[roles].Taints) {
 			samples[roles] = n
@@ -89,6 +90,21 @@ func checkLengths(c *config.Cluster, name string, container machine.Container) e
 		}
 	}
 	return nil
+}
+
+// checkAPIFamily is about the `kubernetes` Service, whose address and endpoints must be of one IP family.
+func checkAPIFamily(c *config.Cluster, n config.Node) error {
+	api := c.Services.KubeAPI
+	first, _, _ := strings.Cut(cmp.Or(api.Flag("service-cluster-ip-range"), api.ServiceClusterIPRange), ",")
+	services, err := netip.ParsePrefix(strings.TrimSpace(first))
+	ip, _ := netip.ParseAddr(cmp.Or(api.Flag("advertise-address"), internalAddress(n)))
+	if err != nil || !ip.IsGlobalUnicast() || ip.Unmap().Is4() == services.Addr().Is4() ||
+		api.Flag("endpoint-reconciler-type") == "none" {
+		return nil
+	}
+	return blame("services.kube-api.service_cluster_ip_range", fmt.Errorf("the API server on %s refuses to start, "+
+		"because its address %s and the first service range, %s, are of different IP families; give the node an "+
+		"internal_address of that range's family, or on a new cluster change the range", n.Name(), ip, services))
 }
 
 // checkEtcdListeners refuses listeners of the user's that leave out an address at which a member is looked for.

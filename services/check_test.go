@@ -19,7 +19,12 @@ func TestCheck(t *testing.T) {
 		{"containerd: {extra_env: [A=" + longest + longest + "]}", "services.containerd: A is"},
 		{"kubelet: {extra_args: {node-labels: x" + longest + "}}", "services.kubelet: --node-labels is 131072 bytes"},
 		{"scheduler: {extra_env: [A=" + longest + longest + "]}", "services.scheduler: A is"},
+		{"kube-api: {service_cluster_ip_range: 'fd00::/112,10.43.0.0/16'}", "different IP families"},
+		{"kube-api: {extra_args: {advertise-address: '2001:db8::1'}}", "different IP families"},
 
+		{"kube-api: {service_cluster_ip_range: '10.43.0.0/16,fd00::/112'}", ""},
+		{"kube-api: {service_cluster_ip_range: 'fd00::/112', extra_args: {advertise-address: '2001:db8::1'}}", ""},
+		{"kube-api: {service_cluster_ip_range: 'fd00::/112', extra_args: {endpoint-reconciler-type: none}}", ""},
 		{"kubelet: {extra_args: {node-labels: " + longest + "}}", ""},
 		{"etcd: {extra_args: {data-dir: /data}, extra_binds: ['/disk:/data']}", ""},
 		{"etcd: {extra_args: {listen-client-urls: 'http://localhost:2381,https://0.0.0.0:2379'}}", ""},
