@@ -28,7 +28,7 @@ const (
 // Options are the settings that all hosts share.
 type Options struct {
 	Bastion         config.Bastion
-	HostKeyChecking string                               // "strict", "accept-new" (the default) or "off"
+	HostKeyChecking string                               // "strict", "accept-new", "off", or empty
 	Pinned          map[string]string                    // address to key line; a jump host's is under address:port
 	AcceptHostKeys  []string                             // addresses or node names whose present key is to be trusted
 	Passphrase      func(keyPath string) ([]byte, error) // called at most once; nil if there is nobody to ask

@@ -101,13 +101,26 @@ func (h *hostKeys) verify(r *route, known knownHost, old pin, shown ssh.PublicKe
 	case old.key != nil && !sameKey(old.key, key):
 		refusal.Detail = fmt.Sprintf("%s, but %s was pinned", presents, ssh.FingerprintSHA256(old.key))
 		return refusal
-	case old.key == nil && h.checking == "strict":
+	case old.key == nil && h.distrustsNewKey(r) != "":
 		return &Error{Address: r.address, Cause: HostKeyUnknown,
-			Detail: presents + ", and ssh_host_key_checking is strict",
+			Detail: presents + ", and " + h.distrustsNewKey(r),
 			Remedy: "add the key to known_hosts, or run again with --accept-host-key " + r.address}
 	}
 	h.learnt[r.pin] = next.String()
 	return nil
+}
+
+// distrustsNewKey says why a key that is on record nowhere is not pinned, or returns "".
+func (h *hostKeys) distrustsNewKey(r *route) string {
+	switch {
+	case h.checking == "strict":
+		return "ssh_host_key_checking is strict"
+	case h.checking == "" && r.strict:
+		return "~/.ssh/config has StrictHostKeyChecking yes"
+	case r.proxied && r.via == nil:
+		return "may be another machine: it was dialled directly, without the proxy that ~/.ssh/config has for it"
+	}
+	return ""
 }
 
 func (h *hostKeys) accepts(r *route) bool {

@@ -84,3 +84,37 @@ func TestMachinesBehindOneAddressHaveTheirOwnKeys(t *testing.T) {
 		d = newDialer(t, Options{Pinned: d.HostKeys(), HostKeyChecking: "strict"})
 	}
 }
+
+func TestSSHConfigKeepsANewKeyFromBeingPinned(t *testing.T) {
+	key := newKey()
+	s := (&server{hostKeys: []ssh.Signer{key}}).start(t)
+	const strict, command = "StrictHostKeyChecking yes", "ProxyCommand connect %h"
+	for title, c := range map[string]struct {
+		config, checking, pinned, accept string
+		want                             Cause
+	}{
+		"strict":                   {config: strict, want: HostKeyUnknown},
+		"strict, for another host": {config: "Host other\n" + strict},
+		"strict, perhaps":          {config: "Match exec x\n" + strict, want: HostKeyUnknown},
+		"strict, too late":         {config: "StrictHostKeyChecking accept-new\nHost *\n" + strict},
+		"cluster.yml wins":         {config: strict, checking: "accept-new"},
+		"no loosens nothing":       {config: "StrictHostKeyChecking no", pinned: newKey().line(), want: HostKeyChanged},
+		"a proxy":                  {config: command, checking: "accept-new", want: HostKeyUnknown},
+		"a proxy, perhaps":         {config: "Match exec x\nProxyJump gate", want: HostKeyUnknown},
+		"no proxy":                 {config: "ProxyCommand none\nHost *\n" + command},
+		"a proxy and a pin":        {config: command, pinned: key.line()},
+		"a proxy and consent":      {config: command, accept: "node1"},
+	} {
+		t.Run(title, func(t *testing.T) {
+			newHome(t, map[string]string{"config": c.config})
+			d := newDialer(t, Options{
+				HostKeyChecking: c.checking, Pinned: map[string]string{s.listen: c.pinned},
+				AcceptHostKeys: []string{c.accept},
+			})
+			expect(t, reach(t, d, s.node()), c.want)
+			if pinned := len(d.HostKeys()) > 0; pinned != (c.want == "") {
+				t.Errorf("learnt %v", d.HostKeys())
+			}
+		})
+	}
+}

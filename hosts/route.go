@@ -23,6 +23,8 @@ type route struct {
 	knownAs          string   // host:port to look up in known_hosts
 	knownHosts       []string // files
 	ignored          string   // what in ~/.ssh/config was passed over
+	strict           bool     // ~/.ssh/config has StrictHostKeyChecking yes
+	proxied          bool     // ssh may reach the host through a proxy
 	via              *route
 }
 
@@ -75,9 +77,10 @@ func (rt router) toJump(jump config.Node, via *route, depth int) (*route, error)
 
 func (rt router) resolve(node config.Node, via *route, depth int) (*route, error) {
 	alias := strings.Trim(node.Host(), "[]")
-	settings, ignored := rt.config.lookup(alias)
+	settings, possible, ignored := rt.config.lookup(alias)
 	r := &route{
 		address: node.Address, name: node.Name(), pin: node.Address, ignored: ignored, via: via,
+		strict: settings.strict() || possible.strict(), proxied: settings.proxied() || possible.proxied(),
 		host: strings.NewReplacer("%h", alias, "%%", "%").Replace(cmp.Or(settings.get("hostname"), "%h")),
 		port: cmp.Or(node.Port, settings.get("port"), "22"),
 		user: cmp.Or(node.User, settings.get("user"), rt.localUser),
@@ -97,8 +100,8 @@ func (rt router) resolve(node config.Node, via *route, depth int) (*route, error
 		r.knownHosts = []string{filepath.Join(rt.home, ".ssh", "known_hosts")}
 	}
 	r.knownHosts = append(r.knownHosts, "/etc/ssh/ssh_known_hosts")
-	if jumps := settings.get("proxyjump"); via == nil && jumps != "" && !strings.EqualFold(jumps, "none") {
-		return r, rt.addJumps(r, jumps, depth)
+	if via == nil && settings.names("proxyjump") {
+		return r, rt.addJumps(r, settings.get("proxyjump"), depth)
 	}
 	return r, nil
 }
@@ -113,6 +116,7 @@ func (rt router) addJumps(r *route, jumps string, depth int) error {
 			return badSettings(r, fmt.Sprintf("ProxyJump %q is not [user@]host[:port]", hop))
 		}
 		if depth > 0 && u.Hostname() == r.address {
+			r.proxied = false
 			break // a wildcard block that covers its own jump host
 		}
 		jump := config.Node{Address: u.Hostname(), Port: u.Port(), User: u.User.Username()}

@@ -118,27 +118,43 @@ func (s hostSettings) get(key string) string {
 	return s[key][0]
 }
 
-// lookup also names what ssh might act on for this host but rke does not.
-func (c sshConfig) lookup(alias string) (settings hostSettings, ignored string) {
-	settings = hostSettings{}
+// lookup also gives the settings that hold if the Match blocks which only ssh can evaluate apply,
+// and names what ssh might act on for this host but rke does not.
+func (c sshConfig) lookup(alias string) (settings, possible hostSettings, ignored string) {
+	settings, possible = hostSettings{}, hostSettings{}
 	for _, b := range c {
 		if slices.ContainsFunc(b.when, func(h *ssh_config.Host) bool { return !h.Matches(alias) }) {
 			continue
 		}
-		if b.unsupported {
+		if possible.add(b); b.unsupported {
 			ignored = "a Match block"
-			continue
-		}
-		for key, words := range b.settings {
-			if accumulates(key) || settings[key] == nil {
-				settings[key] = append(settings[key], words...)
-			}
+		} else {
+			settings.add(b)
 		}
 	}
-	if command := settings.get("proxycommand"); command != "" && command != "none" {
+	if settings.names("proxycommand") {
 		ignored = "ProxyCommand"
 	}
-	return settings, ignored
+	return settings, possible, ignored
+}
+
+func (s hostSettings) add(b block) {
+	for key, words := range b.settings {
+		if accumulates(key) || s[key] == nil {
+			s[key] = append(s[key], words...)
+		}
+	}
+}
+
+// names reports whether a keyword is set, and not to none.
+func (s hostSettings) names(key string) bool {
+	return s.get(key) != "" && !strings.EqualFold(s.get(key), "none")
+}
+
+func (s hostSettings) proxied() bool { return s.names("proxycommand") || s.names("proxyjump") }
+
+func (s hostSettings) strict() bool {
+	return slices.Contains([]string{"yes", "true"}, strings.ToLower(s.get("stricthostkeychecking")))
 }
 
 func expandHome(home, path string) string {

@@ -172,6 +172,15 @@ func sshHostKeys(t *testing.T, o sshOperator) {
 	o.configure(t, key+"ssh_host_key_checking: strict", sshNode2)
 	o.try(t, "").MustFail(t, "host key unknown", "--accept-host-key 10.77.0.12")
 
+	o.configure(t, key, sshNode2)
+	for setting, says := range map[string]string{
+		"StrictHostKeyChecking yes": "StrictHostKeyChecking", "ProxyCommand connect %h": "dialled directly",
+	} {
+		o.WriteFile(t, "home/.ssh/config", setting+"\n")
+		o.try(t, "").MustFail(t, "host key unknown", says)
+	}
+
+	o.configure(t, key+"ssh_host_key_checking: strict", sshNode2)
 	public := harness.ReadFile(t, o.Lab.Host(2).Path("ssh_host_ed25519_key.pub"))
 	o.WriteFile(t, "home/.ssh/known_hosts", "10.77.0.12 "+public)
 	o.try(t, "").Must(t, sshPassed)

@@ -17,7 +17,6 @@ func fill[T comparable](setting *T, fallback T) { *setting = cmp.Or(*setting, fa
 // fillDefaults sets all that the file leaves out, apart from the Pinned settings.
 func (c *Cluster) fillDefaults(root place) {
 	fill(&c.ClusterName, "local")
-	fill(&c.SSHHostKeyChecking, HostKeyAcceptNew)
 	fill(&c.Authorization.Mode, AuthorizationRBAC)
 	for i := range c.Nodes {
 		n := &c.Nodes[i]

@@ -14,7 +14,7 @@ func keyNotes() map[string]string {
 		"ssh_key_path":          "For each node and the bastion, unless it has its own key.",
 		"ssh_cert_path":         "For each node and the bastion that uses the cluster's key.",
 		"ssh_agent_auth":        "Turns the agent on for every node and the bastion.",
-		"ssh_host_key_checking": "Default `accept-new`.",
+		"ssh_host_key_checking": "Default `accept-new`, or `strict` where `~/.ssh/config` says so.",
 		"addons":                "Manifests, as text.",
 		"addons_include":        "Manifests, as files or URLs.",
 		"addon_job_timeout":     "Seconds to wait for an add-on, if more than 300.",
