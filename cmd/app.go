@@ -64,6 +64,10 @@ func Main(args []string) int {
 	}()
 	a := &app{}
 	a.logTo(os.Stdout)
+	if err := refusePrivateKeys(args[1:]); err != nil {
+		a.logTo(os.Stderr)
+		return a.report(err)
+	}
 	commandLine := a.cli()
 	a.line = readLine(commandLine, args[1:])
 	err := commandLine.RunContext(ctx, append([]string{args[0]}, a.line.flagsFirst()...))

@@ -2,12 +2,15 @@ package cmd
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"rke/internal/pure/config"
 )
 
 // refuseStray stops a command that was given a word it has no use for. Ignoring the word would widen the
@@ -29,6 +32,20 @@ func (l line) refuseStray(c *cli.Context) error {
 	}
 	return fmt.Errorf("`%s` takes %s, but was also given %s, so nothing was done; %s",
 		c.Command.HelpName, takes, given, l.meaningOf(c, words[0]))
+}
+
+// refusePrivateKeys comes before the command line is parsed, since any later error might quote the word.
+func refusePrivateKeys(words []string) error {
+	const refusal = "%s holds the text of a private key, so nothing was done; give a file's path instead"
+	for i, word := range words {
+		if _, value, _ := strings.Cut(word, "="); config.HoldsPrivateKey(word) || config.HoldsPrivateKey(value) {
+			return fmt.Errorf(refusal, "argument "+strconv.Itoa(i+1))
+		}
+	}
+	if config.HoldsPrivateKey(os.Getenv("RKE_CONFIG")) {
+		return fmt.Errorf(refusal, "RKE_CONFIG")
+	}
+	return nil
 }
 
 // misplacedBool reports whether an operand was meant as the value of the boolean flag before it.

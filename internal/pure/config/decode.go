@@ -141,6 +141,7 @@ func (d *decoder) text(at place, secrecy string) string {
 	case secrecy == private && len(v.entries) == 1: // `- NAME: value` in extra_env
 		name := v.entries[0].key
 		return name + "=" + d.text(at.key(name), secret)
+	case secrecy == "" && d.rejectsPrivateKey(at):
 	case d.expect(at, scalar, "a single value (in quotes if it holds `: ` or brackets)"):
 		if strings.HasPrefix(v.text, "“") || strings.HasPrefix(v.text, "‘") {
 			d.warn(at, "curly quotes are part of the value; use straight ones, or none")
@@ -195,6 +196,9 @@ var secretName = regexp.MustCompile(`(?i)(password|secret|token|ticket-key)$`)
 func (d *decoder) untyped(at place, secrecy string) any {
 	switch v := at.value; v.kind {
 	case scalar:
+		if secrecy == "" && d.rejectsPrivateKey(at) {
+			return ""
+		}
 		return typedScalar(at, secrecy)
 	case list:
 		items := make([]any, len(v.items))

@@ -169,6 +169,9 @@ func (p place) written() bool {
 // quote makes a user's text safe and short enough for a message.
 func quote(text string) string {
 	const longest = 80
+	if HoldsPrivateKey(text) {
+		return "(a private key)"
+	}
 	if len(text) > longest {
 		text = strings.ToValidUTF8(text[:longest], "") + "..."
 	}

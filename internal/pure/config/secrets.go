@@ -28,6 +28,10 @@ func (d *decoder) reference(at place) string {
 		d.reject(at, "expected text, {%s: NAME} or {%s: PATH}", fromEnv, fromFile)
 		return ""
 	}
+	if d.rejectsPrivateKey(at.key(e.key)) {
+		at.value.rejected = true
+		return ""
+	}
 	return strings.Join([]string{"", e.key, e.value.text, fmt.Sprintf("line %d: %s", at.line, at.path)}, referenceMark)
 }
 
@@ -140,6 +144,7 @@ func withoutCredentials(text string) string {
 type rewriter struct {
 	text        func(string) string
 	dropSecrets bool
+	keepSecrets bool // as they are
 }
 
 func (w rewriter) cluster(c *Cluster) *Cluster {
@@ -161,7 +166,9 @@ func (w rewriter) copy(out, in reflect.Value) {
 		out.Set(w.copyOf(in.Elem()))
 	case reflect.Struct:
 		for i := range in.NumField() {
-			if !w.dropSecrets || in.Type().Field(i).Tag.Get("rke") == "" {
+			if isSecret := in.Type().Field(i).Tag.Get("rke") != ""; isSecret && w.keepSecrets {
+				out.Field(i).Set(in.Field(i))
+			} else if !isSecret || !w.dropSecrets {
 				w.copy(out.Field(i), in.Field(i))
 			}
 		}

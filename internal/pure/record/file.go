@@ -100,6 +100,9 @@ func Decode(data []byte) (Record, error) {
 	if f.Format < 0 || f.Format == 0 && f.Record != nil {
 		return Record{}, errors.New("it is damaged: its formatVersion is missing, or is below 1")
 	}
+	if f.Format < Format {
+		f.dropStrayKeys()
+	}
 	if f.Format == 0 {
 		return fromRKE1(f)
 	}
@@ -117,6 +120,18 @@ func Decode(data []byte) (Record, error) {
 		return Record{}, errors.New("it lacks the cluster's lineage")
 	}
 	return *f.Record, nil
+}
+
+// dropStrayKeys forgets a private key that was pasted in place of a path, which earlier releases recorded.
+func (f *file) dropStrayKeys() {
+	for _, s := range []*section{&f.Desired, &f.Current} {
+		if s.Config != nil {
+			s.Config = s.Config.WithoutStrayKeys()
+		}
+	}
+	if f.Record != nil {
+		f.Record.Departed = (&config.Cluster{Nodes: f.Record.Departed}).WithoutStrayKeys().Nodes
+	}
 }
 
 func fromRKE1(f file) (Record, error) {
