@@ -140,7 +140,8 @@ func (s *Store) recordFor(db *snapshot.Snapshot, source Source) (r record.Record
 			"and there is no usable state file at %s", s.World.Paths.State))
 	}
 	r = record.Record{Keys: *source.CustomKeys, Issuer: record.DefaultIssuer, Audiences: record.DefaultAudiences}
-	if settings := s.File.Services.KubeAPI.SecretsEncryptionConfig; settings.Enabled && len(settings.CustomConfig) > 0 {
+	settings := s.File.Services.KubeAPI.SecretsEncryptionConfig
+	if !settings.Disabled && len(settings.CustomConfig) > 0 {
 		r.Encryption.Config, err = encryption.FromCustom(settings.CustomConfig)
 	}
 	return r, "the certificate directory", err

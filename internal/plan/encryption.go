@@ -119,7 +119,7 @@ func (p *planner) advanceEncryption() {
 // wantedEncryption makes a new key, unless cluster.yml has its own.
 func wantedEncryption(c *config.Cluster) (string, error) {
 	switch wanted := c.Services.KubeAPI.SecretsEncryptionConfig; {
-	case !wanted.Enabled:
+	case !wanted.Enabled && !wanted.Implied:
 		return "", nil
 	case len(wanted.CustomConfig) > 0:
 		return encryption.FromCustom(wanted.CustomConfig)

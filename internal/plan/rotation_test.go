@@ -182,3 +182,18 @@ func TestEncryptionChangeIsUndoneOnlyBeforeItsKeyWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestEncryptionBlockWithoutEnabledCountsOnlyForANewCluster(t *testing.T) {
+	t.Parallel()
+	const file = rotatedNode + "services: {kube-api: {secrets_encryption_config: {custom_config: {resources: " +
+		"[{resources: [secrets], providers: [{aescbc: {keys: [{name: mine, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}]}]}}}}"
+	fresh := &World{Now: time.Now()}
+	setRotatedConfig(t, fresh, file)
+	if r, err := fresh.Amend(NewCluster()); err != nil || !strings.Contains(r.Encryption.Config, "mine") {
+		t.Errorf("a new cluster has %q (%v)", r.Encryption.Config, err)
+	}
+	running := worldToRotate(t)
+	if setRotatedConfig(t, running, file); running.encryptionChange() != "" {
+		t.Errorf("a running cluster changes, because %s", running.encryptionChange())
+	}
+}

@@ -82,7 +82,7 @@ func keyNotices(w *plan.World) []string {
 	if w.Config.Services.KubeAPI.SecretsEncryptionConfig.LeftOut() && secrets.Config != "" && !secrets.Changing() {
 		notices = append(notices, "Secrets stay encrypted as they are, although cluster.yml leaves out "+
 			"services.kube-api.secrets_encryption_config.enabled. "+
-			"Put the block back, or decrypt them with `enabled: false`")
+			"Set it to true, or decrypt them with `enabled: false`")
 	}
 	return append(notices, expiryNotices(w)...)
 }

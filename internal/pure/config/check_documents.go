@@ -25,7 +25,7 @@ func (r *reader) checkDocuments(root place, c *Cluster) {
 	at, api := root.at("services.kube-api"), c.Services.KubeAPI
 	flags := flagsOf(root.key("services"), c, "kube-api")
 	policy := api.AuditLog.Configuration.Policy
-	if api.AuditLog.Enabled && policy != nil && flags.last("audit-policy-file").value == "" {
+	if api.audits(at) && policy != nil && flags.last("audit-policy-file").value == "" {
 		r.checkAuditPolicy(at.at("audit_log.configuration.policy"), policy)
 	}
 	if flags.last("admission-control-config-file").value == "" {

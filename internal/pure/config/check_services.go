@@ -171,13 +171,13 @@ func (r *reader) checkKubeAPI(at place, api *KubeAPI) {
 	}
 	r.checkChoice(at.key("pod_security_configuration"), &api.PodSecurityConfiguration,
 		PodSecurityPrivileged, PodSecurityRestricted)
-	settingsKey := map[string]string{
-		"audit_log": "configuration", "event_rate_limit": "configuration", "secrets_encryption_config": "custom_config",
-	}
-	for _, block := range sortedKeys(settingsKey) {
-		settings := at.key(block).key(settingsKey[block])
-		if settings.written() && !at.key(block).key("enabled").written() {
-			r.warn(settings, "has no effect without `enabled: true` beside it")
+	for _, block := range []struct{ name, settings, warning string }{
+		{"event_rate_limit", "configuration", "has no effect without `enabled: true` beside it"},
+		{"secrets_encryption_config", "custom_config",
+			"counts only for a new cluster without `enabled: true` beside it; a running one keeps what it has"},
+	} {
+		if here := at.key(block.name); here.key(block.settings).written() && !here.key("enabled").written() {
+			r.warn(here.key(block.settings), "%s", block.warning)
 		}
 	}
 	at, audit := at.at("audit_log.configuration"), &api.AuditLog.Configuration

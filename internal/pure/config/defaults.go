@@ -60,9 +60,8 @@ func (api *KubeAPI) fillDefaults(at place) {
 	fill(&api.PodSecurityConfiguration, PodSecurityPrivileged)
 	secrets := &api.SecretsEncryptionConfig
 	secrets.Disabled = !secrets.Enabled && at.at("secrets_encryption_config.enabled").written()
-	if !at.key("audit_log").written() {
-		api.AuditLog.Enabled = true
-	}
+	secrets.Implied = secrets.LeftOut() && at.key("secrets_encryption_config").written()
+	api.AuditLog.Enabled = api.audits(at)
 	audit := &api.AuditLog.Configuration
 	fill(&audit.MaxAge, 30)
 	fill(&audit.MaxBackup, 10)
@@ -75,6 +74,11 @@ func (api *KubeAPI) fillDefaults(at place) {
 			"rules": []any{map[string]any{"level": "Metadata"}},
 		}
 	}
+}
+
+// audits is false only where the file says `enabled: false`.
+func (api *KubeAPI) audits(at place) bool {
+	return api.AuditLog.Enabled || !at.at("audit_log.enabled").written()
 }
 
 func (s *UpgradeStrategy) fillDefaults(at place) {

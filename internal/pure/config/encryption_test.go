@@ -21,3 +21,26 @@ func TestOnlyFalseSwitchesEncryptionOff(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyFalseSwitchesTheAuditLogOff(t *testing.T) {
+	for block, on := range map[string]bool{
+		"{configuration: {max_age: 3}}": true, "{enabeld: true}": true, "{enabled: null}": true,
+		"{enabled: false, configuration: {max_age: 3}}": false,
+	} {
+		c, _ := Parse([]byte("services: {kube-api: {audit_log: " + block + "}}"))
+		if c.Services.KubeAPI.AuditLog.Enabled != on {
+			t.Errorf("%s: want on to be %t", block, on)
+		}
+	}
+}
+
+func TestImpliedEncryptionIsCheckedOnlyForANewCluster(t *testing.T) {
+	c, _ := Parse([]byte(oneNode + "services: {kube-api: {secrets_encryption_config: " +
+		"{custom_config: {resources: [{resources: [secrets], providers: []}]}}}}"))
+	if _, err := c.Resolve(Pinned{}); err == nil || !strings.Contains(err.Error(), "custom_config") {
+		t.Errorf("a new cluster: got %v", err)
+	}
+	if _, err := c.Resolve(Pinned{ClusterCIDR: defaultClusterCIDR}); err != nil {
+		t.Errorf("a running cluster: %v", err)
+	}
+}

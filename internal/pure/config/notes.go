@@ -64,7 +64,7 @@ func keyNotes() map[string]string {
 		"services.kube-api.service_cluster_ip_range":   "Default `" + defaultServiceCIDR + "`" + fixedRange,
 		"services.kube-api.service_node_port_range":    "Default `30000-32767`.",
 		"services.kube-api.pod_security_configuration": "Default `privileged`.",
-		"services.kube-api.audit_log":                  "On, at level Metadata, if the block is left out.",
+		"services.kube-api.audit_log":                  "On, at level Metadata, unless `enabled` is false.",
 
 		"services.kube-controller.cluster_cidr":             "Default `" + defaultClusterCIDR + "`" + fixedRange,
 		"services.kube-controller.service_cluster_ip_range": "Follows `kube-api`'s; a different one draws a warning.",

@@ -47,6 +47,9 @@ func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 	checkDNSInRange(root, resolved, services, r.failIf(isNew || running.DNSProvider == ProviderNone))
 	r.checkAddresses(root, resolved, r.failIf(isNew))
 	checkKubeletPaths(root, resolved, r.failIf(isNew))
+	if secrets := c.Services.KubeAPI.SecretsEncryptionConfig; isNew && secrets.Implied && secrets.CustomConfig != nil {
+		r.checkEncryption(root.at("services.kube-api.secrets_encryption_config.custom_config"), secrets.CustomConfig)
+	}
 	return resolved
 }
 

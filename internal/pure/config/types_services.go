@@ -92,6 +92,8 @@ type SecretsEncryptionConfig struct {
 	CustomConfig map[string]any `yaml:"custom_config" json:"customConfig,omitempty" rke:"private"`
 	// Disabled is set where the file says `enabled: false`.
 	Disabled bool `yaml:"-" json:"-"`
+	// Implied is set where the file has the block without `enabled`, which a new cluster takes for true.
+	Implied bool `yaml:"-" json:"-"`
 }
 
 // LeftOut reports whether the file says neither on nor off.
@@ -100,7 +102,7 @@ func (s SecretsEncryptionConfig) LeftOut() bool { return !s.Enabled && !s.Disabl
 // IsZero keeps Disabled from making an empty block in the state file, which would read as an edit.
 func (s SecretsEncryptionConfig) IsZero() bool { return !s.Enabled && len(s.CustomConfig) == 0 }
 
-// AuditLog is on when the file has no such block.
+// AuditLog is on unless the file says `enabled: false`.
 type AuditLog struct {
 	Enabled       bool           `yaml:"enabled" json:"enabled,omitempty"`
 	Configuration AuditLogConfig `yaml:"configuration" json:"configuration,omitzero"`
