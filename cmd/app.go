@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/sirupsen/logrus"
 	"github.com/urfave/cli/v2"
@@ -54,14 +52,7 @@ type app struct {
 
 // Main runs a command line and returns its exit code.
 func Main(args []string) int {
-	ctx, interrupt := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		signal.Stop(signals) // a second one kills at once, which is just as safe
-		interrupt(errors.New("interrupted; run the same command again to finish"))
-	}()
+	ctx := untilInterrupted()
 	a := &app{}
 	a.logTo(os.Stdout)
 	if err := refusePrivateKeys(args[1:]); err != nil {

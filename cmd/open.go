@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/cluster"
+	"rke/internal/backup"
 	"rke/internal/fleet"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
@@ -64,6 +65,9 @@ func (a *app) prepare(c *cli.Context) (*config.Cluster, cluster.Options, error) 
 // readOptions reads cluster.yml with its secrets, and the flags that say how to reach its hosts.
 func (a *app) readOptions(c *cli.Context) (*config.Cluster, cluster.Options, error) {
 	a.log.Infof("Running RKE version: %s", version)
+	for _, dir := range backup.DeleteAbandonedTempDirs() {
+		a.log.Infof("Deleted [%s], in which a killed run had left a snapshot's data", dir)
+	}
 	file, err := a.loadFile(c)
 	if err == nil {
 		err = file.ReadSecrets()

@@ -1,20 +1,47 @@
 package cmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"rke/internal/backup"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"rke": func() { os.Exit(Main(os.Args)) }})
+	testscript.Main(m, map[string]func(){
+		"rke": func() { os.Exit(Main(os.Args)) }, "hold-snapshot": holdSnapshot,
+	})
+}
+
+// holdSnapshot has a snapshot's data on disk until it is interrupted or its input ends, and then logs a line.
+// With an argument, it is too busy to notice an interruption.
+func holdSnapshot() {
+	ctx, inputEnded := context.WithCancel(untilInterrupted())
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		inputEnded()
+	}()
+	_ = backup.InTempDir(func(dir string) error {
+		fmt.Println(os.WriteFile(filepath.Join(dir, "snapshot.zip"), nil, 0o600))
+		<-ctx.Done()
+		fmt.Println(context.Cause(ctx))
+		if len(os.Args) > 1 {
+			time.Sleep(time.Minute)
+		}
+		return nil
+	})
 }
 
 // The scripts name no host but loopback, where port 1 is closed and $API is a stand-in for /version.

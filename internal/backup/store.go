@@ -25,15 +25,6 @@ type Store struct {
 	FromOtherCluster bool
 }
 
-// InTempDir gives do a private directory, since a snapshot holds every Secret.
-func InTempDir(do func(dir string) error) error {
-	dir, err := os.MkdirTemp("", "rke-snapshot-")
-	if err != nil {
-		return err
-	}
-	return errors.Join(do(dir), os.RemoveAll(dir))
-}
-
 func writePrivate(path string, write func(io.Writer) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
