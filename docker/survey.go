@@ -51,7 +51,7 @@ func surveyScript(where machine.Survey) (script, *surveyReader, error) {
 	}
 	args := append([]string{
 		configDir(where.Prefix), cmp.Or(where.DockerRoot, "/"), cmp.Or(where.DockerSocket, defaultSocket),
-		where.RuntimeRoot, machine.RuntimeSocket, machine.LogLinkDir,
+		where.RuntimeRoot, machine.RuntimeSocket, machine.LogLinkDir, where.AuthenticationFile,
 	}, where.WALDirs...)
 	s := script{name: "survey", uses: []string{"shims"}, access: readSystem, args: args, onLine: reader.onLine}
 	return s, reader, checkPaths(append([]string{args[0]}, where.WALDirs...)...)
@@ -73,6 +73,8 @@ func (r *surveyReader) onLine(key, value string, rest *bufio.Reader) (err error)
 		return r.readArchive(rest, func(name string) string { return path.Join(value, name) })
 	case "file":
 		return r.readArchive(rest, func(string) string { return path.Clean(value) })
+	case "authentication":
+		return r.readAuthentication(rest)
 	case "wal":
 		err = r.parseWAL(value)
 	case "log-link":
@@ -204,6 +206,14 @@ func (r *surveyReader) readArchive(stream io.Reader, rename func(string) string)
 		mode := fs.FileMode(header.Mode).Perm()
 		r.disk.Files[name] = machine.File{Content: content, Mode: mode, UID: header.Uid, GID: header.Gid}
 	}
+}
+
+func (r *surveyReader) readAuthentication(stream io.Reader) error {
+	const name = "authentication-config"
+	apart := surveyReader{disk: machine.Disk{Files: map[string]machine.File{}}}
+	err := apart.readArchive(stream, func(string) string { return name })
+	r.disk.Authentication = string(apart.disk.Files[name].Content)
+	return err
 }
 
 func (r *surveyReader) result() machine.Disk {

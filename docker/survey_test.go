@@ -77,6 +77,7 @@ func TestSurveyScript(t *testing.T) {
 	})
 	h.must(exec.CommandContext(t.Context(), "chmod", "+x", h.root+"/usr/sbin/xtables-legacy-multi").Run())
 	where := machine.Survey{Prefix: "/opt", WALDirs: []string{"/absent", "/var/lib/etcd/member/wal"}}
+	where.AuthenticationFile = "/opt/etc/kubernetes/ssl/linked.pem"
 	s, reader, err := surveyScript(where)
 	h.must(err)
 	h.must(h.run(s))
@@ -86,10 +87,11 @@ func TestSurveyScript(t *testing.T) {
 	}
 	system := disk.System
 	got := []any{
-		sizes, disk.WALs, disk.LogLinks,
+		disk.Authentication, sizes, disk.WALs, disk.LogLinks,
 		system.SystemdResolved, system.LegacyIptables, system.MissingControllers, system.ProxyEnv,
 	}
 	want := []any{
+		"linked",
 		map[string]int{"ssl/ca.pem": 2, "ssl/linked.pem": 6, "rke/cluster.rkestate": 2 << 20},
 		map[string]machine.WAL{"/var/lib/etcd/member/wal": {}},
 		[]string{"live.log"}, true, true, []string{"memory"}, []string{"HTTP_PROXY=a", "HTTPS_PROXY=b", "NO_PROXY=c"},

@@ -74,12 +74,14 @@ func (n node) apiServer() (Component, error) {
 	if !n.Cluster.ExternalEtcd() {
 		leaves = append(leaves, etcdClientLeaf())
 	}
-	auditBind := onHost(n.Prefix, auditDir) + ":" + auditDir
+	bind := auditBind(n.Prefix)
 	return Component{
-		Container: n.kubernetesContainer(machine.APIServer, n.images.APIServer, f, settings.Service, auditBind),
+		Container: n.kubernetesContainer(machine.APIServer, n.images.APIServer, f, settings.Service, bind),
 		Files:     files, Leaves: leaves,
 	}, nil
 }
+
+func auditBind(prefix string) string { return onHost(prefix, auditDir) + ":" + auditDir }
 
 func (n node) authorizes() bool { return n.Cluster.Authorization.Mode != config.AuthorizationNone }
 
@@ -104,7 +106,9 @@ func (n node) addAccess(f flags, files fileSet) {
 	}
 	extra := n.Cluster.Services.KubeAPI.Service
 	f.dropIfSet(extra, "authorization-config", "authorization-mode")
-	f.dropIfSet(extra, "authentication-config", "anonymous-auth")
+	if n.fileRulesAnonymous() {
+		f.dropIfSet(extra, "authentication-config", "anonymous-auth")
+	}
 	f.dropIfSet(extra, "service-account-signing-endpoint",
 		"service-account-key-file", "service-account-signing-key-file")
 }

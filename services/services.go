@@ -29,6 +29,7 @@ type Input struct {
 
 	Issuer, Audiences string // of service-account tokens
 	Encryption        string // an EncryptionConfiguration; empty if Secrets are stored in clear
+	Authentication    string // what the host has at AuthenticationFile
 
 	EtcdVersion  config.Version
 	EtcdServers  []string // client URLs

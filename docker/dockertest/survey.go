@@ -17,7 +17,7 @@ import (
 const Success = "end\n"
 
 // SurveyWALDirs picks machine.Survey.WALDirs out of the command of a container whose machine.HelperLabel is "survey".
-func SurveyWALDirs(command []string) []string { return command[min(10, len(command)):] }
+func SurveyWALDirs(command []string) []string { return command[min(11, len(command)):] }
 
 // EncodeSurvey writes the standard output of a survey that asked for walDirs and found disk.
 func EncodeSurvey(w io.Writer, walDirs []string, disk machine.Disk) error {

@@ -1,7 +1,7 @@
 # shellcheck shell=dash disable=SC2154
 # Describes the host and changes nothing. survey.go reads the answer.
-config_dir=$1 docker_root=$2 docker_socket=$3 runtime_root=$4 runtime_socket=$5 log_links=$6
-shift 6
+config_dir=$1 docker_root=$2 docker_socket=$3 runtime_root=$4 runtime_socket=$5 log_links=$6 authentication=$7
+shift 7
 
 first_line() {
   line=''
@@ -208,6 +208,15 @@ files() {
   fi
 }
 
+authentication() {
+  [ -n "$authentication" ] || return 0
+  resolve "$authentication"
+  if [ -f "$at" ] && [ "$(stat -c %s "$at")" -le 16777216 ]; then
+    say authentication
+    tar cf - -C "${at%/*}" "./${at##*/}"
+  fi
+}
+
 identity
 daemon
 containerd
@@ -218,6 +227,7 @@ orphans
 wals "$@"
 log_links
 agents
+authentication
 files .
 files ssl
 files rke

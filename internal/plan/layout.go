@@ -65,6 +65,9 @@ func (l Layout) Survey(h *Host) machine.Survey {
 		Prefix: h.Prefix, DockerRoot: h.Engine.RootDir, DockerSocket: h.Node.DockerSocket,
 		RuntimeRoot: l.runtimeRoot(h),
 	}
+	if h.Node.IsControlPlane() {
+		survey.AuthenticationFile = services.AuthenticationFile(l.wanted, h.Prefix, h.Engine)
+	}
 	for _, dirs := range l.EtcdDirs(h) {
 		if !slices.Contains(survey.WALDirs, dirs.WAL) {
 			survey.WALDirs = append(survey.WALDirs, dirs.WAL)

@@ -69,6 +69,7 @@ func TestManySettings(t *testing.T) {
 		{"leaves near their end", checkLeafRenewal},
 		{"every leaf expired", checkRotationOfExpiredLeaves},
 		{"encryption", checkEncryptionChanges},
+		{"anonymous requests", checkAnonymousRequests},
 	} {
 		t.Run(scenario.name, func(t *testing.T) { scenario.run(t, c) })
 	}

@@ -64,6 +64,8 @@ type Survey struct {
 	WALDirs      []string // every directory in which etcd's log might be
 	RuntimeRoot  string   // the second containerd's store; if empty, OrphanPods stays false
 	DockerSocket string   // if empty, Docker's usual one
+	// AuthenticationFile, if set, is the API server's authentication-config.
+	AuthenticationFile string
 }
 
 // Disk is the result of a Survey.
@@ -78,6 +80,8 @@ type Disk struct {
 	LogLinks []string
 	// Agents are the names of the rke executables that were copied here to take scheduled snapshots.
 	Agents []string
+	// Authentication is the content of Survey.AuthenticationFile, if that exists.
+	Authentication string
 }
 
 // File is a host file with its content.

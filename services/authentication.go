@@ -1,0 +1,45 @@
+package services
+
+import (
+	"path"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+)
+
+// anonymousBlockSince is the first minor whose authentication-config can have an anonymous block.
+const anonymousBlockSince = 31
+
+// AuthenticationFile is the host's path of the API server's authentication-config, or "" if no bind leads to one.
+func AuthenticationFile(c *config.Cluster, prefix string, engine machine.Engine) string {
+	api := c.Services.KubeAPI
+	file := api.Flag("authentication-config")
+	if file == "" {
+		return ""
+	}
+	file = path.Join("/", file)
+	var source, target string
+	for _, bind := range mergeBinds([]string{configBind(prefix), auditBind(prefix)}, api.ExtraBinds) {
+		if from, to := splitBind(bind); isWithin(file, to) && len(to) > len(target) {
+			source, target = from, to
+		}
+	}
+	if source == "" {
+		return ""
+	}
+	if !path.IsAbs(source) { // a named volume
+		source = path.Join("/", engine.RootDir, "volumes", source, "_data")
+	}
+	return path.Join(source, strings.TrimPrefix(file, target))
+}
+
+// fileRulesAnonymous reports whether the API server would refuse --anonymous-auth beside its authentication-config.
+// With neither the flag nor the block, it lets anonymous requests in.
+func (n node) fileRulesAnonymous() bool {
+	var file map[string]any
+	return n.version.Minor >= anonymousBlockSince &&
+		yaml.Unmarshal([]byte(n.Authentication), &file) == nil && file["anonymous"] != nil
+}
