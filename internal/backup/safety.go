@@ -48,7 +48,7 @@ func (s *Store) prepareLastSnapshot(command, name string) func(context.Context) 
 // If the keys do not fit, the copies stay and the error is errKeysDoNotFit.
 func (s *Store) prepareSafetySnapshot(name string) func(context.Context) error {
 	v := safetySaver{saver: s.newSaver(name, s.World.StayingEtcdHosts())}
-	// RKE1's state may hold SSH keys and passwords, which should not stay in a bucket for ever.
+	// RKE1's copy of its state in etcd may hold SSH keys and passwords, which should not stay in a bucket for ever.
 	if place := s.File.S3(); place != nil && !s.World.Record.FromRKE1 {
 		v.openBucket = s.prepareBucket(*place)
 	}

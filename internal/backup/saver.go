@@ -68,7 +68,7 @@ func (s *Store) newSaver(name string, hosts []*plan.Host) saver {
 	v := saver{
 		Log: s.Log, Progress: s.Progress, concurrency: s.Fleet.Concurrency, stateFile: w.Paths.State,
 		name: name, lineage: w.Record.Lineage,
-		state: w.StateFile, timeout: w.Config.SnapshotTimeout(),
+		state: record.ForSnapshot(w.StateFile), timeout: w.Config.SnapshotTimeout(),
 		noSource: errors.New("no etcd member answers, so no snapshot was taken. `rke etcd status` shows why"),
 		fits:     func(db *snapshot.Snapshot) error { return db.Fits(r, file) },
 	}

@@ -125,7 +125,8 @@ func (s *Rescue) keepAsSnapshot(ctx context.Context, name string, db *snapshot.S
 	}
 	defer func() { _ = file.Close() }()
 	zip := filepath.Join(filepath.Dir(db.DB), "snapshot.zip")
-	pack := func(w io.Writer) error { return snapshot.Pack(w, name, file, s.World.StateFile) }
+	saver := s.newSaver(name, s.World.StayingEtcdHosts())
+	pack := func(w io.Writer) error { return snapshot.Pack(w, name, file, saver.state) }
 	if err := writePrivate(zip, pack); err != nil {
 		return err
 	}
@@ -134,7 +135,6 @@ func (s *Rescue) keepAsSnapshot(ctx context.Context, name string, db *snapshot.S
 			return err
 		}
 	}
-	saver := s.newSaver(name, s.World.StayingEtcdHosts())
 	holders, err := saver.spread(ctx, zip)
 	return saver.requireCopy(ctx, len(holders) > 0, err)
 }

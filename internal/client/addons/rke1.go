@@ -137,7 +137,8 @@ func adopt(ctx context.Context, api dynamic.ResourceInterface, it *item, options
 	return err
 }
 
-// RKE1Leftovers lists RKE1's add-on Jobs, the account that gave them cluster-admin, and its copy of the state.
+// RKE1Leftovers lists RKE1's add-on Jobs, the account that gave them cluster-admin, and its copies of the state and
+// of the user's manifests.
 func (c *Client) RKE1Leftovers(ctx context.Context) ([]string, error) {
 	refs, err := c.leftovers(ctx)
 	var names []string
@@ -147,7 +148,7 @@ func (c *Client) RKE1Leftovers(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// RemoveRKE1Leftovers deletes them. RKE1's ConfigMaps stay: they say what a kept add-on consists of.
+// RemoveRKE1Leftovers deletes them. The system add-ons' ConfigMaps stay: they say what a kept one consists of.
 func (c *Client) RemoveRKE1Leftovers(ctx context.Context) error {
 	refs, err := c.leftovers(ctx)
 	if err != nil {
@@ -163,6 +164,10 @@ func (c *Client) leftovers(ctx context.Context) ([]ref, error) {
 		// RKE1 could be run again from its copy of the state, which also holds the CA's key.
 		{APIVersion: "v1", Kind: "Secret", Name: "full-cluster-state"},
 		{APIVersion: "v1", Kind: "ConfigMap", Name: "full-cluster-state"},
+	}
+	// These hold the user's Secrets in clear, and nothing reads them.
+	for _, record := range rke1Records()[templates.User] {
+		refs = append(refs, ref{APIVersion: "v1", Kind: "ConfigMap", Name: record})
 	}
 	for _, records := range rke1Records() {
 		for _, record := range records {

@@ -14,6 +14,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/encoding/protowire"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -165,7 +167,15 @@ func testNetworkTakeover(c cluster) {
 }
 
 func testLeftovers(c cluster) {
-	want := []string{"ClusterRoleBinding job-deployer", "Job kube-system/rke-coredns-addon-deploy-job",
+	for _, name := range []string{"rke-user-addon", "rke-user-includes-addons"} {
+		manifests := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		_, err := c.core.ConfigMaps(systemNamespace).Create(c.t.Context(), manifests, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			c.t.Fatal(err)
+		}
+	}
+	want := []string{"ClusterRoleBinding job-deployer", "ConfigMap kube-system/rke-user-addon",
+		"ConfigMap kube-system/rke-user-includes-addons", "Job kube-system/rke-coredns-addon-deploy-job",
 		"Job kube-system/rke-network-plugin-deploy-job", "ServiceAccount kube-system/rke-job-deployer"}
 	if got := must(c.RKE1Leftovers(c.t.Context())); !slices.Equal(got, want) {
 		c.t.Errorf("got %v", got)
