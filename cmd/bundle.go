@@ -24,6 +24,7 @@ func (a *app) supportBundleCommand() *cli.Command {
 				Name: "file", DefaultText: "rke-support-TIME.tar.gz", TakesFile: true, Usage: "the new `FILE` to write",
 			},
 			&cli.StringSliceFlag{Name: "node", Usage: "collect the logs of only these `HOSTS`"},
+			&cli.BoolFlag{Name: "all-pods", Usage: "add logs and arguments of your own pods in kube-system"},
 			hostTimeoutFlag(),
 		),
 		Action: func(c *cli.Context) error {
@@ -33,7 +34,8 @@ func (a *app) supportBundleCommand() *cli.Command {
 				return fmt.Errorf("%w; give another --file", err)
 			}
 			err = a.withCluster(c, needs{lenient: true}, func(observed *cluster.Observed) error {
-				missing, err := observed.Reports.SupportBundle(c.Context, file, c.StringSlice("node"))
+				chosen, allPods := c.StringSlice("node"), c.Bool("all-pods")
+				missing, err := observed.Reports.SupportBundle(c.Context, file, chosen, allPods)
 				if len(missing) > 0 {
 					a.log.Warnf("%d item(s) could not be collected; missing.txt in the bundle says why", len(missing))
 				}

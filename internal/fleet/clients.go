@@ -52,6 +52,7 @@ func (f *Fleet) Clients() *Clients {
 
 // UseKeys pins the record's SSH host keys, and makes new clients if its other keys have changed.
 func (f *Fleet) UseKeys(r record.Record) (err error) {
+	f.learnSecrets(r)
 	if f.pin(r.HostKeys); !r.Exists() {
 		return nil
 	}
@@ -80,6 +81,7 @@ func (f *Fleet) UseKeys(r record.Record) (err error) {
 		return err
 	}
 	c.Addons.Ignore = func(node string) bool { return f.routes.Load().downNodes[node] }
+	c.Addons.Redact = f.Redact
 	f.clients = append(f.clients, c)
 	return nil
 }

@@ -18,6 +18,8 @@ import (
 	"rke/docker"
 	"rke/hosts"
 	"rke/internal/pure/config"
+	"rke/internal/pure/record"
+	"rke/internal/tools/redact"
 	"rke/services"
 )
 
@@ -55,6 +57,7 @@ type Link interface {
 type Remote struct {
 	Link
 	Docker *docker.Engine
+	Redact func(string) string // the fleet's
 	node   config.Node
 }
 
@@ -81,6 +84,7 @@ type Fleet struct {
 	clients []*Clients
 	skew    time.Duration
 	routes  atomic.Pointer[routes]
+	filter  atomic.Pointer[func() redact.Filter]
 
 	mu      sync.Mutex
 	dialers []*hosts.Dialer // the last has the current pins
@@ -96,6 +100,7 @@ func New(file *config.Cluster, o Options) *Fleet {
 	o.Passphrase = hosts.AskOnce(o.Passphrase) // new pins make a new dialer
 	f := &Fleet{Options: o, file: file, remotes: map[string]*Remote{}}
 	f.routes.Store(&routes{})
+	f.learnSecrets(record.Record{})
 	return f
 }
 
@@ -167,7 +172,7 @@ func (f *Fleet) Connect(ctx context.Context, node config.Node, wait time.Duratio
 	if old := f.remotes[node.Address]; old != nil {
 		f.replaced = append(f.replaced, old)
 	}
-	f.remotes[node.Address] = &Remote{link, engine, node}
+	f.remotes[node.Address] = &Remote{link, engine, f.Redact, node}
 	return f.remotes[node.Address], nil
 }
 

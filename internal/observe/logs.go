@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"rke/internal/fleet"
-	"rke/internal/tools/redact"
 )
 
 const logTimeout = 10 * time.Second
@@ -26,7 +25,7 @@ func WithLog(ctx context.Context, remote *fleet.Remote, name string, err error) 
 	if logErr != nil {
 		return fmt.Errorf("%w (its log cannot be read: %v)", err, logErr)
 	}
-	lines := tellingLines(log)
+	lines := tellingLines(log, remote.Redact)
 	if len(lines) == 0 {
 		return err
 	}
@@ -44,9 +43,9 @@ var (
 )
 
 // tellingLines picks a log's last fatal lines, else its last errors, else its end, without what looks like a secret.
-func tellingLines(log string) []string {
+func tellingLines(log string, redact func(string) string) []string {
 	const most, width = 4, 400
-	log = redact.New(nil).Text(log) // first, since a key spans lines and a cut could hide a pattern
+	log = redact(log) // first, since a key spans lines and a cut could hide a pattern
 	isNoise := func(line string) bool { return line == "" || noise.MatchString(line) }
 	all := slices.DeleteFunc(strings.Split(log, "\n"), isNoise)
 	for _, wanted := range []*regexp.Regexp{fatalLine, errorLine, nil} {

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
+	"rke/internal/client/kube"
 	"rke/internal/fleet"
 	"rke/internal/plan"
-	"rke/internal/pure/config"
 	"rke/internal/tools/parallel"
 	"rke/internal/tools/redact"
 )
@@ -38,14 +38,17 @@ type bundle struct {
 
 // SupportBundle writes a tar.gz of what helps to find a fault, and returns what it could not
 // collect. It reads the logs of the chosen hosts, or else of those that matter most.
-func (r *Reporter) SupportBundle(ctx context.Context, out io.Writer, chosen []string) (missing []string, err error) {
+// Without allPods, the only pods whose logs and arguments it takes are the system add-ons'.
+func (r *Reporter) SupportBundle(
+	ctx context.Context, out io.Writer, chosen []string, allPods bool,
+) (missing []string, err error) {
 	w := r.World
 	only, err := r.World.Addresses("--node", chosen)
 	if err != nil {
 		return nil, err
 	}
 	zipped := gzip.NewWriter(out)
-	b := &bundle{filter: redact.New(r.secrets()), archive: tar.NewWriter(zipped)}
+	b := &bundle{filter: r.Fleet.Filter(), archive: tar.NewWriter(zipped)}
 	status := r.Status(ctx)
 	b.addText("version.txt", "rke version "+r.Version, nil)
 	b.addJSON("status.json", status)
@@ -60,13 +63,7 @@ func (r *Reporter) SupportBundle(ctx context.Context, out io.Writer, chosen []st
 	})
 	if w.API.Known {
 		task := r.Progress.Begin("bundle", "", "Collect nodes, pods and events")
-		r.Fleet.Clients().Kube.Dump(ctx, bundleLogLines, func(name string, content any, err error) {
-			if text, isText := content.(string); isText || err != nil {
-				b.addText("kubernetes/"+name, text, err)
-			} else {
-				b.addJSON("kubernetes/"+name, content)
-			}
-		})
+		b.addKubernetes(ctx, r.Fleet.Clients(), allPods)
 		task.End(nil)
 	} else {
 		b.addText("kubernetes", "", errors.New("the API does not answer"))
@@ -77,17 +74,21 @@ func (r *Reporter) SupportBundle(ctx context.Context, out io.Writer, chosen []st
 	return b.missing, errors.Join(b.err, b.archive.Close(), zipped.Close(), context.Cause(ctx))
 }
 
-// secrets are those of cluster.yml, the state file and the hosts. Private keys are known by their form.
-func (r *Reporter) secrets() []string {
-	w := r.World
-	secrets := slices.Concat(r.File.Secrets(), config.SecretsIn(w.Record.Encryption.Config))
-	for _, stage := range w.Record.Encryption.Pending {
-		secrets = append(secrets, config.SecretsIn(stage.Config)...)
+func (b *bundle) addKubernetes(ctx context.Context, clients *fleet.Clients, allPods bool) {
+	listing, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+	defer cancel()
+	own, err := clients.Addons.SystemWorkloads(listing)
+	if err != nil {
+		b.addText("kubernetes/logs", "", err)
 	}
-	if w.Record.Config != nil {
-		secrets = append(secrets, w.Record.Config.Secrets()...) // RKE1 recorded them
-	}
-	return secrets
+	options := kube.DumpOptions{LogLines: bundleLogLines, Workloads: own, AllPods: allPods}
+	clients.Kube.Dump(ctx, options, func(name string, content any, err error) {
+		if text, isText := content.(string); isText || err != nil {
+			b.addText("kubernetes/"+name, text, err)
+		} else {
+			b.addJSON("kubernetes/"+name, content)
+		}
+	})
 }
 
 // pickHosts puts the unhealthy first, then those with etcd or the control plane.

@@ -68,9 +68,9 @@ func (c *Client) await(ctx context.Context, r ref, failingSince map[types.UID]ti
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	if suspect == nil {
-		return fmt.Errorf("%w%s", err, c.lastWarning(ctx, r.Namespace, r.Name))
+		return fmt.Errorf("%w%s", err, c.Redact(c.lastWarning(ctx, r.Namespace, r.Name)))
 	}
-	return fmt.Errorf("%w\n%s", err, c.diagnose(ctx, suspect))
+	return fmt.Errorf("%w\n%s", err, c.Redact(c.diagnose(ctx, suspect)))
 }
 
 // rollout is what a DaemonSet and a Deployment have in common.

@@ -19,6 +19,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"rke/internal/tools/redact"
 )
 
 const (
@@ -36,6 +38,8 @@ type object = unstructured.Unstructured
 type Client struct {
 	// Ignore names the nodes that are down, whose pods are not waited for. It may be nil.
 	Ignore func(node string) bool
+	// Redact takes secrets out of the logs and events that an error quotes.
+	Redact func(string) string
 
 	dynamic dynamic.Interface
 	core    corev1client.CoreV1Interface
@@ -54,6 +58,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{grace: 45 * time.Second, served: map[string]func() ([]metav1.APIResource, error){}}
+	c.Redact = redact.New(nil).Text
 	if c.dynamic, err = dynamic.NewForConfigAndClient(config, http); err != nil {
 		return nil, err
 	}

@@ -167,6 +167,9 @@ func testNetworkTakeover(c cluster) {
 }
 
 func testLeftovers(c cluster) {
+	if own := must(c.SystemWorkloads(c.t.Context())); !own["Deployment/coredns"] || !own["DaemonSet/kube-flannel"] {
+		c.t.Errorf("the system's workloads are %v", own)
+	}
 	for _, name := range []string{"rke-user-addon", "rke-user-includes-addons"} {
 		manifests := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		_, err := c.core.ConfigMaps(systemNamespace).Create(c.t.Context(), manifests, metav1.CreateOptions{})

@@ -17,14 +17,25 @@ const Mark = "[redacted]"
 // minSecretLength is the length below which a value would match by chance.
 const minSecretLength = 4
 
-const secretWord = `(?:password|passwd|secret|token|credentials?|(?:secret|access|api|private)[-_]?key)`
+const (
+	secretWord = `(?:password|passwd|passphrase|secret|token|credentials?|(?:secret|access|account|api|private)[-_]?key)`
+	// assigned is what comes before a secret's value, without the value's opening quote.
+	assigned = `(?:` + secretWord + `|"auth)\\?["']?[ \t]*(?:=>|:=|=|:)[ \t]*`
+)
 
 var (
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\z)`)
 	encodedPEM = regexp.MustCompile(`LS0tLS1CRUdJTi[A-Za-z0-9+/=]*`) // as in a kubeconfig
 	webToken   = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)
 	// The first group of these is kept.
-	assignment = regexp.MustCompile(`(?i)(` + secretWord + `\\?["']?(?:=|: ?)\\?["']?)[^\s"'\\{\[][^\s"'\\]*`)
+	assignments = []*regexp.Regexp{
+		regexp.MustCompile(`(?i)(` + assigned + `\\")(?:\\\\\\"|\\[^"\n]|[^\\\n])+`), // in a quoted message
+		regexp.MustCompile(`(?i)(` + assigned + `")(?:\\.|[^"\\\n])+`),
+		regexp.MustCompile(`(?i)(` + assigned + `')(?:''|[^'\n])+`),
+		regexp.MustCompile(`(?im)^([ \t-]*[\w.-]*` + assigned + `)[^\s"'\\{].*`), // a line of a file, or one argument
+		regexp.MustCompile(`(?i)(` + assigned + `)[^\s"'\\{\[=>][^\s"'\\]*`),
+		regexp.MustCompile(`(?i)((?:^|\s)--[\w-]*` + secretWord + ` +)(?:"[^"\n]*"|'[^'\n]*'|[^\s-]\S*)`),
+	}
 	bearer     = regexp.MustCompile(`(\b(?:Bearer|Basic) )[\w.~+/=-]{12,}`)
 	urlLogin   = regexp.MustCompile(`(://)[^/\s"']+@`)
 	urlQuery   = regexp.MustCompile(`(?i)([?&](?:[\w-]*signature|sig|key)=)[^\s"'\\&]+`)
@@ -73,7 +84,7 @@ func (f Filter) Text(text string) string {
 	text = privateKey.ReplaceAllString(f.known.Replace(text), Mark)
 	text = webToken.ReplaceAllString(encodedPEM.ReplaceAllString(text, Mark), Mark)
 	text = urlLogin.ReplaceAllString(text, "${1}"+Mark+"@")
-	for _, pattern := range []*regexp.Regexp{bearer, urlQuery, assignment} {
+	for _, pattern := range append([]*regexp.Regexp{bearer, urlQuery}, assignments...) {
 		text = pattern.ReplaceAllString(text, "${1}"+Mark)
 	}
 	return f.keywords.Replace(text)

@@ -20,6 +20,12 @@ func TestText(t *testing.T) {
 		`--oidc-client-secret=abc`:                                                `--oidc-client-secret=*`,
 		`{"password":"abc"} token: abc`:                                           `{"password":"*"} token: *`,
 		"--tls-private-key-file=/ssl/a.pem":                                       "--tls-private-key-file=/ssl/a.pem",
+		`saw password = abc here`:                                                 `saw password = * here`,
+		`saw password="a b\"c" and secret: 'd e''f' here`:                         `saw password="*" and secret: '*' here`,
+		`msg="got {\"token\": \"a b\"}" next`:                                     `msg="got {\"token\": \"*\"}" next`,
+		"[Global]\n  password = a b c\nzone = d":                                  "[Global]\n  password = *\nzone = d",
+		"run --api-key abc --token --v 2":                                         "run --api-key * --token --v 2",
+		`{"auth":"dTpw"} --anonymous-auth=false`:                                  `{"auth":"*"} --anonymous-auth=false`,
 		"--token-auth-file=/t":                                                    "--token-auth-file=/t",
 	} {
 		if got := strings.ReplaceAll(filter.Text(text), Mark, "*"); got != want {
@@ -31,7 +37,7 @@ func TestText(t *testing.T) {
 func TestAKnownWordHidesNoOtherSecret(t *testing.T) {
 	filter := New([]string{"password", "db-token", "-----BEGIN"})
 	for text, want := range map[string]string{
-		"password=abc db-token: abc":                                        "*=* *: *",
+		"saw password=abc db-token: abc":                                    "saw *=* *: *",
 		"-----BEGIN EC PRIVATE KEY-----\nMHc\n-----END EC PRIVATE KEY-----": "*",
 	} {
 		if got := strings.ReplaceAll(filter.Text(text), Mark, "*"); got != want {
