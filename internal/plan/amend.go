@@ -37,6 +37,7 @@ const (
 	amendBeginEncryption = "encryption-change"
 	amendNextEncryption  = "encryption-stage"
 	amendUndoEncryption  = "encryption-undone"
+	amendPurged          = "etcd-purged"
 )
 
 // Amend returns the record after a Save step. It makes keys and tokens, so call it once.
@@ -110,7 +111,10 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 		r.Keys, err = r.Keys.FinishCARotation()
 	case amendBeginEncryption:
 		return w.beginEncryption(r)
+	case amendPurged:
+		r.PurgeDue = false
 	case amendNextEncryption:
+		r.PurgeDue = r.PurgeDue || rewroteEncrypted(r.Encryption) && !w.Config.ExternalEtcd()
 		r.Encryption = nextStage(r.Encryption.Config, r.Encryption.Pending)
 	case amendUndoEncryption:
 		r.Encryption = record.Encryption{Config: *r.Encryption.Undo}

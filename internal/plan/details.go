@@ -60,7 +60,8 @@ func (w *World) step(phase Phase, a Action, reason string) Step {
 // RereadsEtcd reports whether etcd must be asked again after the step. Its guards have to see the present, after
 // their own steps and after those that they wait for. The other goals judge by what they saw under the lock.
 func (w *World) RereadsEtcd(s Step) bool {
-	concerned := s.Phase == PhaseEtcd || s.Kind == Drain || s.Kind == AwaitComponent && s.Name == machine.APIServer
+	concerned := s.Phase == PhaseEtcd || s.Kind == Drain || s.Kind == Rewrite ||
+		s.Kind == AwaitComponent && s.Name == machine.APIServer
 	return concerned && (w.Request.Goal == GoalUp || w.Request.Goal == GoalDefragment)
 }
 

@@ -34,6 +34,8 @@ func (w *World) Differences() []string {
 	}
 	if w.Record.Encryption.Changing() {
 		note("the change of secrets encryption is unfinished")
+	} else if w.purgeIsDue() {
+		note("etcd is yet to be compacted and defragmented after a change of secrets encryption")
 	}
 	if len(w.Record.Etcd.Former) > 0 && !w.limited() {
 		note("etcd's move to new addresses is unfinished")

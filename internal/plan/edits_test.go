@@ -111,6 +111,43 @@ func TestDroppingTheBlockUndoesOnlyAKeyThatHasNotWritten(t *testing.T) {
 	}
 }
 
+func TestNewKeyEndsWithAPurge(t *testing.T) {
+	t.Parallel()
+	const watch = "rewrite|compact|defragment|purged"
+	o := withCluster(t, "n1:ecw")
+	o.file.encrypt = true
+	const purge = "rewrite secrets, compact, defragment n1, save etcd-purged"
+	o.expectDone(o.up(faults{}), watch, purge)
+	o.expectDone(o.up(faults{}), watch, "")
+	o.request.RotateKey = true
+	o.expectDone(o.up(faults{}), watch, purge)
+	o.file.encrypt = false
+	o.expectDone(o.up(faults{}), watch, "rewrite secrets")
+}
+
+func TestPurgeOutlivesAKill(t *testing.T) {
+	t.Parallel()
+	resumed := 0
+	for crashAt, finished := 1, false; !finished; crashAt++ {
+		o := withCluster(t, "n1:e n2:e n3:ecw")
+		o.file.encrypt = true
+		first := o.up(faults{CrashAt: crashAt})
+		if finished = !first.crashed; o.record().PurgeDue {
+			resumed++
+		}
+		steps := slices.Concat(o.names(first), o.names(o.up(faults{})))
+		sinceRewrite := steps[slices.Index(steps, "rewrite secrets")+1:]
+		for _, step := range []string{"compact", "defragment n1", "defragment n2", "defragment n3"} {
+			if !slices.Contains(sinceRewrite, step) || o.record().PurgeDue {
+				o.fail("killed at %d, the runs lack %q or leave the purge due", crashAt, step)
+			}
+		}
+	}
+	if resumed == 0 {
+		t.Error("no run was killed during the purge")
+	}
+}
+
 func TestRestoreThatEndsEncryptionSaysSo(t *testing.T) {
 	t.Parallel()
 	r, err := encrypted(t, "n1:ecw").openRestore()

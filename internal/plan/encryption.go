@@ -88,6 +88,7 @@ func (p *planner) advanceEncryption() {
 	if !e.Changing() {
 		// A restore ends with the snapshot's own keys.
 		if reason = p.encryptionChange(); reason == "" || p.Run.Did(Save, "", amendRestored) {
+			p.purgeEtcd()
 			return
 		}
 	}
@@ -114,6 +115,11 @@ func (p *planner) advanceEncryption() {
 	default:
 		p.save(amendNextEncryption, "", "every API server has the last settings")
 	}
+}
+
+// rewroteEncrypted reports whether the stage stores anything under a new key.
+func rewroteEncrypted(e record.Encryption) bool {
+	return len(e.Rewrite) > len(encryption.Stage{Config: e.Config, Rewrite: e.Rewrite}.InClear())
 }
 
 // wantedEncryption makes a new key, unless cluster.yml has its own.

@@ -43,6 +43,28 @@ func (p *planner) defragment() {
 	}
 }
 
+// purgeIsDue is false under --limit, which may leave etcd for later.
+func (w *World) purgeIsDue() bool { return w.Record.PurgeDue && !w.limited() }
+
+// purgeEtcd ends a change of encryption. A rewrite leaves each old value in the history, and a compaction leaves it
+// in a free page, which every snapshot copies. A run that is killed here is followed by one that does it all again.
+func (p *planner) purgeEtcd() {
+	const reason = "etcd may still hold Secrets as they were before the last change of encryption"
+	unfit := func(m Member) bool { return !stayingVoter(m) || m.Host == nil || !m.Host.changeable() }
+	if !p.purgeIsDue() || !p.quiet() || p.etcdBusy || p.Run.Halted() || p.etcd.count(unfit) > 0 {
+		return
+	}
+	due := func(m Member) bool { return !p.Run.Did(Defragment, m.address(), "") }
+	switch m, isDue := p.etcd.followersFirst(due); {
+	case !p.Run.Did(Compact, "", ""):
+		p.add(PhaseEtcd, Action{Kind: Compact}, reason)
+	case isDue:
+		p.etcdStep(Defragment, m.Host, reason)
+	default:
+		p.save(amendPurged, "", "every member was defragmented")
+	}
+}
+
 // ensureAllMembersServe guards the quorum: a member serves nothing while it is defragmented. Once the run has paused
 // one, an election may be all that is wrong, so it waits before it gives up.
 func (p *planner) ensureAllMembersServe() bool {

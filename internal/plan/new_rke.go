@@ -22,6 +22,7 @@ type NewRKE struct {
 	images     map[Lane]bool
 	etcdPatch  bool
 	format     bool
+	purge      bool
 }
 
 // MadeByAnotherRKE reports whether the state's format or a snapshot agent is not this rke's.
@@ -71,6 +72,7 @@ func (w *World) withConfig(c *config.Cluster) *World {
 func (w *World) NewRKE(unedited, bare *World) NewRKE {
 	n := NewRKE{Addons: map[string]bool{}, components: map[Lane]bool{}, images: map[Lane]bool{}}
 	n.format = w.hasOlderFormat()
+	n.purge = n.format && w.Record.PurgeDue
 	running, next := w.EtcdVersion(), unedited.Config.EtcdVersion()
 	n.etcdPatch = running.Minor == next.Minor && running.Compare(next) < 0 && unedited.Config.SystemImages.Etcd == ""
 	for _, h := range w.Wanted(AnyNode) {
@@ -145,8 +147,11 @@ func (n NewRKE) Causes(w *World, s Step) bool {
 		return slices.ContainsFunc(w.Hosts, func(h *Host) bool {
 			return n.components[Lane{h.Node.Address, machine.Etcd}]
 		})
+	case Compact, Defragment:
+		return n.purge
 	case Save:
-		return s.Name == amendEtcdVersion && n.etcdPatch || s.Name == amendConfig && n.format
+		return s.Name == amendEtcdVersion && n.etcdPatch || s.Name == amendConfig && n.format ||
+			s.Name == amendPurged && n.purge
 	case ApplyAddon:
 		return n.Addons[s.Name]
 	}

@@ -30,7 +30,9 @@ func checkAnonymousRequests(t *testing.T, c *harness.Cluster) {
 	} {
 		c.Lab.Host(1).WriteFile(t, file, step.content)
 		c.Up(t)
-		anonymous, err := kubernetes.NewForConfig(rest.AnonymousClientConfig(c.RESTConfig(t)))
+		admin, err := c.REST()
+		harness.NoError(t, err)
+		anonymous, err := kubernetes.NewForConfig(rest.AnonymousClientConfig(admin))
 		harness.NoError(t, err)
 		for path, want := range map[string]int{"/livez": step.livez, "/version": http.StatusUnauthorized} {
 			var got int

@@ -171,6 +171,37 @@ func TestSpaceAlarm(t *testing.T) {
 	})
 }
 
+func TestOldValueLeavesSnapshotsOnlyByCompactionAndDefragmentation(t *testing.T) {
+	t.Parallel()
+	etcdtest.EachVersion(t, func(t *testing.T, program string) {
+		member := etcdtest.Found(t, program)
+		c, data := open(t, member.ClientURL, member.Keys.TLS), member.Client(t)
+		await(t, c, healthy)
+		for _, value := range []string{"in clear", "encrypted"} {
+			for i := range 50 {
+				_, err := data.Put(t.Context(), fmt.Sprint("secret", i), strings.Repeat(value, 200))
+				must(t, err)
+			}
+		}
+		check := func(when string, want bool) {
+			t.Helper()
+			etcdtest.Eventually(t, func() error { // etcd commits to its file in batches
+				var snapshot bytes.Buffer
+				_, err := c.Snapshot(t.Context(), &snapshot)
+				if err == nil && bytes.Contains(snapshot.Bytes(), []byte("in clear")) != want {
+					return fmt.Errorf("%s, a snapshot should hold the old value: %t", when, want)
+				}
+				return err
+			})
+		}
+		check("after the rewrite", true)
+		must(t, c.Compact(t.Context(), await(t, c, healthy).Revision))
+		check("after the compaction", true)
+		must(t, c.Defragment(t.Context()))
+		check("after the defragmentation", false)
+	})
+}
+
 func TestProblemNamesTheCause(t *testing.T) {
 	t.Parallel()
 	member, strangers := etcdtest.Found(t, etcdtest.AnyVersion(t)), etcdtest.NewKeys(t)

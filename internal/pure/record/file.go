@@ -115,6 +115,8 @@ func Decode(data []byte) (Record, error) {
 	}
 	if f.Format == 1 {
 		f.Record.deriveLineage()
+		// The rke of that format ended no change of encryption with a purge.
+		f.Record.PurgeDue = f.Record.Encryption.Config != "" && !f.Record.Config.ExternalEtcd()
 		f.Record.Takeover.Kept = templates.MigrateSettings(f.Record.Config, f.Record.Takeover.Kept)
 	} else if f.Record.Lineage == "" {
 		return Record{}, errors.New("it lacks the cluster's lineage")

@@ -40,6 +40,8 @@ type Record struct {
 	// CARotationBegan tells which pods may know only the old CA.
 	CARotationBegan time.Time `json:"caRotationBegan,omitzero"`
 	Takeover        Takeover  `json:"takeover,omitzero"`
+	// PurgeDue is set while etcd's history and free pages may hold objects in clear, or under a dropped key.
+	PurgeDue bool `json:"purgeDue,omitempty"`
 
 	// Config is the cluster.yml last acted on, without secrets. It is stored where RKE1 had it.
 	Config *config.Cluster `json:"-"`

@@ -29,6 +29,15 @@ func formatOne(t *testing.T, edit func(*record.Record)) []byte {
 	return bytes.Replace(content, []byte(`"formatVersion": 2`), []byte(`"formatVersion": 1`), 1)
 }
 
+func TestEncryptedClusterOfFormatOneIsPurged(t *testing.T) {
+	for _, encryption := range []string{"", "some keys"} {
+		r, err := record.Decode(formatOne(t, func(r *record.Record) { r.Encryption.Config = encryption }))
+		if err != nil || r.PurgeDue != (encryption != "") {
+			t.Errorf("with %q, a purge is due: %t (%v)", encryption, r.PurgeDue, err)
+		}
+	}
+}
+
 func TestPastedKeyDoesNotOutliveAMigration(t *testing.T) {
 	const key = "-----BEGIN OPENSSH PRIVATE KEY-----\npasted\n-----END OPENSSH PRIVATE KEY-----"
 	r, err := record.Decode(formatOne(t, func(r *record.Record) {
