@@ -25,6 +25,9 @@ type Cleanup struct {
 
 	// DeleteStranded also deletes old kubelets' containers that hold volume data. Otherwise each stays as KeptName.
 	DeleteStranded bool
+
+	// sandboxes are the IDs of Docker's pods.
+	sandboxes []string
 }
 
 func (c Cleanup) script(action string) (script, error) {
@@ -34,12 +37,14 @@ func (c Cleanup) script(action string) (script, error) {
 		cmp.Or(c.KubeletRoot, path.Join("/", c.Prefix, "var/lib/kubelet")),
 		machine.RuntimeSocket, machine.LogLinkDir, machine.RestoreDir,
 	}
+	var etcd []string
 	for _, dirs := range c.Etcd {
-		paths = append(paths, dirs.Data, walDir(dirs))
+		etcd = append(etcd, dirs.Data, walDir(dirs))
 	}
-	args := append([]string{action, c.Prefix, machine.ShimCgroup, machine.OwnerFile, source("firewall.awk")}, paths...)
+	args := slices.Concat([]string{action, c.Prefix, machine.ShimCgroup, machine.OwnerFile, source("firewall.awk")},
+		paths, []string{strings.Join(c.sandboxes, " ")}, etcd)
 	uses := []string{"shims", "pods", "network", "traces"}
-	return script{name: "clean", uses: uses, access: everything, args: args}, checkPaths(paths...)
+	return script{name: "clean", uses: uses, access: everything, args: args}, checkPaths(append(paths, etcd...)...)
 }
 
 // clean runs one helper for each action, so that each sees the mounts as the last one left them.
@@ -76,7 +81,7 @@ func (e *Engine) Clean(ctx context.Context, where Cleanup) error {
 	if err := e.removeWhere(ctx, selected, e.forceRemove); err != nil {
 		return err
 	}
-	if err := e.removeWhere(ctx, isRKE1Leftover, e.Remove); err != nil {
+	if err := e.removeRKE1Leftovers(ctx, where.Prefix); err != nil {
 		return err
 	}
 	return e.clean(ctx, "cleaning the host", where, "stop-all", "erase-all")
@@ -90,10 +95,33 @@ func (e *Engine) KillOrphanPods(ctx context.Context, where Cleanup) error {
 
 // RemoveDockerPods removes what RKE1's kubelet ran through Docker, once that kubelet is stopped.
 func (e *Engine) RemoveDockerPods(ctx context.Context, prefix string) error {
-	if err := e.removeWhere(ctx, isRKE1Leftover, e.Remove); err != nil {
+	if err := e.removeRKE1Leftovers(ctx, prefix); err != nil {
 		return err
 	}
 	return e.clean(ctx, "releasing the addresses of Docker's pods", Cleanup{Prefix: prefix}, "release-addresses")
+}
+
+// removeRKE1Leftovers takes the pods' host ports and addresses first: a rerun could not learn a removed pod's ID.
+func (e *Engine) removeRKE1Leftovers(ctx context.Context, prefix string) error {
+	listed, err := e.list(ctx)
+	if err != nil {
+		return err
+	}
+	if pods := (Cleanup{Prefix: prefix, sandboxes: sandboxIDs(listed)}); len(pods.sandboxes) > 0 {
+		if err := e.clean(ctx, "releasing the host ports of Docker's pods", pods, "release-sandboxes"); err != nil {
+			return err
+		}
+	}
+	return e.removeWhere(ctx, isRKE1Leftover, e.Remove)
+}
+
+func sandboxIDs(listed []container.Summary) (ids []string) {
+	for _, summary := range listed {
+		if isRKE1Leftover(summary) && summary.Labels[dockerPodLabel] == "podsandbox" {
+			ids = append(ids, summary.ID)
+		}
+	}
+	return ids
 }
 
 func (e *Engine) removeWhere(

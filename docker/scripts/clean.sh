@@ -2,8 +2,8 @@
 # One step of cleaning. While $foreign is set, another Kubernetes runs here, and the
 # kubelet's directories, the pod cgroups and the pod network may be its.
 action=$1 prefix=$2 shim_cgroup=$3 owner_file=$4 firewall_filter=$5 config_dir=$6
-runtime_root=$7 kubelet_root=$8 runtime_socket=$9 log_links=${10} restore_dir=${11}
-shift 11
+runtime_root=$7 kubelet_root=$8 runtime_socket=$9 log_links=${10} restore_dir=${11} sandboxes=${12}
+shift 12
 look_for_pods
 
 # From here on this container gets no new mounts, so none can come between erase's look and its deleting.
@@ -14,6 +14,8 @@ stop-all)
   kill_pods
   remove_cgroups
   unmount_pods
+  find_sandboxes
+  release_sandboxes
   if [ -z "$foreign" ]; then
     unmount_below /run/calico
     remove_namespaces
@@ -41,6 +43,8 @@ stop-orphans)
   kill_pods
   remove_pod_cgroups
   unmount_pods
+  find_sandboxes
+  release_sandboxes
   if [ -z "$foreign" ]; then
     remove_namespaces
     remove_pod_links
@@ -50,6 +54,9 @@ stop-orphans)
 erase-orphans)
   erase_pod_state
   [ -n "$foreign" ] || erase_leases
+  ;;
+release-sandboxes)
+  release_sandboxes
   ;;
 release-addresses)
   # Once containerd has pods, the leases and rules are theirs.

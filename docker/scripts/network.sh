@@ -4,6 +4,16 @@
 # The CNI names of flannel's network, and of Calico's and Canal's.
 networks='cbr0 k8s-pod-network'
 
+# On any other network, only a pod's ID tells its rules and leases from those of podman's or nerdctl's containers.
+# find_sandboxes adds the IDs that our containerd has to $sandboxes.
+find_sandboxes() {
+  local bundle
+  resolve "${runtime_socket%/*}"
+  for bundle in "$at"/io.containerd.runtime.v2.task/k8s.io/*; do
+    [ ! -d "$bundle" ] || sandboxes="$sandboxes ${bundle##*/}"
+  done
+}
+
 # A namespace that a process still uses belongs to some other CNI user.
 remove_namespaces() {
   local used file
@@ -76,7 +86,8 @@ remove_rules() {
     fi
     for tool in $tools; do
       saved=$(on_host "$tool-save" 2>/dev/null) || continue # the kernel lacks this backend
-      changes=$(say "$saved" | awk -v scope="$1" -v networks="$networks" "$firewall_filter")
+      changes=$(say "$saved" | awk -v scope="$1" -v networks="$networks" -v sandboxes="$sandboxes" \
+        "$firewall_filter")
       [ -n "$changes" ] || continue
       say "$changes" | on_host "$tool-restore" --noflush --wait ||
         fail "the host's $tool cannot remove the cluster's rules: run again, after a reboot if this stays"
@@ -107,5 +118,22 @@ erase_leases() {
       erase "$at/networks/$network" "$at/results/$network"-* "$at/cache/results/$network"-*
     done
     erase "$at"/results/cni-loopback-* "$at"/cache/results/cni-loopback-*
+  done
+}
+
+# release_sandboxes undoes what a CNI DEL would have, on whichever network. A lease begins with its holder's ID.
+release_sandboxes() {
+  local dir lease holder id networks=''
+  [ -n "$sandboxes" ] || return 0
+  remove_rules pods
+  for dir in /var/lib/cni "$prefix/var/lib/cni"; do
+    resolve "$dir"
+    for lease in "$at"/networks/*/*; do
+      [ -f "$lease" ] || continue
+      read -r holder <"$lease" || true # it may lack a line end
+      holder=${holder%%[!0-9a-f]*}
+      case " $sandboxes " in *" ${holder:-none} "*) erase "$lease" ;; esac
+    done
+    for id in $sandboxes; do erase "$at"/results/*-"$id"-* "$at"/cache/results/*-"$id"-*; done
   done
 }
