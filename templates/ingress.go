@@ -2,10 +2,12 @@ package templates
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"rke/internal/pure/config"
 )
@@ -54,6 +56,7 @@ func (m *manifest) extrasOf(settings config.Ingress) (e extras) {
 func (p *pod) applyIngressSettings(controller *corev1.Container, settings config.Ingress) {
 	p.place(settings.NodeSelector, settings.PriorityClassName)
 	p.onWorkers(settings.Tolerations, tolerateAll())
+	followPorts(controller, settings.Ports())
 	p.DNSPolicy = corev1.DNSClusterFirst
 	switch cmp.Or(settings.NetworkMode, config.NetworkModeHostPort) {
 	case config.NetworkModeHostNetwork:
@@ -71,6 +74,26 @@ func (p *pod) applyIngressSettings(controller *corev1.Container, settings config
 	controller.VolumeMounts = append(controller.VolumeMounts, extra.Mounts...)
 }
 
+// followPorts points host ports, Services and probes at where the controller listens.
+func followPorts(controller *corev1.Container, ports config.IngressPorts) {
+	byName := map[string]int{"http": ports.HTTP, "https": ports.HTTPS, "webhook": ports.Webhook}
+	for i, port := range controller.Ports {
+		controller.Ports[i].ContainerPort = cmp.Or(int32(byName[port.Name]), port.ContainerPort)
+	}
+	for _, probe := range httpProbes(controller) {
+		probe.Port = intstr.FromInt(ports.Health)
+	}
+}
+
+func httpProbes(c *corev1.Container) (found []*corev1.HTTPGetAction) {
+	for _, probe := range []*corev1.Probe{c.LivenessProbe, c.ReadinessProbe} {
+		if probe != nil && probe.HTTPGet != nil {
+			found = append(found, probe.HTTPGet)
+		}
+	}
+	return found
+}
+
 // nginx reshapes upstream's Deployment behind a NodePort into RKE1's DaemonSet.
 func nginx(m *manifest, in Input) {
 	c := in.Cluster
@@ -78,7 +101,7 @@ func nginx(m *manifest, in Input) {
 	m.remove(m.find("Service", "ingress-nginx-controller"))
 	m.set(m.find("Namespace", "ingress-nginx"), "privileged", "metadata", "labels",
 		"pod-security.kubernetes.io/enforce")
-	m.set(m.find("ConfigMap", "ingress-nginx-controller"), merged(c.Ingress.Options), "data")
+	m.set(m.find("ConfigMap", "ingress-nginx-controller"), nginxOptions(c.Ingress.Options), "data")
 	for _, o := range m.objects { // the image, not the manifest, decides the version
 		unstructured.RemoveNestedField(o.Object, "metadata", "labels", "app.kubernetes.io/version")
 		unstructured.RemoveNestedField(o.Object, "spec", "template", "metadata", "labels", "app.kubernetes.io/version")
@@ -101,9 +124,22 @@ func nginx(m *manifest, in Input) {
 	m.editPod(daemonSet, func(p *pod) {
 		p.template.Labels = merged(p.template.Labels, selector)
 		controller := p.container("controller")
-		controller.Image, controller.Args = c.Images().IngressNginx, nginxArgs(controller.Args, c.Ingress.ExtraArgs)
+		webhook := map[string]string{"validating-webhook": ":" + strconv.Itoa(c.Ingress.Ports().Webhook)}
+		controller.Image = c.Images().IngressNginx
+		controller.Args = nginxArgs(controller.Args, merged(webhook, c.Ingress.ExtraArgs))
+		for _, probe := range httpProbes(controller) {
+			probe.Path = cmp.Or(c.Ingress.ExtraArgs["health-check-path"], probe.Path)
+		}
 		p.applyIngressSettings(controller, c.Ingress)
 	})
+}
+
+// nginxOptions lets snippets through where they are allowed: since 1.12 that takes a second key.
+func nginxOptions(options map[string]string) map[string]string {
+	if allowed, _ := strconv.ParseBool(options["allow-snippet-annotations"]); allowed {
+		return merged(map[string]string{"annotations-risk-level": "Critical"}, options)
+	}
+	return merged(options)
 }
 
 // nginxArgs leaves $(NAME) in extra_args to the kubelet, because files for RKE1 use $(POD_NAMESPACE) there.

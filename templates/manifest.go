@@ -17,6 +17,7 @@ var embedded embed.FS
 // manifest is an add-on being built. It keeps its first error, so that the steps read as a list.
 type manifest struct {
 	objects []*object
+	guard   *IngressGuard
 	err     error
 }
 

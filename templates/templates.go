@@ -67,6 +67,8 @@ type Addon struct {
 	User    bool // from `addons` and `addons_include`
 	Kept    bool // RKE1's, to be left as it is
 
+	// Guard is set where Traefik is the ingress.
+	Guard *IngressGuard
 	// Settings is a digest of what cluster.yml says about a system add-on.
 	Settings string
 	// Overrides has, by their index in Objects, the user's objects that are merged into a system add-on's.
@@ -102,7 +104,7 @@ func Render(in Input) ([]Addon, error) {
 			return nil, m.err
 		}
 		addons = append(addons, Addon{
-			Name: each.name, Objects: m.objects, Kept: in.Keep[each.name],
+			Name: each.name, Objects: m.objects, Kept: in.Keep[each.name], Guard: m.guard,
 			Settings: settingsDigest(in.Cluster, each.name, m.objects),
 		})
 	}

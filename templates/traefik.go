@@ -17,16 +17,17 @@ const nginxProvider = "providers.kubernetesingressnginx."
 
 func traefik(m *manifest, c *config.Cluster) {
 	m.load("traefik")
+	ports := c.Ingress.Ports()
 	options := map[string]string{
 		"global.checknewversion":      "false",
 		"global.sendanonymoususage":   "false",
 		"log.level":                   "INFO",
 		"log.nocolor":                 "true",
 		"ping":                        "true",
-		"entrypoints.traefik.address": ":10254",
+		"entrypoints.traefik.address": ":" + strconv.Itoa(ports.Health),
 
-		"entrypoints.web.address":        ":80",
-		"entrypoints.websecure.address":  ":443",
+		"entrypoints.web.address":        ":" + strconv.Itoa(ports.HTTP),
+		"entrypoints.websecure.address":  ":" + strconv.Itoa(ports.HTTPS),
 		"entrypoints.websecure.http.tls": "true",
 
 		// Naming the class leaves Ingresses without one to the other provider alone.
@@ -42,6 +43,8 @@ func traefik(m *manifest, c *config.Cluster) {
 	m.publishAddresses(c, options)
 	m.translateOptions(c.Ingress.Options, options)
 	m.traefikArgs(c.Ingress.ExtraArgs, options)
+	classless, err := strconv.ParseBool(options[nginxProvider+"watchingresswithoutclass"])
+	m.guardIngresses(c, IngressGuard{Classless: classless || err != nil})
 
 	daemonSet := m.find("DaemonSet", "traefik")
 	m.setUpdateStrategy(daemonSet, c.Ingress.UpdateStrategy)
@@ -86,7 +89,7 @@ func (m *manifest) publishAddresses(c *config.Cluster, options map[string]string
 }
 
 // translateOptions carries over those keys of ingress-nginx's ConfigMap that Traefik has a setting for.
-// Package config warns of the others.
+// Package config refuses the others, or warns of them.
 func (m *manifest) translateOptions(nginx, options map[string]string) {
 	trusted := escapeDollars(cmp.Or(nginx["proxy-real-ip-cidr"], "0.0.0.0/0,::/0"))
 	for _, key := range slices.Sorted(maps.Keys(nginx)) {
@@ -101,12 +104,26 @@ func (m *manifest) translateOptions(nginx, options map[string]string) {
 		case "use-forwarded-headers":
 			if value == "true" {
 				forEntryPoints(options, "forwardedheaders.trustedips", trusted)
+				judgeForwardedClient(nginx, trusted, options)
 			}
 		case "use-proxy-protocol":
 			if value == "true" {
 				forEntryPoints(options, "proxyprotocol.trustedips", trusted)
 			}
 		}
+	}
+}
+
+// judgeForwardedClient has allowlists go by X-Forwarded-For, as nginx does. Otherwise they would see the proxy,
+// and a list that holds its address would admit everyone.
+func judgeForwardedClient(nginx map[string]string, trusted string, options map[string]string) {
+	const strategy = nginxProvider + "ipallowliststrategy."
+	switch {
+	case nginx["use-proxy-protocol"] == "true": // the connection already names the client
+	case strings.Contains(trusted, "/0"):
+		options[strategy+"depth"] = "1"
+	default:
+		options[strategy+"excludedips"] = trusted
 	}
 }
 

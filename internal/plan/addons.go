@@ -60,13 +60,19 @@ func (p *planner) reconcileAddons() {
 	for _, name := range templates.Names() {
 		a, reason := p.API.Addons[name], p.addonDifference(name)
 		p.blockConflicts(a)
+		if err := a.Open.Err(); err != nil {
+			p.block("%v", err)
+		}
 		switch {
+		case isWithheld(a):
 		case reason == "":
 			if name == UserAddon && p.Request.Prune && len(a.Dropped) > 0 {
 				reason = "no longer in cluster.yml: " + strings.Join(a.Dropped, ", ")
 				p.add(PhaseAddons, Action{Kind: PruneAddon, Name: name}, reason)
 			}
-		case rolling && (len(a.Missing) == 0 || p.Record.Takeover.Converting && name != templates.RBAC):
+		// No node waits for the ingress, and an older API server may not know the kind of its admission policy.
+		case rolling && (len(a.Missing) == 0 || name == templates.Ingress ||
+			p.Record.Takeover.Converting && name != templates.RBAC):
 			applied = applied && limited
 		case name == UserAddon && deleting:
 		default:
@@ -81,6 +87,18 @@ func (p *planner) reconcileAddons() {
 	if applied && p.ExpectsReady() && !p.Run.Halted() {
 		p.awaitAddons()
 	}
+}
+
+// isWithheld is true of a Traefik that must not start, since it would drop the access rules of some Ingress.
+func isWithheld(a machine.Addon) bool { return len(a.Open.Names) > 0 && !a.Open.Served }
+
+// switchOpensIngresses refuses such a switch before it is recorded, which would end the keeping of RKE1's controller.
+func (w *World) switchOpensIngresses() error {
+	a := w.API.Addons[templates.Ingress]
+	if w.Request.Goal != GoalUp || w.Record.Pinned.IngressProvider == config.IngressTraefik || !isWithheld(a) {
+		return nil
+	}
+	return a.Open.Err()
 }
 
 // blockConflicts keeps a run from succeeding while a hand edit holds back a setting.
@@ -102,7 +120,8 @@ func (p *planner) awaitAddons() {
 	exceptNone := func(*Host) bool { return false }
 	ready := registered && p.nodesSettled(exceptNone) && !slices.ContainsFunc(p.Hosts, p.isLeaving)
 	for _, name := range templates.Names() {
-		if a := p.API.Addons[name]; a.NotReady != "" && (ready || registered && name == templates.Network) {
+		a := p.API.Addons[name]
+		if a.NotReady != "" && !isWithheld(a) && (ready || registered && name == templates.Network) {
 			p.add(PhaseAddons, Action{Kind: AwaitAddon, Name: name}, a.NotReady)
 		}
 	}

@@ -138,7 +138,9 @@ func (w *World) addonDifferences() []string {
 		}
 	}
 	for _, name := range templates.Names() {
-		if reason := w.addonDifference(name); reason != "" {
+		if err := w.API.Addons[name].Open.Err(); err != nil {
+			list = append(list, err.Error())
+		} else if reason := w.addonDifference(name); reason != "" {
 			list = append(list, "add-on "+name+" is not as wanted ("+reason+")")
 		} else if reason := w.API.Addons[name].NotReady; reason != "" && w.ExpectsReady() {
 			list = append(list, "add-on "+name+" is not ready: "+reason)

@@ -249,6 +249,9 @@ func (w *World) judgeAddons(r *Health) {
 		if !known || !w.runsPods(name) || state.Kept || w.Record.FromRKE1 {
 			continue
 		}
+		if err := state.Open.Err(); err != nil {
+			state.NotReady = strings.TrimPrefix(state.NotReady+"; "+err.Error(), "; ")
+		}
 		r.AddAddon(name, state.NotReady)
 	}
 }

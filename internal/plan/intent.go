@@ -7,13 +7,14 @@ import (
 )
 
 // intended is the gate that asks of every step whether the operator meant it. If not, the run is refused.
-// The first three checks find the file to be the mistake, so they stop the first step, whatever that is.
+// The first four checks find the file to be the mistake, so they stop the first step, whatever that is.
 func (p *planner) intended(a Action) bool {
 	if p.gateOff == intentGate {
 		return true
 	}
 	if !p.fileJudged && p.Request.Goal != GoalRemove && p.Request.Goal != GoalDefragment {
-		p.fileJudged, p.unintended = true, cmp.Or(p.MistypedKeys(), p.lostCoreHosts(), p.helmConflicts())
+		p.fileJudged = true
+		p.unintended = cmp.Or(p.MistypedKeys(), p.lostCoreHosts(), p.helmConflicts(), p.switchOpensIngresses())
 	}
 	if p.unintended == nil && p.Request.Reviewed != nil {
 		p.unintended = p.Request.Reviewed.Check(p.Effects(a))

@@ -3,10 +3,6 @@ package rke1
 import (
 	"context"
 	"fmt"
-	"path"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"rke/internal/plan"
 	"rke/internal/pure/config"
@@ -52,18 +48,12 @@ func (i *Inspector) KeptAddonWarnings(ctx context.Context) ([]string, error) {
 	return warnings, nil
 }
 
-// taggedVersion reads tags such as v3.28.1 and nginx-1.11.5-rancher1.
-func taggedVersion(image string) (*version.Version, error) {
-	_, tag, _ := strings.Cut(path.Base(image), ":")
-	return version.ParseGeneric(strings.TrimPrefix(tag, "nginx-"))
-}
-
 func (p keptProduct) pastItsRange(image string, kubernetes config.Version) string {
 	if image == "" {
 		return ""
 	}
 	release, last := "in image "+image, 0
-	if v, err := taggedVersion(image); err == nil {
+	if v, err := templates.ReleaseOf(image); err == nil {
 		release, last = v.String(), p.lastMinor[int(v.Minor())]
 	}
 	tested := "is not known to work on it"

@@ -118,6 +118,12 @@ func (c *addonsCluster) checkChart(t *testing.T) {
 	})
 }
 
+func (c *addonsCluster) checkAccessRules(t *testing.T) {
+	annotate := c.KubectlCommand("-n", c.pair.Namespace, "annotate", "ingress", "nginx.test",
+		"nginx.ingress.kubernetes.io/denylist-source-range=192.0.2.0/24")
+	harness.Run(t, annotate).MustFail(t, "Traefik would ignore", "provider: nginx")
+}
+
 func refuseAdmission(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(r.Body).Decode(&review); err != nil || review.Request == nil {

@@ -61,6 +61,7 @@ func TestDefaultAddonsFromAPrivateRegistry(t *testing.T) {
 	t.Run("upstream servers and stub domains resolve", c.checkDNS)
 	t.Run("kubectl top prints figures", c.checkMetrics)
 	t.Run("Helm installs a chart whose Ingresses and webhook serve", c.checkChart)
+	t.Run("an access rule that Traefik would ignore is refused", c.checkAccessRules)
 	t.Run("status and version show a healthy cluster", c.showHealth)
 	t.Run("doctor finds a name that only the hosts know", c.fixHostsName)
 	t.Run("a support bundle", c.collectBundle)

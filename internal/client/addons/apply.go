@@ -38,6 +38,9 @@ func (c *Client) Apply(ctx context.Context, addon templates.Addon, options Optio
 	if err != nil {
 		return err
 	}
+	if err := c.refuseOpenIngresses(ctx, addon, s); err != nil {
+		return err
+	}
 	// Recorded first, so that an interrupted run leaves nothing unaccounted for.
 	if err := c.writeInventory(ctx, addon, &s); err != nil {
 		return err

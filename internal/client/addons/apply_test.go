@@ -249,6 +249,11 @@ func testNginx(c cluster) {
 	if selector != "map[app:ingress-nginx]" {
 		c.t.Errorf("the selector is %s, not RKE1's", selector)
 	}
+	c.recordAsRKE1("rke-ingress-controller", nginxController)
+	c.settle(c.load(templates.Ingress, settings, Facts{}))
+	if pod := fmt.Sprint(c.field(controller, "spec", "template")); !strings.Contains(pod, "--enable-metrics=true") {
+		c.t.Errorf("the defaults of RKE1's controller are lost: %s", pod)
+	}
 	if c.settle(c.load(templates.Ingress, "", Facts{})); c.read(controller) != nil {
 		c.t.Error("ingress-nginx still holds the host ports")
 	}

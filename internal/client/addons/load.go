@@ -47,6 +47,9 @@ func Load(ctx context.Context, c *config.Cluster, facts Facts) ([]templates.Addo
 		return nil, err
 	}
 	objects, err := userObjects(ctx, c)
+	if err == nil {
+		err = checkUserIngresses(addons, objects)
+	}
 	if err != nil {
 		return nil, err
 	}

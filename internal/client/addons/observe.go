@@ -68,7 +68,10 @@ func (c *Client) observe(ctx context.Context, addon templates.Addon) (found mach
 	if len(found.Missing)+len(found.Changed) == 0 && (outdated || len(without(s.wanted(), s.recorded.refs)) > 0) {
 		found.Changed = []string{inventoryOf(addon).String()}
 	}
-	return found, nil
+	if found.Open.Names, err = c.openIngresses(ctx, addon.Guard, s); len(found.Open.Names) > 0 {
+		found.Open.Served = !s.startsServing()
+	}
+	return found, err
 }
 
 func (c *Client) survey(ctx context.Context, addon templates.Addon) (s survey, err error) {
@@ -93,6 +96,9 @@ func (c *Client) survey(ctx context.Context, addon templates.Addon) (s survey, e
 	}
 	s.items = lastOfEach(s.items)
 	for i, it := range s.items {
+		if s.items[i].want, err = templates.WithRKE1Defaults(it.want, stored); err != nil {
+			return s, err
+		}
 		if j := slices.IndexFunc(stored, func(o *object) bool { return refOf(o).id() == it.id() }); j >= 0 {
 			s.items[i].stored = stored[j]
 		}

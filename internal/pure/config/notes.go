@@ -108,8 +108,8 @@ func keyNotes() map[string]string {
 		"ingress.manifest":     "A local copy of the ingress-nginx manifest, in place of the download.",
 		"ingress.network_mode": "Default `hostPort`.",
 		"ingress.options": "ingress-nginx's ConfigMap. Traefik gets the sizes, timeouts and forwarding options; " +
-			"any other draws a warning.",
-		"ingress.extra_args":  "Flags of the controller in use.",
+			"one that [restricts access](addons.md#access-rules) is an error, and any other draws a warning.",
+		"ingress.extra_args":  "Flags of the controller in use. Host ports and probes follow those that move a port.",
 		"monitoring.provider": "Default `metrics-server`." + kept,
 		"monitoring.options":  "Flags of metrics-server.",
 	}

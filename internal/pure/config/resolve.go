@@ -33,6 +33,7 @@ func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 	r.checkUnchanged(root, resolved.Pinned(), running)
 	r.checkFlags(root.key("services"), resolved)
 	r.checkFlannelInterface(root, resolved)
+	r.checkIngressProvider(root.key("ingress"), resolved.Ingress)
 	r.checkPinnedVersions(root.key("system_images"), resolved)
 	r.checkPodRangeSize(root, resolved)
 	if !r.faultyNodes {

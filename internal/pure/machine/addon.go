@@ -1,5 +1,10 @@
 package machine
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Addon is how an add-on in the cluster differs from what is wanted. Objects are named "Kind namespace/name".
 type Addon struct {
 	Missing   []string
@@ -9,4 +14,25 @@ type Addon struct {
 	Conflicts []string // those of Edited where the edit holds back a change to cluster.yml
 	Kept      bool     // RKE1 installed it, and it is left running as it is
 	NotReady  string   // empty when ready
+	Open      OpenIngresses
+}
+
+// OpenIngresses have access rules that Traefik ignores.
+type OpenIngresses struct {
+	Names  []string // each with its annotations
+	Served bool     // Traefik already runs
+}
+
+// Err is nil if there are none.
+func (o OpenIngresses) Err() error {
+	if len(o.Names) == 0 {
+		return nil
+	}
+	serves := "would serve"
+	if o.Served {
+		serves = "serves"
+	}
+	return fmt.Errorf("these Ingresses have access rules that Traefik ignores, so it %s whom those keep out: %s. "+
+		"Enforce each rule in another way and delete it there, or write `provider: nginx` under ingress",
+		serves, strings.Join(o.Names, "; "))
 }

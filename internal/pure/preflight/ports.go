@@ -60,12 +60,10 @@ func listeners(c *config.Cluster) (list []listener) {
 	list = append(list, listener{
 		port: c.Network.Port(), addon: "the pod network", container: machine.Kubelet, on: all, clients: all,
 	})
-	if c.Ingress.Provider != config.ProviderNone && c.Ingress.NetworkMode != config.NetworkModeNone {
-		ingress := listener{addon: "the ingress", container: machine.Kubelet, on: config.Node.IsWorker, optional: true}
-		for _, port := range []int{c.Ingress.HTTPPort, c.Ingress.HTTPSPort} {
-			ingress.port = tcp(port)
-			list = append(list, ingress)
-		}
+	for _, port := range c.Ingress.HostPorts() {
+		list = append(list, listener{
+			port: tcp(port), addon: "the ingress", container: machine.Kubelet, on: config.Node.IsWorker, optional: true,
+		})
 	}
 	return slices.DeleteFunc(list, func(l listener) bool { return l.port.Number <= 0 })
 }
