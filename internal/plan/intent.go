@@ -7,14 +7,15 @@ import (
 )
 
 // intended is the gate that asks of every step whether the operator meant it. If not, the run is refused.
-// The first four checks find the file to be the mistake, so they stop the first step, whatever that is.
+// The first checks find the file to be the mistake, so they stop the first step, whatever that is.
 func (p *planner) intended(a Action) bool {
 	if p.gateOff == intentGate {
 		return true
 	}
 	if !p.fileJudged && p.Request.Goal != GoalRemove && p.Request.Goal != GoalDefragment {
 		p.fileJudged = true
-		p.unintended = cmp.Or(p.MistypedKeys(), p.lostCoreHosts(), p.helmConflicts(), p.switchOpensIngresses())
+		p.unintended = cmp.Or(p.MistypedKeys(), p.replacedHosts(), p.lostCoreHosts(), p.helmConflicts(),
+			p.switchOpensIngresses())
 	}
 	if p.unintended == nil && p.Request.Reviewed != nil {
 		p.unintended = p.Request.Reviewed.Check(p.Effects(a))

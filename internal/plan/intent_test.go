@@ -98,8 +98,29 @@ services:
 		})
 	}
 	t.Run("a new cluster has nothing to undo", func(t *testing.T) {
-		builtFrom(t, strings.Replace(file, "services:", "servics:", 1))
+		builtFrom(t, strings.Replace(file, "  kubelet:", "  kublet:", 1))
 	})
+}
+
+func TestAWarningIsNotAllThatGuardsAHostOrAProtection(t *testing.T) {
+	t.Parallel()
+	const third = "{address: 192.0.2.3, user: u, role: [worker]}"
+	built, api := builtFrom(t, twoNodes), twoNodes+"services:\n  kube-api:\n    "
+	first, _, _ := strings.Cut(twoNodes, "- {address: 192.0.2.2")
+	for file, want := range map[string]string{
+		first + "- address: 192.0.2.2\n  role: [worker]\n  address: 192.0.2.3\n":      "takes the place of n2",
+		"nodes: [{address: 192.0.2.2}]\n" + first:                                     "takes the place of n2",
+		"nodes: [" + third + "]\n" + twoNodes:                                         "",
+		api + "secrets_encryption_confg: {enabled: true}":                             "enabled would not take effect",
+		twoNodes + "pod_security_configuration: restricted":                           "would not take effect",
+		api + "secrets_encryption_confg: {enabled: false}":                            "",
+		api + "pod_security_policy: true":                                             "would restrict no pod",
+		api + "pod_security_policy: true\n    pod_security_configuration: restricted": "",
+	} {
+		w := built.Copy()
+		setFile(t, w, file)
+		wantRefusal(t, w, want)
+	}
 }
 
 func TestUpdateOnlyTakesNothingFromTheCore(t *testing.T) {

@@ -41,6 +41,48 @@ func (w *World) MistypedKeys() error {
 	return append(lines, "Correct the key's spelling or indentation. If those settings are to go, delete it")
 }
 
+// replacedHosts refuses to erase a host that is still written in the file, under a key that is repeated.
+func (w *World) replacedHosts() error {
+	if w.Config.Ignored == nil {
+		return nil
+	}
+	for _, n := range w.Record.Nodes() {
+		line, replaced := w.Config.Ignored.Replaced[n.Address]
+		if h := w.Host(n.Address); replaced && h != nil && h.Departed {
+			return fmt.Errorf("%s:%d: this repeated key takes the place of %s, which would be erased. "+
+				"Begin each node with `- `, in one list. If that host is to go, delete it from the file",
+				w.Paths.Config, line, h.Label())
+		}
+	}
+	return nil
+}
+
+// droppedProtections refuses a file that asks for a protection in a way that has no effect. That calls for
+// no step, so it is asked even of a run that has none. A restore goes first.
+func (w *World) droppedProtections() error {
+	if w.Request.Goal != GoalUp || w.Record.Etcd.Restore != nil {
+		return nil
+	}
+	var lines Problems
+	if api := w.Config.Services.KubeAPI; api.PodSecurityPolicy && len(api.AdmissionConfiguration) == 0 &&
+		api.PodSecurityConfiguration != config.PodSecurityRestricted {
+		lines = append(lines, "services.kube-api.pod_security_policy would restrict no pod, since Kubernetes 1.25 "+
+			"removed that. Write `pod_security_configuration: restricted` in its place, or delete it")
+	}
+	if ignored := w.Config.Ignored; ignored != nil {
+		for _, u := range ignored.Keys {
+			if path := ignored.Protection(u); path != "" {
+				lines = append(lines, fmt.Sprintf("%s is ignored, so %s would not take effect. "+
+					"Correct the key's spelling or indentation, or delete it", u.Describe(w.Paths.Config), path))
+			}
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return lines
+}
+
 // losesSecret reports whether a setting that the record does not hold is in force, and would not be after the run.
 func (w *World) losesSecret(s config.Setting) bool {
 	switch {

@@ -71,6 +71,9 @@ var everySample = sync.OnceValue(func() map[string]sample {
 		if strings.HasPrefix(key, "nodes[].taints") {
 			s.with = all["nodes[].taints[].key"].with
 		}
+		if key == "services.kube-api.pod_security_policy" { // refused without its successor
+			s.with = []string{"services.kube-api.pod_security_configuration", "restricted"}
+		}
 		all[key] = s
 	}
 	return all

@@ -37,7 +37,7 @@ func (w *World) plan(goal Goal) *planner {
 	case GoalRestore:
 		p.prepareRestore()
 	}
-	p.Refusal = cmp.Or(p.Refusal, p.unintended)
+	p.Refusal = cmp.Or(p.Refusal, p.unintended, w.droppedProtections())
 	return p
 }
 

@@ -154,10 +154,12 @@ func testPolicy(c cluster) {
 	c.create(ingressText("shop", "", withHost))
 	wantError(c.t, c.editIngress("shop", `{"metadata": {"annotations": {"`+nginxPrefix+`auth-tls-match-cn": "a"}}}`),
 		"auth-tls-match-cn")
-	c.settle(c.load(templates.Ingress, "ingress: {extra_args: {watch-ingress-without-class: false}}", Facts{}))
+	const noDefault = "ingress: {default_ingress_class: false, extra_args: {watch-ingress-without-class: %t}}"
+	c.settle(c.load(templates.Ingress, fmt.Sprintf(noDefault, false), Facts{}))
 	c.awaitPolicy(false)
-	c.settle(c.load(templates.Ingress, "", Facts{}))
+	c.settle(c.load(templates.Ingress, fmt.Sprintf(noDefault, true), Facts{}))
 	c.awaitPolicy(true)
+	c.mustSucceed(c.admit("", withHost))
 	c.settle(c.load(templates.Ingress, "ingress: {provider: none}", Facts{}))
 	c.awaitPolicy(false)
 }

@@ -110,7 +110,10 @@ func (r *reader) checkAdmission(api place, c *Cluster, flags flagUses) {
 			continue
 		}
 		r.checkAdmissionKeys(here, c, "name", "path", "configuration")
+		hint := didYouMean(plugin.Name, []string{"PodSecurity", "EventRateLimit", "ImagePolicyWebhook"})
 		switch here := here.key("configuration"); {
+		case flagTable()[admissionPlugins][plugin.Name] == nil && hint != "":
+			r.fail(here, "would not be enforced: there is no admission plugin called %s%s", quote(plugin.Name), hint)
 		case flagTable()[admissionPlugins][plugin.Name] == nil:
 			r.warn(here, "has no effect: there is no admission plugin called %s", quote(plugin.Name))
 		case seen[plugin.Name] || plugin.Configuration == nil:

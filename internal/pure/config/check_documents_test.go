@@ -32,6 +32,7 @@ func TestDocumentsOfTheAPIServer(t *testing.T) {
 		{"admission_configuration: {plugin: []}", `did you mean "plugins"?`},
 		{"admission_configuration: {kind: Admission}", "must be AdmissionConfiguration"},
 		{admissionPlugin(podSecurityHead + "defaults: {enforce: strict}}"), "configuration.defaults.enforce"},
+		{admissionPlugin("name: PodSecurty, configuration: {defaults: {}}"), `did you mean "PodSecurity"`},
 		{admissionPlugin("name: PodSecurity, configuration: {defaults: {}}"), "not a PodSecurityConfiguration"},
 		{"event_rate_limit: {enabled: true, configuration: {limits: [{type: Server, qps: 5}]}}", "burst above zero"},
 		{"event_rate_limit: {enabled: true, configuration: {limit: a}}", "no list of limits"},

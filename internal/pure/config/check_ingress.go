@@ -126,7 +126,7 @@ func (r *reader) checkIngressPorts(at place, in Ingress) {
 		}
 	}
 	if p := in.Ports(); p.HTTP == p.HTTPS || p.Health == p.HTTP || p.Health == p.HTTPS {
-		r.fail(at, "the controller needs three different ports, and has %d for HTTP, %d for HTTPS and %d for its health",
+		r.fail(at, "the controller needs three different ports, and has %d for HTTP, %d for HTTPS and %d for probes",
 			p.HTTP, p.HTTPS, p.Health)
 	}
 }

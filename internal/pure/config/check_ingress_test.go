@@ -31,7 +31,8 @@ func TestTraefikDropsNoAccessRule(t *testing.T) {
 				t.Errorf("%s, running %q: got %v", block, running, err)
 			}
 		}
-		for more, running := range map[string]string{"": IngressNginx, ", provider: nginx": "", ", provider: none": ""} {
+		withoutTraefik := map[string]string{"": IngressNginx, ", provider: nginx": "", ", provider: none": ""}
+		for more, running := range withoutTraefik {
 			if _, err := resolveIngress(t, block+more, Pinned{IngressProvider: running}); err != nil {
 				t.Errorf("%s%s, running %q: %v", block, more, running, err)
 			}

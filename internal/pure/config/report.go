@@ -96,6 +96,7 @@ func (ps *problems) sorted() []Problem {
 type reader struct {
 	errors, warnings problems
 	unknown          []UnknownKey
+	replaced         map[string]int
 	// faultyNodes silences the checks of the nodes as a whole: a role that seems missing may only be misspelt.
 	faultyNodes bool
 }

@@ -113,6 +113,7 @@ func (r *reader) expandPair(into *value, key, val *yaml.Node) {
 			} else if e.key == "address" {
 				outcome += ". If it begins another node, put `- ` before it"
 			}
+			r.noteReplaced(old, line)
 			r.warnings.add(line, "the key %s is repeated from line %d; %s", quote(e.key), old.line, outcome)
 		}
 		into.put(e)

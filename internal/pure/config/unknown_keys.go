@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,8 @@ type Ignored struct {
 	Keys []UnknownKey
 	// Written has the path of every setting that the file does set.
 	Written map[string]bool
+	// Replaced has the addresses of nodes that a repeated key took the place of, with that key's line.
+	Replaced map[string]int
 }
 
 // UnknownKey is a key that is ignored, with all that it holds.
@@ -52,12 +55,27 @@ func (r *reader) noteUnknown(block place, name string, known []string) {
 	r.unknown = append(r.unknown, u)
 }
 
-// ignored gives nil if the file has no unknown key.
+// noteReplaced remembers the nodes that are lost with the value of a repeated key.
+func (r *reader) noteReplaced(old *entry, line int) {
+	if old.key != "address" && old.key != "nodes" || old.value.kind == mapping {
+		return
+	}
+	old.value.walk(old.key, func(s Setting) {
+		if lastKey(s.Path) == "address" {
+			if r.replaced == nil {
+				r.replaced = map[string]int{}
+			}
+			r.replaced[s.Value] = line
+		}
+	})
+}
+
+// ignored gives nil if the file has no unknown key and loses no node.
 func (r *reader) ignored(root place, nodes []Node) *Ignored {
-	if len(r.unknown) == 0 {
+	if len(r.unknown)+len(r.replaced) == 0 {
 		return nil
 	}
-	ignored := &Ignored{Keys: r.unknown, Written: map[string]bool{}}
+	ignored := &Ignored{Keys: r.unknown, Written: map[string]bool{}, Replaced: r.replaced}
 	root.value.walk("", func(s Setting) { ignored.Written[byAddress(s.Path, nodes)] = true })
 	for i := range ignored.Keys {
 		u := &ignored.Keys[i]
@@ -163,6 +181,23 @@ func isSecretPath(path string) bool {
 	return slices.ContainsFunc(secretPaths(), func(secret string) bool {
 		return path == secret || strings.HasPrefix(path, secret+".") || strings.HasPrefix(path, secret+"[")
 	})
+}
+
+// protections are the settings without which a cluster works, and is less safe than its file says.
+var protections = regexp.MustCompile(`^(ssh_host_key_checking=strict|services\.(` +
+	`etcd\.backup_config\.s3backupconfig\.bucket_name=.+|kube-api\.(pod_security_configuration=restricted|` +
+	`always_pull_images=true|secrets_encryption_config\.enabled=true|admission_configuration\.plugins.*)))$`)
+
+// Protection gives the path of one that the key would switch on when corrected, or "".
+func (i *Ignored) Protection(u UnknownKey) string {
+	for _, meant := range u.Meant {
+		for _, held := range u.Settings {
+			if path := joinPath(meant, held.Path); protections.MatchString(path+"="+held.Value) && !i.Written[path] {
+				return path
+			}
+		}
+	}
+	return ""
 }
 
 // Describe names the key as a warning does.
