@@ -33,7 +33,7 @@ type Cleanup struct {
 func (c Cleanup) script(action string) (script, error) {
 	paths := []string{
 		configDir(c.Prefix),
-		cmp.Or(c.RuntimeRoot, "/var/lib/rke/containerd"),
+		cmp.Or(c.RuntimeRoot, machine.DefaultStore),
 		cmp.Or(c.KubeletRoot, path.Join("/", c.Prefix, "var/lib/kubelet")),
 		machine.RuntimeSocket, machine.LogLinkDir, machine.RestoreDir,
 	}

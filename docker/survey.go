@@ -52,6 +52,7 @@ func surveyScript(where machine.Survey) (script, *surveyReader, error) {
 	args := append([]string{
 		configDir(where.Prefix), cmp.Or(where.DockerRoot, "/"), cmp.Or(where.DockerSocket, defaultSocket),
 		where.RuntimeRoot, machine.RuntimeSocket, machine.LogLinkDir, where.AuthenticationFile,
+		machine.DefaultStore, where.DockerStore,
 	}, where.WALDirs...)
 	s := script{name: "survey", uses: []string{"shims"}, access: readSystem, args: args, onLine: reader.onLine}
 	return s, reader, checkPaths(append([]string{args[0]}, where.WALDirs...)...)
@@ -150,6 +151,12 @@ func (r *surveyReader) parseSystem(key, value string) (err error) {
 		var blocks, size int64
 		_, err = fmt.Sscan(value, &blocks, &size)
 		system.FreeBytes = blocks * size
+	case "store-space":
+		var free, blocks, size int64
+		_, err = fmt.Sscan(value, &free, &blocks, &size)
+		system.Store = machine.Space{Free: free * size, Size: blocks * size}
+	case "store-with-docker":
+		system.StoreWithDocker = true
 	}
 	return err
 }

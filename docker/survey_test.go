@@ -22,6 +22,7 @@ func TestSurveyAnswerIsReadWholeOrNotAtAll(t *testing.T) {
 			MachineID: "m", BootID: "b", Systemd: true, SystemdResolved: true, LegacyIptables: true, OrphanPods: true,
 			CanLowerOOMScore: true, CanSizeConntrack: true, DockerSocketGID: 9,
 			ContainerdPath: "/bin/containerd", FreeBytes: 7, NoExecMount: "/var",
+			Store: machine.Space{Free: 3, Size: 5}, StoreWithDocker: true,
 			ProxyEnv: []string{"HTTP_PROXY=http://u:p@proxy"}, RegistryCerts: []string{"/c"},
 			Addresses:      []machine.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix("192.0.2.1/24")}},
 			Listening:      []machine.Port{{Number: 22}, {Number: 8472, UDP: true}},
@@ -98,5 +99,39 @@ func TestSurveyScript(t *testing.T) {
 	}
 	if diff := cmp.Diff(append(want, []string{"rke-v2.0.0"}), append(got, disk.Agents)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestSurveyFindsTheStoresDisk(t *testing.T) {
+	if exec.CommandContext(t.Context(), "unshare", "-m", "ip", "link").Run() != nil {
+		t.Skip("this needs root, a mount namespace and the ip program")
+	}
+	const withDocker, database, diskSize = "/var/lib/docker/rke-containerd", "/io.containerd.metadata.v1.bolt", 1 << 20
+	for name, c := range map[string]struct {
+		disks, store       string
+		withDocker, onDisk bool
+	}{
+		"one disk":            {},
+		"a disk for Docker":   {disks: "docker", withDocker: true, onDisk: true},
+		"a store from before": {disks: "docker", store: machine.DefaultStore},
+		"a disk for each":     {disks: "docker rke", onDisk: true},
+		"a store with Docker": {store: withDocker, withDocker: true},
+	} {
+		h := newHost(t, map[string]string{
+			"var/lib/docker/a": "", "var/lib/rke/a": "", c.store + database + "/meta.db": "",
+		})
+		s, reader, err := surveyScript(machine.Survey{
+			DockerRoot: "/var/lib/docker", RuntimeRoot: machine.DefaultStore, DockerStore: withDocker,
+		})
+		h.must(err)
+		const mount = `for disk in $1; do mount -t tmpfs -o size=1m tmpfs "$0/var/lib/$disk"; done; shift; exec sh "$@"`
+		args := append([]string{"-m", "sh", "-ec", mount, h.root, c.disks}, s.shellArgs(h.root)...)
+		answer, err := exec.CommandContext(t.Context(), "unshare", args...).Output()
+		h.must(err)
+		h.must(s.readOutput(bufio.NewReader(bytes.NewReader(answer))))
+		system := reader.result().System
+		if system.StoreWithDocker != c.withDocker || (system.Store.Size == diskSize) != c.onDisk {
+			t.Errorf("%s: with Docker: %t, on %+v", name, system.StoreWithDocker, system.Store)
+		}
 	}
 }

@@ -37,7 +37,7 @@ func (n node) containerd() (Component, error) {
 		cmp.Or(n.System.ContainerdPath, "/usr/bin/containerd"),
 		onHost(n.Prefix, files.private(containerdFile, n.containerdConfig())),
 		onHost(n.Prefix, files.private(containerdEnvFile, environment)),
-		RuntimeRoot(n.Cluster, n.Engine), machine.RuntimeDir, machine.ShimCgroup,
+		n.runtimeRoot(), machine.RuntimeDir, machine.ShimCgroup,
 		strconv.FormatBool(bridge == nil || *bridge),
 		onHost(n.Prefix, inContainer(registryFilePrefix)),
 	}, slices.Sorted(maps.Keys(registries))...)
@@ -60,7 +60,7 @@ func (n node) containerdConfig() string {
 	}
 	var doc toml
 	doc.table("",
-		"version", 2, "root", RuntimeRoot(n.Cluster, n.Engine), "state", machine.RuntimeDir, "oom_score", oomScore)
+		"version", 2, "root", n.runtimeRoot(), "state", machine.RuntimeDir, "oom_score", oomScore)
 	doc.table("grpc", "address", machine.RuntimeSocket, "gid", n.System.DockerSocketGID)
 	doc.table(`plugins."io.containerd.nri.v1.nri"`, "disable", true) // Docker's containerd has claimed that socket
 	doc.table(criPlugin,

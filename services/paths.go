@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	agentDir           = "/var/lib/rke/bin"
-	stockKubeletRoot   = "/var/lib/kubelet"
-	stockDockerRoot    = "/var/lib/docker"
-	defaultRuntimeRoot = "/var/lib/rke/containerd"
+	agentDir         = "/var/lib/rke/bin"
+	stockKubeletRoot = "/var/lib/kubelet"
+	stockDockerRoot  = "/var/lib/docker"
+	storeInDocker    = "rke-containerd"
 )
 
 // DefaultPrefix is the prefix path of a host for which cluster.yml sets none.
@@ -44,17 +44,30 @@ func PrefixOf(instances map[string]machine.Instance) (string, bool) {
 	return "", false
 }
 
-// RuntimeRoot is where the pods' containerd keeps images and containers. A moved Docker root may be
-// the big disk's mount point, so only a directory inside it is sure to be on that disk.
-func RuntimeRoot(c *config.Cluster, engine machine.Engine) string {
-	if root := c.Services.Containerd.Root; root != "" {
-		return path.Clean(root)
+// RuntimeRoot is where the pods' containerd keeps images and containers. Docker's root may be the big disk's mount
+// point, so only a directory inside it is sure to be on that disk. inUse, if known, is the store that the host has:
+// mounting a disk never moves it.
+func RuntimeRoot(c *config.Cluster, engine machine.Engine, system machine.System, inUse string) string {
+	switch withDocker := DockerStore(c, engine); {
+	case c.Services.Containerd.Root != "":
+		return path.Clean(c.Services.Containerd.Root)
+	case withDocker == "":
+		return path.Join(engine.RootDir, storeInDocker)
+	case inUse == withDocker, inUse != machine.DefaultStore && system.StoreWithDocker:
+		return withDocker
 	}
-	if engine.RootDir == "" || path.Clean(engine.RootDir) == stockDockerRoot {
-		return defaultRuntimeRoot
-	}
-	return path.Join(engine.RootDir, "rke-containerd")
+	return machine.DefaultStore
 }
+
+// DockerStore is the store's other place on a host whose disks decide, and else "".
+func DockerStore(c *config.Cluster, engine machine.Engine) string {
+	if c.Services.Containerd.Root != "" || path.Clean(cmp.Or(engine.RootDir, stockDockerRoot)) != stockDockerRoot {
+		return ""
+	}
+	return path.Join(stockDockerRoot, storeInDocker)
+}
+
+func (n node) runtimeRoot() string { return RuntimeRoot(n.Cluster, n.Engine, n.System, n.StoreInUse) }
 
 // KubeletRoot is the kubelet's directory, which has the same path on the host and in its container.
 func KubeletRoot(c *config.Cluster, prefix string) string {

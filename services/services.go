@@ -26,6 +26,8 @@ type Input struct {
 	Prefix  string
 	Lineage string
 	Keys    pki.Bundle
+	// StoreInUse is the root of the host's containerd, if it has one.
+	StoreInUse string
 
 	Issuer, Audiences string // of service-account tokens
 	Encryption        string // an EncryptionConfiguration; empty if Secrets are stored in clear

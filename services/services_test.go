@@ -310,3 +310,24 @@ func BenchmarkComponentsOfAWorker(b *testing.B) {
 		}
 	}
 }
+
+func TestTheStoreGoesToDockersDiskAndNeverMovesUnasked(t *testing.T) {
+	const withDocker = "/var/lib/docker/rke-containerd"
+	for name, c := range map[string]struct {
+		ownDisk          bool
+		inUse, set, want string
+	}{
+		"one disk":                {want: machine.DefaultStore},
+		"a disk for Docker":       {ownDisk: true, want: withDocker},
+		"a store from before":     {ownDisk: true, inUse: machine.DefaultStore, want: machine.DefaultStore},
+		"the disks were merged":   {inUse: withDocker, want: withDocker},
+		"the file places it":      {ownDisk: true, inUse: withDocker, set: "/data/pods", want: "/data/pods"},
+		"the file stops doing so": {ownDisk: true, inUse: "/data/pods", want: withDocker},
+	} {
+		in := inputFor(resolved(t, threeRoles), workerOnly)
+		in.System.StoreWithDocker, in.StoreInUse, in.Cluster.Services.Containerd.Root = c.ownDisk, c.inUse, c.set
+		if got := RuntimeRootOf(components(t, in)[machine.Containerd].Container); got != c.want {
+			t.Errorf("%s: the store is %s, want %s", name, got, c.want)
+		}
+	}
+}

@@ -17,7 +17,7 @@ import (
 const Success = "end\n"
 
 // SurveyWALDirs picks machine.Survey.WALDirs out of the command of a container whose machine.HelperLabel is "survey".
-func SurveyWALDirs(command []string) []string { return command[min(11, len(command)):] }
+func SurveyWALDirs(command []string) []string { return command[min(13, len(command)):] }
 
 // EncodeSurvey writes the standard output of a survey that asked for walDirs and found disk.
 func EncodeSurvey(w io.Writer, walDirs []string, disk machine.Disk) error {
@@ -64,11 +64,13 @@ func sayEach(out *bytes.Buffer, key string, values []string) {
 func encodeSystem(out *bytes.Buffer, system machine.System) {
 	fmt.Fprintf(out, "machine-id %s\nboot-id %s\nsocket-group %d\ncontainerd %s\nfree %d 1\n",
 		system.MachineID, system.BootID, system.DockerSocketGID, system.ContainerdPath, system.FreeBytes)
+	fmt.Fprintln(out, "store-space", system.Store.Free, system.Store.Size, 1)
 	for line, holds := range map[string]bool{
 		"systemd":              system.Systemd,
 		"resolved":             system.SystemdResolved,
 		"legacy-iptables":      system.LegacyIptables,
 		"orphan-pods":          system.OrphanPods,
+		"store-with-docker":    system.StoreWithDocker,
 		"initial-network":      system.CanSizeConntrack,
 		"capabilities 1000000": system.CanLowerOOMScore,
 	} {

@@ -1,7 +1,8 @@
 # shellcheck shell=dash disable=SC2154
 # Describes the host and changes nothing. survey.go reads the answer.
 config_dir=$1 docker_root=$2 docker_socket=$3 runtime_root=$4 runtime_socket=$5 log_links=$6 authentication=$7
-shift 7
+default_store=$8 docker_store=$9
+shift 9
 
 first_line() {
   line=''
@@ -123,6 +124,39 @@ kernel() {
   done
 }
 
+# nearest PATH resolves the path, or else the last directory on the way to it.
+nearest() {
+  resolve "$1"
+  until [ -e "$at/" ]; do at=${at%/*}; done
+}
+
+has_store() {
+  resolve "$1/io.containerd.metadata.v1.bolt"
+  [ -e "$at" ]
+}
+
+# A disk that is mounted for the store itself wins. containerd's overlays do not work on every ZFS.
+only_docker_has_a_disk() {
+  local system
+  nearest /var/lib
+  system=$(stat -c %d "$at/")
+  nearest "$docker_root"
+  [ "$(stat -c %d "$at/")" != "$system" ] && [ "$(stat -f -c %t "$at/")" != 2fc12fc1 ] || return 1
+  nearest "$default_store"
+  [ "$(stat -c %d "$at/")" = "$system" ]
+}
+
+store() {
+  if [ -n "$docker_store" ] && ! has_store "$default_store" &&
+    { has_store "$docker_store" || only_docker_has_a_disk; }; then
+    say store-with-docker
+    [ "$runtime_root" != "$default_store" ] || runtime_root=$docker_store
+  fi
+  [ -n "$runtime_root" ] || return 0
+  nearest "$runtime_root"
+  stat -f -c 'store-space %a %b %S' "$at/"
+}
+
 orphans() {
   [ -n "$runtime_root" ] || return 0
   locate "$runtime_root/io.containerd.metadata.v1.bolt/meta.db"
@@ -223,6 +257,7 @@ containerd
 registry_certs
 network
 kernel
+store
 orphans
 wals "$@"
 log_links

@@ -55,15 +55,18 @@ func (l Layout) EtcdDirs(h *Host) []machine.EtcdDirs {
 
 // runtimeRoot is the store that the host's containerd uses, else the one that it would.
 func (l Layout) runtimeRoot(h *Host) string {
-	running := services.RuntimeRootOf(h.Instances[machine.Containerd].Container)
-	return cmp.Or(running, services.RuntimeRoot(l.wanted, h.Engine))
+	return cmp.Or(h.storeInUse(), services.RuntimeRoot(l.wanted, h.Engine, h.Disk.System, ""))
+}
+
+func (h *Host) storeInUse() string {
+	return services.RuntimeRootOf(h.Instances[machine.Containerd].Container)
 }
 
 // Survey says what to read of the host's disk.
 func (l Layout) Survey(h *Host) machine.Survey {
 	survey := machine.Survey{
 		Prefix: h.Prefix, DockerRoot: h.Engine.RootDir, DockerSocket: h.Node.DockerSocket,
-		RuntimeRoot: l.runtimeRoot(h),
+		RuntimeRoot: l.runtimeRoot(h), DockerStore: services.DockerStore(l.wanted, h.Engine),
 	}
 	if h.Node.IsControlPlane() {
 		survey.AuthenticationFile = services.AuthenticationFile(l.wanted, h.Prefix, h.Engine)

@@ -149,6 +149,7 @@ func (w *World) Input(h *Host) services.Input {
 		Cluster: w.Config, Node: h.Node, Engine: h.Engine, System: h.Disk.System, Prefix: h.Prefix,
 		Lineage: w.Record.Lineage, Keys: w.Record.Keys, Issuer: w.Record.Issuer, Audiences: w.Record.Audiences,
 		Encryption: w.Record.Encryption.Config, Authentication: h.Disk.Authentication, EtcdVersion: w.EtcdVersion(),
+		StoreInUse:  h.storeInUse(),
 		EtcdServers: w.shared.etcdServers, APIServers: w.shared.apiServers,
 		AgentVersion: w.agentVersion(h), RKE1AgentImage: w.rke1AgentImage(h),
 		UnverifiedKubelets: w.Record.Takeover.Converting, FormerEtcdAddresses: w.Record.Etcd.Former[h.Node.Address],

@@ -47,9 +47,14 @@ type System struct {
 	MissingModules     []string // needed, and neither loaded, built in nor installed
 	MissingControllers []string // cgroup controllers
 	FreeBytes          int64    // on the file system of Docker's root
+	Store              Space    // the file system that holds the pods' store, or would
+	StoreWithDocker    bool     // Survey.DockerStore is the place for a store that cluster.yml does not place
 	NoExecMount        string   // the mount point of the snapshot agent's directory, if that is noexec
 	OrphanPods         bool     // our pods run, but Survey.RuntimeRoot's store or the CNI settings are gone
 }
+
+// Space is the room on a file system.
+type Space struct{ Free, Size int64 }
 
 // Port is a TCP or UDP port.
 type Port struct {
@@ -63,6 +68,7 @@ type Survey struct {
 	DockerRoot   string   // Engine.RootDir
 	WALDirs      []string // every directory in which etcd's log might be
 	RuntimeRoot  string   // the second containerd's store; if empty, OrphanPods stays false
+	DockerStore  string   // a place on Docker's disk that may stand in for DefaultStore
 	DockerSocket string   // if empty, Docker's usual one
 	// AuthenticationFile, if set, is the API server's authentication-config.
 	AuthenticationFile string
@@ -109,6 +115,7 @@ const (
 	LogLinkDir    = "/var/lib/rancher/rke/log"
 	SnapshotDir   = "/opt/rke/etcd-snapshots"
 	RestoreDir    = "/opt/rke/etcd-snapshots-restore"
+	DefaultStore  = "/var/lib/rke/containerd"
 	RuntimeDir    = "/run/rke/containerd"
 	RuntimeSocket = RuntimeDir + "/containerd.sock"
 	ShimCgroup    = "rke-shims"

@@ -88,6 +88,14 @@ func causes(w *plan.World) (problems, warnings []string) {
 	return problems, warnings
 }
 
+func TestTheStoresDiskIsMeasuredBesideDockers(t *testing.T) {
+	w := world(t, 3)
+	w.Hosts[0].Disk.System.Store = machine.Space{Free: mebibyte, Size: gibibyte}
+	if problems, _ := causes(w); !slices.Equal(problems, []string{"too little disk"}) {
+		t.Errorf("the problems are %q", problems)
+	}
+}
+
 func TestFaultsRefuseNewHostsAndNeverRepairs(t *testing.T) {
 	for cause, spoil := range map[string]func(h, other *plan.Host){
 		"Docker is too old":         func(h, _ *plan.Host) { h.Engine.Version = "19.03.15" },

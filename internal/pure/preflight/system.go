@@ -73,10 +73,15 @@ func (c *Checker) checkMemory(r *Report, h *plan.Host) {
 }
 
 func (c *Checker) checkDisk(r *Report, h *plan.Host) {
-	if free := h.Disk.System.FreeBytes; free < advisedDisk {
+	free, dir := h.Disk.System.FreeBytes, h.Engine.RootDir
+	if store := h.Disk.System.Store; store.Size > 0 && store.Free < min(free, advisedDisk) {
+		free = max(store.Free, 1)
+		dir, _ = c.world.PodRoots(h)
+	}
+	if free < advisedDisk {
 		// Zero is also what a root that could not be measured gives.
 		r.Add(h, free > 0 && free < minDisk && c.changing(h), "too little disk",
-			size(free)+" is free in "+h.Engine.RootDir,
+			size(free)+" is free in "+dir,
 			"make "+size(advisedDisk)+" or more free for images")
 	}
 }
