@@ -2,10 +2,12 @@ package cluster
 
 import (
 	"context"
+	"slices"
 
 	"rke/internal/plan"
 	"rke/internal/pure/preflight"
 	"rke/internal/report"
+	"rke/internal/rke1"
 )
 
 // Plan is the dry run of Up.
@@ -60,26 +62,15 @@ func (u upPlan) predictVersion(ctx context.Context, live bool) error {
 			faults = c.Reports.Faults(u.preflight)
 		}
 	}
+	var takeover rke1.Report
+	if c.world.TakesOver() {
+		takeover = c.describeTakeover(ctx)
+		u.plan.Takeover = slices.Concat(u.plan.Takeover, takeover.Cautions, takeover.Facts)
+	}
 	if c.world.Refused() == nil {
-		if err := u.addWarnings(ctx); err != nil {
-			return err
+		if u.plan.Warnings = append(u.plan.Warnings, c.Reports.Warnings(ctx)...); len(takeover.Blockers) > 0 {
+			return plan.Problems(takeover.Blockers)
 		}
 	}
 	return c.predict(ctx, u.plan, live, faults)
-}
-
-// addWarnings lists what `up` would say before it begins.
-func (u upPlan) addWarnings(ctx context.Context) error {
-	c, p := u.c, u.plan
-	if p.Warnings = append(p.Warnings, c.Reports.Warnings(ctx)...); !c.world.TakesOver() {
-		return nil
-	}
-	takeover, err := c.rke1.Report(ctx)
-	if err != nil {
-		return plan.Problems{err.Error()}
-	}
-	if p.Takeover = append(p.Takeover, takeover.Consequences...); len(takeover.Blockers) > 0 {
-		return plan.Problems(takeover.Blockers)
-	}
-	return nil
 }

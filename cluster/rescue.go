@@ -88,12 +88,15 @@ func (r rescue) recallRecord(ctx context.Context, id string) error {
 // begin has the hosts judged by the snapshot's record from here on. Nothing is saved yet.
 func (r rescue) begin(ctx context.Context) error {
 	c := r.c
-	// An API that cannot tell is no reason to stop: it may be the reason to restore.
-	blockers, err := c.rke1.VolumeBlockers(ctx)
-	if err != nil {
-		c.Log.Warnf("[takeover] Cannot tell whether the new kubelet can mount every volume: %v", err)
-	} else if len(blockers) > 0 {
-		return plan.Problems(blockers)
+	if w := c.world; w.Record.FromRKE1 && w.API.Known {
+		c.observer.Needs()(ctx)()
+		// An API that cannot tell is no reason to stop: it may be the reason to restore.
+		if err := w.Needs.Err; err != nil {
+			c.Log.Warnf("[takeover] Cannot tell whether the new kubelet can mount every volume: %v", err)
+		} else if obstacles := w.TakeoverObstacles(); len(obstacles) > 0 {
+			return plan.Problems(obstacles)
+		}
+		w.Needs = plan.Needs{}
 	}
 	r.data.RememberReplaced()
 	if err := c.world.BeginRestore(*c.file, r.data.Record(), r.data.Description()); err != nil {
@@ -102,7 +105,7 @@ func (r rescue) begin(ctx context.Context) error {
 	if err := c.resolveStrictly(); err != nil {
 		return err
 	}
-	_, err = c.observer.Addons(ctx)
+	_, err := c.observer.Addons(ctx)
 	return err
 }
 

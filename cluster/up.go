@@ -10,6 +10,7 @@ import (
 	"rke/internal/plan"
 	"rke/internal/pure/preflight"
 	"rke/internal/report"
+	"rke/internal/rke1"
 	"rke/pki"
 )
 
@@ -114,17 +115,18 @@ func (c *Observed) agreeToTakeover(ctx context.Context, ask Question) error {
 	if !w.TakesOver() {
 		return nil
 	}
+	takeover := c.describeTakeover(ctx)
 	// Nobody is asked to agree to what would then be refused.
 	asIfAgreed := *w
 	asIfAgreed.Request.Adopt = true
-	if refusal := asIfAgreed.Refused(); refusal != nil {
-		return refusal
-	}
-	takeover, err := c.rke1.Report(ctx)
+	err := asIfAgreed.Refused()
 	if err != nil {
 		return err
 	}
-	warn(c.Log, "[takeover] ", takeover.Consequences)
+	for _, fact := range takeover.Facts {
+		c.Log.Info("[takeover] " + fact)
+	}
+	warn(c.Log, "[takeover] ", takeover.Cautions)
 	switch {
 	case len(takeover.Blockers) > 0:
 		return plan.Problems(takeover.Blockers)
@@ -137,6 +139,14 @@ func (c *Observed) agreeToTakeover(ctx context.Context, ask Question) error {
 		return plan.ErrNotAdopted
 	}
 	return err
+}
+
+// describeTakeover asks an API that seemed down once more: no takeover begins without knowing the workloads.
+func (c *Observed) describeTakeover(ctx context.Context) rke1.Report {
+	if w := c.world; w.Record.FromRKE1 && !w.Needs.Read && len(w.HostsToConvert()) > 0 {
+		c.observer.Needs()(ctx)()
+	}
+	return rke1.Describe(c.world)
 }
 
 // Rotate replaces certificates or the encryption key, and refuses to start a bigger change on the way.

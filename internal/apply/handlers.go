@@ -46,6 +46,7 @@ type call struct {
 var handlers = map[plan.Kind]handler{
 	plan.Pull:             pull,
 	plan.Prefetch:         prefetch,
+	plan.CarryImages:      carryImages,
 	plan.WriteFiles:       writeFiles,
 	plan.Start:            start,
 	plan.RemoveContainer:  removeContainer,

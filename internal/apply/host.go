@@ -130,12 +130,6 @@ func killOrphans(c call) job {
 	return onHost(func(ctx context.Context) error { return c.remote.Docker.KillOrphanPods(ctx, where) })
 }
 
-func removeDockerPods(c call) job {
-	prefix := c.host.Prefix
-	return onHost(func(ctx context.Context) error { return c.remote.Docker.RemoveDockerPods(ctx, prefix) }).
-		thenRead(c.Observer.Container(c.host, machine.Sidekick))
-}
-
 func clean(c call) job {
 	where, h := c.cleanup(), c.host
 	j := onHost(func(ctx context.Context) error { return c.remote.Docker.Clean(ctx, where) })

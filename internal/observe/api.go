@@ -122,9 +122,13 @@ func (o *Observer) Addon(addon templates.Addon) Reading {
 	}
 }
 
-// Occupancy reads what the drains that are ahead would meet.
+// Occupancy reads what the drains that are ahead would meet, and the Needs where those matter.
 func (o *Observer) Occupancy() Reading {
 	nodes, clients, wanted := o.World.NodesToEmpty(), o.Fleet.Clients(), o.comparesAddons
+	needs := func(context.Context) Update { return func() { o.World.Needs = plan.Needs{} } }
+	if wanted && o.World.AsksForNeeds() {
+		needs = o.Needs()
+	}
 	return func(ctx context.Context) Update {
 		var found plan.Occupancy
 		if len(nodes) > 0 && wanted {
@@ -135,6 +139,10 @@ func (o *Observer) Occupancy() Reading {
 				return err
 			})
 		}
-		return func() { o.World.Occupancy = found }
+		updateNeeds := needs(ctx)
+		return func() {
+			o.World.Occupancy = found
+			updateNeeds()
+		}
 	}
 }

@@ -93,10 +93,11 @@ func (p *planner) ensureDrainsJudged() bool {
 // ensureOccupancyRead covers the drains that were not in sight when the run began.
 func (p *planner) ensureOccupancyRead() bool {
 	unread := slices.DeleteFunc(p.NodesToEmpty(), p.knowsOccupants)
-	if len(unread) > 0 {
+	read := len(unread) == 0 && (p.Needs.Read || !p.AsksForNeeds())
+	if !read {
 		p.add(PhaseSync, Action{Kind: ReadOccupancy, Version: strings.Join(unread, ",")}, "")
 	}
-	return len(unread) == 0
+	return read
 }
 
 func (w *World) knowsOccupants(node string) bool {
@@ -124,7 +125,7 @@ func (w *World) drainObstacles(h *Host, reason string, irreversible bool) (lines
 		return []string{fmt.Sprintf("cannot tell whether the nodes can be drained: %v", err)}
 	}
 	name := h.runningName()
-	found, policy := w.Occupancy.Nodes[name], w.drainPolicy(h)
+	found, policy := w.OccupantsOf(h), w.drainPolicy(h)
 	if name != h.Name() && !h.Departed && len(found.Volumes) > 0 {
 		return []string{fmt.Sprintf("node %s cannot become %s, because these volumes are tied to its name: %s. "+
 			"Keep the name with `hostname_override: %[1]s`, or move their data and delete them",
@@ -142,11 +143,28 @@ func (w *World) drainObstacles(h *Host, reason string, irreversible bool) (lines
 	note(irreversible, found.Held, "a disruption budget allows no eviction of these pods at present",
 		"Mend their unready replicas, or relax the budget")
 	note(!policy.Force, found.Unmanaged, "these pods have no controller", "Delete them, or "+set+"force")
-	note(!policy.DeleteLocalData, found.WithLocalData, "these pods have emptyDir data",
+	note(!policy.DeleteLocalData && !policy.RestartInPlace, found.WithLocalData, "these pods have emptyDir data",
 		"Delete them, or "+set+"delete_local_data")
+	note(policy.RestartInPlace, found.WithLocalData, "these pods have emptyDir data, and are never restarted",
+		"Let them finish, or "+set+"delete_local_data")
+	note(policy.RestartInPlace, found.Crowded,
+		"these pods would restart together to keep their emptyDir data, which their budget never allows",
+		"Relax the budget, spread them over the nodes, or "+set+"delete_local_data")
 	note(!policy.IgnoreDaemonSets, found.OfDaemonSets, "these pods are of DaemonSets",
 		"To leave them in place, "+set+"ignore_daemonsets")
 	return lines
+}
+
+// OccupantsOf lists a pod that will restart in place as Restartable alone, and no other pod there.
+func (w *World) OccupantsOf(h *Host) machine.Occupants {
+	found := w.Occupancy.Nodes[h.runningName()]
+	if !w.drainPolicy(h).RestartInPlace {
+		found.Restartable = nil
+	}
+	stays := func(pod string) bool { return slices.Contains(found.Restartable, pod) }
+	found.Unmanaged = slices.DeleteFunc(slices.Clone(found.Unmanaged), stays)
+	found.WithLocalData = slices.DeleteFunc(slices.Clone(found.WithLocalData), stays)
+	return found
 }
 
 func someOf(names []string) string {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ type Details struct {
 	KeepsWorkloads bool
 	// Hold is how much longer a node on trial has to stay well.
 	Hold time.Duration
+	// Grace, if set, is the most that a pod may take to stop in good order.
+	Grace time.Duration
 	// Patient gives a component the time to start, and not just to recover from a slow moment.
 	Patient bool
 	// Replaceable ends a wait when the container stops, since the planner will start it afresh.
@@ -45,8 +48,10 @@ type Details struct {
 // DrainPolicy says which pods a drain may evict, and how.
 type DrainPolicy struct {
 	Force, IgnoreDaemonSets, DeleteLocalData bool
-	GracePeriod                              int // seconds
-	Timeout                                  time.Duration
+	// RestartInPlace spares the pods with emptyDir data: the step that follows restarts them where they are.
+	RestartInPlace bool
+	GracePeriod    int // seconds
+	Timeout        time.Duration
 }
 
 func (w *World) step(phase Phase, a Action, reason string) Step {
@@ -133,17 +138,29 @@ func (w *World) isUnmanagedLog(h *Host, dir string) bool {
 
 func drainDetails(w *World, s *Step, h *Host) { s.Drain = w.drainPolicy(h) }
 
-// drainPolicy follows node_drain_input. Pods that are lost with their host or their runtime
-// anyway are no reason to stop; disruption budgets always are.
+// drainPolicy follows node_drain_input. Pods that are lost with their host anyway are no reason
+// to stop; disruption budgets always are.
 func (w *World) drainPolicy(h *Host) DrainPolicy {
-	strategy, lostAnyway := w.Config.UpgradeStrategy, h.Departed || h.RunsDockerPods()
+	strategy := w.Config.UpgradeStrategy
 	input := strategy.NodeDrainInput
 	return DrainPolicy{
 		Force:            input.Force || h.Departed,
-		IgnoreDaemonSets: input.IgnoreDaemonSets || lostAnyway || !strategy.Drain,
-		DeleteLocalData:  input.DeleteLocalData || lostAnyway,
+		IgnoreDaemonSets: input.IgnoreDaemonSets || h.Departed || h.RunsDockerPods() || !strategy.Drain,
+		DeleteLocalData:  input.DeleteLocalData || h.Departed,
+		RestartInPlace:   h.RunsDockerPods() && !input.DeleteLocalData && !h.Departed,
 		GracePeriod:      input.GracePeriod,
 		Timeout:          time.Duration(input.Timeout) * time.Second,
+	}
+}
+
+// dockerPodsDetails gives the pods that stayed the time that a drain would have. A restore waits for none.
+func dockerPodsDetails(w *World, s *Step, h *Host) {
+	if w.Record.Etcd.Restore != nil || !w.API.Known {
+		return
+	}
+	policy := w.drainPolicy(h)
+	if s.Grace = cmp.Or(policy.Timeout, 2*time.Minute); policy.GracePeriod > 0 {
+		s.Grace = min(s.Grace, time.Duration(policy.GracePeriod)*time.Second)
 	}
 }
 

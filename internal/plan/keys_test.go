@@ -292,6 +292,9 @@ func (o *operator) convergesAfterEdit(key string, l faults) {
 	if o.request.Adopt && key == "kubernetes_version" {
 		isLegal = false // a takeover keeps the minor version
 	}
+	if o.request.Adopt && key == "nodes[].hostname_override" {
+		isLegal = false // and the Nodes' names
+	}
 	if !isLegal && o.isRefused() {
 		return
 	}

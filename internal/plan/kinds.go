@@ -48,8 +48,11 @@ const (
 )
 
 var kinds = map[Kind]kind{
-	Pull:       {sentence: "Pull {name} on {host}", lane: imageLane, predict: predictPull},
-	Prefetch:   {sentence: "Pull the add-ons' images on {host}", detail: prefetchDetails, predict: noEffect},
+	Pull:     {sentence: "Pull {name} on {host}", lane: imageLane, predict: predictPull},
+	Prefetch: {sentence: "Pull the add-ons' images on {host}", detail: prefetchDetails, predict: noEffect},
+	CarryImages: {
+		sentence: "Copy the workloads' images from Docker to containerd on {host}", predict: noEffect,
+	},
 	WriteFiles: {sentence: "Write certificates and files on {host}", variant: writeSentence, predict: predictWrite},
 	Start: {
 		sentence: "Start {name} on {host}", variant: startSentence, lane: componentLane,
@@ -68,7 +71,8 @@ var kinds = map[Kind]kind{
 		predict: predictStoppedPods,
 	},
 	RemoveDockerPods: {
-		sentence: "Remove Docker's pods from {host}", takesDown: always(Pods), predict: predictNoDockerPods,
+		sentence: "Remove Docker's pods from {host}", takesDown: always(Pods), detail: dockerPodsDetails,
+		predict: predictNoDockerPods,
 	},
 	MoveKubeletData: {
 		sentence: "Move the volume data out of the kubelet's container on {host}", lane: componentLane,

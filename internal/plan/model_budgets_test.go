@@ -105,6 +105,9 @@ func (r *run) watchPods(j *job) func() {
 		return other != h && other.nodeName() == h.nodeName() && r.file.has(other.name, 0)
 	})
 	undrained := r.takesReplicas(h) && !hasSuccessor
+	if j.Kind == plan.Drain && h.pods.home == "Docker" && r.file.has(h.name, 0) && !h.carried {
+		r.fail("%s comes before containerd has the pods' images", r.name(j.Step))
+	}
 	return func() {
 		if undrained && h.pods.home == "" {
 			r.fail("%s killed pods that were not drained", r.name(j.Step))

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"rke/internal/plan"
 	"rke/internal/pure/machine"
 )
 
@@ -24,6 +25,9 @@ type site struct {
 	brokenNetwork bool
 	// flannelIsEdited has it announce each host's public address.
 	flannelIsEdited bool
+	// needs are the workloads', and adjust changes what is seen of each host.
+	needs  plan.Needs
+	adjust func(*plan.Host)
 }
 
 type server struct {
@@ -37,6 +41,8 @@ type server struct {
 	logLinks               []string
 	orphanPods             bool
 	pods                   pods
+	// carried is set once containerd has the images of Docker's pods.
+	carried bool
 	// databaseSize is that of etcd's file, nearly all of which is history.
 	databaseSize int64
 	// cannotRun is a component that exits on this host, whatever its settings.

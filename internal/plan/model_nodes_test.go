@@ -92,6 +92,7 @@ func (s *site) report(h *server, kubelet *container) {
 	}
 	kubelet.registered = true
 	n.Name, n.Heartbeat, n.Pressure, n.Runtime = name, s.clock, "", "containerd://2"
+	n.InternalIPs = []string{h.address}
 	if kubelet.usesDocker() {
 		n.Runtime = "docker://27"
 	}

@@ -65,6 +65,9 @@ func (r *run) observeHost(seen *plan.Host) {
 	seen.SetEtcd(r.probeEtcd(seen))
 	r.observeContainers(seen)
 	r.observeDisk(seen, func(d machine.Disk) { seen.Disk = d })
+	if r.adjust != nil {
+		r.adjust(seen)
+	}
 }
 
 func (r *run) recheck() {
@@ -86,6 +89,10 @@ func (r *run) observeServices() {
 
 func (r *run) observeOccupancy() {
 	r.world.Occupancy = plan.Occupancy{Nodes: map[string]machine.Occupants{}}
+	if r.world.Needs = (plan.Needs{}); r.world.AsksForNeeds() {
+		r.world.Needs = r.needs
+		r.world.Needs.Read = true
+	}
 	for _, name := range r.world.NodesToEmpty() {
 		r.world.Occupancy.Nodes[name] = r.api.occupants[name]
 	}

@@ -105,6 +105,9 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		j.do, j.onSuccess = always(func() { h.images[name] = true }), func() { seen.AddImage(name) }
 	case plan.Prefetch, plan.CheckV2Store, plan.TryRestore:
 		j.do = always(func() {})
+	case plan.CarryImages:
+		canImport := func() bool { return h.process(machine.Containerd) != nil }
+		j.do = onlyIf(canImport, errors.New("containerd does not answer"), always(func() { h.carried = true }))
 	case plan.WriteFiles:
 		r.prepareWrite(j, h, seen)
 	case plan.Start:
@@ -138,7 +141,11 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		j.reobserve = func() { r.observeContainer(seen, machine.Kubelet); r.observeContainer(seen, machine.Containerd) }
 	case plan.RemoveDockerPods:
 		j.half = func() { delete(h.containers, machine.Sidekick) }
-		j.do = always(func() { delete(h.containers, machine.Sidekick); h.pods = pods{} })
+		j.do = always(func() {
+			if delete(h.containers, machine.Sidekick); h.pods.home == "Docker" {
+				h.pods = pods{}
+			}
+		})
 		j.reobserve = func() { r.observeContainer(seen, machine.Sidekick); r.world.Render(seen) }
 	case plan.Clean:
 		j.do, j.half = always(h.clean), func() { clear(h.containers) }

@@ -127,7 +127,7 @@ func (p *planner) reconcileNode(h *Host, due bool) {
 	if newRuntime && !p.Run.Did(Prefetch, address, installing) {
 		p.add(PhaseImages, Action{Kind: Prefetch, Host: address, Name: installing}, "pods will need them")
 	}
-	if !p.reachesAPI(h) || p.nameIsTaken(h) {
+	if !p.reachesAPI(h) || p.nameIsTaken(h) || !p.ensureImagesBeforeKubelet(h) {
 		return
 	}
 	p.bringUp(PhaseWorker, h, machine.Kubelet, turn && h.settled(machine.Containerd))

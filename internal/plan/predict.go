@@ -209,7 +209,7 @@ func predictEmptyNodes(w *World, _ Step, _ *Host) error {
 	for _, name := range w.NodesToEmpty() {
 		nodes[name] = w.Occupancy.Nodes[name]
 	}
-	w.Occupancy.Nodes = nodes
+	w.Occupancy.Nodes, w.Needs.Read = nodes, true
 	return nil
 }
 

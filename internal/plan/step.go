@@ -5,10 +5,11 @@ type Kind string
 
 // Steps on one host.
 const (
-	Pull             Kind = "pull"     // Name is an image for Docker
-	Prefetch         Kind = "prefetch" // the add-ons' images, for containerd
-	WriteFiles       Kind = "write"    // Name lists the components whose files are due
-	Start            Kind = "start"    // Name is a component; any old container is replaced
+	Pull             Kind = "pull"         // Name is an image for Docker
+	Prefetch         Kind = "prefetch"     // the add-ons' images, for containerd
+	CarryImages      Kind = "carry-images" // the workloads', from Docker to containerd
+	WriteFiles       Kind = "write"        // Name lists the components whose files are due
+	Start            Kind = "start"        // Name is a component; any old container is replaced
 	RemoveContainer  Kind = "remove"
 	LinkLogs         Kind = "link-logs"
 	KillOrphans      Kind = "kill-orphans"

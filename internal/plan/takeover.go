@@ -38,7 +38,7 @@ const converting = "its pods move from cri-dockerd to containerd"
 
 // convert takes RKE1's kubelet and its pods off a host. What follows is an ordinary repair.
 func (p *planner) convert(h *Host) {
-	if h.FromRKE1(machine.Kubelet) && (!p.ensureOnTrial(h) || !p.ensureDrained(h, converting)) {
+	if h.FromRKE1(machine.Kubelet) && !p.ensureReadyToConvert(h) {
 		return
 	}
 	gone := true
@@ -53,12 +53,42 @@ func (p *planner) convert(h *Host) {
 	}
 }
 
+// ensureReadyToConvert does all that can fail without harm before it drains the node.
+func (p *planner) ensureReadyToConvert(h *Host) bool {
+	return p.requireConvertible(h) && p.bringUp(PhaseWorker, h, machine.Containerd, true) &&
+		p.ensureImagesCarried(h) && p.ensureOnTrial(h) && p.ensureDrained(h, converting)
+}
+
+func carryTo(h *Host) Action { return Action{Kind: CarryImages, Host: h.Node.Address} }
+
+func (p *planner) ensureImagesCarried(h *Host) bool {
+	if p.Run.done[carryTo(h)] == 0 {
+		p.add(PhaseImages, carryTo(h), "containerd cannot use Docker's")
+	}
+	return p.Run.done[carryTo(h)] > 0
+}
+
+// ensureImagesBeforeKubelet is for a host that a restore or a killed run has left between its two kubelets. Its pods
+// are down, so it waits for nothing that has failed.
+func (p *planner) ensureImagesBeforeKubelet(h *Host) bool {
+	switch {
+	case !p.Record.Takeover.Converting || h.Has(machine.Kubelet) || p.Run.failed[carryTo(h)]:
+		return true
+	case !p.API.Known:
+		return !p.laneTaken(Action{Kind: ReadAPI}.Lane())
+	}
+	return !p.ranDockerPods(h) || p.ensureImagesCarried(h)
+}
+
+func (w *World) ranDockerPods(h *Host) bool {
+	return strings.HasPrefix(w.API.Nodes[h.Name()].Runtime, "docker:")
+}
+
 // mayHaveDockerPods finds a host between its two kubelets. RKE1's sidekick does not always show that:
 // `docker container prune` deletes it, and so can a removal of the pods that was cut short.
 func (p *planner) mayHaveDockerPods(h *Host) bool {
-	return p.Record.Takeover.Converting && !h.Has(machine.Kubelet) && !h.Has(machine.Containerd) &&
-		!p.Run.Did(RemoveDockerPods, h.Node.Address, "") &&
-		(!p.API.Known || strings.HasPrefix(p.API.Nodes[h.Name()].Runtime, "docker:"))
+	return p.Record.Takeover.Converting && !h.Has(machine.Kubelet) &&
+		!p.Run.Did(RemoveDockerPods, h.Node.Address, "") && (!p.API.Known || p.ranDockerPods(h))
 }
 
 // TakesOver reports whether a run would begin or go on with a takeover that has yet to be checked. A restore made

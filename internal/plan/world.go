@@ -32,9 +32,11 @@ type World struct {
 	API   API
 	// Occupancy is read only where a drain is ahead.
 	Occupancy Occupancy
-	Run       Run
-	Helm      Helm
-	Journal   Journal
+	// Needs is read only before a takeover, or an upgrade that takes volume plugins away.
+	Needs   Needs
+	Run     Run
+	Helm    Helm
+	Journal Journal
 
 	// localRecord is the local state file, if a host had a newer one.
 	localRecord record.Record

@@ -98,6 +98,7 @@ const newRKEMark = "[new rke]"
 func (p *Plan) Print(out io.Writer) error {
 	var text strings.Builder
 	section := func(title string, lines []string) { text.WriteString(ui.List(out, title, lines)) }
+	section("Taking over from RKE1: what changes for you", p.Takeover)
 	if summary := plan.Outlook(p.Summary); len(p.Changes) > 0 {
 		if len(p.Problems) > 0 {
 			summary = append(summary, "Then "+p.Command+" would stop: see the problems below")
@@ -119,7 +120,6 @@ func (p *Plan) Print(out io.Writer) error {
 	for _, host := range slices.Sorted(maps.Keys(byHost)) {
 		section(cmp.Or(host, "Cluster"), byHost[host])
 	}
-	section("Taking over from RKE1", p.Takeover)
 	section("Warnings", p.Warnings)
 	section("Problems, at which "+p.Command+" would stop", p.Problems)
 	switch {

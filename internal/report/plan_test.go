@@ -25,3 +25,14 @@ func TestAPlanMarksWhatANewRKEBrings(t *testing.T) {
 		t.Errorf("an edit alone gives:\n%s", text)
 	}
 }
+
+func TestATakeoversPlanLeadsWithWhatChangesForTheUser(t *testing.T) {
+	var out strings.Builder
+	p := Plan{Changes: []Change{{Host: "n1", Description: "Drain node n1"}}, Takeover: []string{"Pods restart once"}}
+	if err := p.Print(&out); err != nil {
+		t.Fatal(err)
+	}
+	if lead, _, _ := strings.Cut(out.String(), "Summary"); !strings.Contains(lead, "Pods restart once") {
+		t.Errorf("the plan is:\n%s", out.String())
+	}
+}

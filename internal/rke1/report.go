@@ -1,18 +1,13 @@
 package rke1
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"rke/internal/fleet"
 	"rke/internal/plan"
-	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
-	"rke/internal/tools/parallel"
-	"rke/services"
 )
 
 // Inspector asks a cluster that has been observed about what RKE1 left in it.
@@ -21,117 +16,91 @@ type Inspector struct {
 	Fleet *fleet.Fleet
 }
 
-// Report is what moving the remaining hosts from RKE1 would do, and what stops it.
-type Report struct{ Consequences, Blockers []string }
-
-// Report inspects the hosts that have yet to be converted, and at their pods.
-func (i *Inspector) Report(ctx context.Context) (Report, error) {
-	w := i.World
-	var report Report
-	if w.Record.FromRKE1 && w.Record.Etcd.Stage == record.Formed {
-		report.Consequences = []string{
-			"RKE1's state file and a snapshot are kept first. From then on RKE1 must not be run on this cluster",
-		}
-		report.Blockers = disagreements(w)
-	}
-	hosts := slices.DeleteFunc(w.Wanted(plan.AnyNode), func(h *plan.Host) bool {
-		return !h.Usable() || h.Frozen || !h.FromRKE1(machine.Kubelet)
-	})
-	if len(hosts) == 0 {
-		return report, nil
-	}
-	var dockerRoots []string
-	for _, h := range hosts {
-		dockerRoots = append(dockerRoots, h.Engine.RootDir)
-	}
-	report.Consequences = append(report.Consequences,
-		"Pods restart once, as each node is drained in turn and moves from cri-dockerd to containerd: "+
-			plan.Names(hosts))
-	// A takeover under way must be able to repair the API.
-	if w.API.Known || w.Record.FromRKE1 {
-		if err := i.reportWorkloads(ctx, &report, dockerRoots); err != nil {
-			return report, fmt.Errorf("cannot tell what a takeover would do to the workloads. "+
-				"If the API is down, repair it with RKE1 first: %w", err)
-		}
-	}
-	describe := func(h *plan.Host) string { return i.describeDocker(ctx, h) }
-	report.Consequences = append(report.Consequences, parallel.Each(i.Fleet.Concurrency, hosts, describe)...)
-	return report, nil
+// Report is what moving the remaining hosts from RKE1 changes for the cluster's users.
+type Report struct {
+	// Cautions name what is lost or stops working. Facts need nobody to act.
+	Cautions, Facts []string
+	// Blockers are what stops the takeover besides the planner's refusals.
+	Blockers []string
 }
 
-func (i *Inspector) reportWorkloads(ctx context.Context, report *Report, dockerRoots []string) error {
-	if i.Fleet.Clients() == nil {
-		return errors.New("there are no keys to ask the API with")
+// Describe goes by the world's Needs and Occupancy.
+func Describe(w *plan.World) (report Report) {
+	if hosts := w.HostsToConvert(); len(hosts) > 0 {
+		report.addPods(w, hosts)
+		report.addImages(w, hosts)
 	}
-	ctx, cancel := context.WithTimeout(ctx, fleet.StepTimeout)
-	defer cancel()
-	found, err := i.Fleet.Clients().Kube.TakeoverReport(ctx, dockerRoots...)
-	if err != nil {
-		return err
+	report.Facts = append(report.Facts, changedDefaults(w)...)
+	if w.Record.FromRKE1 && w.Record.Etcd.Stage == record.Formed {
+		report.Facts = append(report.Facts,
+			"RKE1's state file and a snapshot are kept first. From then on RKE1 must not be run on this cluster")
+		report.Blockers = disagreements(w)
 	}
-	c := i.World.Config
-	unmanaged := "These pods have no controller, so the drain of their node stops. " +
-		"Delete them, or set upgrade_strategy.node_drain_input.force"
-	if c.UpgradeStrategy.NodeDrainInput.Force {
-		unmanaged = "These pods have no controller, so the drain deletes them for good"
+	return report
+}
+
+func (r *Report) addPods(w *plan.World, hosts []*plan.Host) {
+	var staying, emptied, deleted []string
+	drain := w.Config.UpgradeStrategy.NodeDrainInput
+	for _, h := range hosts {
+		found := w.OccupantsOf(h)
+		if staying = append(staying, found.Restartable...); drain.DeleteLocalData {
+			emptied = append(emptied, found.WithLocalData...)
+		}
+		if drain.Force {
+			deleted = append(deleted, found.Unmanaged...)
+		}
 	}
-	report.Consequences = slices.Concat(report.Consequences,
-		listed("These images may exist only in Docker, where containerd does not look. Push them to a registry",
-			found.LocalImages),
-		listed("These pods mount Docker's socket, where they will no longer see pods", found.DockerSocket),
-		listed("These pods read Docker's directory. Pods' logs will be in /var/log/pods, in the CRI format",
-			found.DockerDirectory),
-		listed("These pods lose the content of their emptyDir volumes", found.LocalData),
-		listed(unmanaged, found.Unmanaged))
-	// An image that the user chose is trusted to have a working iscsiadm.
-	report.Blockers = append(report.Blockers, listed("the new kubelet could not mount these volumes. "+
-		"Move them to a CSI driver, or for iSCSI name an image with iscsiadm in system_images.kubelet",
-		found.Blockers(c.SystemImages.Kubelet != ""))...)
-	return nil
+	r.Cautions = slices.Concat(
+		listed("These pods lose their emptyDir data, since delete_local_data is set", emptied),
+		listed("These pods have no controller and are deleted for good, since force is set", deleted),
+		listed("These pods mount Docker's socket or its directory, where they will no longer see pods",
+			w.Needs.DockerSocket),
+		listed("These pods read Docker's data, where they will no longer find pods' logs", w.Needs.DockerDirectory))
+	r.Facts = slices.Concat(
+		[]string{"Pods restart once, as each node is drained in turn and moves from cri-dockerd to containerd: " +
+			plan.Names(hosts)},
+		listed("These pods restart in place, and keep their emptyDir data", staying),
+		[]string{"`docker ps` will show no pods. Their logs are in /var/log/pods, in the CRI format, " +
+			"and Docker's log driver no longer gets them"})
+}
+
+func (r *Report) addImages(w *plan.World, hosts []*plan.Host) {
+	var carried, left []string
+	var most int64
+	for _, h := range hosts {
+		stock := w.Needs.Stock[h.Node.Address]
+		named := stock.Named(w.Needs.Images)
+		for _, image := range stock.Images {
+			if image.OnlyHere && slices.Contains(named, image) {
+				carried = append(carried, image.Name)
+			} else if image.OnlyHere && !strings.Contains(image.Name, "/rancher/") {
+				left = append(left, image.Name)
+			}
+		}
+		most = max(most, w.RoomForImages(h))
+	}
+	r.Facts = slices.Concat(r.Facts,
+		[]string{fmt.Sprintf("containerd gets the workloads' images, which take up to %s more on a host. "+
+			"Pods cannot use an image that is built in Docker later", plan.Gibibytes(most))},
+		listed("These images came from no registry, and are copied from Docker", carried),
+		listed("These came from no registry either, but stay in Docker, since no workload names them", left))
 }
 
 func listed(title string, names []string) []string {
-	if len(names) == 0 {
+	const most = 20
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	switch {
+	case len(names) == 0:
 		return nil
+	case len(names) > most:
+		return []string{fmt.Sprintf("%s: %s and %d more", title, strings.Join(names[:most], ", "), len(names)-most)}
 	}
 	return []string{title + ": " + strings.Join(names, ", ")}
 }
 
-func (i *Inspector) describeDocker(ctx context.Context, h *plan.Host) string {
-	runtime := "Docker's default runtime is " + h.Engine.DefaultRuntime
-	if h.Engine.DefaultRuntime != "runc" {
-		runtime += ", but pods will run under runc"
-	}
-	ctx, cancel := context.WithTimeout(ctx, fleet.StepTimeout)
-	defer cancel()
-	images, err := i.Fleet.Get(h.Node.Address).Docker.ImageBytes(ctx)
-	if err != nil {
-		return fmt.Sprintf("%s: %s; its room for the images twice is unknown: %v", h.Name(), runtime, err)
-	}
-	room := describeRoom(images, h.Disk.System.FreeBytes)
-	if c := i.World.Config; c.Services.Containerd.Root != "" {
-		room += ". That is Docker's disk; check " + services.RuntimeRoot(c, h.Engine) + " if it is on another"
-	}
-	return h.Name() + ": " + runtime + "; " + room
-}
-
-func describeRoom(images, free int64) string {
-	const gib = 1 << 30
-	sizes := fmt.Sprintf("(%.1f GiB of images, %.1f GiB free)", float64(images)/gib, float64(free)/gib)
-	// containerd keeps each layer packed as well as unpacked.
-	if free < images+images/2 {
-		return "the disk has no room for the images twice " + sizes +
-			": run `docker image prune --all` there, or set services.containerd.root"
-	}
-	return "the disk has room for the images twice " + sizes
-}
-
-// VolumeBlockers are what stops a takeover, for a restore that would make one.
-func (i *Inspector) VolumeBlockers(ctx context.Context) ([]string, error) {
-	if !i.World.Record.FromRKE1 || !i.World.API.Known {
-		return nil, nil
-	}
-	var report Report
-	err := i.reportWorkloads(ctx, &report, nil)
-	return report.Blockers, err
+func fromRKE1(w *plan.World, component string) []*plan.Host {
+	return slices.DeleteFunc(w.Wanted(plan.AnyNode), func(h *plan.Host) bool {
+		return !h.Usable() || h.Frozen || !h.FromRKE1(component) || !h.Wants(component)
+	})
 }

@@ -18,6 +18,12 @@ import (
 // Until a node is taken over, `kubectl exec` does not work on it.
 func NewRKE1(t testing.TB, withWorker bool) *Cluster {
 	t.Helper()
+	return NewRKE1Under(t, "", withWorker)
+}
+
+// NewRKE1Under is NewRKE1 with the fixture moved to where RKE1 puts things under a prefix_path.
+func NewRKE1Under(t testing.TB, prefix string, withWorker bool) *Cluster {
+	t.Helper()
 	fixture := shareddir.Path(t, "rke1-fixture")
 	operator, nodes := fixture, Nodes(AllRoles, 1, 2, 3)
 	if withWorker {
@@ -28,15 +34,20 @@ func NewRKE1(t testing.TB, withWorker bool) *Cluster {
 	c.Config.Nodes = nodes
 	c.CopyIn(t, filepath.Join(operator, "cluster.yml"), filepath.Join(operator, "cluster.rkestate"),
 		filepath.Join(fixture, "kube_config_cluster.yml"), lab.SSHKey())
+	if prefix != "" {
+		c.WriteFile(t, "cluster.yml", c.ReadFile(t, "cluster.yml")+"prefix_path: "+prefix+"\n")
+		c.WriteFile(t, "cluster.rkestate",
+			strings.ReplaceAll(c.ReadFile(t, "cluster.rkestate"), `"prefixPath": "/"`, `"prefixPath": "`+prefix+`"`))
+	}
 	lab.Publish(t, RKE1Images(t, c.Path("cluster.rkestate"),
 		"etcd", "alpine", "kubernetes", "podInfraContainer",
 		"flannel", "flannelCni", "coredns", "corednsAutoscaler")...)
 
 	for _, number := range c.Hosts(Etcd) {
-		lab.Host(number).rebuild(t, fixture)
+		lab.Host(number).rebuild(t, fixture, prefix)
 	}
 	if withWorker {
-		lab.Host(4).rebuild(t, operator)
+		lab.Host(4).rebuild(t, operator, prefix)
 		c.describeWorker(t, lab.Host(4))
 	}
 	c.awaitRKE1(t)
@@ -68,25 +79,47 @@ type inspectedContainer struct {
 // UnpackRKE1 gives the host the files that it had in the fixture.
 func (h Host) UnpackRKE1(t testing.TB, fixture string) {
 	t.Helper()
+	h.unpack(t, fixture, "")
+}
+
+func (h Host) unpack(t testing.TB, fixture, prefix string) {
+	t.Helper()
+	h.Run(t, "mkdir", "-p", prefix+"/")
 	archives, err := filepath.Glob(filepath.Join(fixture, h.Name(), "*.tar.gz"))
 	NoError(t, err)
 	for _, archive := range archives {
-		h.feed(t, ReadFile(t, archive), "tar", "xz", "-C", "/")
+		h.feed(t, ReadFile(t, archive), "tar", "xz", "-C", prefix+"/")
 	}
 }
 
 // rebuild unpacks the host's files and recreates its containers. The kubelet recreates the pods.
-func (h Host) rebuild(t testing.TB, fixture string) {
+func (h Host) rebuild(t testing.TB, fixture, prefix string) {
 	t.Helper()
-	h.UnpackRKE1(t, fixture)
+	h.unpack(t, fixture, prefix)
 	var containers []inspectedContainer
-	NoError(t, json.Unmarshal([]byte(ReadFile(t, filepath.Join(fixture, h.Name(), "containers.json"))), &containers))
+	inspected := underPrefix(prefix).Replace(ReadFile(t, filepath.Join(fixture, h.Name(), "containers.json")))
+	NoError(t, json.Unmarshal([]byte(inspected), &containers))
 	// Docker lists the newest first, and the sidekick must exist before those that use its volume.
 	for _, container := range slices.Backward(containers) {
 		if !strings.HasPrefix(container.Name, "/k8s_") {
 			h.recreate(t, container)
 		}
 	}
+}
+
+// underPrefix moves the sources of the binds that RKE1 moves, and the kubelet's directory on both sides of its bind.
+func underPrefix(prefix string) *strings.Replacer {
+	kubelet := prefix + "/var/lib/kubelet"
+	pairs := []string{
+		`"/var/lib/kubelet:/var/lib/kubelet:`, `"` + kubelet + ":" + kubelet + ":",
+		"--root-dir=/var/lib/kubelet", "--root-dir=" + kubelet,
+	}
+	for _, dir := range []string{
+		"/etc/kubernetes", "/var/lib/etcd", "/var/lib/cni", "/var/lib/cri-dockerd", "/var/log/kube-audit",
+	} {
+		pairs = append(pairs, `"`+dir+":", `"`+prefix+dir+":")
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 func (h Host) recreate(t testing.TB, c inspectedContainer) {

@@ -16,24 +16,13 @@ import (
 	"rke/test/harness"
 )
 
-// The pod is never scheduled, since only its description matters.
-const tiedToDocker = `
-apiVersion: v1
-kind: Pod
-metadata: {name: shipper}
-spec:
-  schedulerName: none
-  containers: [{name: main, image: "home-made:1", imagePullPolicy: Never}]
-  volumes:
-    - {name: socket, hostPath: {path: /var/run/docker.sock}}
-    - {name: logs, hostPath: {path: /var/lib/docker/containers}}
-    - {name: san, iscsi: {targetPortal: 127.0.0.1, iqn: "iqn.2001-04.com.example:a", lun: 0}}
-`
+const rke1Prefix = "/var/lib/prefix"
 
 func TestTakeover(t *testing.T) {
 	t.Parallel()
-	c := harness.NewRKE1(t, false)
+	c := harness.NewRKE1Under(t, rke1Prefix, false)
 	c.PublishImages(t)
+	workloads := openShop(t, c)
 	old, rke1State := c.RKE1Kube(t), c.ReadFile(t, "cluster.rkestate")
 	identities := func() string {
 		return old.Kubectl(t, "get", "nodes,services", "-A",
@@ -52,18 +41,21 @@ func TestTakeover(t *testing.T) {
 		c.RKE(t, "status").Says(t, "run by RKE1", "leader", "network, dns")
 	})
 
-	t.Run("plan names what is tied to Docker, and a volume stops the takeover", func(t *testing.T) {
-		c.Apply(t, "fixture", tiedToDocker)
-		defer c.Kubectl(t, "-n", "fixture", "delete", "pod", "shipper")
-		const volume = "volume san of pod fixture/shipper (iscsi)"
-		c.Try(t, "plan").MustFail(t, volume, "home-made:1 (pod fixture/shipper)",
-			"no longer see pods: fixture/shipper", "CRI format: fixture/shipper")
-		c.Try(t, "up", "--adopt").MustFail(t, volume)
-	})
+	t.Run("workloads that would not come back stop it", func(t *testing.T) { workloadsStopTheTakeover(t, c) })
+	t.Run("hosts on which they would not stop it", func(t *testing.T) { hostsStopTheTakeover(t, c) })
 
 	t.Run("nothing changes without consent", func(t *testing.T) {
-		c.Try(t, "plan").Must(t, "Pods restart once", "default runtime is runc",
-			"room for the images twice", "Drain node node3")
+		shown := c.Try(t, "plan").Must(t, "Drain node node3").Stdout
+		lead, _, _ := strings.Cut(shown, "Summary")
+		for _, fact := range []string{
+			"Pods restart once", "keep their emptyDir data: " + workloads.namespace + "/cache-", "after 4h, not 30m",
+			"copied from Docker: docker.io/library/dormant:1, docker.io/library/home-made:1",
+			"names them: docker.io/library/unused:1",
+		} {
+			if !strings.Contains(lead, fact) {
+				t.Errorf("the plan does not lead with %q", fact)
+			}
+		}
 		c.Try(t, "up").MustFail(t, "rke up --adopt")
 		answerOnTerminal(t, c, "n", "up").MustFail(t, "Take it over?", "Nothing was changed")
 		before.CheckChanged(t, rke1Components(t, c, 1, 2, 3))
@@ -93,6 +85,7 @@ func TestTakeover(t *testing.T) {
 
 	t.Run("the rest follows, and resumes after a kill", func(t *testing.T) {
 		finishTakeover(t, c)
+		workloads.check(t)
 		writer.Check(t)
 		caller.Check(t, time.Minute)
 		if now := identities(); !strings.HasPrefix(now, identitiesBefore) {
@@ -113,9 +106,11 @@ func finishTakeover(t *testing.T, c *harness.Cluster) {
 	}
 
 	c.Lab.Host(3).Run(t, "docker", "rm", "service-sidekick") // as `docker container prune` does
-	killed := c.Start(t, "up")
-	killed.AwaitOutput(t, "Remove Docker's pods from node2")
-	t.Log(killed.Kill().Output)
+	for _, line := range []string{"from Docker to containerd on node2", "Remove Docker's pods from node2"} {
+		killed := c.Start(t, "up")
+		killed.AwaitOutput(t, line)
+		t.Log(killed.Kill().Output)
+	}
 	moveRKE1sVolumeData(t, c)
 
 	c.AwaitRuntimes(t, "containerd", "containerd", "containerd")

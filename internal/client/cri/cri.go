@@ -88,3 +88,18 @@ func Pull(ctx context.Context, dial Dial, images []string, login func(image stri
 	}
 	return group.Wait()
 }
+
+// ImageID is the ID of the image that the runtime would run under this name, or "" if it has none.
+func ImageID(ctx context.Context, dial Dial, image string) (string, error) {
+	conn, err := open(dial)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = conn.Close() }()
+	request := &runtime.ImageStatusRequest{Image: &runtime.ImageSpec{Image: image}}
+	reply, err := runtime.NewImageServiceClient(conn).ImageStatus(ctx, request)
+	if err != nil {
+		return "", fmt.Errorf("asking containerd for %s: %s", image, status.Convert(err).Message())
+	}
+	return reply.GetImage().GetId(), nil
+}

@@ -25,8 +25,10 @@ const drainPoll = 250 * time.Millisecond
 // DrainOptions are those of upgrade_strategy.node_drain_input.
 type DrainOptions struct {
 	Force, IgnoreDaemonSets, DeleteLocalData bool
-	GracePeriod                              int           // seconds; negative means each pod's own
-	Timeout                                  time.Duration // 0 means until ctx ends
+	// RestartInPlace leaves the pods with emptyDir data on the node, and returns once they may be stopped.
+	RestartInPlace bool
+	GracePeriod    int           // seconds; negative means each pod's own
+	Timeout        time.Duration // 0 means until ctx ends
 }
 
 // Drain cordons a node, if it is registered, and evicts its pods within their disruption budgets.
@@ -37,10 +39,10 @@ func (c *Client) Drain(ctx context.Context, name string, options DrainOptions) e
 		ctx, cancel = context.WithTimeout(ctx, options.Timeout)
 		defer cancel()
 	}
-	d := drainer{client: c, node: name, keepLocalData: !options.DeleteLocalData, helper: &drain.Helper{
+	d := drainer{client: c, node: name, options: options, helper: &drain.Helper{
 		Ctx: ctx, Client: c.api, Out: io.Discard, ErrOut: io.Discard, ChunkSize: pageSize,
-		Force: options.Force, IgnoreAllDaemonSets: options.IgnoreDaemonSets, DeleteEmptyDirData: true,
-		GracePeriodSeconds: options.GracePeriod,
+		Force: options.Force || options.RestartInPlace, IgnoreAllDaemonSets: options.IgnoreDaemonSets,
+		DeleteEmptyDirData: true, GracePeriodSeconds: options.GracePeriod,
 	}}
 	if err := d.run(ctx); err != nil {
 		return fmt.Errorf("draining node %s: %w", name, err)
@@ -54,21 +56,21 @@ type drainer struct {
 	client *Client
 	node   string
 	helper *drain.Helper
-	// keepLocalData is checked here, since the helper knows no exceptions.
-	keepLocalData bool
+	// Force and DeleteLocalData are checked here, since the helper knows no exceptions.
+	options DrainOptions
 }
 
 func (d drainer) run(ctx context.Context) error {
 	if _, registered, err := d.client.Node(ctx, d.node); err != nil || !registered {
 		return err
 	}
-	if _, err := d.evictable(); err != nil {
+	if _, _, err := d.sortPods(); err != nil {
 		return err
 	}
 	if err := d.client.cordon(ctx, d.node); err != nil {
 		return err
 	}
-	pods, err := d.evictable() // again, since pods could arrive until the cordon
+	pods, _, err := d.sortPods() // again, since pods could arrive until the cordon
 	if err != nil {
 		return err
 	}
@@ -77,32 +79,47 @@ func (d drainer) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return d.evictAll(ctx, left)
+		if err := d.evictAll(ctx, left); err != nil || !d.options.RestartInPlace {
+			return err
+		}
+		return d.mayStopTogether(ctx)
 	})
 }
 
-func (d drainer) evictable() ([]corev1.Pod, error) {
+// sortPods parts the pods to evict from those that restart in place.
+func (d drainer) sortPods() (leaving, staying []corev1.Pod, err error) {
 	list, errs := d.helper.GetPodsForDeletion(d.node)
 	if list == nil {
-		return nil, errors.Join(errs...)
+		return nil, nil, errors.Join(errs...)
 	}
-	const set = "set upgrade_strategy.node_drain_input."
-	pods := list.Pods()
-	var withData []string
-	for i := range pods {
-		if d.keepLocalData && hasLocalData(&pods[i]) {
-			withData = append(withData, nameOf(&pods[i]))
+	var withData, unmanaged []string
+	for _, pod := range list.Pods() {
+		if d.options.RestartInPlace && restartsInPlace(&pod) {
+			staying = append(staying, pod)
+			continue
+		}
+		leaving = append(leaving, pod)
+		if !d.options.DeleteLocalData && hasLocalData(&pod) && !hasEnded(&pod) {
+			withData = append(withData, nameOf(&pod))
+		}
+		if !d.options.Force && metav1.GetControllerOf(&pod) == nil && !hasEnded(&pod) {
+			unmanaged = append(unmanaged, nameOf(&pod))
 		}
 	}
-	if len(withData) > 0 {
-		errs = append(errs, fmt.Errorf("cannot delete Pods with emptyDir data (%sdelete_local_data to override): %s",
-			set, strings.Join(withData, ", ")))
+	const set = "set upgrade_strategy.node_drain_input."
+	refuse := func(pods []string, which, key string) {
+		if len(pods) > 0 {
+			errs = append(errs, fmt.Errorf("cannot delete Pods %s (%s to override): %s",
+				which, set+key, strings.Join(pods, ", ")))
+		}
 	}
+	refuse(unmanaged, "that declare no controller", "force")
+	refuse(withData, "with emptyDir data", "delete_local_data")
 	if len(errs) == 0 {
-		return pods, nil
+		return leaving, staying, nil
 	}
 	ourKeys := strings.NewReplacer("use --force", set+"force", "use --ignore-daemonsets", set+"ignore_daemonsets")
-	return nil, errors.New(ourKeys.Replace(errors.Join(errs...).Error()))
+	return nil, nil, errors.New(ourKeys.Replace(errors.Join(errs...).Error()))
 }
 
 // hasLocalData leaves out metrics-server, whose volume holds only a certificate that it makes at each start.

@@ -58,6 +58,11 @@ func summarise(node *corev1.Node) machine.Node {
 	for _, t := range node.Spec.Taints {
 		n.Taints = append(n.Taints, plainTaint(t))
 	}
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			n.InternalIPs = append(n.InternalIPs, address.Address)
+		}
+	}
 	if text, onTrial := node.Annotations[machine.TrialAnnotation]; onTrial {
 		n.Trial = &machine.Trial{}
 		_ = json.Unmarshal([]byte(text), n.Trial) // a damaged one still has the node checked

@@ -28,14 +28,23 @@ func (c *Client) Occupants(ctx context.Context, nodes []string) (map[string]mach
 	if len(nodes) == 1 {
 		selector = onNode(nodes[0])
 	}
+	staying := map[string][]corev1.Pod{}
 	err = c.eachPod(ctx, selector, func(pod *corev1.Pod) {
 		if occupants, wanted := found[pod.Spec.NodeName]; wanted {
-			addOccupant(&occupants, pod, budgets.Items)
+			if addOccupant(&occupants, pod, budgets.Items); slices.Contains(occupants.Restartable, nameOf(pod)) {
+				staying[pod.Spec.NodeName] = append(staying[pod.Spec.NodeName], *pod)
+			}
 			found[pod.Spec.NodeName] = occupants
 		}
 	})
 	if err != nil {
 		return nil, err
+	}
+	allowedAtBest := func(s policyv1.PodDisruptionBudgetStatus) int32 { return s.ExpectedPods - s.DesiredHealthy }
+	for name, pods := range staying {
+		occupants := found[name]
+		occupants.Crowded = crowded(pods, budgets.Items, allowedAtBest)
+		found[name] = occupants
 	}
 	return found, c.eachVolume(ctx, func(volume *corev1.PersistentVolume) {
 		for name, occupants := range found {
@@ -61,6 +70,9 @@ func addOccupant(o *machine.Occupants, pod *corev1.Pod, budgets []policyv1.PodDi
 	}
 	if hasLocalData(pod) {
 		o.WithLocalData = append(o.WithLocalData, name)
+	}
+	if restartsInPlace(pod) {
+		o.Restartable = append(o.Restartable, name)
 	}
 	covering := budgetsOver(pod, budgets)
 	if len(covering) == 0 || !isReady(pod) {

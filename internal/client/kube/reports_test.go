@@ -8,13 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rke/internal/pure/machine"
 )
 
 func testRKE1State(t *testing.T, c *Client) {
@@ -86,52 +90,68 @@ func testHelmReleases(t *testing.T, c *Client) {
 		"default/broken| ||true", "default/open|c 2.9.3|>= 1.22.0-0|false", "default/rancher|c 2.9.3|< 1.32.0-0|false")
 }
 
-func testTakeoverReport(t *testing.T, c *Client) {
+func testNeeds(t *testing.T, c *Client) {
+	ctx := t.Context()
 	mount := func(name string, source corev1.VolumeSource) {
 		addPod(t, c, name, "a", func(p *corev1.Pod) {
 			p.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: source}}
 		})
 	}
 	for name, path := range map[string]string{
-		"ci": "/var/run/docker.sock", "logs": "/var/lib/docker/containers/",
-		"moved": "/data/docker", "other": "/var/lib/docker-registry",
+		"ci": "/var/run/docker.sock", "run": "/run/", "var-run": "/var/run", "lock": "/run/lock",
+		"logs": "/var/lib/docker/containers/", "moved": "/data/docker", "other": "/var/lib/docker-registry",
 	} {
 		mount(name, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}})
 	}
-	mount("san", corev1.VolumeSource{
-		ISCSI: &corev1.ISCSIVolumeSource{TargetPortal: "127.0.0.1", IQN: "iqn.2001-04.com.example:a"},
-	})
-	addPod(t, c, "never", "a", func(p *corev1.Pod) { p.Spec.Containers[0].ImagePullPolicy = corev1.PullNever })
-	for name, id := range map[string]string{
-		"built": "docker://sha256:1", "pulled": "docker-pullable://pulled@sha256:1",
+	mount("share", corev1.VolumeSource{FlexVolume: &corev1.FlexVolumeSource{Driver: "fstab/cifs"}})
+	anywhere := &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{
+		{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "disk", Operator: corev1.NodeSelectorOpExists}}},
+	}}}
+	for name, source := range map[string]corev1.PersistentVolumeSource{
+		"disk":   {VsphereVolume: &corev1.VsphereVirtualDiskVolumeSource{VolumePath: "a.vmdk"}},
+		"ceph":   {RBD: &corev1.RBDPersistentVolumeSource{CephMonitors: []string{"127.0.0.1"}, RBDImage: "a"}},
+		"device": {Local: &corev1.LocalVolumeSource{Path: "/dev/sdb"}},
+		"dir":    {Local: &corev1.LocalVolumeSource{Path: "/data"}},
 	} {
-		addPod(t, c, name, "a", func(p *corev1.Pod) {
-			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", ImageID: id}}
+		create(t, c.api.CoreV1().PersistentVolumes().Create, &corev1.PersistentVolume{
+			ObjectMeta: named(name), Spec: corev1.PersistentVolumeSpec{
+				Capacity:               corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+				AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+				PersistentVolumeSource: source, NodeAffinity: anywhere,
+			},
 		})
 	}
-	disk := corev1.PersistentVolumeSpec{
-		Capacity:    corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
-		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+	volumes := func(needs machine.Needs) (found []string) {
+		for _, v := range needs.Volumes {
+			found = append(found, strings.TrimSpace(v.Name+": "+v.Plugin+" "+v.MissingDriver))
+		}
+		return found
 	}
-	disk.VsphereVolume = &corev1.VsphereVirtualDiskVolumeSource{VolumePath: "a.vmdk"}
-	create(t, c.api.CoreV1().PersistentVolumes().Create,
-		&corev1.PersistentVolume{ObjectMeta: named("disk"), Spec: disk})
-	const iscsi = "volume v of pod default/san (iscsi)"
-	report := must(c.TakeoverReport(t.Context(), "/data/docker"))
-	wantList(t, slices.Concat(report.DockerSocket, report.DockerDirectory),
-		"default/ci", "default/logs", "default/moved")
-	wantList(t, report.LocalImages, "built:1 (pod default/built)", "never:1 (pod default/never)")
-	wantList(t, report.Blockers(false),
-		"PersistentVolume disk (vsphereVolume, needs the CSI driver csi.vsphere.vmware.com)", iscsi)
-	create(t, c.api.StorageV1().CSIDrivers().Create, &storagev1.CSIDriver{ObjectMeta: named("csi.vsphere.vmware.com")})
-	wantList(t, must(c.TakeoverReport(t.Context())).Blockers(false), iscsi)
-	wantList(t, must(c.TakeoverReport(t.Context())).Blockers(true))
+	needs := must(c.Needs(ctx, "/data/docker"))
+	wantList(t, needs.DockerSocket, "default/ci", "default/run", "default/var-run")
+	wantList(t, needs.DockerDirectory, "default/logs", "default/moved")
+	want := []string{
+		"PersistentVolume ceph: rbd", "PersistentVolume device: local device",
+		"PersistentVolume disk: vsphereVolume csi.vsphere.vmware.com", "volume v of pod default/share: flexVolume",
+	}
+	wantList(t, volumes(needs), want...)
+	if needs.RancherAgent || !slices.Contains(needs.Images, "docker.io/library/ci:1") {
+		t.Errorf("got %+v", needs)
+	}
 
-	mount("cache", corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
-	addPod(t, c, "alone", "a", func(p *corev1.Pod) { p.OwnerReferences = nil })
-	report = must(c.TakeoverReport(t.Context()))
-	if !slices.Contains(report.LocalData, "default/cache") || !slices.Contains(report.Unmanaged, "default/alone") {
-		t.Errorf("got %+v", report)
+	create(t, c.api.StorageV1().CSIDrivers().Create, &storagev1.CSIDriver{ObjectMeta: named("csi.vsphere.vmware.com")})
+	create(t, c.api.CoreV1().Namespaces().Create, &corev1.Namespace{ObjectMeta: named(rancherNamespace)})
+	create(t, c.api.AppsV1().DaemonSets(rancherNamespace).Create, &appsv1.DaemonSet{
+		ObjectMeta: named(rancherNodeAgent),
+		Spec: appsv1.DaemonSetSpec{Selector: selecting("agent"), Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": "agent"}},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "no/pod"}}},
+		}},
+	})
+	needs = must(c.Needs(ctx))
+	wantList(t, volumes(needs), slices.Delete(want, 2, 3)...)
+	if !needs.RancherAgent || !slices.Contains(needs.Images, "docker.io/no/pod:latest") {
+		t.Errorf("got %+v", needs)
 	}
 }
 

@@ -29,11 +29,17 @@ func (c *Client) DaemonSetImage(ctx context.Context, namespace, name, container 
 	return "", nil
 }
 
+var networkApps = []string{"flannel", "canal", "calico-node", "cilium"}
+
+func isNetworkPod(pod *corev1.Pod) bool {
+	return pod.Namespace == metav1.NamespaceSystem && slices.Contains(networkApps, pod.Labels["k8s-app"])
+}
+
 // NetworkMoved returns nil once the network plugin's pods on a node are ready under containerd.
 // The Node's own readiness does not show that: the plugin's files outlive its pods.
 func (c *Client) NetworkMoved(ctx context.Context, node string) error {
 	pods, err := c.api.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{
-		LabelSelector: "k8s-app in (flannel, canal, calico-node, cilium)",
+		LabelSelector: "k8s-app in (" + strings.Join(networkApps, ", ") + ")",
 		FieldSelector: onNode(node),
 	})
 	if err != nil {

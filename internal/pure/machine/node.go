@@ -37,6 +37,7 @@ type Node struct {
 	KubeletVersion, Runtime string
 	Cordoned, CordonedByUs  bool
 	Cores                   int
+	InternalIPs             []string
 	// Pressure names the conditions under which the kubelet evicts pods, such as DiskPressure.
 	Pressure string
 	Trial    *Trial
@@ -71,6 +72,9 @@ type Occupants struct {
 	// Protected are pods whose disruption budget can never allow an eviction, and Held those whose
 	// budget allows none at present. Each entry names the budget.
 	Protected, Held []string
+	// Restartable are those of WithLocalData that the kubelet starts again if their containers go. Crowded are
+	// those of them whose budget can never allow them all to be down at once.
+	Restartable, Crowded []string
 	// Volumes are tied to the node's name.
 	Volumes []string
 }

@@ -99,6 +99,9 @@ func (e engine) create(ctx context.Context, kind string, r record, config object
 	}
 	labels := map[string]string{typeLabel: kind, recordLabel: string(encoded), "io.kubernetes.container.name": "POD"}
 	maps.Copy(labels, r.Labels)
+	for key, value := range r.Annotations {
+		labels["annotation."+key] = value
+	}
 	name, attempt := "POD", r.Pod.Attempt
 	if r.Container != nil {
 		name, attempt = r.Container.Name, r.Container.Attempt
