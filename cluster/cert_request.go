@@ -15,12 +15,14 @@ import (
 
 // WriteSigningRequests puts a key and a request into dir for each certificate that a resolved file needs.
 // It returns the names of the requests that are new. A key is never replaced.
-func WriteSigningRequests(c *config.Cluster, dir string) (written []string, err error) {
+func WriteSigningRequests(c *config.Cluster, keys pki.Bundle, dir string) (written []string, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	for _, leaf := range services.CustomLeaves(c) {
-		keyPath, requestPath := filepath.Join(dir, leaf.Name+"-key.pem"), filepath.Join(dir, leaf.Name+"-csr.pem")
+	_, noEtcdCA := os.Stat(filepath.Join(dir, pki.EtcdCAName+".pem"))
+	for _, leaf := range services.CustomLeaves(c, !keys.IssuesForEtcd() || noEtcdCA == nil) {
+		stem := filepath.Join(dir, leaf.CustomName())
+		keyPath, requestPath := stem+"-key.pem", stem+"-csr.pem"
 		oldKey, keyErr := readIfPresent(keyPath)
 		oldRequest, requestErr := readIfPresent(requestPath)
 		if err := errors.Join(keyErr, requestErr); err != nil {

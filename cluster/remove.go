@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 	"rke/internal/report"
 )
 
@@ -33,6 +34,10 @@ func (c *Observed) Remove(ctx context.Context, r plan.Request, ask Question) (bo
 	isOld := func(warning string) bool { return slices.Contains(warned, warning) }
 	warn(c.Log, "[remove] ", slices.DeleteFunc(c.world.RemovalWarnings(now), isOld))
 	if err = c.run(ctx, nil); c.world.Run.Did(plan.DeleteLocal, "", c.Paths.State) {
+		if holders := c.Backups.Holders(ctx, now.Erase); len(holders) > 0 {
+			c.Log.Warnf("[remove] Snapshots are kept in %s on %s. They hold every key and Secret: "+
+				"delete them before the machines leave your hands", machine.SnapshotDir, plan.Labels(holders))
+		}
 		return true, nil // that is the last step, so a late interruption spoils nothing
 	}
 	return true, explainCutShort(ctx, c.fleet, err, "The state file is kept. Run `rke remove` again to finish")

@@ -161,6 +161,7 @@ func (c *Observed) Rotate(ctx context.Context, o UpOptions) error {
 	case r.CA:
 		warn(c.Log, "", keys.RotationWarnings(c.world.ClusterTime()))
 	}
+	o.OnlyRotates = true
 	o.Preflight.SkipPorts = true // no host joins, and no port is new
 	return c.Up(ctx, o)
 }

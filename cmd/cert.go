@@ -36,8 +36,8 @@ func (a *app) certCommand() *cli.Command {
 			{
 				Name:  "rotate",
 				Usage: "replace certificates, a host at a time",
-				Description: example("With --rotate-ca both CAs are trusted until --finish, "+
-					"so that pods can be restarted and kubeconfigs replaced at leisure.",
+				Description: example("With --rotate-ca the API trusts the old CA until --finish, "+
+					"so that pods can be restarted and kubeconfigs replaced. etcd stops trusting it at once.",
 					"rke cert rotate --service kubelet", "rke cert rotate --rotate-ca", "rke cert rotate --finish"),
 				Flags: changeFlags(
 					&cli.StringSliceFlag{
@@ -47,8 +47,9 @@ func (a *app) certCommand() *cli.Command {
 					&cli.BoolFlag{Name: "rotate-ca", Usage: "replace the CAs and every certificate"},
 					&cli.BoolFlag{
 						Name:  "finish",
-						Usage: "list the pods that predate the CA rotation, then stop trusting the old CAs",
+						Usage: "stop trusting the old CA, once no pod that may need it is left",
 					},
+					&cli.BoolFlag{Name: "force", Usage: "with --finish, cut off the pods that predate the rotation"},
 				),
 				Action: a.rotateCertificates,
 			},
@@ -96,12 +97,16 @@ func printCertificates(out io.Writer, list report.CertificateList, now time.Time
 
 func (a *app) rotateCertificates(c *cli.Context) error {
 	finish := c.Bool("finish")
-	r := plan.Rotation{Services: c.StringSlice("service"), CA: c.Bool("rotate-ca") && !finish, Finish: finish}
+	r := plan.Rotation{
+		Services: c.StringSlice("service"), CA: c.Bool("rotate-ca") && !finish, Finish: finish, Force: c.Bool("force"),
+	}
 	switch err := pki.CheckServices(r.Services); {
 	case err != nil:
 		return fmt.Errorf("--service: %w", err)
 	case len(r.Services) > 0 && r.Finish:
 		return errors.New("--finish applies to every service; leave out --service")
+	case r.Force && !r.Finish:
+		return errors.New("--force goes with --finish")
 	case len(r.Services) > 0 && r.CA:
 		a.log.Warn("--service is ignored: a new CA replaces every certificate")
 	}
@@ -134,7 +139,7 @@ func (a *app) generateRequests(c *cli.Context) error {
 		return fmt.Errorf("%s: %w", paths.Config, err)
 	}
 	dir := cmp.Or(c.String("cert-dir"), paths.CertDir)
-	written, err := cluster.WriteSigningRequests(resolved, dir)
+	written, err := cluster.WriteSigningRequests(resolved, r.Keys, dir)
 	for _, name := range written {
 		a.log.Infof("[certificates] Wrote %s", name)
 	}

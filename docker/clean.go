@@ -25,6 +25,8 @@ type Cleanup struct {
 
 	// DeleteStranded also deletes old kubelets' containers that hold volume data. Otherwise each stays as KeptName.
 	DeleteStranded bool
+	// These are deleted only if asked for.
+	AuditLog, Snapshots bool
 
 	// sandboxes are the IDs of Docker's pods.
 	sandboxes []string
@@ -61,7 +63,7 @@ func (e *Engine) clean(ctx context.Context, what string, where Cleanup, actions 
 	return nil
 }
 
-// Clean removes a cluster of rke's or RKE1's from the host, all but the lock and the snapshots.
+// Clean removes a cluster of rke's or RKE1's from the host, all but the lock.
 // It can be repeated. The keys go last, so a half-cleaned host still shows whose it is.
 // If pods of another Kubernetes run there, what the two would share is left alone.
 func (e *Engine) Clean(ctx context.Context, where Cleanup) error {
@@ -83,6 +85,16 @@ func (e *Engine) Clean(ctx context.Context, where Cleanup) error {
 	}
 	if err := e.removeRKE1Leftovers(ctx, where.Prefix); err != nil {
 		return err
+	}
+	if where.AuditLog {
+		if err := e.eraseAuditLog(ctx, where.Prefix); err != nil {
+			return err
+		}
+	}
+	if where.Snapshots {
+		if err := e.EraseSnapshots(ctx); err != nil {
+			return err
+		}
 	}
 	return e.clean(ctx, "cleaning the host", where, "stop-all", "erase-all")
 }

@@ -82,22 +82,34 @@ func octal(mode fs.FileMode) string {
 
 func owner(uid, gid int) string { return fmt.Sprintf("%d:%d", uid, gid) }
 
-// Upload streams exactly size bytes to a file, which appears whole or not at all.
-// Without overwrite, a file of that name is fs.ErrExist.
-func (e *Engine) Upload(
-	ctx context.Context, hostPath string, mode fs.FileMode, r io.Reader, size int64, overwrite bool,
-) error {
-	if err := checkPaths(hostPath); err != nil {
-		return err
-	}
-	return e.runScript(ctx, "writing "+hostPath, uploadScript(hostPath, mode, r, size, overwrite))
+// Destination says how a file is to lie on a host.
+type Destination struct {
+	Path string
+	Mode fs.FileMode
+	// Overwrite lets it replace a file. Otherwise one of that name is fs.ErrExist.
+	Overwrite bool
+	// Modified, if set, is kept as its time.
+	Modified time.Time
 }
 
-func uploadScript(hostPath string, mode fs.FileMode, r io.Reader, size int64, overwrite bool) script {
+// Upload streams exactly size bytes to a file, which appears whole or not at all.
+func (e *Engine) Upload(ctx context.Context, to Destination, r io.Reader, size int64) error {
+	if err := checkPaths(to.Path); err != nil {
+		return err
+	}
+	return e.runScript(ctx, "writing "+to.Path, uploadScript(to, r, size))
+}
+
+func uploadScript(to Destination, r io.Reader, size int64) script {
+	modified := ""
+	if !to.Modified.IsZero() {
+		modified = strconv.FormatInt(to.Modified.Unix(), 10)
+	}
 	return script{
 		name: "upload", access: writeFiles,
 		args: []string{
-			token(), path.Clean(hostPath), strconv.FormatInt(size, 10), octal(mode), strconv.FormatBool(overwrite),
+			token(), path.Clean(to.Path), strconv.FormatInt(size, 10), octal(to.Mode),
+			strconv.FormatBool(to.Overwrite), modified,
 		},
 		send: func(input io.Writer) error {
 			copied, err := io.Copy(input, io.LimitReader(r, size))
@@ -149,6 +161,23 @@ func downloadScript(hostPath string, w io.Writer) script {
 		return nil
 	}
 	return script{name: "download", access: readFiles, args: []string{hostPath}, onLine: onLine}
+}
+
+// Digest returns a file's SHA-256 in hexadecimal, or "" if there is no such file.
+func (e *Engine) Digest(ctx context.Context, hostPath string) (digest string, err error) {
+	if err := checkPaths(hostPath); err != nil {
+		return "", err
+	}
+	err = e.runScript(ctx, "reading "+hostPath, digestScript(hostPath, &digest))
+	return digest, err
+}
+
+func digestScript(hostPath string, digest *string) script {
+	onLine := func(_, value string, _ *bufio.Reader) error {
+		*digest = value
+		return nil
+	}
+	return script{name: "digest", access: readFiles, args: []string{hostPath}, onLine: onLine}
 }
 
 // List returns a directory's files by name, leaving out hidden ones. A missing directory is empty.

@@ -3,7 +3,9 @@ package docker
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -11,6 +13,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -129,8 +132,10 @@ func TestBadPathsAreRefused(t *testing.T) {
 
 func TestUploadListDownload(t *testing.T) {
 	h := newHost(t, nil)
+	taken := time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
 	upload := func(content string, size int64, overwrite bool) error {
-		return h.run(uploadScript("/s/a b.zip", 0o600, strings.NewReader(content), size, overwrite))
+		to := Destination{Path: "/s/a b.zip", Overwrite: overwrite, Modified: taken}
+		return h.run(uploadScript(to, strings.NewReader(content), size))
 	}
 	h.must(upload("first", 5, false))
 	if err := upload("other", 5, false); !errors.Is(err, fs.ErrExist) {
@@ -145,8 +150,13 @@ func TestUploadListDownload(t *testing.T) {
 	var entries []Entry
 	h.must(h.run(listScript("/s", &entries)))
 	h.must(h.run(listScript("/absent", &entries)))
-	if len(entries) != 1 || entries[0].Name != "a b.zip" || entries[0].Size != 6 {
+	if len(entries) != 1 || entries[0].Name != "a b.zip" || entries[0].Size != 6 || entries[0].ModTime != taken {
 		t.Errorf("listed %v", entries)
+	}
+	var digest string
+	h.must(h.run(digestScript("/s/a b.zip", &digest)))
+	if h.must(h.run(digestScript("/s/absent", &digest))); digest != fmt.Sprintf("%x", sha256.Sum256([]byte("second"))) {
+		t.Errorf("the digest is %q", digest)
 	}
 	var content strings.Builder
 	if h.must(h.run(downloadScript("/s/a b.zip", &content))); content.String() != "second" {

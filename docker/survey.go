@@ -78,6 +78,10 @@ func (r *surveyReader) onLine(key, value string, rest *bufio.Reader) (err error)
 		return r.readAuthentication(rest)
 	case "wal":
 		err = r.parseWAL(value)
+	case "snapshots":
+		r.disk.Remains.Snapshots = true
+	case "set-aside":
+		r.disk.Remains.SetAside = true
 	case "log-link":
 		r.disk.LogLinks = append(r.disk.LogLinks, value)
 	case "agent":

@@ -2,12 +2,12 @@
 package pki
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -83,8 +83,7 @@ type Bundle struct {
 	Admin          Pair                 `json:"admin"`
 	Supplied       map[string]Pair      `json:"supplied,omitempty"` // custom certificates by name
 	Reissue        map[string]time.Time `json:"reissue,omitempty"`  // the last rotation, by service
-	// Outgoing names the custom certificates that a CA rotation is replacing.
-	// Hosts may run them until the new CA signs.
+	// Outgoing names the custom certificates that hosts may still run, while others replace them.
 	Outgoing []string `json:"outgoing,omitempty"`
 }
 
@@ -132,11 +131,16 @@ func (b Bundle) Authority(ca CA) Authority { return *b.slot(ca) }
 // Custom reports whether the user supplies the leaves.
 func (b Bundle) Custom() bool { return len(b.Supplied) > 0 }
 
-// CustomInUse reports whether a host may run custom certificates, and so share its kubelet's login.
-func (b Bundle) CustomInUse() bool { return b.Custom() || len(b.Outgoing) > 0 }
-
-// Stage is the stage that all the authorities are in.
+// Stage is that of the CA which users and pods hold. The other two may be ahead of it.
 func (b Bundle) Stage() Stage { return b.Kube.Stage }
+
+// AnyAt reports whether any authority is at this stage.
+func (b Bundle) AnyAt(stage Stage) bool {
+	return slices.ContainsFunc(b.authorities(), func(ca CA) bool { return b.Authority(ca).Stage == stage })
+}
+
+// Rotating reports whether any authority is being replaced.
+func (b Bundle) Rotating() bool { return b.AnyAt(Trusting) || b.AnyAt(Overlap) }
 
 // ID identifies the cluster for life, by the one key that is never rotated. It is "" without that key.
 func (b Bundle) ID() string {
@@ -162,14 +166,7 @@ func (b Bundle) Trusts(caPEM string) bool {
 	if err != nil {
 		return false
 	}
-	for _, their := range theirs {
-		for _, our := range ours {
-			if bytes.Equal(their.RawSubjectPublicKeyInfo, our.RawSubjectPublicKeyInfo) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(theirs, func(their *x509.Certificate) bool { return among(ours, their) })
 }
 
 // Pairs returns the entries of the state file's certificatesBundle. A CA's Cert is its whole trust list.

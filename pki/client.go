@@ -24,7 +24,7 @@ func (b Bundle) APIClient(now time.Time) (*tls.Config, error) {
 // EtcdClient returns the TLS settings with which rke reaches etcd.
 func (b Bundle) EtcdClient(now time.Time) (*tls.Config, error) {
 	a := b.Authority(EtcdCA)
-	l := Leaf{Name: EtcdClientName, Fallback: NodeName, CommonName: EtcdClientName, Client: true}
+	l := Leaf{Name: EtcdClientName, CA: EtcdCA, CommonName: EtcdClientName, Client: true}
 	if a.Signer.Key != "" {
 		return sessionConfig(a, l, now)
 	}

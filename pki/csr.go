@@ -17,7 +17,7 @@ func CSR(l Leaf, existingKey, existingCSR string) (csr, key string, err error) {
 		private, err = parseKey(key)
 	}
 	if err != nil {
-		return "", "", fmt.Errorf("%s-key.pem: %w", l.Name, err)
+		return "", "", fmt.Errorf("%s-key.pem: %w", l.CustomName(), err)
 	}
 	if requestMatches(existingCSR, l, private) {
 		return existingCSR, key, nil

@@ -33,8 +33,10 @@ func serverLeaf(ca CA) Leaf {
 }
 
 // peer is the TLS setting of a component that was last deployed from b.
-func peer(b Bundle, ca CA) *tls.Config {
-	config := must(clientConfig(b.Authority(ca), must(b.Issue(serverLeaf(ca), time.Now()))))
+func peer(b Bundle, ca CA) *tls.Config { return peerWith(b, serverLeaf(ca)) }
+
+func peerWith(b Bundle, l Leaf) *tls.Config {
+	config := must(clientConfig(b.Authority(l.CA), must(b.Issue(l, time.Now()))))
 	config.ClientCAs, config.ClientAuth = config.RootCAs, tls.RequireAndVerifyClientCert
 	return config
 }

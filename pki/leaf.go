@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"cmp"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 // Leaf describes a certificate that a component needs.
 type Leaf struct {
 	Name                     string
-	Fallback                 string // the custom certificate to use if Name is not supplied
+	SuppliedAs               string // the name of its custom certificate, if that is not Name
 	Service                  string // the --service value that rotates it
 	CA                       CA
 	CommonName, Organization string
@@ -26,6 +27,9 @@ func (l Leaf) CertFile() string { return "ssl/" + l.Name + ".pem" }
 
 // KeyFile is the key's path below a host's Kubernetes directory.
 func (l Leaf) KeyFile() string { return "ssl/" + l.Name + "-key.pem" }
+
+// CustomName is the name under which the leaf is requested and supplied.
+func (l Leaf) CustomName() string { return cmp.Or(l.SuppliedAs, l.Name) }
 
 // AdminLeaf describes the certificate in the administrator's kubeconfig.
 func AdminLeaf() Leaf {
@@ -121,39 +125,6 @@ func (b Bundle) Issue(l Leaf, now time.Time) (Pair, error) {
 func expiredError(ca *x509.Certificate) error {
 	return fmt.Errorf("the CA %q expired on %s: replace it with `rke cert rotate --rotate-ca`", ca.Subject.CommonName,
 		date(ca.NotAfter))
-}
-
-// isSupplied is false for a custom certificate once it has been rotated, which takes the CA's key.
-func (b Bundle) isSupplied(l Leaf) bool { return b.Custom() && b.rotatedAt(l).IsZero() }
-
-func (b Bundle) supplied(l Leaf) (Pair, error) {
-	for _, name := range []string{l.Name, l.Fallback} {
-		if pair, ok := b.Supplied[name]; ok {
-			return pair, nil
-		}
-	}
-	if l.Name == AdminName && b.Admin.Cert != "" {
-		return b.Admin, nil
-	}
-	return Pair{}, fmt.Errorf("the custom certificates lack %[1]s.pem and %[1]s-key.pem: "+
-		"run `rke cert generate-csr`, have the request signed, and run `rke up --custom-certs`", l.Name)
-}
-
-// Uncovered lists the leaf's names that its supplied certificate is not valid for.
-func (b Bundle) Uncovered(l Leaf) ([]string, error) {
-	if !b.isSupplied(l) {
-		return nil, nil
-	}
-	pair, err := b.supplied(l)
-	if err != nil {
-		return nil, err
-	}
-	chain, err := parseCerts(pair.Cert)
-	if err != nil {
-		return nil, fmt.Errorf("%s.pem: %w", l.Name, err)
-	}
-	covered := func(name string) bool { return chain[0].VerifyHostname(name) == nil }
-	return slices.DeleteFunc(canonicalNames(l.SANs, nil), covered), nil
 }
 
 // WithAdmin returns the bundle with a valid administrator's certificate.

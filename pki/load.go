@@ -158,7 +158,7 @@ func (b Bundle) missingFiles() []string {
 		missing = append(missing, ServiceAccountName+"-key.pem")
 	}
 	required := []string{
-		AdminName, APIServerName, ProxyClientName, "kube-controller-manager", "kube-scheduler", "kube-proxy", NodeName,
+		AdminName, APIServerName, ProxyClientName, "kube-controller-manager", "kube-scheduler", "kube-proxy",
 	}
 	if b.Etcd != nil {
 		required = append(required, EtcdClientName)

@@ -98,13 +98,13 @@ func TestCustomCertificates(t *testing.T) {
 	if api != nil || etcd != nil {
 		t.Errorf("through the intermediate: %v; %v", api, etcd)
 	}
-	leaf := Leaf{Name: "kube-node-a", Fallback: NodeName, SANs: []string{"localhost", "10.0.0.9"}}
+	leaf := Leaf{Name: NodeName, SuppliedAs: "kube-node-a", SANs: []string{"localhost", "10.0.0.9"}}
 	pair := must(b.Issue(leaf, now))
 	if pair != b.Supplied[NodeName] || b.Check(leaf, pair, now) != "" || b.Check(leaf, b.Admin, now) == "" {
 		t.Error("the fallback was not used")
 	}
-	if got := must(b.Uncovered(leaf)); !slices.Equal(got, []string{"10.0.0.9"}) {
-		t.Errorf("uncovered: %v", got)
+	if got := b.Flaw(leaf); got != "is not valid for 10.0.0.9" {
+		t.Errorf("the flaw: %q", got)
 	}
 	_, err := b.Issue(Leaf{Name: "kube-etcd-10-0-0-2"}, now)
 	wantError(t, err, "kube-etcd-10-0-0-2.pem", "generate-csr")

@@ -9,6 +9,26 @@ import (
 	"time"
 )
 
+// WithCustom is b with the content of a certificate directory. It keeps an etcd CA that rke made.
+func (b Bundle) WithCustom(dir Bundle) Bundle {
+	next := dir.clone().following(b)
+	if dir.Etcd == nil && b.Etcd != nil && (b.IssuesForEtcd() || b.Etcd.Stage == Trusting) {
+		if next.Etcd = b.Etcd; b.IssuesForEtcd() {
+			next.dropSuppliedForEtcd()
+		}
+	}
+	return next
+}
+
+// Replace is WithCustom for good. Who retires a CA means to shut out its keys, so etcd's CA is replaced as well.
+func (b Bundle) Replace(dir Bundle, now time.Time) (Bundle, error) {
+	next := b.WithCustom(dir)
+	if dir.Etcd == nil && next.IssuesForEtcd() && !next.Rotating() && HasOtherCA(b.Kube.Trust(), next.Kube.Trust()) {
+		return next.StartEtcdCARotation(now)
+	}
+	return next, nil
+}
+
 // CheckReplacement says why hosts could not go one at a time from b to the custom certificates of next.
 func (b Bundle) CheckReplacement(next Bundle, now time.Time) error {
 	const order = "Change the CA in three runs of `rke up --custom-certs`: add the new CA to the old one's file, " +
@@ -21,6 +41,9 @@ func (b Bundle) CheckReplacement(next Bundle, now time.Time) error {
 	case b.Stage() != Stable:
 		return errors.New("a CA rotation is under way: " +
 			"end it with `rke cert rotate --finish` before supplying certificates")
+	case b.HasNodeLogins() && !next.HasNodeLogins():
+		return errors.New("the cluster's kubelets have logins of their own, and the certificate directory has none, " +
+			"so every node could read every Secret again. Put back the files " + NodeLoginPrefix + "*.pem")
 	case !b.Trusts(next.Kube.Trust()):
 		return errors.New("the certificate directory has another CA than the cluster, " +
 			"and hosts would stop trusting each other. " + order)

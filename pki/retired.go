@@ -14,13 +14,26 @@ func (b Bundle) Revives(present Bundle) bool {
 	if err != nil || oursErr != nil {
 		return false
 	}
-	among := func(certs []*x509.Certificate, c *x509.Certificate) bool {
-		return slices.ContainsFunc(certs, func(other *x509.Certificate) bool {
-			return bytes.Equal(c.RawSubjectPublicKeyInfo, other.RawSubjectPublicKeyInfo)
-		})
-	}
 	replaced, _ := parseCerts(present.Kube.Old)
 	// A CA that is newer than the present one is not retired: present is the older of the two.
 	dropped := func(c *x509.Certificate) bool { return !among(ours, c) && !c.NotBefore.After(ours[0].NotBefore) }
 	return among(replaced, theirs[0]) || slices.ContainsFunc(theirs, dropped)
+}
+
+// among compares keys, so a renewed CA is the same CA.
+func among(certs []*x509.Certificate, c *x509.Certificate) bool {
+	return slices.ContainsFunc(certs, func(other *x509.Certificate) bool {
+		return bytes.Equal(c.RawSubjectPublicKeyInfo, other.RawSubjectPublicKeyInfo)
+	})
+}
+
+// HasOtherCA reports whether a list of trusted CAs has one that is not among the wanted.
+func HasOtherCA(listPEM, wantedPEM string) bool {
+	if listPEM == wantedPEM {
+		return false
+	}
+	list, err := parseCerts(listPEM)
+	wanted, wantedErr := parseCerts(wantedPEM)
+	return err == nil && wantedErr == nil &&
+		slices.ContainsFunc(list, func(c *x509.Certificate) bool { return !among(wanted, c) })
 }

@@ -52,6 +52,7 @@ func (b Bundle) Rotate(services []string, now time.Time) (Bundle, error) {
 	if len(services) == 0 {
 		services = []string{everyService}
 	}
+	before := b
 	b = b.clone()
 	if b.Reissue == nil {
 		b.Reissue = map[string]time.Time{}
@@ -60,7 +61,7 @@ func (b Bundle) Rotate(services []string, now time.Time) (Bundle, error) {
 	for _, service := range services {
 		b.Reissue[service] = stamp
 	}
-	return b.withValidAdmin(now)
+	return b.following(before).withValidAdmin(now)
 }
 
 // nextRotationTime is later than every earlier rotation, even if that was made by a clock that ran ahead.
@@ -99,7 +100,7 @@ func (b Bundle) signers() (map[CA]signer, error) {
 // StartCARotation makes the new CAs and has them trusted. From here on rke issues every leaf, custom ones too.
 // An expired CA has no working peer to wait for, so its successor signs at once.
 func (b Bundle) StartCARotation(singleCA bool, now time.Time) (Bundle, error) {
-	if b.Stage() != Stable {
+	if b.Rotating() {
 		return Bundle{}, errors.New("a CA rotation is under way: " +
 			"end it with `rke cert rotate --rotate-ca --finish` before starting another")
 	}
@@ -123,22 +124,11 @@ func (b Bundle) StartCARotation(singleCA bool, now time.Time) (Bundle, error) {
 		}
 		a.Stage = Trusting
 	}
-	b.Outgoing, b.Supplied = slices.Sorted(maps.Keys(b.Supplied)), nil
+	if len(b.Outgoing) == 0 {
+		b.Outgoing = slices.Sorted(maps.Keys(b.Supplied))
+	}
+	b.Supplied = nil
 	return b.withValidAdmin(now)
-}
-
-// WithNewEtcdCA ends all trust in etcd's present CA at once, so it is only for an etcd that is founded anew.
-func (b Bundle) WithNewEtcdCA(now time.Time) (Bundle, error) {
-	ca, err := newCA(EtcdCAName, x509.ECDSA, now)
-	if err != nil {
-		return Bundle{}, fmt.Errorf("making the new %s: %w", EtcdCAName, err)
-	}
-	b = b.clone()
-	b.Etcd = &Authority{Signer: ca, Stage: b.Stage()}
-	if b.Stage() == Trusting {
-		b.Etcd.Next = ca
-	}
-	return b, nil
 }
 
 // successorName differs from the old name, or the cross-signed certificate would look self-issued.
@@ -152,38 +142,66 @@ func successorName(ca CA, old *x509.Certificate, now time.Time) string {
 
 // SignWithNext makes the new CAs sign. Call it once every host trusts them.
 func (b Bundle) SignWithNext(now time.Time) (Bundle, error) {
-	if b.Stage() != Trusting {
+	if !b.AnyAt(Trusting) {
 		return Bundle{}, errors.New("no new CA is waiting to sign: start with `rke cert rotate --rotate-ca`")
 	}
 	b = b.clone()
+	if b.Stage() == Trusting {
+		b.Outgoing = nil
+	}
+	if b.Etcd != nil && b.Etcd.Stage == Trusting {
+		b.dropSuppliedForEtcd()
+	}
 	for _, ca := range b.authorities() {
-		next, err := b.Authority(ca).inOverlap(now)
+		a := b.slot(ca)
+		if a.Stage != Trusting {
+			continue
+		}
+		next, err := a.inOverlap(ca != EtcdCA, now)
 		if err != nil {
 			return Bundle{}, fmt.Errorf("%s: %w", ca, err)
 		}
-		*b.slot(ca) = next
+		*a = next
 	}
-	b.Outgoing = nil
 	return b.withValidAdmin(now)
 }
 
-func (a Authority) inOverlap(now time.Time) (Authority, error) {
+// inOverlap has the old CA vouch for the new one, if there are clients that may not have heard of that.
+func (a Authority) inOverlap(hasOutsideClients bool, now time.Time) (Authority, error) {
 	if a.Signer == a.Next {
 		return Authority{Signer: a.Next, Old: a.Old, Stage: Overlap}, nil
+	}
+	overlap := Authority{Signer: a.Next, Old: a.Signer.Cert, Stage: Overlap}
+	if !hasOutsideClients {
+		return overlap, nil
 	}
 	old, err := a.Signer.signer()
 	if err != nil {
 		return Authority{}, err
 	}
 	next, err := a.Next.signer()
-	if err != nil {
-		return Authority{}, err
+	if err == nil && whyNoCrossSign(old.cert, now) == "" {
+		overlap.Cross, err = old.crossSign(next.cert)
 	}
-	a = Authority{Signer: a.Next, Old: a.Signer.Cert, Stage: Overlap}
-	if whyNoCrossSign(old.cert, now) == "" {
-		a.Cross, err = old.crossSign(next.cert)
+	return overlap, err
+}
+
+// HasOldInnerCA reports whether etcd's old CA or the front proxy's is trusted, although the new one signs.
+func (b Bundle) HasOldInnerCA() bool {
+	return b.Etcd != nil && b.Etcd.Stage == Overlap || b.RequestHeader.Stage == Overlap && b.RequestHeader.Old != ""
+}
+
+// DropOldInnerCAs ends that trust, which no user needs. The proxy's login stays cross-signed until the rotation is
+// finished, for aggregated API servers that read their CA only once.
+func (b Bundle) DropOldInnerCAs() Bundle {
+	b = b.clone()
+	if b.Etcd != nil && b.Etcd.Stage == Overlap {
+		b.Etcd = &Authority{Signer: b.Etcd.Signer}
 	}
-	return a, err
+	if b.RequestHeader.Stage == Overlap {
+		b.RequestHeader.Old = ""
+	}
+	return b
 }
 
 func whyNoCrossSign(ca *x509.Certificate, now time.Time) string {
@@ -199,7 +217,7 @@ func whyNoCrossSign(ca *x509.Certificate, now time.Time) string {
 // RotationWarnings says what a CA rotation, about to start or under way, has to skip.
 func (b Bundle) RotationWarnings(now time.Time) []string {
 	var warnings []string
-	for _, ca := range b.authorities() {
+	for _, ca := range []CA{KubeCA, RequestHeaderCA} {
 		a := b.Authority(ca)
 		retiring, err := parseCerts(a.Old + a.Signer.Cert)
 		if err != nil {

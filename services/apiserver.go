@@ -18,7 +18,6 @@ import (
 const (
 	defaultEtcdPrefix = "/registry"
 
-	auditDir   = "/var/log/kube-audit"
 	tlsCiphers = etcdCiphers + ",TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305"
 
 	// rancherWebhook leads to the kube-api-auth that Rancher runs on each control plane host.
@@ -81,7 +80,9 @@ func (n node) apiServer() (Component, error) {
 	}, nil
 }
 
-func auditBind(prefix string) string { return onHost(prefix, auditDir) + ":" + auditDir }
+func auditBind(prefix string) string {
+	return onHost(prefix, machine.AuditDir) + ":" + machine.AuditDir
+}
 
 func (n node) authorizes() bool { return n.Cluster.Authorization.Mode != config.AuthorizationNone }
 

@@ -28,7 +28,7 @@ const (
 )
 
 func (n node) kubelet() (Component, error) {
-	files, login := fileSet{}, nodeLeaf("system:node:"+n.Node.Name())
+	files, login := fileSet{}, nodeLeaf(n.Node)
 	f := n.kubeletFlags()
 	f["kubeconfig"] = files.kubeconfig(n.Keys, login)
 	f["client-ca-file"] = files.trust(n.Keys, pki.KubeCA)

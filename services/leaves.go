@@ -2,6 +2,7 @@ package services
 
 import (
 	"cmp"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -75,7 +76,7 @@ func proxyClientLeaf() pki.Leaf {
 
 func etcdClientLeaf() pki.Leaf {
 	return pki.Leaf{
-		Name: etcdClientLeafName, Fallback: pki.NodeName, Service: machine.APIServer, CA: pki.EtcdCA,
+		Name: etcdClientLeafName, SuppliedAs: pki.EtcdClientName, Service: machine.APIServer, CA: pki.EtcdCA,
 		CommonName: etcdClientLeafName, Client: true,
 	}
 }
@@ -87,10 +88,10 @@ func systemLeaf(component string) pki.Leaf {
 	}
 }
 
-func nodeLeaf(commonName string) pki.Leaf {
+func nodeLeaf(n config.Node) pki.Leaf {
 	return pki.Leaf{
-		Name: pki.NodeName, Service: machine.Kubelet, CA: pki.KubeCA, CommonName: commonName,
-		Organization: "system:nodes", Client: true,
+		Name: pki.NodeName, SuppliedAs: pki.NodeLoginPrefix + addressSlug(n), Service: machine.Kubelet, CA: pki.KubeCA,
+		CommonName: "system:node:" + n.Name(), Organization: "system:nodes", Client: true,
 	}
 }
 
@@ -116,10 +117,14 @@ func KubeletServingCerts(in Input) bool {
 	if in.UnverifiedKubelets || ownServingCerts(in.Cluster) {
 		return false
 	}
-	return !in.Keys.CustomInUse() || !slices.ContainsFunc(in.Cluster.Nodes, func(n config.Node) bool {
-		name := kubeletLeafPrefix + addressSlug(n)
-		_, supplied := in.Keys.Supplied[name]
-		return !supplied && !slices.Contains(in.Keys.Outgoing, name)
+	// While custom certificates are being replaced, a kubelet has what the outgoing ones gave it.
+	held := in.Keys.Outgoing
+	if len(held) == 0 {
+		held = slices.Sorted(maps.Keys(in.Keys.Supplied))
+	}
+	return len(held) == 0 || !slices.ContainsFunc(in.Cluster.Nodes, func(n config.Node) bool {
+		_, found := slices.BinarySearch(held, kubeletLeafPrefix+addressSlug(n))
+		return !found
 	})
 }
 
@@ -129,27 +134,47 @@ func ownServingCerts(c *config.Cluster) bool {
 	return extra.Flag("tls-cert-file") != "" || strings.EqualFold(extra.Flag("rotate-server-certificates"), "true")
 }
 
-// CustomLeaves lists, by name, the certificates that someone with their own CA has to supply.
-// As under RKE1, all API servers share one and all kubelets share one login.
-func CustomLeaves(c *config.Cluster) []pki.Leaf {
+// CustomLeaves lists, by name, the certificates that someone with their own CA has to supply. All API servers share
+// one. etcd's are needed only where rke does not make that CA.
+func CustomLeaves(c *config.Cluster, withEtcd bool) []pki.Leaf {
 	leaves := []pki.Leaf{
-		proxyClientLeaf(), nodeLeaf("system:node"),
+		proxyClientLeaf(), pki.AdminLeaf(),
 		systemLeaf(machine.ControllerManager), systemLeaf(machine.Scheduler), systemLeaf(machine.KubeProxy),
-		pki.AdminLeaf(),
+	}
+	if withEtcd = withEtcd && !c.ExternalEtcd(); withEtcd {
+		leaves = append(leaves, etcdClientLeaf())
 	}
 	var apiNames []string
 	for _, n := range c.Nodes {
+		if leaves = append(leaves, nodeLeaf(n)); !ownServingCerts(c) {
+			leaves = append(leaves, kubeletServingLeaf(n, nil))
+		}
 		if n.IsControlPlane() {
 			apiNames = append(apiNames, nodeNames(n)...)
 		}
-		if n.IsEtcd() && !c.ExternalEtcd() {
+		if n.IsEtcd() && withEtcd {
 			leaves = append(leaves, etcdLeaf(n))
-		}
-		if c.Services.Kubelet.GenerateServingCertificate {
-			leaves = append(leaves, kubeletServingLeaf(n, nil))
 		}
 	}
 	leaves = append(leaves, apiServerLeaf(c, apiNames))
-	slices.SortFunc(leaves, func(a, b pki.Leaf) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(leaves, func(a, b pki.Leaf) int { return strings.Compare(a.CustomName(), b.CustomName()) })
 	return leaves
+}
+
+// OwnEtcdTLS names a setting by which cluster.yml chooses etcd's certificates itself, or returns "".
+func OwnEtcdTLS(c *config.Cluster) string {
+	for _, flag := range []string{"etcd-cafile", "etcd-certfile"} {
+		if c.Services.KubeAPI.Flag(flag) != "" {
+			return "--" + flag + " under services.kube-api"
+		}
+	}
+	for _, flag := range []string{
+		"trusted-ca-file", "cert-file", "client-cert-file", "peer-trusted-ca-file", "peer-cert-file",
+		"peer-client-cert-file",
+	} {
+		if etcdSetting(c.Services.Etcd.Service, flag) != "" {
+			return "--" + flag + " under services.etcd"
+		}
+	}
+	return ""
 }

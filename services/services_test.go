@@ -218,25 +218,22 @@ func TestKubeletBehindNATIsCertifiedForItsOwnAddress(t *testing.T) {
 }
 
 func TestCustomLeavesAreEnough(t *testing.T) {
-	for _, serving := range []bool{false, true} {
-		c := resolved(t, threeRoles)
-		c.Services.Kubelet.GenerateServingCertificate = serving
-		supplied := map[string]pki.Pair{}
-		for _, leaf := range CustomLeaves(c) {
-			supplied[leaf.Name] = pki.Pair{Cert: leaf.Name}
-		}
-		for i := range c.Nodes {
-			in := inputFor(c, i)
-			in.Keys.Supplied, in.Keys.Kube.Signer.Key = supplied, ""
-			expect(t, "kubelets are verified", KubeletServingCerts(in), serving)
-			for name, component := range components(t, in) {
-				if _, ok := component.Files[caKeyFile]; ok {
-					t.Errorf("%s wants a CA key that is not there", name)
-				}
-				for _, leaf := range component.Leaves {
-					if supplied[leaf.Name].Cert+supplied[leaf.Fallback].Cert == "" {
-						t.Errorf("%s needs %s, which generate-csr does not ask for", name, leaf.Name)
-					}
+	c := resolved(t, threeRoles)
+	supplied := map[string]pki.Pair{}
+	for _, leaf := range CustomLeaves(c, true) {
+		supplied[leaf.CustomName()] = pki.Pair{Cert: leaf.Name}
+	}
+	for i := range c.Nodes {
+		in := inputFor(c, i)
+		in.Keys.Supplied, in.Keys.Kube.Signer.Key = supplied, ""
+		expect(t, "kubelets are verified", KubeletServingCerts(in), true)
+		for name, component := range components(t, in) {
+			if _, ok := component.Files[caKeyFile]; ok {
+				t.Errorf("%s wants a CA key that is not there", name)
+			}
+			for _, leaf := range component.Leaves {
+				if _, ok := supplied[leaf.CustomName()]; !ok {
+					t.Errorf("%s needs %s, which generate-csr does not ask for", name, leaf.Name)
 				}
 			}
 		}

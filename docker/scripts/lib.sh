@@ -68,6 +68,15 @@ listable() {
   ls "$1/" >/dev/null || exit 1
 }
 
+# on_own_disk DIR resolves a directory that exists. It is false of a network share, where others may keep their files.
+# The types are ext4, XFS, Btrfs, ZFS, F2FS, overlay and tmpfs.
+on_own_disk() {
+  resolve "$1"
+  [ -d "$at" ] || return 1
+  case $(stat -f -c %t "$at") in ef53 | 58465342 | 9123683e | 2fc12fc1 | f2f52010 | 794c7630 | 1021994) return 0 ;; esac
+  return 1
+}
+
 # receive FILE SIZE takes no more than SIZE bytes from the input.
 receive() {
   (umask 077 && exec dd of="$1" bs=1M count="$2" iflag=count_bytes,fullblock status=none)

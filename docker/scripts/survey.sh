@@ -183,8 +183,23 @@ wals() {
     if [ -n "$newest" ]; then
       locate "${newest#"$host"}"
       dump "wal $index" "$at" 128
+      has_log=true
     fi
     index=$((index + 1))
+  done
+}
+
+remains() {
+  local dir file
+  for dir; do
+    resolve "$dir"
+    for file in "$at".set-aside-* "$at"/set-aside-* "${at%/member/wal}"/set-aside-*; do
+      [ ! -e "$file" ] || say set-aside
+    done
+  done
+  on_own_disk /opt/rke/etcd-snapshots || return 0
+  for file in "$at"/*; do
+    if [ -f "$file" ]; then say snapshots && break; fi
   done
 }
 
@@ -259,7 +274,9 @@ network
 kernel
 store
 orphans
+has_log=false
 wals "$@"
+$has_log || remains "$@"
 log_links
 agents
 authentication

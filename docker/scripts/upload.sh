@@ -1,5 +1,5 @@
 # shellcheck shell=dash disable=SC2154
-token=$1 path=$2 size=$3 mode=$4 overwrite=$5
+token=$1 path=$2 size=$3 mode=$4 overwrite=$5 modified=$6
 locate "${path%/*}"
 target=$at/${path##*/} staged=$at/.rke-tmp.$token
 
@@ -19,6 +19,7 @@ trap 'exit 1' PIPE TERM
 receive "$staged" "$size"
 await_commit
 chmod "$mode" "$staged"
+[ -z "$modified" ] || touch -d "@$modified" "$staged"
 sync "$staged"
 refuse_if_taken
 mv -fT "$staged" "$target"

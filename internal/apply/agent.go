@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"rke/docker"
 	"rke/internal/fleet"
 	"rke/services"
 )
@@ -74,7 +75,8 @@ func placeAgent(ctx context.Context, remote *fleet.Remote, arch, version string)
 	if err != nil {
 		return err
 	}
-	if err := remote.UploadFile(ctx, local, dir+name, 0o755, true); err != nil || len(others) == 0 {
+	to := docker.Destination{Path: dir + name, Mode: 0o755, Overwrite: true}
+	if err := remote.UploadFile(ctx, local, to); err != nil || len(others) == 0 {
 		return err
 	}
 	return remote.Docker.Delete(ctx, others...)

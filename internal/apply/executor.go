@@ -18,9 +18,11 @@ import (
 // Work runs off the goroutine that owns the world, so it holds copies of what it needs.
 type Work = func(context.Context) error
 
-// Snapshots takes those that guard a change. command is the Name of the step.
+// Snapshots takes those that guard a change, and moves those of a host that leaves etcd.
 type Snapshots interface {
+	// PrepareSnapshot is given the Name of the step.
 	PrepareSnapshot(command string) Work
+	PrepareHandover(from *plan.Host, receivers []string) Work
 }
 
 // Rescue holds the data of a recovery or a restore on the operator's machine.

@@ -56,6 +56,7 @@ var handlers = map[plan.Kind]handler{
 	plan.RemoveDockerPods: removeDockerPods,
 	plan.MoveKubeletData:  moveKubeletData,
 	plan.Clean:            clean,
+	plan.EraseRemains:     eraseRemains,
 
 	plan.AddLearner:   addLearner,
 	plan.Promote:      promote,

@@ -132,6 +132,7 @@ func killOrphans(c call) job {
 
 func clean(c call) job {
 	where, h := c.cleanup(), c.host
+	where.AuditLog, where.Snapshots = c.EraseAuditLog, c.EraseSnapshots
 	j := onHost(func(ctx context.Context) error { return c.remote.Docker.Clean(ctx, where) })
 	if c.Erases() {
 		return j // a removal goes by what it saw when it began
@@ -141,4 +142,15 @@ func clean(c call) job {
 		j = j.thenRead(c.Observer.Node(h.Name())) // its successor has to undo the last that it wrote
 	}
 	return j
+}
+
+func eraseRemains(c call) job {
+	var work []Work
+	if c.EraseSnapshots {
+		work = append(work, c.Snapshots.PrepareHandover(c.host, c.Hosts))
+	}
+	for _, dirs := range c.EtcdDirs {
+		work = append(work, func(ctx context.Context) error { return c.remote.Docker.EraseSetAside(ctx, dirs) })
+	}
+	return job{do: inOrder(work...), timeout: fleet.TransferTimeout}.thenRead(c.Observer.WAL(c.host))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 
+	"rke/docker"
 	"rke/internal/fleet"
 	"rke/internal/pure/machine"
 	"rke/internal/tools/retry"
@@ -17,7 +18,8 @@ func tryRestore(c call) job {
 	unpack, litter := c.unpackSnapshot(), []string{c.restoreScratch()}
 	return job{do: func(ctx context.Context) error {
 		err := retry.Within(fleet.TransferTimeout, func(ctx context.Context) error {
-			if err := c.remote.UploadFile(ctx, database, upload, 0o600, true); err != nil {
+			to := docker.Destination{Path: upload, Overwrite: true}
+			if err := c.remote.UploadFile(ctx, database, to); err != nil {
 				return err
 			}
 			return unpack(ctx)

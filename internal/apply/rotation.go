@@ -36,8 +36,15 @@ func restartAddons(c call) job {
 			return c.clients.Addons.Restart(ctx, addon, mark, slices.Contains(c.Addons, addon.Name))
 		}))
 	}
-	listPods := retry.Within(fleet.StepTimeout, func(ctx context.Context) error { return c.warnOfOldPods(ctx, since) })
-	j.do = inOrder(append(work, listPods)...)
+	var oldPods []string
+	listPods := retry.Within(fleet.StepTimeout, func(ctx context.Context) (err error) {
+		if oldPods, err = c.clients.Kube.PodsStartedBefore(ctx, since); err != nil {
+			return fmt.Errorf("listing the pods: %w", err)
+		}
+		c.warnOfOldPods(oldPods)
+		return nil
+	})
+	j.do, j.done = inOrder(append(work, listPods)...), func() { w.OldPods = oldPods }
 	return j
 }
 
@@ -52,28 +59,21 @@ func inOrder(work ...Work) Work {
 	}
 }
 
-func (c call) warnOfOldPods(ctx context.Context, since time.Time) error {
-	pods, err := c.clients.Kube.PodsStartedBefore(ctx, since)
-	if err != nil {
-		return fmt.Errorf("listing the pods: %w", err)
-	}
+func (c call) warnOfOldPods(pods []string) {
 	if len(pods) == 0 {
-		c.Log.Info("[certificates] No pod predates the CA rotation")
-		return nil
+		c.Log.Info("[certificates] No pod that may use the API predates the CA rotation")
+		return
 	}
-	c.Log.Warnf("[certificates] %d pod(s) predate the CA rotation. "+
-		"Restart those that use the API; they lose it when the old CA is dropped:", len(pods))
+	c.Log.Warnf("[certificates] %d pod(s) predate the CA rotation and may use the API. "+
+		"Restart them before the old CA is dropped:", len(pods))
 	for _, pod := range pods {
 		c.Log.Warnf("[certificates]   %s", pod)
 	}
-	return nil
 }
 
 func forgetOldCA(c call) job {
-	api, keys := c.clients.Kube, c.World.Record.Keys
-	trust := keys.Authority(pki.KubeCA).Trust() + keys.Authority(pki.RequestHeaderCA).Trust()
+	api := c.clients.Kube
 	return job{timeout: fleet.StepTimeout, do: inOrder(
-		func(ctx context.Context) error { return api.ResetDelegatedTrust(ctx, trust) },
-		c.until(c.deadline(startTimeout), pollAPI, api.DelegatedTrustPublished),
-	)}
+		api.ResetDelegatedTrust, c.until(c.deadline(startTimeout), pollAPI, api.DelegatedTrustPublished),
+	)}.thenRead(c.Observer.DelegatedTrust())
 }

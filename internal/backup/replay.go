@@ -88,7 +88,7 @@ func commitLog(ctx context.Context, remote *fleet.Remote, wal, dir string) error
 	if err != nil || !changed {
 		return err
 	}
-	return remote.UploadFile(ctx, local, last, 0o600, true)
+	return remote.UploadFile(ctx, local, docker.Destination{Path: last, Overwrite: true})
 }
 
 // awaitReplay waits for a linearizable read, which comes only after the whole log is applied.

@@ -43,7 +43,11 @@ func (s *Store) Save(ctx context.Context, o SaveOptions) error {
 		return err
 	}
 	unreadErr := s.reportUnusableEtcdHosts()
-	saver := s.newSaver(o.Name, s.snapshotHosts())
+	receivers := s.World.StayingEtcdHosts()
+	if len(receivers) == 0 {
+		receivers = s.snapshotHosts() // better on a host that is to leave than nowhere
+	}
+	saver := s.newSaver(o.Name, receivers)
 	saver.overwrite = o.Overwrite
 	return errors.Join(unreadErr, InTempDir(func(dir string) error {
 		taken, err := saver.take(ctx, dir)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"rke/docker"
 	"rke/internal/client/etcd"
 	"rke/internal/client/snapshot"
 	"rke/internal/fleet"
@@ -155,7 +156,7 @@ func (v saver) spread(ctx context.Context, zip string) (holders []saveTarget, er
 	errs := parallel.Each(v.concurrency, v.targets, func(t saveTarget) error {
 		err := t.checkRoom(ctx, zip)
 		if err == nil {
-			err = t.remote.UploadFile(ctx, zip, v.hostPath(), 0o600, v.overwrite)
+			err = t.remote.UploadFile(ctx, zip, docker.Destination{Path: v.hostPath(), Overwrite: v.overwrite})
 		}
 		if err != nil {
 			return fmt.Errorf("cannot put the snapshot on %s: %w", t.label, err)

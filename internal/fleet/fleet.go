@@ -4,7 +4,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"io/fs"
 	"maps"
 	"net"
 	"os"
@@ -62,7 +61,7 @@ type Remote struct {
 }
 
 // UploadFile copies a local file to the host.
-func (r *Remote) UploadFile(ctx context.Context, local, hostPath string, mode fs.FileMode, overwrite bool) error {
+func (r *Remote) UploadFile(ctx context.Context, local string, to docker.Destination) error {
 	file, err := os.Open(local)
 	if err != nil {
 		return err
@@ -72,7 +71,7 @@ func (r *Remote) UploadFile(ctx context.Context, local, hostPath string, mode fs
 	if err != nil {
 		return err
 	}
-	return r.Docker.Upload(ctx, hostPath, mode, file, info.Size(), overwrite)
+	return r.Docker.Upload(ctx, to, file, info.Size())
 }
 
 // Fleet holds one connection to each host. Get and Connect are safe for concurrent use.

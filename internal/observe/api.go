@@ -52,8 +52,10 @@ func (o *Observer) API(ctx context.Context) func(context.Context) (Update, error
 			if o.addons != nil {
 				o.addons, _ = templates.ScaleDNS(o.addons, file, plan.WorkerCores(file, api.Nodes))
 			}
-			w.API = plan.API{Known: true, Addons: api.Addons, Leftovers: api.Leftovers, WasReady: w.API.WasReady}
-			w.API.FlannelUsesNodeIP = api.FlannelUsesNodeIP
+			w.API = plan.API{
+				Known: true, Addons: api.Addons, Leftovers: api.Leftovers, Delegated: api.Delegated,
+				WasReady: w.API.WasReady, FlannelUsesNodeIP: api.FlannelUsesNodeIP,
+			}
 			for _, n := range api.Nodes {
 				w.API.SetNode(n)
 			}
@@ -68,6 +70,7 @@ func readAPI(ctx context.Context, c *fleet.Clients, file *config.Cluster, wanted
 	group, together := errgroup.WithContext(ctx)
 	group.Go(func() (err error) { api.Nodes, err = c.Kube.Nodes(together); return err })
 	group.Go(func() (err error) { api.FlannelUsesNodeIP, err = c.Kube.FlannelUsesNodeIP(together); return err })
+	group.Go(func() (err error) { api.Delegated, err = c.Kube.DelegatedTrust(together); return err })
 	if wanted == nil {
 		err := group.Wait()
 		return api, err
@@ -102,6 +105,21 @@ func (o *Observer) Node(name string) Reading {
 				o.World.API.SetNode(n)
 			} else if err == nil {
 				delete(o.World.API.Nodes, name)
+			}
+		}
+	}
+}
+
+// DelegatedTrust reads which CAs the API servers have published.
+func (o *Observer) DelegatedTrust() Reading {
+	clients := o.Fleet.Clients()
+	return func(ctx context.Context) Update {
+		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+		defer cancel()
+		published, err := clients.Kube.DelegatedTrust(ctx)
+		return func() {
+			if err == nil {
+				o.World.API.Delegated = published
 			}
 		}
 	}

@@ -83,9 +83,9 @@ func (o *Observer) Disk(h *plan.Host, take func(disk machine.Disk)) Reading {
 	}
 }
 
-// WAL reads which logs of etcd a host has.
+// WAL reads which logs of etcd a host has, and what remains in their place.
 func (o *Observer) WAL(h *plan.Host) Reading {
-	return o.Disk(h, func(disk machine.Disk) { h.Disk.WALs = disk.WALs })
+	return o.Disk(h, func(disk machine.Disk) { h.Disk.WALs, h.Disk.Remains = disk.WALs, disk.Remains })
 }
 
 // Health returns the probe of a component, as it would be if the component ran.

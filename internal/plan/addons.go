@@ -129,10 +129,11 @@ func (p *planner) awaitAddons() {
 
 // AddonFacts are what the add-ons depend on besides cluster.yml.
 func (w *World) AddonFacts() templates.Facts {
-	r, newKeys := w.Record, w.Request.CustomKeys != nil
+	r, in := w.Record, w.Input(&Host{})
+	in.Keys = w.keysToRun()
 	facts := templates.Facts{
-		SharedNodeIdentity:  r.Takeover.Converting || r.Keys.CustomInUse() && r.Exists() || newKeys,
-		KubeletServingCerts: !r.Exists() && !newKeys || services.KubeletServingCerts(w.Input(&Host{})),
+		SharedNodeIdentity:  r.Takeover.Converting || in.Keys.SharesLogin(),
+		KubeletServingCerts: !r.Exists() && !in.Keys.Custom() || services.KubeletServingCerts(in),
 		WorkerCores:         WorkerCores(w.Config, w.API.Nodes),
 		Keep:                map[string]bool{},
 	}

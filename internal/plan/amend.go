@@ -34,6 +34,10 @@ const (
 	amendRotate          = "rotation"
 	amendSignWithNext    = "new-ca-signs"
 	amendFinishRotation  = "old-ca-dropped"
+	amendDropInnerCAs    = "old-etcd-ca-dropped"
+	amendEtcdCA          = "etcd-ca"
+	amendEtcdCASigns     = "etcd-ca-signs"
+	amendOwnLogins       = "kubelet-logins"
 	amendBeginEncryption = "encryption-change"
 	amendNextEncryption  = "encryption-stage"
 	amendUndoEncryption  = "encryption-undone"
@@ -59,7 +63,7 @@ func (w *World) Amend(s Step) (record.Record, error) {
 func (w *World) Saved(s Step, r record.Record, file []byte) {
 	// The wanted add-ons depend on these.
 	switch s.Name {
-	case amendConverted, amendVersion, amendSignWithNext, amendCustomKeys:
+	case amendConverted, amendVersion, amendSignWithNext, amendCustomKeys, amendOwnLogins:
 		w.API.Known = false
 	}
 	// Anything read so far was of the data that the snapshot replaced.
@@ -77,7 +81,9 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 	case amendAdopt, amendConfig, amendVersion:
 		w.recordConfig(r)
 	case amendCustomKeys:
-		r.Keys = *w.Request.CustomKeys
+		r.Keys, err = r.Keys.Replace(*w.Request.CustomKeys, w.IssueTime())
+	case amendOwnLogins:
+		r.Keys.Outgoing = nil
 	case amendSeed:
 		w.chooseSeed(r)
 	case amendAbandon:
@@ -107,6 +113,12 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 		// Only now is a new pod sure to be given both CAs.
 		r.CARotationBegan = w.ClusterTime().UTC()
 		r.Keys, err = r.Keys.SignWithNext(w.IssueTime())
+	case amendEtcdCA:
+		r.Keys, err = r.Keys.StartEtcdCARotation(w.IssueTime())
+	case amendEtcdCASigns:
+		r.Keys, err = r.Keys.SignWithNext(w.IssueTime())
+	case amendDropInnerCAs:
+		r.Keys = r.Keys.DropOldInnerCAs()
 	case amendFinishRotation:
 		r.Keys, err = r.Keys.FinishCARotation()
 	case amendBeginEncryption:
@@ -143,9 +155,7 @@ func (w *World) create(r *record.Record) (err error) {
 	if err := w.checkCustomKeys(); err != nil {
 		return err
 	}
-	if w.Request.CustomKeys != nil {
-		r.Keys = *w.Request.CustomKeys
-	} else if r.Keys, err = pki.New(w.Config.Certificates.SingleCA, w.IssueTime()); err != nil {
+	if r.Keys, err = w.firstKeys(); err != nil {
 		return err
 	}
 	r.Lineage = record.NewLineage()
@@ -154,6 +164,17 @@ func (w *World) create(r *record.Record) (err error) {
 	w.chooseSeed(r)
 	r.Encryption.Config, err = wantedEncryption(w.Config)
 	return err
+}
+
+func (w *World) firstKeys() (pki.Bundle, error) {
+	switch dir := w.Request.CustomKeys; {
+	case dir == nil:
+		return pki.New(w.Config.Certificates.SingleCA, w.IssueTime())
+	case dir.Custom() && w.mayGetEtcdCA(*dir):
+		return dir.WithNewEtcdCA(w.IssueTime())
+	default:
+		return *dir, nil
+	}
 }
 
 func (w *World) chooseSeed(r *record.Record) {

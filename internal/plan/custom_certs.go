@@ -10,26 +10,29 @@ import (
 	"rke/services"
 )
 
+// keysToRun are the record's, with the certificate directory's if the run was given one.
+func (w *World) keysToRun() pki.Bundle {
+	if dir := w.Request.CustomKeys; dir != nil {
+		return w.Record.Keys.WithCustom(*dir)
+	}
+	return w.Record.Keys
+}
+
 // checkCustomKeys says why the cluster of cluster.yml could not run on the supplied certificates.
 func (w *World) checkCustomKeys() error {
-	keys := w.Record.Keys
-	if supplied := w.Request.CustomKeys; supplied != nil {
-		if w.Record.Exists() {
-			if err := keys.CheckReplacement(*supplied, w.ClusterTime()); err != nil {
-				return err
-			}
+	keys := w.keysToRun()
+	if w.Request.CustomKeys != nil && w.Record.Exists() {
+		if err := w.Record.Keys.CheckReplacement(keys, w.ClusterTime()); err != nil {
+			return err
 		}
-		keys = *supplied
 	}
 	if !keys.Custom() {
 		return nil
 	}
 	var faults []string
 	for _, leaf := range w.neededLeaves(keys) {
-		if missing, err := keys.Uncovered(leaf); err != nil {
-			faults = append(faults, "  "+leaf.Name+".pem is missing")
-		} else if len(missing) > 0 {
-			faults = append(faults, "  "+leaf.Name+".pem is not valid for "+strings.Join(missing, ", "))
+		if flaw := keys.Flaw(leaf); flaw != "" {
+			faults = append(faults, "  "+leaf.CustomName()+".pem "+flaw)
 		}
 	}
 	if len(faults) == 0 {
@@ -40,18 +43,20 @@ func (w *World) checkCustomKeys() error {
 		strings.Join(faults, "\n"))
 }
 
-// neededLeaves are the serving certificates, with only the names by which something really asks for them.
+// neededLeaves have only the names by which something really asks for them.
 func (w *World) neededLeaves(keys pki.Bundle) []pki.Leaf {
-	c := *w.Config
-	c.Services.Kubelet.GenerateServingCertificate = true
+	c := w.Config
 	internal, spare := map[string]bool{"127.0.0.1": true}, map[string]bool{"localhost": true}
 	for _, n := range c.Nodes {
 		internal[strings.ToLower(n.InternalAddress)] = true
 		spare[n.Name()] = !strings.EqualFold(n.Name(), n.Host())
 	}
 	var leaves []pki.Leaf
-	for _, leaf := range services.CustomLeaves(&c) {
-		if _, supplied := keys.Supplied[leaf.Name]; !leaf.Server || leaf.Service == machine.Kubelet && !supplied {
+	getsEtcdCA := !w.Record.Exists() && w.mayGetEtcdCA(keys)
+	for _, leaf := range services.CustomLeaves(c, !getsEtcdCA) {
+		// RKE1's directories seldom have serving certificates for kubelets.
+		_, supplied := keys.Supplied[leaf.Name]
+		if leaf.Service == machine.Kubelet && leaf.Server && !supplied && !keys.HasNodeLogins() {
 			continue
 		}
 		leaf.SANs = slices.DeleteFunc(leaf.SANs, func(name string) bool {

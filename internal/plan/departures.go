@@ -89,6 +89,8 @@ func (p *planner) reconcileDepartures() {
 		case p.Run.isBusy(Action{Kind: Clean, Host: h.Node.Address}.Lane()):
 		case hasNode && !p.shared.wantedNames[h.Name()]:
 			p.add(PhaseCleanup, Action{Kind: DeleteNode, Host: h.Node.Address, Name: h.Name()}, leavesFile)
+		case p.hasRemains(h):
+			p.eraseRemains(h)
 		case h.Seen() && !isMember:
 			p.save(amendForget, h.Node.Address, "it holds nothing of this cluster")
 		case !isMember && p.onlyChangedAddress(h):

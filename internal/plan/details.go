@@ -15,7 +15,8 @@ import (
 type Details struct {
 	// Via is the address of the etcd member to ask.
 	Via string
-	// Hosts are the members to compact, those whose start a wait for the quorum follows, or a moving one's peers.
+	// Hosts are the members to compact, those whose start a wait for the quorum follows, a moving one's peers,
+	// or those that are given a leaver's snapshots.
 	Hosts []string
 	// EtcdDirs are to be erased, set aside, or made ready for a member that starts.
 	EtcdDirs []machine.EtcdDirs
@@ -41,6 +42,8 @@ type Details struct {
 	AwaitRootCA bool
 	// KeepUpload spares the snapshot's file if the trial fails, since an unfinished restore needs it.
 	KeepUpload bool
+	// EraseSnapshots and EraseAuditLog add these to what is erased.
+	EraseSnapshots, EraseAuditLog bool
 	// Warnings are for the operator, before the step begins.
 	Warnings []string
 }
@@ -113,6 +116,8 @@ func setAsideDetails(w *World, s *Step, h *Host) {
 }
 
 func cleanDetails(w *World, s *Step, h *Host) {
+	// What `remove` leaves is the last record of the cluster. A departed host's snapshots are moved first.
+	s.EraseAuditLog, s.EraseSnapshots = !s.Erases(), !s.Erases() && h.Foreign != ""
 	if w.Record.Etcd.Restore != nil && !s.Erases() {
 		return // a restore deletes no etcd data, not even on a host that leaves
 	}

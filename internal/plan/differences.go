@@ -6,7 +6,6 @@ import (
 
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
-	"rke/pki"
 	"rke/templates"
 )
 
@@ -29,9 +28,7 @@ func (w *World) Differences() []string {
 	if len(w.API.Leftovers) > 0 && !w.Record.Takeover.Converting {
 		note("RKE1 left %s", strings.Join(w.API.Leftovers, ", "))
 	}
-	if w.Record.Keys.Stage() == pki.Trusting {
-		note("the CA rotation is unfinished")
-	}
+	list = append(list, w.keyDifferences()...)
 	if w.Record.Encryption.Changing() {
 		note("the change of secrets encryption is unfinished")
 	} else if w.purgeIsDue() {
@@ -66,7 +63,7 @@ func (w *World) hostDifferences(h *Host, etcd Etcd) []string {
 	switch {
 	case h.Frozen:
 		return nil
-	case w.isLeaving(h), w.servesUnseen(h):
+	case w.isLeaving(h), w.servesUnseen(h), h.Departed && w.remainsAreDue(h):
 		return []string{"it has not been removed"}
 	case h.Departed:
 		return nil
@@ -85,6 +82,9 @@ func (w *World) hostDifferences(h *Host, etcd Etcd) []string {
 	}
 	for _, name := range h.unwanted() {
 		list = append(list, name+" should not be there")
+	}
+	if w.remainsAreDue(h) {
+		list = append(list, "it has no etcd role, and keeps snapshots or old data of etcd")
 	}
 	if m, ok := etcd.on(h); h.Node.IsEtcd() && (!ok || !m.Healthy) {
 		list = append(list, "it is not a healthy voter of etcd")

@@ -31,6 +31,11 @@ func (w *World) Effects(a Action) []Effect {
 	switch a.Kind {
 	case Clean:
 		return onHost(Erases, "")
+	case EraseRemains:
+		if h.Departed {
+			return onHost(Erases, "")
+		}
+		return onHost(Erases, "copies of etcd's data")
 	case Drain:
 		return onHost(Drains, "")
 	case DeleteNode:
@@ -113,6 +118,12 @@ func (w *World) saveEffects(amendment string) []Effect {
 		}
 	case amendAdopt:
 		return each(TakesOver, "")
+	case amendRotate:
+		if w.Request.Rotation.CA && !w.Config.Certificates.SingleCA && !w.Config.ExternalEtcd() {
+			return each(ReplacesEtcdCA, "")
+		}
+	case amendEtcdCA, amendEtcdCASigns:
+		return each(ReplacesEtcdCA, "")
 	case amendFinishRotation:
 		return each(DropsCA, "")
 	case amendRestore:

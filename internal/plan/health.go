@@ -106,9 +106,7 @@ func (w *World) Health() Health {
 	if w.Record.Etcd.Restore != nil {
 		r.Fail("the restore of snapshot %s is unfinished; `rke up` finishes it", w.Record.Etcd.Restore.Name)
 	}
-	if w.Record.Keys.Stage() == pki.Trusting || w.Record.Encryption.Changing() {
-		r.Warn("a rotation of keys is unfinished; `rke up` finishes it")
-	}
+	w.judgeTrust(&r)
 	for _, name := range slices.Sorted(maps.Keys(w.API.Nodes)) {
 		if !w.shared.wantedNames[name] {
 			r.Warn("Node %s is in the cluster, but not in cluster.yml", name)

@@ -82,6 +82,10 @@ var kinds = map[Kind]kind{
 		sentence: "Clean {host}", variant: cleanSentence, failure: cleanFailure,
 		takesDown: always(EtcdVote | APIServer | Pods), detail: cleanDetails, predict: predictClean,
 	},
+	EraseRemains: {
+		sentence: "Move the snapshots of {host} to the etcd hosts, and erase its old etcd data",
+		lane:     always(Lane{Name: "snapshots"}), detail: remainsDetails, predict: predictNoRemains,
+	},
 
 	AddLearner: {sentence: "Add {host} to etcd as a learner", detail: viaVoter, predict: predictMembers},
 	Promote:    {sentence: "Promote {host} to a voter", detail: viaVoter, predict: predictMembers},
@@ -158,7 +162,7 @@ var kinds = map[Kind]kind{
 	RestartAddons: {
 		sentence: "Restart the add-ons' pods", medium: viaAPI, detail: restartAddonsDetails, predict: noEffect,
 	},
-	ForgetOldCA: {sentence: "Take the old CA from aggregated API servers", medium: viaAPI, predict: noEffect},
+	ForgetOldCA: {sentence: "Take the old CA from aggregated API servers", medium: viaAPI, predict: predictNoRetiredCA},
 
 	Save: {
 		sentence: "Save the state ({name})", variant: saveSentence, medium: localFile, detail: saveDetails,

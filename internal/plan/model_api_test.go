@@ -20,7 +20,8 @@ type objects struct {
 	podRanges map[string]int
 	occupants map[string]machine.Occupants
 	// alarms are in etcd's database too, so they outlive a member and come back with a snapshot.
-	alarms []machine.EtcdAlarm
+	alarms    []machine.EtcdAlarm
+	delegated machine.DelegatedTrust
 }
 
 var errNoAPI = errors.New("no API server answers")
@@ -37,7 +38,7 @@ func newObjects() objects {
 func (o objects) clone() objects {
 	return objects{
 		maps.Clone(o.nodes), maps.Clone(o.addons), maps.Clone(o.secretKeys),
-		maps.Clone(o.podRanges), maps.Clone(o.occupants), o.alarms,
+		maps.Clone(o.podRanges), maps.Clone(o.occupants), o.alarms, o.delegated,
 	}
 }
 

@@ -28,6 +28,8 @@ type site struct {
 	// needs are the workloads', and adjust changes what is seen of each host.
 	needs  plan.Needs
 	adjust func(*plan.Host)
+	// oldPods have not been restarted since the CA was rotated.
+	oldPods []string
 }
 
 type server struct {
@@ -38,6 +40,7 @@ type server struct {
 	files                  map[string]machine.File
 	images                 map[string]bool
 	wal                    *identity
+	remains                machine.Remains
 	logLinks               []string
 	orphanPods             bool
 	pods                   pods
@@ -158,9 +161,9 @@ func (h *server) wipeByScript() {
 func (h *server) wipeDirectories() { h.files, h.wal = nil, nil }
 
 func (h *server) clean() {
-	images := h.images
+	images, snapshots := h.images, h.remains.Snapshots
 	h.wipe()
-	h.images = images
+	h.images, h.remains.Snapshots = images, snapshots
 }
 
 func (s *site) powerOn(h *server) {
@@ -179,6 +182,7 @@ func (s *site) tick() time.Time {
 }
 
 func (s *site) start(h *server, spec machine.Container) {
+	h.remains.Snapshots = h.remains.Snapshots || spec.Name == machine.Snapshots
 	h.containers[spec.Name] = &container{Container: spec, id: fmt.Sprint(s.newID()), startedAt: s.tick()}
 }
 
@@ -239,6 +243,7 @@ func (s *site) wait() {
 func (s *site) react() {
 	s.reactInEtcd()
 	s.reactInAPI()
+	s.publishCAs()
 	s.noteRecoveries()
 }
 
@@ -272,7 +277,8 @@ func (c *container) mentions(text string) bool {
 func (s *site) listsHealthyVoter(apiServer *container) bool {
 	return slices.ContainsFunc(strings.Split(apiServer.flag("etcd-servers"), ","), func(url string) bool {
 		h := s.at(url)
-		return addressIn(url) == externalEtcd || s.healthy(h, machine.Etcd) && h.answersAt(url, "listen-client-urls")
+		return addressIn(url) == externalEtcd || s.healthy(h, machine.Etcd) && h.answersAt(url, "listen-client-urls") &&
+			apiServer.speaksTo(h.process(machine.Etcd))
 	})
 }
 

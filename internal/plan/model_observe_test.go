@@ -156,6 +156,8 @@ func (r *run) observeDisk(seen *plan.Host, take func(machine.Disk)) {
 	}
 	if h.wal != nil {
 		disk.WALs = map[string]machine.WAL{walDir: {ClusterID: h.wal.cluster, MemberID: h.wal.member}}
+	} else {
+		disk.Remains = h.remains
 	}
 	take(disk)
 	r.world.Render(seen)
@@ -174,6 +176,7 @@ func (r *run) observeAPI() {
 	}
 	r.world.API = plan.API{Known: true, Addons: map[string]machine.Addon{}, WasReady: r.world.API.WasReady}
 	r.world.API.FlannelUsesNodeIP = !r.flannelIsEdited
+	r.world.API.Delegated = r.api.delegated
 	for name := range r.api.nodes {
 		r.observeNode(name)
 	}

@@ -242,6 +242,9 @@ func (o *operator) checkDone() {
 			o.fail("done, but %s was not cleaned", h.name)
 		}
 	}
+	if len(want) > 0 && saved.Keys.Etcd == nil && o.file.settings["certificates.single_ca"] != "true" {
+		o.fail("done, but the workers' CA is etcd's too")
+	}
 }
 
 func (o *operator) checkHostDone(h *server, saved record.Record) {

@@ -99,7 +99,10 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		name = machine.Etcd
 	}
 	observeContainer := func() { r.observeContainer(seen, name) }
-	observeLog := func() { observeContainer(); r.observeDisk(seen, func(d machine.Disk) { seen.Disk.WALs = d.WALs }) }
+	observeLog := func() {
+		observeContainer()
+		r.observeDisk(seen, func(d machine.Disk) { seen.Disk.WALs, seen.Disk.Remains = d.WALs, d.Remains })
+	}
 	switch j.Kind {
 	case plan.Pull:
 		j.do, j.onSuccess = always(func() { h.images[name] = true }), func() { seen.AddImage(name) }
@@ -148,7 +151,12 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 		})
 		j.reobserve = func() { r.observeContainer(seen, machine.Sidekick); r.world.Render(seen) }
 	case plan.Clean:
-		j.do, j.half = always(h.clean), func() { clear(h.containers) }
+		j.half = func() { clear(h.containers) }
+		j.do = always(func() {
+			setAside := h.remains.SetAside && len(j.EtcdDirs) == 0
+			h.clean()
+			h.remains = machine.Remains{Snapshots: h.remains.Snapshots && !j.EraseSnapshots, SetAside: setAside}
+		})
 		if !j.Erases() {
 			j.reobserve = func() {
 				r.observeContainers(seen)
@@ -158,6 +166,9 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 				}
 			}
 		}
+	case plan.EraseRemains:
+		j.half, j.reobserve = func() { r.handOver(j, h) }, observeLog
+		j.do = always(func() { j.half(); h.remains.SetAside = h.remains.SetAside && len(j.EtcdDirs) == 0 })
 	case plan.SetAside:
 		hasWAL := len(j.EtcdDirs) > 0
 		j.half, j.reobserve = func() { h.stopEtcd(hasWAL) }, observeLog
@@ -181,8 +192,19 @@ func (h *server) stopEtcd(moveData bool) {
 		c.life, c.RunOnce = exited, true
 	}
 	if moveData {
-		h.wal, h.databaseSize = nil, 0
+		h.wal, h.databaseSize, h.remains.SetAside = nil, 0, true
 	}
+}
+
+func (r *run) handOver(j *job, from *server) {
+	if from.wal != nil || len(j.Hosts) == 0 || slices.Contains(j.Hosts, j.Host) {
+		r.fail("%s would take a member's snapshots, or leave them nowhere", r.name(j.Step))
+	}
+	for _, address := range j.Hosts {
+		to := r.at(address)
+		to.remains.Snapshots = to.remains.Snapshots || j.EraseSnapshots
+	}
+	from.remains.Snapshots = from.remains.Snapshots && !j.EraseSnapshots
 }
 
 func (r *run) awaited(step plan.Step, h *server) bool {
@@ -345,8 +367,11 @@ func (r *run) prepareAPI(j *job) {
 		j.do, j.onSuccess, j.reobserve = always(func() {}), r.observeAPI, func() {}
 	case plan.ReadOccupancy:
 		j.do, j.reobserve = always(func() {}), r.observeOccupancy
-	case plan.RestartAddons, plan.ForgetOldCA:
-		j.do, j.reobserve = always(func() {}), func() {}
+	case plan.RestartAddons:
+		j.do, j.onSuccess, j.reobserve = always(func() {}), func() { r.world.OldPods = r.oldPods }, func() {}
+	case plan.ForgetOldCA:
+		j.do = always(func() { r.api.delegated = machine.DelegatedTrust{} })
+		j.reobserve = func() { r.world.API.Delegated = r.api.delegated }
 	case plan.Rewrite:
 		j.do, j.reobserve = always(func() { clear(r.api.secretKeys) }), func() {}
 	}

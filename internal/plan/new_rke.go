@@ -9,7 +9,6 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
-	"rke/pki"
 	"rke/services"
 )
 
@@ -47,7 +46,7 @@ func (w *World) hasOlderFormat() bool {
 func (w *World) ChangeUnderWay() bool {
 	r := w.Record
 	return r.Etcd.Stage != record.Formed || r.Etcd.Restore != nil || r.Takeover.Converting ||
-		r.Encryption.Changing() || r.Keys.Stage() != pki.Stable
+		r.Encryption.Changing() || r.Keys.Rotating()
 }
 
 // Unedited is the world if cluster.yml were as the record has it, which is without secrets.

@@ -191,7 +191,7 @@ func (w *World) rolesNeverKnown() (losses []string) {
 func (p *planner) cleanForeignHosts() {
 	for _, h := range p.Wanted(AnyNode) {
 		if h.Foreign != "" && p.mayErase(h) {
-			reason := "it holds " + h.Foreign + ", and --clean-host names it"
+			reason := "it holds " + h.Foreign + ", and --clean-host names it; its snapshots go too"
 			p.add(PhaseCleanup, Action{Kind: Clean, Host: h.Node.Address}, reason)
 		}
 	}

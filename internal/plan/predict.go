@@ -118,7 +118,11 @@ func predictLinks(_ *World, _ Step, h *Host) error {
 func predictClean(w *World, s Step, h *Host) error {
 	if !s.Erases() { // a removal goes by what it saw when it began
 		h.Instances, h.Etcd = map[string]machine.Instance{}, machine.EtcdStatus{}
-		h.Disk = machine.Disk{System: h.Disk.System}
+		left := machine.Remains{
+			Snapshots: h.Disk.Remains.Snapshots && !s.EraseSnapshots,
+			SetAside:  h.Disk.Remains.SetAside && len(s.EtcdDirs) == 0,
+		}
+		h.Disk = machine.Disk{System: h.Disk.System, Remains: left}
 		w.Render(h)
 	}
 	return nil

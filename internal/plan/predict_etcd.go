@@ -43,6 +43,9 @@ func (h *Host) predictLog(cluster, member uint64) {
 
 func predictSetAside(w *World, _ Step, h *Host) error {
 	delete(h.Instances, machine.Etcd)
+	if h.hasWAL() {
+		h.Disk.Remains = machine.Remains{Snapshots: true, SetAside: true}
+	}
 	h.Etcd, h.Disk.WALs = machine.EtcdStatus{}, nil
 	w.Render(h)
 	return nil

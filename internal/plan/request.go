@@ -36,6 +36,8 @@ type Request struct {
 	CustomKeys      *pki.Bundle
 	Rotation        *Rotation
 	RotateKey       bool
+	// OnlyRotates is set by the commands that begin no change but their own.
+	OnlyRotates bool
 	// IgnoreHelm lets an upgrade go past a chart's kubeVersion.
 	IgnoreHelm bool
 	// Reviewed, if set, is all that may be erased, drained or decrypted.
@@ -52,6 +54,7 @@ type Rotation struct {
 	Services []string
 	CA       bool
 	Finish   bool
+	Force    bool // although pods remain that know only the old CA
 }
 
 // SetRequest returns what the operator should hear of it. A rotation that is under way is resumed, not begun anew.

@@ -105,13 +105,6 @@ func (w *World) commitRestore() (r record.Record, err error) {
 	return r, err
 }
 
-// needsNewEtcdCA shuts out unstopped hosts. Should they boot again, their API servers would write to the new etcd as
-// well as to their own. A new lineage does not even know of them, and may have their addresses.
-func (w *World) needsNewEtcdCA(fenced []string) bool {
-	possible := !w.Record.Keys.Custom() && !w.Config.Certificates.SingleCA
-	return possible && (len(fenced) > 0 || w.Record.Config == nil)
-}
-
 // restoreWarnings say what an operator may not expect of the pending restore.
 func (w *World) restoreWarnings() (warnings []string) {
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
@@ -133,10 +126,10 @@ func (w *World) restoreWarnings() (warnings []string) {
 			"both clusters have the same keys: %s", strings.Join(others, ", "))
 	}
 	if fenced := w.retire(w.Record).Etcd.Fenced; w.needsNewEtcdCA(fenced) {
-		warn("etcd gets a new CA, which shuts out any host of the old cluster that was not stopped. " +
+		warn("etcd gets a new CA, which shuts out every earlier key, such as that of a host that was not stopped. " +
 			"Copies of etcd's client certificates must be replaced")
 	} else if len(fenced) > 0 {
-		warn("With custom certificates or single_ca, these hosts' keys still open etcd. Do not let them boot: %s",
+		warn("With single_ca or an etcd CA of yours, these hosts' keys still open etcd. Do not let them boot: %s",
 			strings.Join(fenced, ", "))
 	}
 	if asked, running := w.pending.version, w.Config.KubernetesVersion; asked != "" && !sameVersion(asked, running) {

@@ -62,11 +62,9 @@ func rolesOf(nodes []config.Node) map[string][3]bool {
 
 // advanceCARotation reports whether the rotation has anything left to do in this run.
 func (p *planner) advanceCARotation() bool {
-	asked, stage := p.Request.Rotation, p.Record.Keys.Stage()
-	finish := asked != nil && asked.Finish
-	ensureReady := func(consequence string) bool {
-		return p.requireAllHosts(consequence) && p.quiet() && p.hostsSettled()
-	}
+	asked, keys := p.Request.Rotation, p.Record.Keys
+	finish, stage := asked != nil && asked.Finish, keys.Stage()
+	ensureReady := func(consequence string) bool { return p.requireAllHosts(consequence) && p.keysAreInPlace() }
 	rotating := finish || asked != nil && asked.CA || p.Run.Did(Save, "", amendSignWithNext)
 	switch {
 	case stage == pki.Trusting:
@@ -77,16 +75,27 @@ func (p *planner) advanceCARotation() bool {
 		if ensureReady("the CA rotation cannot go on") {
 			p.rotationStep(RestartAddons, "they read the CA only when they start")
 		}
+	case stage == pki.Overlap && finish && len(p.OldPods) > 0 && !asked.Force:
+		p.block("the old CA was not dropped, because these pods may know no other and would lose the API: %s. "+
+			"Restart them, or add --force", someOf(p.OldPods))
+		return false
 	case stage == pki.Overlap && finish:
 		if ensureReady("the old CA was not dropped") {
 			p.save(amendFinishRotation, "", "every certificate is from the new CA")
 		}
-	case finish && !p.Run.Did(ForgetOldCA, "", ""):
-		if ensureReady("the old CA was not dropped everywhere") {
-			p.rotationStep(ForgetOldCA, "Kubernetes would keep it until it expires")
-		}
 	default:
 		return false
+	}
+	return true
+}
+
+// retireSharedLogin takes the rights from the login that kubelets shared, once none uses it.
+func (p *planner) retireSharedLogin() bool {
+	if len(p.Record.Keys.Outgoing) == 0 || p.limited() {
+		return false
+	}
+	if p.requireAllHosts("the kubelets' shared login keeps its rights") && p.keysAreInPlace() {
+		p.save(amendOwnLogins, "", "every kubelet has its own login")
 	}
 	return true
 }
@@ -102,5 +111,5 @@ func (p *planner) rotationStep(kind Kind, reason string) {
 // under way is resumed.
 func (w *World) beginsRotation() bool {
 	r := w.Request.Rotation
-	return r != nil && !r.Finish && !w.Run.Did(Save, "", amendRotate) && (!r.CA || w.Record.Keys.Stage() == pki.Stable)
+	return r != nil && !r.Finish && !w.Run.Did(Save, "", amendRotate) && (!r.CA || !w.Record.Keys.Rotating())
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -90,28 +91,63 @@ func TestRotationStartsNothingBigger(t *testing.T) {
 	}
 }
 
-func TestSuppliedCertificatesMustCoverTheFile(t *testing.T) {
-	t.Parallel()
-	w := worldToRotate(t)
-	supplied := map[string]pki.Pair{}
-	for _, leaf := range services.CustomLeaves(w.Config) {
-		// Nothing asks for a host by these names.
-		leaf.SANs = slices.DeleteFunc(leaf.SANs, func(name string) bool { return name == "one" || name == "localhost" })
-		pair, err := w.Record.Keys.Issue(leaf, w.Now)
+// signed is a certificate directory with the requests that pass the test, from a CA whose key it lacks.
+func signed(t *testing.T, w *World, ca pki.Bundle, edit func(*pki.Leaf) bool) *pki.Bundle {
+	t.Helper()
+	dir := pki.Bundle{ServiceAccount: w.Record.Keys.ServiceAccount, Supplied: map[string]pki.Pair{}}
+	dir.Kube.Signer.Cert = ca.Kube.Signer.Cert
+	dir.RequestHeader, ca.RequestHeader, ca.Etcd = dir.Kube, ca.Kube, nil
+	for _, leaf := range services.CustomLeaves(w.Config, true) {
+		if !edit(&leaf) {
+			continue
+		}
+		pair, err := ca.Issue(leaf, w.Now)
 		if err != nil {
 			t.Fatal(err)
 		}
-		supplied[leaf.Name] = pair
+		dir.Supplied[leaf.CustomName()] = pair
 	}
-	w.Record.Keys.Supplied = supplied
+	dir.Admin = dir.Supplied[pki.AdminName]
+	return &dir
+}
+
+func everyRequest(*pki.Leaf) bool { return true }
+
+func asUnderRKE1(leaf *pki.Leaf) bool {
+	if leaf.Name == pki.NodeName {
+		leaf.SuppliedAs, leaf.CommonName = "", "system:node"
+	}
+	return leaf.SuppliedAs == "" && (leaf.Service != machine.Kubelet || !leaf.Server)
+}
+
+func mustSave(t *testing.T, w *World, name string) {
+	t.Helper()
+	r, err := w.Amend(Step{Action: Action{Kind: Save, Name: name}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.SetRecord(r, nil)
+}
+
+func TestSuppliedCertificatesMustCoverTheFile(t *testing.T) {
+	t.Parallel()
+	w := worldToRotate(t)
+	w.Record.Keys = *signed(t, w, w.Record.Keys, func(leaf *pki.Leaf) bool {
+		// Nothing asks for a host by these names.
+		leaf.SANs = slices.DeleteFunc(leaf.SANs, func(name string) bool { return name == "one" || name == "localhost" })
+		return true
+	})
 	if err := w.checkCustomKeys(); err != nil {
 		t.Fatal(err)
 	}
-	setRotatedConfig(t, w, rotatedNode+"- {address: 192.0.2.2, user: u, role: [etcd, controlplane]}\n"+
-		"api_endpoint: lb.test")
+	w.Record.Keys.Supplied[pki.NodeName] = w.Record.Keys.Admin
+	setRotatedConfig(t, w, strings.Replace(rotatedNode, "one", "renamed", 1)+
+		"- {address: 192.0.2.2, user: u, role: [etcd, controlplane]}\napi_endpoint: lb.test")
 	refusal := Next(w).Refusal
 	for _, want := range []string{
 		"kube-apiserver.pem is not valid for 192.0.2.2, lb.test", "kube-etcd-192-0-2-2.pem is missing",
+		"kube-node-192-0-2-2.pem is missing", "kube-kubelet-192-0-2-2.pem is missing",
+		`kube-node-10-0-0-1.pem is for "CN=system:node:one,O=system:nodes"`,
 	} {
 		if refusal == nil || !strings.Contains(refusal.Error(), want) {
 			t.Errorf("got %v, want %q", refusal, want)
@@ -119,32 +155,52 @@ func TestSuppliedCertificatesMustCoverTheFile(t *testing.T) {
 	}
 }
 
-func TestCustomCertificatesCountUntilTheNewCASigns(t *testing.T) {
-	t.Parallel()
-	for _, serving := range []bool{false, true} {
-		w := worldToRotate(t)
-		w.Config.Services.Kubelet.GenerateServingCertificate = serving
-		w.Record.Keys.Supplied = map[string]pki.Pair{}
-		for _, leaf := range services.CustomLeaves(w.Config) {
-			w.Record.Keys.Supplied[leaf.Name] = w.Record.Keys.Admin
-		}
-		w.Request.Rotation = &Rotation{CA: true}
-		for _, stage := range []struct {
-			save             string
-			shared, verified bool
-		}{{amendRotate, true, serving}, {amendSignWithNext, false, true}} {
-			r, err := w.Amend(Step{Action: Action{Kind: Save, Name: stage.save}})
-			if err != nil {
-				t.Fatal(err)
-			}
-			w.SetRecord(r, nil)
-			shared, verified := r.Keys.CustomInUse(), services.KubeletServingCerts(w.Input(w.Hosts[0]))
-			if r.Keys.Custom() || shared != stage.shared || verified != stage.verified {
-				t.Errorf("serving certificates %v, after %s: custom %v, shared login %v, verified %v",
-					serving, stage.save, r.Keys.Custom(), shared, verified)
-			}
-		}
+func checkKubeletTrust(t *testing.T, w *World, when string, shared, verified bool) {
+	t.Helper()
+	if facts := w.AddonFacts(); facts.SharedNodeIdentity != shared || facts.KubeletServingCerts != verified {
+		t.Errorf("%s: shared login %v, verified %v", when, facts.SharedNodeIdentity, facts.KubeletServingCerts)
 	}
+}
+
+func TestANewClusterOnCustomCertificatesSharesNoKey(t *testing.T) {
+	t.Parallel()
+	w := worldToRotate(t)
+	w.Request.CustomKeys = signed(t, w, w.Record.Keys, everyRequest)
+	w.SetRecord(record.Record{}, nil)
+	checkKubeletTrust(t, w, "before the first save", false, true)
+	mustSave(t, w, amendCreate)
+	checkKubeletTrust(t, w, "after it", false, true)
+	if keys := w.Record.Keys; !keys.IssuesForEtcd() || !reflect.DeepEqual(w.keysToRun().Pairs(), keys.Pairs()) {
+		t.Error("etcd has no CA of its own, or the same directory would change the keys again")
+	}
+}
+
+func TestTheSharedLoginKeepsItsRightsUntilNoKubeletHasIt(t *testing.T) {
+	t.Parallel()
+	w := worldToRotate(t)
+	ca := w.Record.Keys
+	old := signed(t, w, ca, asUnderRKE1)
+	w.Record.Keys = *old
+	if err := w.checkCustomKeys(); err != nil {
+		t.Fatalf("RKE1's directory is refused: %v", err)
+	}
+	checkKubeletTrust(t, w, "with RKE1's directory", true, false)
+	w.Request.CustomKeys = signed(t, w, ca, everyRequest)
+	mustSave(t, w, amendCustomKeys)
+	checkKubeletTrust(t, w, "while the kubelets restart", true, false)
+	mustSave(t, w, amendOwnLogins)
+	checkKubeletTrust(t, w, "afterwards", false, true)
+	w.Request.CustomKeys = old
+	if err := w.checkCustomKeys(); err == nil || !strings.Contains(err.Error(), "logins of their own") {
+		t.Errorf("an old checkout gives %v", err)
+	}
+
+	w.Request, w.Record.Keys = Request{Rotation: &Rotation{CA: true}}, *old
+	w.Record.Keys.Kube, w.Record.Keys.RequestHeader = ca.Kube, ca.Kube
+	mustSave(t, w, amendRotate)
+	checkKubeletTrust(t, w, "as a CA rotation begins", true, false)
+	mustSave(t, w, amendSignWithNext)
+	checkKubeletTrust(t, w, "once the new CA signs", false, true)
 }
 
 func TestEncryptionChangeIsUndoneOnlyBeforeItsKeyWrites(t *testing.T) {
@@ -154,20 +210,13 @@ func TestEncryptionChangeIsUndoneOnlyBeforeItsKeyWrites(t *testing.T) {
 		"providers: [{kms: {apiVersion: v2, name: vault, endpoint: 'unix:///absent'}}]}]}}}}"
 	for _, writes := range []bool{false, true} {
 		w := worldToRotate(t)
-		save := func(name string) {
-			r, err := w.Amend(Step{Action: Action{Kind: Save, Name: name}})
-			if err != nil {
-				t.Fatal(err)
-			}
-			w.SetRecord(r, nil)
-		}
 		undoes := func() bool {
 			return slices.ContainsFunc(Next(w).Steps, func(s Step) bool { return s.Name == amendUndoEncryption })
 		}
 		w.Hosts[0].SetEtcd(machine.EtcdStatus{Answers: true, Healthy: true, Members: []machine.EtcdMember{{ID: 1}}})
 		setRotatedConfig(t, w, rotatedNode+kms)
-		if save(amendBeginEncryption); writes {
-			save(amendNextEncryption)
+		if mustSave(t, w, amendBeginEncryption); writes {
+			mustSave(t, w, amendNextEncryption)
 		}
 		if undoes() {
 			t.Error("a change that cluster.yml asks for is undone")
@@ -176,7 +225,8 @@ func TestEncryptionChangeIsUndoneOnlyBeforeItsKeyWrites(t *testing.T) {
 			t.Fatalf("the key writes: %t, and the decision is %+v", writes, Next(w))
 		}
 		if !writes {
-			if save(amendUndoEncryption); w.Record.Encryption.Config != "" || w.Record.Encryption.Changing() {
+			mustSave(t, w, amendUndoEncryption)
+			if w.Record.Encryption.Config != "" || w.Record.Encryption.Changing() {
 				t.Errorf("got %+v", w.Record.Encryption)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
 	"rke/pki"
@@ -17,7 +18,7 @@ func (p *planner) save(amendment, host, reason string) {
 // recordIntent saves what later steps depend on, and reports whether that is all for now.
 func (p *planner) recordIntent() bool {
 	serves := p.Record.Etcd.Stage != record.Formed || p.Config.ExternalEtcd() || p.etcd.Quorum()
-	newKeys := p.Request.CustomKeys != nil && !reflect.DeepEqual(p.Request.CustomKeys.Pairs(), p.Record.Keys.Pairs())
+	newKeys := p.Request.CustomKeys != nil && !reflect.DeepEqual(p.keysToRun().Pairs(), p.Record.Keys.Pairs())
 	if newKeys || p.Record.FromRKE1 || p.shared.unrecorded {
 		if p.Refusal = p.checkCustomKeys(); p.Refusal != nil {
 			return true
@@ -77,9 +78,13 @@ func (w *World) canRenewAdmin() bool {
 
 // requireAllHosts reports whether every host may be changed, and blocks the run if not.
 func (p *planner) requireAllHosts(consequence string) bool {
-	missing := slices.DeleteFunc(p.Wanted(AnyNode), (*Host).changeable)
+	return p.requireHosts(AnyNode, consequence)
+}
+
+func (p *planner) requireHosts(which func(config.Node) bool, consequence string) bool {
+	missing := slices.DeleteFunc(p.Wanted(which), (*Host).changeable)
 	if len(missing) > 0 {
-		p.block("%s, because it needs every host, and these are left out: %s", consequence, Labels(missing))
+		p.block("%s, because it needs these hosts, which are left out: %s", consequence, Labels(missing))
 	}
 	return len(missing) == 0
 }
@@ -98,7 +103,7 @@ func (p *planner) advanceStages() {
 		if p.quiet() && p.hostsSettled() && p.allConverted() {
 			p.save(amendConverted, "", "every node has its own identity")
 		}
-	case !p.advanceCARotation():
+	case !p.advanceCARotation() && !p.advanceEtcdCA() && !p.retireSharedLogin() && !p.forgetRetiredCAs():
 		p.advanceEncryption()
 	}
 }

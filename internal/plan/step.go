@@ -17,6 +17,7 @@ const (
 	RemoveDockerPods Kind = "remove-docker-pods"
 	MoveKubeletData  Kind = "move-kubelet-data"
 	Clean            Kind = "clean"
+	EraseRemains     Kind = "erase-remains" // of etcd
 )
 
 // Steps on etcd. Host is the member's, where it has one.

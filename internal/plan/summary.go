@@ -20,6 +20,7 @@ const (
 	Upgrades        EffectKind = "upgrade"
 	TakesOver       EffectKind = "take-over"
 	DropsCA         EffectKind = "drop-ca"
+	ReplacesEtcdCA  EffectKind = "replace-etcd-ca"
 	RemovesMember   EffectKind = "remove-member"
 	RebuildsMember  EffectKind = "rebuild-member"
 	DeletesNode     EffectKind = "delete-node"
@@ -50,6 +51,7 @@ var effectRows = []effectRow{
 	{kind: Upgrades, heading: "Upgraded to", irreversible: true},
 	{kind: TakesOver, heading: "Taken over from RKE1", irreversible: true},
 	{kind: DropsCA, heading: "The old CA is dropped", irreversible: true},
+	{kind: ReplacesEtcdCA, heading: "etcd gets a new CA, so your own clients of etcd need new files", irreversible: true},
 	{kind: RemovesMember, heading: "Removed from etcd", needsConsent: true},
 	{kind: RebuildsMember, heading: "etcd members rebuilt"},
 	{kind: DeletesNode, heading: "Nodes deleted", needsConsent: true},

@@ -18,6 +18,7 @@ func (p *planner) tidyHosts() {
 		} else if m, ok := p.etcd.on(h); ok && stayingVoter(m) && h.settled(machine.Etcd) && !p.startingNode(h) {
 			p.bringUp(PhaseSnapshots, h, machine.Snapshots, true)
 		}
+		p.eraseRemains(h)
 		all := machine.Components()
 		if !h.settled(all...) || !p.serving(h, all...) || len(h.unwanted()) > 0 {
 			continue

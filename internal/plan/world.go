@@ -33,7 +33,9 @@ type World struct {
 	// Occupancy is read only where a drain is ahead.
 	Occupancy Occupancy
 	// Needs is read only before a takeover, or an upgrade that takes volume plugins away.
-	Needs   Needs
+	Needs Needs
+	// OldPods may know only the CA that a rotation has replaced.
+	OldPods []string
 	Run     Run
 	Helm    Helm
 	Journal Journal
@@ -53,6 +55,7 @@ type API struct {
 	Nodes     map[string]machine.Node
 	Addons    map[string]machine.Addon
 	Leftovers []string // RKE1's Jobs and their rights
+	Delegated machine.DelegatedTrust
 	// WasReady has the Nodes that were Ready at any time in this run.
 	WasReady map[string]bool
 	// FlannelUsesNodeIP is set if the flannel in the cluster announces each Node's own address as it starts.

@@ -50,7 +50,11 @@ func hostNotices(w *plan.World) []string {
 	for _, h := range w.Uncleaned() {
 		notices = append(notices, h.Label()+" was removed without being contacted and is not cleaned; "+
 			"if it comes back, the next `rke up` cleans it. "+
-			"The keys on it stay valid until the CA is rotated with `rke cert rotate --rotate-ca`")
+			"To revoke its keys, run `rke cert rotate --rotate-ca`, and then `rke cert rotate --finish`")
+	}
+	if spared := w.SparedRemains(); len(spared) > 0 {
+		notices = append(notices, "Snapshots and data from before the restore are still on "+plan.Labels(spared)+
+			". Check the cluster, and then run `rke up`, which moves the snapshots and erases the rest")
 	}
 	for _, h := range w.Wanted(config.Node.IsEtcd) {
 		if agent := w.KeptAgent(h); agent != "" {
@@ -78,6 +82,14 @@ func keyNotices(w *plan.World) []string {
 		notices = append(keys.RotationWarnings(w.ClusterTime()), "The old CA is still trusted. "+
 			"Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
 	}
+	if keys.WantsSharedLogin() {
+		notices = append(notices, "All kubelets log in with the custom certificate kube-node, so any node can read "+
+			"every Secret. Run `rke cert generate-csr`, have the new requests signed, and run `rke up --custom-certs`")
+	}
+	if w.Config.Certificates.SingleCA && keys.Etcd != nil && keys.Etcd.Signer != keys.Kube.Signer && !keys.Rotating() {
+		notices = append(notices, "etcd has a CA of its own. certificates.single_ca takes effect at the next "+
+			"`rke cert rotate --rotate-ca`")
+	}
 	secrets := w.Record.Encryption
 	if w.Config.Services.KubeAPI.SecretsEncryptionConfig.LeftOut() && secrets.Config != "" && !secrets.Changing() {
 		notices = append(notices, "Secrets stay encrypted as they are, although cluster.yml leaves out "+
@@ -93,7 +105,7 @@ func expiryNotices(w *plan.World) []string {
 	first := map[string]Certificate{}
 	caEnds := false
 	for _, c := range Certificates(w).Certificates {
-		if c.NotAfter.Sub(now) > expiryWarning || c.CA && keys.Stage() != pki.Stable {
+		if c.NotAfter.Sub(now) > expiryWarning || c.CA && keys.Rotating() {
 			continue
 		}
 		caEnds = caEnds || c.CA

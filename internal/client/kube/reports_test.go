@@ -35,8 +35,14 @@ func testRKE1State(t *testing.T, c *Client) {
 
 func testPodsStartedBefore(t *testing.T, c *Client) {
 	now := time.Now()
-	for name, started := range map[string]time.Time{"old": now.Add(-time.Hour), "new": now.Add(time.Hour)} {
+	early, late := now.Add(-time.Hour), now.Add(time.Hour)
+	for name, started := range map[string]time.Time{"old": early, "tokenless": early, "new": late} {
 		addPod(t, c, name, "a", func(p *corev1.Pod) {
+			if p.Spec.AutomountServiceAccountToken = new(false); name != "tokenless" {
+				ca := &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: rootCAName}}
+				projected := &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{ConfigMap: ca}}}
+				p.Spec.Volumes = []corev1.Volume{{Name: "api", VolumeSource: corev1.VolumeSource{Projected: projected}}}
+			}
 			state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}
 			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: state}}
 		})

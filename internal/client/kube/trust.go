@@ -15,19 +15,30 @@ import (
 
 const rootCAName = "kube-root-ca.crt"
 
-// PodsStartedBefore lists, as namespace/name, the running pods with a container that has run since before t.
+// PodsStartedBefore lists, as namespace/name, the pods that are given the CA or a token, and have a container that has
+// run since before t.
 func (c *Client) PodsStartedBefore(ctx context.Context, t time.Time) ([]string, error) {
 	var names []string
 	err := c.eachPod(ctx, "status.phase=Running", func(pod *corev1.Pod) {
 		older := func(s corev1.ContainerStatus) bool {
 			return s.State.Running != nil && s.State.Running.StartedAt.Time.Before(t)
 		}
-		if pod.DeletionTimestamp == nil && slices.ContainsFunc(containerStatuses(pod), older) {
+		if pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Spec.Volumes, opensAPI) &&
+			slices.ContainsFunc(containerStatuses(pod), older) {
 			names = append(names, nameOf(pod))
 		}
 	})
 	slices.Sort(names)
 	return names, err
+}
+
+func opensAPI(volume corev1.Volume) bool {
+	if volume.Projected == nil {
+		return volume.ConfigMap != nil && volume.ConfigMap.Name == rootCAName
+	}
+	return slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
+		return source.ServiceAccountToken != nil || source.ConfigMap != nil && source.ConfigMap.Name == rootCAName
+	})
 }
 
 func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {

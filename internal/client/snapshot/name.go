@@ -65,6 +65,20 @@ func IsScheduledByRKE1(name string) bool {
 	return suffixed && err == nil
 }
 
+// SameRound reports whether two names are of one cluster's schedule, and less than an interval apart.
+func SameRound(a, b string, interval time.Duration) bool {
+	parse := func(name string) (at time.Time, mark string, err error) {
+		stamp, rest, _ := strings.Cut(name, scheduledSuffix)
+		at, err = time.Parse(time.RFC3339, stamp)
+		mark, _, _ = strings.Cut(strings.TrimPrefix(rest, "_"), "_")
+		return at, mark, err
+	}
+	first, firstMark, firstErr := parse(a)
+	second, secondMark, secondErr := parse(b)
+	return firstErr == nil && secondErr == nil && strings.Contains(a, scheduledSuffix) &&
+		strings.Contains(b, scheduledSuffix) && firstMark == secondMark && first.Sub(second).Abs() < interval
+}
+
 // SafetyName names a snapshot that a cluster takes before a risky change.
 func SafetyName(at time.Time, lineage string) string {
 	return safetyPrefix + at.UTC().Format(safetyStamp) + strings.TrimSuffix(lineageMark(lineage), "_")

@@ -19,7 +19,7 @@ const (
 var keyClasses = map[Class][]string{
 	Live: {
 		"cluster_name", "ssh_key_path", "ssh_cert_path", "ssh_agent_auth", "ssh_host_key_checking", "bastion_host",
-		"ignore_docker_version", "nodes[]", "certificates", "upgrade_strategy", "network", "dns", "ingress",
+		"ignore_docker_version", "nodes[]", "upgrade_strategy", "network", "dns", "ingress",
 		"monitoring", "addons", "addons_include", "addon_job_timeout", "system_images",
 		"services.kube-controller.service_cluster_ip_range", "services.kubelet.extra_args.cgroup-driver",
 		"services.kubelet.generate_serving_certificate",
@@ -27,7 +27,7 @@ var keyClasses = map[Class][]string{
 	Restarts: {
 		"kubernetes_version", "api_endpoint", "nodes[].address", "nodes[].internal_address", "private_registries[]",
 		"authentication", "authorization", "services", "cloud_provider", "rotate_encryption_key",
-		"rotate_certificates", "dns.nodelocal.ip_address", "network.enable_br_netfilter",
+		"certificates", "rotate_certificates", "dns.nodelocal.ip_address", "network.enable_br_netfilter",
 		"system_images.etcd", "system_images.kube_apiserver", "system_images.kube_controller_manager",
 		"system_images.kube_scheduler", "system_images.kube_proxy", "system_images.kubelet",
 		"system_images.nginx_proxy", "system_images.pod_infra_container",

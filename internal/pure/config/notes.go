@@ -75,8 +75,7 @@ func keyNotes() map[string]string {
 		"services.kubelet.infra_container_image": "Beats `system_images.pod_infra_container`.",
 		"services.kubelet.volume_tools": "Uses the larger kubelet image, " +
 			"which has the tools for CIFS, Ceph and making file systems.",
-		"services.kubelet.generate_serving_certificate": "With custom certificates, adds a request for each kubelet. " +
-			"Otherwise kubelets always have one.",
+		"services.kubelet.generate_serving_certificate": "Always so. With custom certificates it has to be signed.",
 
 		"services.containerd.root":      "Where the pods' images and containers are stored.",
 		"services.containerd.extra_env": "`NAME=value`, such as a proxy for pulls.",

@@ -82,12 +82,20 @@ type Disk struct {
 	Files map[string]File
 	// WALs has an entry for each surveyed directory that holds a log. Only a log means data.
 	WALs map[string]WAL
+	// Remains are looked for only where there is no log.
+	Remains Remains
 	// LogLinks are the names of the working links in LogLinkDir.
 	LogLinks []string
 	// Agents are the names of the rke executables that were copied here to take scheduled snapshots.
 	Agents []string
 	// Authentication is the content of Survey.AuthenticationFile, if that exists.
 	Authentication string
+}
+
+// Remains are the copies of etcd's data that outlast a member.
+type Remains struct {
+	Snapshots bool // on a disk of the host's own
+	SetAside  bool
 }
 
 // File is a host file with its content.
@@ -113,6 +121,7 @@ const (
 	StateCopyFile = "rke/cluster.rkestate"
 	OwnerFile     = "rke/cluster-id"
 	LogLinkDir    = "/var/lib/rancher/rke/log"
+	AuditDir      = "/var/log/kube-audit" // under the prefix path on the host, bare in containers
 	SnapshotDir   = "/opt/rke/etcd-snapshots"
 	RestoreDir    = "/opt/rke/etcd-snapshots-restore"
 	DefaultStore  = "/var/lib/rke/containerd"

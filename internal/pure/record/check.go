@@ -42,15 +42,16 @@ func (r Record) checkKeys() error {
 	if r.ID() == "" || r.Keys.Kube.Signer.Cert == "" {
 		return errors.New("record.keys lacks the cluster's CA or a readable service-account key")
 	}
-	stage := r.Keys.Stage()
-	if err := oneOf("record.keys.kube.stage", stage, pki.Stable, pki.Trusting, pki.Overlap); err != nil {
-		return err
-	}
 	for _, ca := range []pki.CA{pki.KubeCA, pki.EtcdCA, pki.RequestHeaderCA} {
-		switch a := r.Keys.Authority(ca); {
-		case a.Stage != stage:
+		a := r.Keys.Authority(ca)
+		member := "the stage of " + ca.String() + " in record.keys"
+		if err := oneOf(member, a.Stage, pki.Stable, pki.Trusting, pki.Overlap); err != nil {
+			return err
+		}
+		switch stage := r.Keys.Stage(); {
+		case a.Stage != stage && ca != pki.EtcdCA:
 			return fmt.Errorf("record.keys has %s at stage %.40q, and %s at %q", ca, a.Stage, pki.KubeCA, stage)
-		case (stage == pki.Trusting) != (a.Next.Cert != ""):
+		case (a.Stage == pki.Trusting) != (a.Next.Cert != ""):
 			return fmt.Errorf("record.keys must have a next %s at stage trusting, and at no other", ca)
 		}
 	}
