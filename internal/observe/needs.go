@@ -45,7 +45,8 @@ func (o *Observer) Needs() Reading {
 			defer cancel()
 			engine := o.Fleet.Get(s.address).Docker
 			if s.stock, s.err = engine.Stock(ctx, s.containerd); s.err == nil {
-				s.stock.ImageBytes, s.err = engine.ImageBytes(ctx)
+				// It only lowers an estimate. Docker before 23 measures all volumes too, and for one caller at a time.
+				s.stock.ImageBytes, _ = engine.ImageBytes(ctx)
 			}
 			return s
 		}

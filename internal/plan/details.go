@@ -158,13 +158,17 @@ func (w *World) drainPolicy(h *Host) DrainPolicy {
 	}
 }
 
+// longestGrace ends well before the pods of a node without a kubelet are deleted, with their emptyDir data.
+// Kubernetes does that after five minutes.
+const longestGrace = 3 * time.Minute
+
 // dockerPodsDetails gives the pods that stayed the time that a drain would have. A restore waits for none.
 func dockerPodsDetails(w *World, s *Step, h *Host) {
 	if w.Record.Etcd.Restore != nil || !w.API.Known {
 		return
 	}
 	policy := w.drainPolicy(h)
-	if s.Grace = cmp.Or(policy.Timeout, 2*time.Minute); policy.GracePeriod > 0 {
+	if s.Grace = min(cmp.Or(policy.Timeout, longestGrace), longestGrace); policy.GracePeriod > 0 {
 		s.Grace = min(s.Grace, time.Duration(policy.GracePeriod)*time.Second)
 	}
 }

@@ -41,9 +41,10 @@ func beginTrialDetails(w *World, s *Step, h *Host) {
 	if h.retunes(machine.Kubelet) && !w.triedElsewhere(h) {
 		s.Trial.Seconds = evictionSeconds
 	}
-	// New labels and taints may be meant to send pods away.
+	// New labels and taints may be meant to send pods away. In a takeover they are more likely drift.
 	next := n.With(h.Want.Meta)
-	s.KeepsWorkloads = maps.Equal(n.Labels, next.Labels) && slices.Equal(n.Taints, next.Taints)
+	s.KeepsWorkloads = h.RunsDockerPods() && !w.retires(h) ||
+		maps.Equal(n.Labels, next.Labels) && slices.Equal(n.Taints, next.Taints)
 }
 
 // triedElsewhere reports whether the wanted kubelet has proved itself on a host that runs pods if this one does.

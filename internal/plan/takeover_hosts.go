@@ -110,7 +110,7 @@ func (w *World) RoomForImages(h *Host) (bytes int64) {
 			counted[image.ID], bytes = true, bytes+image.Bytes
 		}
 	}
-	return 2 * min(bytes, stock.ImageBytes)
+	return 2 * min(bytes, cmp.Or(stock.ImageBytes, bytes))
 }
 
 // evictionPercent is the share of the images' disk below which a kubelet evicts pods, unless it is told otherwise.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"rke/internal/plan"
 	"rke/internal/pure/machine"
@@ -47,6 +48,13 @@ func withImage(ctr string, free int64) func(*operator) {
 	}
 }
 
+// unmeasured has Docker fail to say how much room its images take together.
+func unmeasured(o *operator) {
+	stock := o.needs.Stock["192.0.2.2"]
+	stock.ImageBytes = 0
+	o.needs.Stock["192.0.2.2"] = stock
+}
+
 // namedByItsCloud has RKE1's kubelet on n2 choose its own name.
 func namedByItsCloud(o *operator) {
 	o.adjust = func(h *plan.Host) {
@@ -75,6 +83,7 @@ func TestATakeoverAfterWhichPodsWouldNotReturnChangesNothing(t *testing.T) {
 		"is the Node n2, and a takeover renames none":             {setting("n2.hostname_override", "other")},
 		"`hostname_override: n2`":                                 {namedByItsCloud, setting("n2.hostname_override", "other")},
 		"Keep the kubelet's root-dir":                             {argument("kubelet", "root-dir: /data/kubelet")},
+		"they take 8.0 GiB":                                       {withImage("/usr/bin/ctr", 22), unmeasured},
 		"are never restarted: shop/cache-1": {
 			occupying(machine.Occupants{WithLocalData: cache, Restartable: cache[:1]}),
 		},
@@ -120,6 +129,28 @@ func TestATakeoverDeletesEmptyDirDataOnlyIfTheFileSaysSo(t *testing.T) {
 		if drain.DeleteLocalData != deletes || drain.RestartInPlace == deletes {
 			o.fail("with {%s} the drain is %+v", strategy, drain)
 		}
+	}
+}
+
+func TestPodsThatStayAreStoppedBeforeKubernetesWouldDeleteThem(t *testing.T) {
+	t.Parallel()
+	o := adopting(t)
+	o.file.strategy = "node_drain_input: {timeout: 900}"
+	changes := o.mustFinish(faults{}).changes
+	removes := func(s plan.Step) bool { return s.Kind == plan.RemoveDockerPods }
+	if grace := changes[slices.IndexFunc(changes, removes)].Grace; grace != 3*time.Minute {
+		o.fail("the node may be without a kubelet for %s", grace)
+	}
+}
+
+func TestATakeoverStopsAtANodeWhosePodsStayDownThoughItsLabelsChange(t *testing.T) {
+	t.Parallel()
+	o := adopting(t)
+	setting("n1.labels", "{zone: a}")(o)
+	argument("kubelet", "max-pods: 1")(o)
+	outcome := o.up(faults{})
+	if o.expect(outcome, "^drain", "drain n1"); !outcome.says("has not come back") {
+		o.fail("the operator is not told why")
 	}
 }
 

@@ -80,11 +80,27 @@ func (r *Report) addImages(w *plan.World, hosts []*plan.Host) {
 		}
 		most = max(most, w.RoomForImages(h))
 	}
+	r.Cautions = append(r.Cautions, listed("These images came from no registry, and some workers lack them. "+
+		"Push them, unless their pods are tied to the hosts that have them", notOnEveryWorker(w, hosts, carried))...)
 	r.Facts = slices.Concat(r.Facts,
 		[]string{fmt.Sprintf("containerd gets the workloads' images, which take up to %s more on a host. "+
 			"Pods cannot use an image that is built in Docker later", plan.Gibibytes(most))},
 		listed("These images came from no registry, and are copied from Docker", carried),
 		listed("These came from no registry either, but stay in Docker, since no workload names them", left))
+}
+
+// notOnEveryWorker are the images whose pods a drain may send to a host that cannot start them.
+func notOnEveryWorker(w *plan.World, hosts []*plan.Host, images []string) (scarce []string) {
+	for _, image := range slices.Compact(slices.Sorted(slices.Values(images))) {
+		lacks := func(h *plan.Host) bool {
+			stock := w.Needs.Stock[h.Node.Address]
+			return h.Node.IsWorker() && len(stock.Named([]string{image})) == 0
+		}
+		if slices.ContainsFunc(hosts, lacks) {
+			scarce = append(scarce, image)
+		}
+	}
+	return scarce
 }
 
 func listed(title string, names []string) []string {

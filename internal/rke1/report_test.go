@@ -38,6 +38,16 @@ func TestTheReportNamesChangedDefaultsAndWarnsOnlyOfHarm(t *testing.T) {
 		if len(report.Cautions) > 0 {
 			t.Errorf("it warns of %q", report.Cautions)
 		}
+		built := []machine.Image{{Name: "everywhere:1", OnlyHere: true}, {Name: "scarce:1", OnlyHere: true}}
+		w.Needs.Images, w.Needs.Stock = []string{"everywhere:1", "scarce:1"}, map[string]machine.Stock{}
+		for _, h := range w.Hosts {
+			w.Needs.Stock[h.Node.Address] = machine.Stock{Images: built}
+		}
+		w.Needs.Stock[worker.Node.Address] = machine.Stock{Images: built[:1]}
+		if got := Describe(w).Cautions; len(got) != 1 || !strings.HasSuffix(got[0], "have them: scarce:1") {
+			t.Errorf("with an image that one worker lacks it warns of %q", got)
+		}
+		w.Needs.Images = nil
 		w.Config.UpgradeStrategy.NodeDrainInput.DeleteLocalData = true
 		if got := Describe(w).Cautions; len(got) != 1 || !strings.Contains(got[0], "shop/cache-0") {
 			t.Errorf("with delete_local_data it warns of %q", got)

@@ -36,7 +36,7 @@ const (
 // Stock is what a host has for the move of its pods from Docker to containerd.
 type Stock struct {
 	Images []Image
-	// ImageBytes counts shared layers once.
+	// ImageBytes counts shared layers once. It is 0 if Docker could not tell.
 	ImageBytes int64
 	// Ctr, Docker and ISCSIAdm are the paths of those programs, or "".
 	Ctr, Docker, ISCSIAdm string
