@@ -28,7 +28,9 @@ func withRKE1Cluster(t interface{ Fatalf(string, ...any) }, nodes string) *opera
 			o.fail("%v", err)
 		}
 		o.keys = &keys
+		o.file.set("certificates.single_ca", "true")
 		o.mustFinish(faults{})
+		o.file.settings = nil
 		o.rewriteAsRKE1()
 		built, _ = rke1Sites.LoadOrStore(nodes, o.site)
 	}

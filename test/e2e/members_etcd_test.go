@@ -67,7 +67,7 @@ func (s membersEtcdStory) runWithNodeDown(t *testing.T) {
 
 func (s membersEtcdStory) swapDeadNode(t *testing.T) {
 	s.change(t, harness.Nodes(harness.AllRoles, 2), harness.Nodes(harness.Etcd, 3), harness.Nodes("etcd, worker", 4)).
-		Says(t, "is not cleaned", "stay valid until the CA is rotated")
+		Says(t, "is not cleaned", "To revoke its keys")
 }
 
 func (s membersEtcdStory) reviveDeadNode(t *testing.T) {
@@ -82,10 +82,19 @@ func (s membersEtcdStory) reviveDeadNode(t *testing.T) {
 }
 
 func (s membersEtcdStory) replaceAll(t *testing.T) {
+	const file = harness.SnapshotDir + "precious.zip"
+	s.RKE(t, "etcd", "snapshot-save", "--name", "precious")
+	s.Lab.Host(2).Run(t, "rm", file)
+	s.Lab.Host(4).Run(t, "rm", file)
+	onlyCopy := s.Lab.Host(3).Run(t, "sha256sum", file)
+
 	s.change(t, harness.Nodes(harness.Etcd, 1), harness.Nodes("controlplane, worker", 2),
 		harness.Nodes(harness.Worker, 4)).
 		Says(t, "no redundancy")
 	s.Lab.Host(3).CheckCleaned(t)
+	s.Lab.Host(2).CheckNoCopyOfEtcd(t)
+	s.Lab.Host(4).CheckNoCopyOfEtcd(t)
+	expectText(t, "the snapshot that only a leaver had", s.Lab.Host(1).Run(t, "sha256sum", file), onlyCopy)
 }
 
 // loseQuorum leaves every etcd disk empty, where founding anew would hide the loss.

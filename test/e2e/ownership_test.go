@@ -94,7 +94,13 @@ func (s *ownershipStory) addsRehearsalHost(t *testing.T) {
 	if s.ReadFile(t, "cluster.rkestate") != state {
 		t.Fatal("the rehearsal's state was taken up")
 	}
+	s.rehearsal.SetNodes(t, harness.Nodes(harness.AllRoles, 3))
+	s.rehearsal.RKE(t, "etcd", "snapshot-save", "--name", "rehearsed")
 	s.UpAsPlanned(t, "--clean-host", "node3")
+	s.Lab.Host(3).CheckNoCopyOfEtcd(t)
+	if _, err := s.Lab.Host(1).Try("test", "-e", harness.SnapshotDir+"rehearsed.zip"); err == nil {
+		t.Error("the other cluster's snapshot was moved to this one")
+	}
 	s.CheckRegistered(t)
 	s.Via(3).Kubectl(t, "get", "configmap", "late")
 }
@@ -141,12 +147,13 @@ func (s *ownershipStory) removes(t *testing.T) {
 		return s.Answer(t, word, "remove").Must(t, `cluster "production"`, hosts)
 	}
 	s.CheckUntouched(t, []int{1, 2, 3}, func() { answer("n") })
-	name := regexp.MustCompile(`--name (rke_before_remove_[^Z]+Z)`).FindStringSubmatch(answer("y").Output)
+	removal := answer("y").Says(t, "Snapshots are kept in /opt/rke/etcd-snapshots on node1 (10.77.0.11)")
+	name := regexp.MustCompile(`--name (rke_before_remove_[^Z]+Z)`).FindStringSubmatch(removal.Output)
 	if name == nil {
 		t.Fatal("remove does not say where its snapshot is")
 	}
 	for host := 1; host <= 3; host++ {
-		s.Lab.Host(host).CheckCleaned(t)
+		s.Lab.Host(host).CheckRemoved(t)
 	}
 	s.Try(t, "etcd", "snapshot-verify", "--name", name[1]).Must(t, "can be restored")
 }

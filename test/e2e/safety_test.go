@@ -146,6 +146,7 @@ func (s safetyStory) reuseHost(t *testing.T) {
 	s.Lab.CheckEtcd(t, 2)
 
 	s.UpAsPlanned(t, "--clean-host", "node2")
+	s.Lab.Host(2).CheckNoCopyOfEtcd(t)
 	s.AwaitNodes(t, 1, 2)
 	before.CheckKept(t, s.Lab.Containers(t, 1), "etcd", "kube-apiserver", "kubelet", "containerd", "kube-proxy")
 

@@ -130,8 +130,26 @@ func (before Containers) CheckKept(t testing.TB, after Containers, components ..
 	}
 }
 
-// CheckCleaned fails the test if the host holds a component, a key or etcd data.
+// CheckCleaned fails the test if the host holds a component, a key, an audit log, etcd data or a snapshot.
 func (h Host) CheckCleaned(t testing.TB) {
+	t.Helper()
+	h.CheckRemoved(t)
+	h.CheckNoCopyOfEtcd(t)
+	if left := h.Shell(t, "find /var/log/kube-audit -type f 2>/dev/null || true"); left != "" {
+		t.Errorf("%s still holds:\n%s", h.Name(), left)
+	}
+}
+
+// CheckNoCopyOfEtcd fails the test if the host holds etcd data, set aside or not, or a snapshot.
+func (h Host) CheckNoCopyOfEtcd(t testing.TB) {
+	t.Helper()
+	if left := h.Shell(t, "find /var/lib/etcd* "+SnapshotDir+" -type f 2>/dev/null || true"); left != "" {
+		t.Errorf("%s still holds:\n%s", h.Name(), left)
+	}
+}
+
+// CheckRemoved is CheckCleaned after `rke remove`, which keeps the cluster's last records.
+func (h Host) CheckRemoved(t testing.TB) {
 	t.Helper()
 	const leftovers = `docker ps -a --format '{{.Names}}' | grep -E '^(etcd|kube|containerd|nginx)' || true
 find /etc/kubernetes /var/lib/etcd* -type f 2>/dev/null || true`

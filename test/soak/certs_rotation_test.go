@@ -121,6 +121,11 @@ func rotateCAWithAKill(t *testing.T, c *harness.Cluster) {
 	c.WriteFile(t, "old-kubeconfig", c.ReadFile(t, "kube_config_cluster.yml"))
 	old := c.Lab.Kube(c.Path("old-kubeconfig"))
 
+	first, keys := c.Lab.Host(1), c.Record(t).Keys
+	admin, member := harness.NewLogin(t, "the old admin", keys.Admin.Cert, keys.Admin.Key),
+		c.Lab.Host(3).Login(t, "", "kube-etcd-10-77-0-13")
+	member.Opens(t, first, harness.EtcdDoor, harness.EtcdPeerDoor)
+
 	run := c.Start(t, "cert", "rotate", "--rotate-ca")
 	run.AwaitOutput(t, "new-ca-signs")
 	run.AwaitOutput(t, "Restart kube-apiserver on")
@@ -133,9 +138,21 @@ func rotateCAWithAKill(t *testing.T, c *harness.Cluster) {
 		t.Errorf("the early pod lost the API before --finish: %v", err)
 	}
 
-	out := c.RKE(t, "cert", "rotate", "--finish").Says(t, "1 pod(s) predate", "default/early").Output
-	if strings.Contains(out, "still trusted") {
-		t.Error("--finish left the old CA trusted")
+	for _, host := range c.Hosts(harness.Etcd) {
+		member.IsRefused(t, c.Lab.Host(host), harness.EtcdDoor, harness.EtcdPeerDoor)
+	}
+
+	c.Try(t, "cert", "rotate", "--finish").MustFail(t, "default/early", "--force")
+	admin.Opens(t, first, harness.APIDoor, harness.ControllerDoor)
+	run = c.Start(t, "cert", "rotate", "--finish", "--force")
+	run.AwaitOutput(t, "Restart kube-apiserver on")
+	t.Log(run.Kill().Output)
+	c.Try(t, "status").MustFail(t, "dropped CA")
+	if strings.Contains(c.Up(t, "--lock-timeout=2m").Output, "still trusted") {
+		t.Error("up left the old CA trusted")
+	}
+	for _, host := range c.Hosts(harness.ControlPlane) {
+		admin.IsRefused(t, c.Lab.Host(host), harness.APIDoor, harness.ControllerDoor)
 	}
 	harness.Run(t, old.KubectlCommand("get", "nodes", "--insecure-skip-tls-verify")).MustFail(t)
 	if err := asEarlyPod(); err == nil || !strings.Contains(err.Error(), "unknown authority") {

@@ -30,6 +30,8 @@ func TestTakeover(t *testing.T) {
 	}
 	identitiesBefore, etcdBefore := identities(), c.Lab.CheckEtcd(t, 1, 2, 3)
 	before := rke1Components(t, c, 1, 2, 3)
+	shared := c.Lab.Host(3).Login(t, rke1Prefix, "kube-node")
+	shared.Opens(t, c.Lab.Host(1), harness.EtcdDoor, harness.SecretsDoor)
 
 	t.Run("commands that change no component work at once", func(t *testing.T) {
 		c.Try(t, "cert", "list").Must(t, "kube-ca", "kube-apiserver")
@@ -86,6 +88,10 @@ func TestTakeover(t *testing.T) {
 	t.Run("the rest follows, and resumes after a kill", func(t *testing.T) {
 		finishTakeover(t, c)
 		workloads.check(t)
+		for _, host := range c.Hosts(harness.Etcd) {
+			checkConfined(t, shared, c.Lab.Host(host))
+			checkConfined(t, c.Lab.Host(3).Login(t, rke1Prefix, "kube-node"), c.Lab.Host(host))
+		}
 		writer.Check(t)
 		caller.Check(t, time.Minute)
 		if now := identities(); !strings.HasPrefix(now, identitiesBefore) {

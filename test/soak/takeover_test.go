@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"os"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -59,6 +58,7 @@ func TestFromRKE1ToCurrent(t *testing.T) {
 	c.PublishImages(t)
 	old, etcd := c.RKE1Kube(t), c.Lab.CheckEtcd(t, 1, 2, 3)
 	caller, writer := old.StartCaller(t, 1, 2, 3, 4), old.StartWriter(t, 1, 2, 3)
+	shared := c.Lab.Host(4).Login(t, "", "kube-node")
 
 	for _, stage := range []struct {
 		version, etcd string
@@ -100,20 +100,42 @@ func TestFromRKE1ToCurrent(t *testing.T) {
 	writer.Check(t)
 	caller.Check(t, time.Minute)
 
-	t.Run("a new CA gives etcd its own", func(t *testing.T) {
+	t.Run("a new CA revokes RKE1's keys", func(t *testing.T) {
+		server := c.Lab.Host(1)
+		shared.Opens(t, server, harness.APIDoor)
 		c.RKE(t, "cert", "rotate", "--rotate-ca")
+		c.RKE(t, "cert", "rotate", "--finish", "--force")
+		shared.IsRefused(t, server, harness.APIDoor, harness.EtcdDoor)
 		c.CheckRKE1Data(t, c.Kube)
 		c.CheckPodNetwork(t, 4, 1)
-		host := c.Lab.Host(1)
-		signer := func(file string) string {
-			first, _, _ := strings.Cut(host.ReadFile(t, "/etc/kubernetes/ssl/"+file), "-----END")
-			return first
-		}
-		if signer("kube-etcd-ca.pem") == signer("kube-ca.pem") {
-			t.Error("etcd still shares the cluster's CA")
-		}
 	})
 	if now := c.Lab.CheckEtcd(t, 1, 2, 3); now.ID != etcd.ID {
 		t.Errorf("etcd is cluster %x, and was %x", now.ID, etcd.ID)
 	}
+}
+
+func TestEtcdGetsItsOwnCAAfterAnEarlierTakeover(t *testing.T) {
+	t.Parallel()
+	c := harness.NewRKE1(t, false)
+	old := c.Using(harness.BuildCommit(t, harness.ReleasedCommit))
+	old.PublishImages(t)
+	c.PublishImages(t)
+	old.Up(t, "--adopt")
+	kubelet := c.Lab.Host(2).Login(t, "", "kube-node")
+	kubelet.Opens(t, c.Lab.Host(1), harness.EtcdDoor)
+
+	writer := c.StartWriter(t, 1, 2, 3)
+	c.RKE(t, "plan").Says(t, "every worker's key opens etcd")
+	run := c.Start(t, "up")
+	run.AwaitOutput(t, "etcd-ca-signs")
+	run.AwaitOutput(t, "Restart kube-apiserver on")
+	t.Log(run.Kill().Output)
+	c.Up(t, "--lock-timeout=2m")
+	writer.Check(t)
+	for _, host := range c.Hosts(harness.Etcd) {
+		kubelet.IsRefused(t, c.Lab.Host(host), harness.EtcdDoor, harness.EtcdPeerDoor)
+	}
+	c.CheckRKE1Data(t, c.RKE1Kube(t))
+	checkNothingOfRKE1IsLeft(t, c)
+	c.RKE(t, "plan", "--detailed-exitcode")
 }

@@ -20,7 +20,7 @@ func TestStatesThatNoRKEWritesAreRefused(t *testing.T) {
 		{`"restore": {`, `"lost": {`, "no record.etcd.restore"},
 		{`"seed":`, `"lost":`, "seed"},
 		{`"hostPath":`, `"lost":`, "hostPath"},
-		{`"kube": {`, `"kube": {"stage": "melting",`, "record.keys.kube.stage"},
+		{`"kube": {`, `"kube": {"stage": "melting",`, "the stage of kube-ca"},
 		{`"kube": {`, `"kube": {"stage": "trusting",`, "next"},
 		{`"requestHeader": {`, `"requestHeader": {"stage": "overlap",`, "stage"},
 		{`"kubernetesVersion": "v1.34.3"`, `"kubernetesVersion": ""`, "kubernetesVersion"},
