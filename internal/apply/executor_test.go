@@ -24,6 +24,8 @@ type snapshotsThat Work
 
 func (work snapshotsThat) PrepareSnapshot(string) Work { return work }
 
+func (work snapshotsThat) PrepareHandover(*plan.Host, []string) Work { return work }
+
 // noRescue lets the steps of a rescue be prepared.
 type noRescue struct{}
 
