@@ -28,6 +28,17 @@ const (
 // switchedOff are the values with which an annotation restricts nothing.
 var switchedOff = []string{"", "false", "False", "off"}
 
+// Nor does an allowlist of everyone, which cert-manager puts on each Ingress that answers an ACME challenge.
+var (
+	allowlists = prefixed(nginxPrefix, "allowlist-source-range", "whitelist-source-range")
+	everyone   = []string{"0.0.0.0/0,::/0", "0.0.0.0/0, ::/0", "::/0,0.0.0.0/0", "::/0, 0.0.0.0/0"}
+)
+
+func restricts(name, value string) bool {
+	admitsAll := slices.Contains(allowlists, name) && slices.Contains(everyone, value)
+	return !admitsAll && !slices.Contains(switchedOff, value)
+}
+
 // blindSpot is a kind of Ingress on which Traefik ignores some annotations.
 type blindSpot struct {
 	class       string
@@ -84,7 +95,7 @@ func (g IngressGuard) Ignored(ingress *networkingv1.Ingress, classes []networkin
 			continue
 		}
 		for _, name := range spot.annotations {
-			if !slices.Contains(switchedOff, ingress.Annotations[name]) && !slices.Contains(names, name) {
+			if restricts(name, ingress.Annotations[name]) && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}
@@ -139,8 +150,9 @@ func (g IngressGuard) variables(ingress string) []map[string]string {
 		spots = append(spots, fmt.Sprintf("(%s ?\n  %s : [])", condition, list(spot.annotations)))
 	}
 	ignored := fmt.Sprintf("!has(INGRESS.metadata.annotations) ? [] : (\n%s\n).filter(name, "+
-		"name in INGRESS.metadata.annotations && !(INGRESS.metadata.annotations[name] in %s))",
-		strings.Join(spots, " +\n"), list(switchedOff))
+		"name in INGRESS.metadata.annotations && !(INGRESS.metadata.annotations[name] in %s) &&\n"+
+		"!(name in %s && INGRESS.metadata.annotations[name] in %s))",
+		strings.Join(spots, " +\n"), list(switchedOff), list(allowlists), list(everyone))
 	return []map[string]string{
 		{"name": ingress + "Class", "expression": strings.ReplaceAll(class, "INGRESS", ingress)},
 		{"name": ingress + "Ignored", "expression": strings.ReplaceAll(ignored, "INGRESS", ingress)},

@@ -78,6 +78,8 @@ var ingressCases = []struct{ annotations, spec, ignored string }{
 	{denylist, "ingressClassName: haproxy, " + withHost, ""},
 	{denylist + ", kubernetes.io/ingress.class: haproxy", withHost, ""},
 	{"traefik.ingress.kubernetes.io/router.middlewares: login", "ingressClassName: traefik, " + withHost, ""},
+	{nginxPrefix + "whitelist-source-range: '0.0.0.0/0,::/0'", "ingressClassName: traefik, " + withHost, ""},
+	{nginxPrefix + "denylist-source-range: '0.0.0.0/0,::/0'", withHost, "denylist-source-range"},
 	{denylist, withHost, "denylist-source-range"},
 	{nginxPrefix + "enable-modsecurity: 'true'", "ingressClassName: nginx, " + withHost, "enable-modsecurity"},
 	{allowlist, "ingressClassName: traefik, " + withHost, "whitelist-source-range"},
