@@ -106,7 +106,24 @@ func (w *World) Removal() (Removal, error) {
 			r.Erase = append(r.Erase, h)
 		}
 	}
+	if err := w.strandedRefusal(r.Erase); err != nil {
+		return Removal{}, err
+	}
 	return r, nil
+}
+
+// strandedRefusal keeps the promise that hostPath volumes outlast a removal.
+func (w *World) strandedRefusal(erased []*Host) error {
+	holders := only(erased, func(h *Host) bool { return h.hasStrandedData() && !w.mayErase(h) })
+	if len(holders) == 0 {
+		return nil
+	}
+	var lines Problems
+	for _, h := range holders {
+		lines = append(lines, h.strandedMessage())
+	}
+	return append(lines, "To delete that data with the cluster, or once you have saved it with `docker cp`, "+
+		"add --clean-host "+flagValue(holders))
 }
 
 func (w *World) removalRefusal() error {

@@ -25,6 +25,10 @@ func worldToRemove(t *testing.T, hosts string, hasState bool) *World {
 		node := config.Node{Address: address, HostnameOverride: address}
 		h := &Host{Prefix: "/", Engine: machine.Engine{ID: address}}
 		switch holds {
+		case "stranded":
+			h.Instances = map[string]machine.Instance{machine.Kubelet: {ID: "old"}}
+			h.Stranded = machine.Stranded{Container: "old", Dirs: []string{"/opt/volumes"}}
+			fallthrough
 		case "ours":
 			h.Disk.Files = map[string]machine.File{machine.OwnerFile: {Content: ownerMark(r.ID(), r.Lineage)}}
 		case "other":
@@ -62,6 +66,8 @@ func TestRemoveErasesOnlyTheClusterThatIsMeant(t *testing.T) {
 		{hosts: "down:fs ours:fs", erases: "1"},
 		{hosts: "ours:fs other:s", erases: "0"},
 		{hosts: "ours:fs ours:sc other:fc", erases: "0 1 2"},
+		{hosts: "ours:fs stranded:fs", says: "--clean-host 1"},
+		{hosts: "ours:fs stranded:fsc", erases: "0 1"},
 		{hosts: "ours:fs ours:s", says: "--clean-host 1"},
 		{hosts: "blank:f down:f ours:s", says: "leaves out"},
 		{hosts: "ours:fs other:f", says: "not that of every host"},

@@ -36,7 +36,7 @@ func TestDataInAnOldKubeletIsMovedOnlyOnRequest(t *testing.T) {
 	}
 
 	says := []string{"/opt/volumes", namespace + "/db", "rke up --move-kubelet-data node1"}
-	for _, command := range []string{"plan", "up", "etcd snapshot-restore --name early"} {
+	for _, command := range []string{"plan", "up", "etcd snapshot-restore --name early", "remove --force"} {
 		c.Try(t, strings.Fields(command)...).MustFail(t, says...)
 		stillThere()
 	}
