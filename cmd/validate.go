@@ -64,7 +64,7 @@ func validate(ctx context.Context, path string) validation {
 	file, report, err := config.Validate(path, r.Pinned, func(c *config.Cluster) error {
 		w := plan.World{Record: r, Paths: config.PathsFor(path)}
 		w.SetConfig(c)
-		return errors.Join(services.Check(c), addons.Check(ctx, c, w.AddonFacts()), w.MistypedKeys())
+		return errors.Join(services.Check(c), addons.Check(ctx, c, w.AddonFacts()), w.Slips())
 	})
 	if err != nil {
 		v.Errors = append(v.Errors, config.Problem{Message: unreadable(err).Error()})

@@ -113,6 +113,7 @@ func TestAWarningIsNotAllThatGuardsAHostOrAProtection(t *testing.T) {
 		"nodes: [" + third + "]\n" + twoNodes:                                         "",
 		api + "secrets_encryption_confg: {enabled: true}":                             "enabled would not take effect",
 		twoNodes + "pod_security_configuration: restricted":                           "would not take effect",
+		api + "secrets_encryption_confg: {enabled: Yes}":                              "enabled would not take effect",
 		api + "secrets_encryption_confg: {enabled: false}":                            "",
 		api + "pod_security_policy: true":                                             "would restrict no pod",
 		api + "pod_security_policy: true\n    pod_security_configuration: restricted": "",
@@ -121,6 +122,17 @@ func TestAWarningIsNotAllThatGuardsAHostOrAProtection(t *testing.T) {
 		setFile(t, w, file)
 		wantRefusal(t, w, want)
 	}
+}
+
+func TestADroppedProtectionHoldsUpNoRestore(t *testing.T) {
+	t.Parallel()
+	o := withCluster(t, "n1:ecw")
+	o.file.set("services.kube-api.pod_security_policy", "true")
+	o.beginRestore()
+	if outcome := o.upWith(faults{}); !outcome.done() {
+		o.fail("the restore does not finish")
+	}
+	o.expectRefusal(o.upWith(faults{}), "would restrict no pod")
 }
 
 func TestUpdateOnlyTakesNothingFromTheCore(t *testing.T) {

@@ -2,12 +2,19 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"rke/internal/pure/config"
 )
+
+// Slips is what `up` refuses of a file as a mistake, as far as that shows without a host.
+func (w *World) Slips() error {
+	return cmp.Or(w.MistypedKeys(), w.replacedHosts(), w.droppedProtections())
+}
 
 // MistypedKeys refuses a file in which an unknown key holds settings that the cluster runs with.
 func (w *World) MistypedKeys() error {
@@ -58,29 +65,32 @@ func (w *World) replacedHosts() error {
 }
 
 // droppedProtections refuses a file that asks for a protection in a way that has no effect. That calls for
-// no step, so it is asked even of a run that has none. A restore goes first.
+// no step, so it is asked even of a run that has none. A run that restores is left to finish.
 func (w *World) droppedProtections() error {
-	if w.Request.Goal != GoalUp || w.Record.Etcd.Restore != nil {
+	if w.Request.Goal != GoalUp || w.Record.Etcd.Restore != nil || w.Restored() {
 		return nil
 	}
-	var lines Problems
+	var errs []error
 	if api := w.Config.Services.KubeAPI; api.PodSecurityPolicy && len(api.AdmissionConfiguration) == 0 &&
 		api.PodSecurityConfiguration != config.PodSecurityRestricted {
-		lines = append(lines, "services.kube-api.pod_security_policy would restrict no pod, since Kubernetes 1.25 "+
-			"removed that. Write `pod_security_configuration: restricted` in its place, or delete it")
+		errs = append(errs, &config.KeyError{
+			Key: "services.kube-api.pod_security_policy",
+			Err: errors.New("would restrict no pod, since Kubernetes 1.25 removed that. " +
+				"Write `pod_security_configuration: restricted` in its place, or delete it"),
+		})
 	}
 	if ignored := w.Config.Ignored; ignored != nil {
 		for _, u := range ignored.Keys {
 			if path := ignored.Protection(u); path != "" {
-				lines = append(lines, fmt.Sprintf("%s is ignored, so %s would not take effect. "+
-					"Correct the key's spelling or indentation, or delete it", u.Describe(w.Paths.Config), path))
+				errs = append(errs, &config.KeyError{
+					Key: strings.TrimPrefix(u.Block+"."+u.Name, "."),
+					Err: fmt.Errorf("this unknown key is ignored, so %s would not take effect. "+
+						"Correct the key's spelling or indentation, or delete it", path),
+				})
 			}
 		}
 	}
-	if len(lines) == 0 {
-		return nil
-	}
-	return lines
+	return errors.Join(errs...)
 }
 
 // losesSecret reports whether a setting that the record does not hold is in force, and would not be after the run.
