@@ -52,12 +52,14 @@ func (v handover) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var theirs []docker.Entry
 	held := map[string][]saveTarget{}
 	for _, t := range v.receivers {
 		entries, err := t.remote.Docker.List(ctx, machine.SnapshotDir)
 		if err != nil {
 			return fmt.Errorf("on %s: %w", t.label, err)
 		}
+		theirs = append(theirs, entries...)
 		for _, entry := range entries {
 			held[entry.Name] = append(held[entry.Name], t)
 		}
@@ -67,11 +69,9 @@ func (v handover) run(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, file := range files {
-		if !v.isCovered(file.Name, held) {
-			if err := v.keep(ctx, file, held); err != nil {
-				return fmt.Errorf("%s was left on the host, which may have the only copy: %w", file.Name, err)
-			}
+	for _, file := range uncovered(files, theirs, v.interval) {
+		if err := v.keep(ctx, file, held); err != nil {
+			return fmt.Errorf("%s was left on the host, which may have the only copy: %w", file.Name, err)
 		}
 	}
 	return v.from.Docker.EraseSnapshots(ctx)
@@ -96,19 +96,37 @@ func (v handover) checkNotShared(ctx context.Context) error {
 	return errors.Join(err, v.from.Docker.Delete(ctx, probe))
 }
 
-// isCovered reports whether the receivers have as good a file: each host takes its own scheduled snapshots, and RKE1
-// gave each the same certificates.
-func (v handover) isCovered(file string, held map[string][]saveTarget) bool {
-	name, isSnapshot := snapshot.NameOf(file)
-	if !isSnapshot {
-		return len(held[file]) > 0
-	}
-	for other := range held {
-		if otherName, ok := snapshot.NameOf(other); ok && snapshot.SameRound(name, otherName, v.interval) {
-			return true
+// uncovered leaves out the files that have a stand-in among theirs: each host takes its own scheduled snapshots, and
+// RKE1 gave each the same certificates.
+func uncovered(files, theirs []docker.Entry, interval time.Duration) []docker.Entry {
+	return slices.DeleteFunc(slices.Clone(files), func(file docker.Entry) bool {
+		if file.Name == snapshot.RKE1Bundle {
+			return slices.ContainsFunc(theirs, func(other docker.Entry) bool { return other.Name == file.Name })
 		}
+		isLater := func(other docker.Entry) bool {
+			lead, ok := takenBefore(other, file)
+			return ok && lead < 0
+		}
+		// A later one may already lack what was deleted, and a much smaller one may be cut short.
+		standsIn := func(other docker.Entry) bool {
+			lead, ok := takenBefore(other, file)
+			return ok && lead > -time.Minute && lead < interval && other.Size > file.Size/2
+		}
+		// The host's last may be all that there is of the hours before a restore.
+		return slices.ContainsFunc(files, isLater) && slices.ContainsFunc(theirs, standsIn)
+	})
+}
+
+// takenBefore says how long before b a was taken, if both are snapshots of one schedule.
+func takenBefore(a, b docker.Entry) (time.Duration, bool) {
+	read := func(file docker.Entry) (string, time.Time, bool) {
+		name, isSnapshot := snapshot.NameOf(file.Name)
+		mark, at, scheduled := snapshot.ScheduleOf(name)
+		return mark, at, isSnapshot && scheduled
 	}
-	return false
+	markA, atA, okA := read(a)
+	markB, atB, okB := read(b)
+	return atB.Sub(atA), okA && okB && markA == markB
 }
 
 // keep sees to it that a receiver has the file's content, under another name if its own stands for something else.

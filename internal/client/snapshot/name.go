@@ -14,6 +14,9 @@ import (
 // Extension follows a snapshot's name in a directory or a bucket.
 const Extension = ".zip"
 
+// RKE1Bundle is the file of certificates that RKE1 put beside its snapshots.
+const RKE1Bundle = "pki.bundle.tar.gz"
+
 const (
 	maxNameBytes    = 200 // leaves room in a file name for suffixes
 	maxNodeBytes    = 128
@@ -42,7 +45,7 @@ func CheckName(name string) error {
 // NameOf returns the name of the snapshot in a file, or false for the files that lie beside snapshots.
 func NameOf(file string) (string, bool) {
 	name := strings.TrimSuffix(file, Extension)
-	return name, CheckName(name) == nil && file != "pki.bundle.tar.gz" && !strings.HasSuffix(file, ".rkestate")
+	return name, CheckName(name) == nil && file != RKE1Bundle && !strings.HasSuffix(file, ".rkestate")
 }
 
 // ManualName is the default name of a one-off snapshot.
@@ -65,18 +68,12 @@ func IsScheduledByRKE1(name string) bool {
 	return suffixed && err == nil
 }
 
-// SameRound reports whether two names are of one cluster's schedule, and less than an interval apart.
-func SameRound(a, b string, interval time.Duration) bool {
-	parse := func(name string) (at time.Time, mark string, err error) {
-		stamp, rest, _ := strings.Cut(name, scheduledSuffix)
-		at, err = time.Parse(time.RFC3339, stamp)
-		mark, _, _ = strings.Cut(strings.TrimPrefix(rest, "_"), "_")
-		return at, mark, err
-	}
-	first, firstMark, firstErr := parse(a)
-	second, secondMark, secondErr := parse(b)
-	return firstErr == nil && secondErr == nil && strings.Contains(a, scheduledSuffix) &&
-		strings.Contains(b, scheduledSuffix) && firstMark == secondMark && first.Sub(second).Abs() < interval
+// ScheduleOf reads the name of any cluster's scheduled snapshot. mark tells clusters apart, and is "" for RKE1.
+func ScheduleOf(name string) (mark string, at time.Time, ok bool) {
+	stamp, rest, suffixed := strings.Cut(name, scheduledSuffix)
+	at, err := time.Parse(time.RFC3339, stamp)
+	mark, _, marked := strings.Cut(strings.TrimPrefix(rest, "_"), "_")
+	return mark, at, suffixed && err == nil && (rest == "" || rest[0] == '_' && marked)
 }
 
 // SafetyName names a snapshot that a cluster takes before a risky change.

@@ -1,26 +1,23 @@
 package snapshot
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
 
-func TestSameRound(t *testing.T) {
+func TestScheduleOf(t *testing.T) {
 	at := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	ours := scheduledName(at, "ours", "a")
-	for other, want := range map[string]bool{
-		scheduledName(at.Add(-time.Minute), "ours", "b"): true,
-		scheduledName(at.Add(time.Hour), "ours", "b"):    false,
-		scheduledName(at, "theirs", "b"):                 false,
-		ScheduledName(at):                                false,
-		at.Format(time.RFC3339):                          false,
-		"before-upgrade":                                 false,
+	for name, want := range map[string]string{
+		scheduledName(at, "ours", "a_b"): strings.Trim(lineageMark("ours"), "_"), ScheduledName(at): "",
 	} {
-		if SameRound(ours, other, time.Hour) != want {
-			t.Errorf("%s: want %t", other, want)
+		if mark, when, ok := ScheduleOf(name); !ok || mark != want || !when.Equal(at) {
+			t.Errorf("%s is read as %q, %s, %t", name, mark, when, ok)
 		}
 	}
-	if !SameRound(ScheduledName(at), ScheduledName(at.Add(time.Second)), time.Hour) || SameRound("a", "a", time.Hour) {
-		t.Error("RKE1's names, or a name of the user's, are misjudged")
+	for _, name := range []string{at.Format(time.RFC3339), "before_etcd", ScheduledName(at) + "_keep"} {
+		if _, _, ok := ScheduleOf(name); ok {
+			t.Errorf("%s is taken for a scheduled one", name)
+		}
 	}
 }
