@@ -1,6 +1,11 @@
 package docker
 
-import "testing"
+import (
+	"os/exec"
+	"testing"
+
+	"rke/internal/pure/machine"
+)
 
 func TestPurgingSparesAMembersDataAndOthersFiles(t *testing.T) {
 	kept := map[string]string{
@@ -19,4 +24,27 @@ func TestPurgingSparesAMembersDataAndOthersFiles(t *testing.T) {
 	h.must(h.run(purgeScript("files", "/log", "*audit*")))
 	h.must(h.run(purgeScript("files", "/absent", "*")))
 	h.expect(kept)
+}
+
+func TestASurveyFindsNoRemainsAfterAPurge(t *testing.T) {
+	if _, err := exec.LookPath("ip"); err != nil || myUID != 0 {
+		t.Skip("the survey needs root and the ip program")
+	}
+	h := newHost(t, map[string]string{
+		"var/lib/etcd/set-aside-1/snap/db": "old", "opt/rke/etcd-snapshots/a.zip": "old",
+		"opt/rke/etcd-snapshots/archive/b.zip": "theirs", "opt/rke/etcd-snapshots/b.zip": "-> archive/b.zip",
+	})
+	const wal = "/var/lib/etcd/member/wal"
+	expect := func(want machine.Remains) {
+		t.Helper()
+		s, reader, err := surveyScript(machine.Survey{WALDirs: []string{wal}})
+		h.must(err)
+		if h.must(h.run(s)); reader.result().Remains != want {
+			t.Fatalf("found %+v, want %+v", reader.result().Remains, want)
+		}
+	}
+	expect(machine.Remains{Snapshots: true, SetAside: true})
+	h.must(h.run(purgeScript("set-aside", "/var/lib/etcd", wal)))
+	h.must(h.run(purgeScript("files", machine.SnapshotDir, "*")))
+	expect(machine.Remains{})
 }

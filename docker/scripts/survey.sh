@@ -199,7 +199,8 @@ remains() {
   done
   on_own_disk /opt/rke/etcd-snapshots || return 0
   for file in "$at"/*; do
-    if [ -f "$file" ]; then say snapshots && break; fi
+    # purge.sh deletes no link.
+    if [ -f "$file" ] && [ ! -L "$file" ]; then say snapshots && break; fi
   done
 }
 
