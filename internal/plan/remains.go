@@ -21,7 +21,7 @@ func (w *World) SparedRemains() []*Host {
 }
 
 func (w *World) remainsAreDue(h *Host) bool {
-	return w.hasRemains(h) && !w.sparesRemains() && len(w.snapshotReceivers()) > 0
+	return w.hasRemains(h) && !w.sparesRemains() && !w.Request.OnlyRotates && len(w.snapshotReceivers()) > 0
 }
 
 // eraseRemains waits until etcd is where it is going to be, so that the snapshots end up there too.
