@@ -65,7 +65,8 @@ func clusterSamples() map[string]sample {
 		"authentication.strategy": to("x509|webhook"), "authentication.sans": to("[api.test]"),
 		"authentication.webhook.config_file":   to(`"{kind: Config, clusters: [{name: hook}]}"`, webhook...),
 		"authentication.webhook.cache_timeout": to("9s", webhook...),
-		"authorization.mode":                   to("none"), "certificates.single_ca": to("true"),
+		"authorization.mode":                   to("none"),
+		"certificates.single_ca":               to("false", "certificates.single_ca", "true"),
 
 		"cloud_provider.name":                   to("external"),
 		"cloud_provider.awsCloudProvider":       to("{global: {zone: a}}", external...),

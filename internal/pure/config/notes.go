@@ -43,7 +43,7 @@ func keyNotes() map[string]string {
 		"authentication.sans":                "More names and addresses for the API's certificate.",
 		"authentication.webhook.config_file": "The file's content.",
 		"authorization.mode":                 "Default `rbac`.",
-		"certificates.single_ca":             "Signs etcd's certificates with `kube-ca`, as RKE1 did.",
+		"certificates.single_ca":             "Keeps etcd under `kube-ca`, as RKE1 did.",
 
 		"services.*.extra_args":       "Flags, without dashes. Each replaces a default of the same name.",
 		"services.*.extra_args_array": "Flags to repeat, each with a list.",
