@@ -3,6 +3,7 @@ package docker
 import (
 	"context"
 	"path"
+	"regexp"
 
 	"rke/internal/pure/machine"
 )
@@ -11,14 +12,19 @@ func purgeScript(args ...string) script {
 	return script{name: "purge", uses: []string{"traces"}, access: writeFiles, args: args}
 }
 
-// EraseSnapshots deletes every file in the snapshots' directory, unless that is a network share.
+var snapshotFile = regexp.MustCompile(`^([^.].*(\.zip|\.rkestate|_etcd)|rke_etcd_snapshot_.*|pki\.bundle\.tar\.gz)$`)
+
+// IsSnapshotFile reports whether rke or RKE1 could have left a finished file of this name among its snapshots.
+func IsSnapshotFile(name string) bool { return snapshotFile.MatchString(name) }
+
+// EraseSnapshots deletes those files and unfinished ones, unless their directory is a network share.
 func (e *Engine) EraseSnapshots(ctx context.Context) error {
-	return e.runScript(ctx, "deleting the snapshots", purgeScript("files", machine.SnapshotDir, "*"))
+	return e.runScript(ctx, "deleting the snapshots", purgeScript("snapshots", machine.SnapshotDir))
 }
 
 func (e *Engine) eraseAuditLog(ctx context.Context, prefix string) error {
 	dir := path.Join("/", prefix, machine.AuditDir)
-	return e.runScript(ctx, "deleting the audit log", purgeScript("files", dir, "*audit*"))
+	return e.runScript(ctx, "deleting the audit log", purgeScript("audit-log", dir))
 }
 
 // EraseSetAside deletes the data that SetAsideEtcd has renamed, and never a member's.

@@ -20,9 +20,27 @@ func TestPurgingSparesAMembersDataAndOthersFiles(t *testing.T) {
 	}
 	h := newHost(t, files)
 	h.must(h.run(purgeScript("set-aside", "/data", "/wal")))
-	h.must(h.run(purgeScript("files", "/snapshots", "*")))
-	h.must(h.run(purgeScript("files", "/log", "*audit*")))
-	h.must(h.run(purgeScript("files", "/absent", "*")))
+	h.must(h.run(purgeScript("snapshots", "/snapshots")))
+	h.must(h.run(purgeScript("audit-log", "/log")))
+	h.must(h.run(purgeScript("snapshots", "/absent")))
+	h.expect(kept)
+}
+
+func TestOnlyWhatAHandoverMovesIsErased(t *testing.T) {
+	files, kept := map[string]string{"s/.rke-unverified-1.zip": "unfinished"}, map[string]string{}
+	for name, ours := range map[string]bool{
+		"a.zip": true, "a.rkestate": true, "2020-01-01T00:00:00Z_etcd": true, "rke_etcd_snapshot_1": true,
+		"pki.bundle.tar.gz": true, "orders.sql": false, "home.tar.gz": false, "README": false, ".hidden.zip": false,
+	} {
+		if files["s/"+name] = name; !ours {
+			kept["s/"+name] = name
+		}
+		if IsSnapshotFile(name) != ours {
+			t.Errorf("%s counts as a snapshot's file: %v", name, !ours)
+		}
+	}
+	h := newHost(t, files)
+	h.must(h.run(purgeScript("snapshots", "/s")))
 	h.expect(kept)
 }
 
@@ -45,6 +63,6 @@ func TestASurveyFindsNoRemainsAfterAPurge(t *testing.T) {
 	}
 	expect(machine.Remains{Snapshots: true, SetAside: true})
 	h.must(h.run(purgeScript("set-aside", "/var/lib/etcd", wal)))
-	h.must(h.run(purgeScript("files", machine.SnapshotDir, "*")))
+	h.must(h.run(purgeScript("snapshots", machine.SnapshotDir)))
 	expect(machine.Remains{})
 }

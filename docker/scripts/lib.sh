@@ -77,6 +77,14 @@ on_own_disk() {
   return 1
 }
 
+# find_snapshots DIR ACTION... passes over other files, since DIR may be a link to a directory of all backups.
+find_snapshots() {
+  on_own_disk "$1" || return 0
+  shift
+  find "$at/" -maxdepth 1 -type f \( -name '[!.]*.zip' -o -name '[!.]*.rkestate' -o -name '[!.]*_etcd' \
+    -o -name 'rke_etcd_snapshot_*' -o -name pki.bundle.tar.gz -o -name '.rke-*' \) "$@"
+}
+
 # receive FILE SIZE takes no more than SIZE bytes from the input.
 receive() {
   (umask 077 && exec dd of="$1" bs=1M count="$2" iflag=count_bytes,fullblock status=none)

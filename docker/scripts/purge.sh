@@ -3,15 +3,8 @@
 action=$1
 shift
 case $action in
-files)
-  # DIR PATTERN..., at the top of a directory, and never on a share.
-  if on_own_disk "$1"; then
-    shift
-    for pattern; do
-      find "$at/" -maxdepth 1 -type f -name "$pattern" -exec rm -f {} +
-    done
-  fi
-  ;;
+snapshots) find_snapshots "$1" -exec rm -f {} + ;;
+audit-log) ! on_own_disk "$1" || find "$at/" -maxdepth 1 -type f -name '*audit*' -exec rm -f {} + ;;
 set-aside)
   # DATA WAL. The log goes last, since it may be all that a survey finds.
   erase_in "$1" restore.tmp recover.tmp 'set-aside-*'

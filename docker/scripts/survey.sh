@@ -197,11 +197,7 @@ remains() {
       [ ! -e "$file" ] || say set-aside
     done
   done
-  on_own_disk /opt/rke/etcd-snapshots || return 0
-  for file in "$at"/*; do
-    # purge.sh deletes no link.
-    if [ -f "$file" ] && [ ! -L "$file" ]; then say snapshots && break; fi
-  done
+  [ -z "$(find_snapshots /opt/rke/etcd-snapshots -print)" ] || say snapshots
 }
 
 log_links() {

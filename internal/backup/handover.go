@@ -52,6 +52,7 @@ func (v handover) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	files = slices.DeleteFunc(files, func(f docker.Entry) bool { return !docker.IsSnapshotFile(f.Name) })
 	var theirs []docker.Entry
 	held := map[string][]saveTarget{}
 	for _, t := range v.receivers {

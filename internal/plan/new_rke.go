@@ -22,6 +22,7 @@ type NewRKE struct {
 	etcdPatch  bool
 	format     bool
 	purge      bool
+	etcdCA     bool
 }
 
 // MadeByAnotherRKE reports whether the state's format or a snapshot agent is not this rke's.
@@ -72,6 +73,7 @@ func (w *World) NewRKE(unedited, bare *World) NewRKE {
 	n := NewRKE{Addons: map[string]bool{}, components: map[Lane]bool{}, images: map[Lane]bool{}}
 	n.format = w.hasOlderFormat()
 	n.purge = n.format && w.Record.PurgeDue
+	n.etcdCA = w.etcdCAIsDue() && unedited.etcdCAIsDue()
 	running, next := w.EtcdVersion(), unedited.Config.EtcdVersion()
 	n.etcdPatch = running.Minor == next.Minor && running.Compare(next) < 0 && unedited.Config.SystemImages.Etcd == ""
 	for _, h := range w.Wanted(AnyNode) {
@@ -84,6 +86,9 @@ func (w *World) NewRKE(unedited, bare *World) NewRKE {
 			joining := name == machine.Etcd && have.Labels[machine.FormLabel] != services.FormSteady
 			if !have.Running || h.FromRKE1(name) || joining {
 				continue
+			}
+			if n.etcdCA && (name == machine.Etcd || name == machine.Snapshots || name == machine.APIServer) {
+				n.components[Lane{address, name}] = true
 			}
 			was := before.Want.Components[name]
 			if name == machine.Etcd && n.etcdPatch {
@@ -150,7 +155,8 @@ func (n NewRKE) Causes(w *World, s Step) bool {
 		return n.purge
 	case Save:
 		return s.Name == amendEtcdVersion && n.etcdPatch || s.Name == amendConfig && n.format ||
-			s.Name == amendPurged && n.purge
+			s.Name == amendPurged && n.purge ||
+			n.etcdCA && slices.Contains([]string{amendEtcdCA, amendEtcdCASigns, amendDropInnerCAs}, s.Name)
 	case ApplyAddon:
 		return n.Addons[s.Name]
 	}

@@ -125,7 +125,7 @@ func TestEtcdGetsItsOwnCAAfterAnEarlierTakeover(t *testing.T) {
 	kubelet.Opens(t, c.Lab.Host(1), harness.EtcdDoor)
 
 	writer := c.StartWriter(t, 1, 2, 3)
-	c.RKE(t, "plan").Says(t, "every worker's key opens etcd")
+	c.RKE(t, "plan").Says(t, "every worker's key opens etcd [new rke]")
 	run := c.Start(t, "up")
 	run.AwaitOutput(t, "etcd-ca-signs")
 	run.AwaitOutput(t, "Restart kube-apiserver on")
