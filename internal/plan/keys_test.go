@@ -147,6 +147,9 @@ func withClusterFor(t interface{ Fatalf(string, ...any) }, nodes string, s sampl
 	o.prepare(s, host)
 	built, ok := preparedClusters.Load(o.file.text())
 	if !ok {
+		if slices.Contains(s.with, "certificates.single_ca") {
+			o.useRKE1Keys()
+		}
 		o.mustFinish(faults{})
 		built, _ = preparedClusters.LoadOrStore(o.file.text(), o.site)
 	}

@@ -23,12 +23,7 @@ func withRKE1Cluster(t interface{ Fatalf(string, ...any) }, nodes string) *opera
 	o := newOperator(t, nodes)
 	built, ok := rke1Sites.Load(nodes)
 	if !ok {
-		keys, err := rke1Keys()
-		if err != nil {
-			o.fail("%v", err)
-		}
-		o.keys = &keys
-		o.file.set("certificates.single_ca", "true")
+		o.useRKE1Keys()
 		o.mustFinish(faults{})
 		o.file.settings = nil
 		o.rewriteAsRKE1()
@@ -36,6 +31,16 @@ func withRKE1Cluster(t interface{ Fatalf(string, ...any) }, nodes string) *opera
 	}
 	o.site, o.story = built.(*site).clone(), []string{"RKE1's cluster of " + nodes}
 	return o
+}
+
+// useRKE1Keys gives a new cluster one CA for everything.
+func (o *operator) useRKE1Keys() {
+	keys, err := rke1Keys()
+	if err != nil {
+		o.fail("%v", err)
+	}
+	o.keys = &keys
+	o.file.set("certificates.single_ca", "true")
 }
 
 // rewriteAsRKE1 leaves no record, no marks and no containerd, and has Docker run the pods.

@@ -100,6 +100,9 @@ func (r *run) watchStorage(j *job) func() {
 	return func() {
 		for _, h := range before {
 			c := h.process(machine.APIServer)
+			if slices.Contains(r.world.Record.Etcd.Fenced, h.address) {
+				continue // it serves the data from before a restore
+			}
 			if c != nil && !r.listsHealthyVoter(c) && !r.announcedOutage(j) && r.world.Host(h.address) != nil {
 				r.fail("after %s the API server on %s lists no healthy voter", r.name(j.Step), h.name)
 			}

@@ -44,12 +44,7 @@ func (o *operator) mustBeUnhealthy(text string) {
 // withSharedCA is a cluster as the first release left it after a takeover.
 func withSharedCA(t *testing.T, nodes string) *operator {
 	o := newOperator(t, nodes)
-	keys, err := rke1Keys()
-	if err != nil {
-		t.Fatal(err)
-	}
-	o.keys = &keys
-	o.file.set("certificates.single_ca", "true")
+	o.useRKE1Keys()
 	o.mustFinish(faults{})
 	o.file.settings = nil
 	return o

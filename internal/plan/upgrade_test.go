@@ -309,10 +309,10 @@ func TestDockersPodsGoEvenWithoutTheSidekick(t *testing.T) {
 	const removal = "Remove Docker's pods from n1"
 	changes, problem := r.play(removal)
 	r.inStages(changes, "Drain node n1", "Remove kubelet from n1", removal)
-	if r.never(changes, "Start containerd", "node n2"); problem == "" {
+	if r.never(changes, "Start kubelet", "node n2"); problem == "" {
 		t.Error("the failure went unnoticed")
 	}
-	r.inStages(r.mustPlay(), removal, "Start containerd on n1", "Remove Docker's pods from n2", "(takeover-finished)")
+	r.inStages(r.mustPlay(), removal, "Start kubelet on n1", "Remove Docker's pods from n2", "(takeover-finished)")
 }
 
 func TestWorkersOutsideTheLimitStayWithinTheSkew(t *testing.T) {
