@@ -53,7 +53,7 @@ func (p *planner) keysAreInPlace() bool {
 }
 
 // needsNewEtcdCA is asked of a restore. It shuts out unstopped hosts: should they boot again, their API servers would
-// write to the new etcd as well as to their own. A new lineage does not even know of them, and may have their addresses.
+// write to the new etcd as well as to their own. A new lineage does not know of them, and may have their addresses.
 func (w *World) needsNewEtcdCA(fenced []string) bool {
 	keys := w.Record.Keys
 	shutsOut := len(fenced) > 0 || w.Record.Config == nil

@@ -79,11 +79,12 @@ func TestATakeoverAfterWhichPodsWouldNotReturnChangesNothing(t *testing.T) {
 		"no room for the pods' images in /var/lib/rke/containerd": {withImage("/usr/bin/ctr", 22)},
 		"ctr and docker programs: " + homeMade:                    {withImage("", 50)},
 		"volume_tools: true":                                      {volume(machine.PluginFlex)},
-		"iscsiadm":                                                {withImage("/usr/bin/ctr", 50), volume(machine.PluginISCSI)},
-		"is the Node n2, and a takeover renames none":             {setting("n2.hostname_override", "other")},
-		"`hostname_override: n2`":                                 {namedByItsCloud, setting("n2.hostname_override", "other")},
-		"Keep the kubelet's root-dir":                             {argument("kubelet", "root-dir: /data/kubelet")},
-		"they take 8.0 GiB":                                       {withImage("/usr/bin/ctr", 22), unmeasured},
+
+		"iscsiadm": {withImage("/usr/bin/ctr", 50), volume(machine.PluginISCSI)},
+		"is the Node n2, and a takeover renames none": {setting("n2.hostname_override", "other")},
+		"`hostname_override: n2`":                     {namedByItsCloud, setting("n2.hostname_override", "other")},
+		"Keep the kubelet's root-dir":                 {argument("kubelet", "root-dir: /data/kubelet")},
+		"they take 8.0 GiB":                           {withImage("/usr/bin/ctr", 22), unmeasured},
 		"are never restarted: shop/cache-1": {
 			occupying(machine.Occupants{WithLocalData: cache, Restartable: cache[:1]}),
 		},

@@ -99,9 +99,11 @@ func TestEtcdKeepsTheSharedCAUnlessAllIsReady(t *testing.T) {
 		setUp func(*operator)
 		says  string
 	}{
-		"single_ca":      {setUp: func(o *operator) { o.file.set("certificates.single_ca", "true") }},
-		"--limit":        {setUp: func(o *operator) { o.limit = []string{"n4"} }},
-		"cert rotate":    {setUp: func(o *operator) { o.request = plan.Request{Rotation: &plan.Rotation{}, OnlyRotates: true} }},
+		"single_ca": {setUp: func(o *operator) { o.file.set("certificates.single_ca", "true") }},
+		"--limit":   {setUp: func(o *operator) { o.limit = []string{"n4"} }},
+		"cert rotate": {setUp: func(o *operator) {
+			o.request = plan.Request{Rotation: &plan.Rotation{}, OnlyRotates: true}
+		}},
 		"a host is down": {func(o *operator) { o.server("n3").down = true }, "etcd's CA was not replaced"},
 		"the user's own files": {func(o *operator) {
 			o.file.args["kube-api"] = "etcd-certfile: /etc/kubernetes/ssl/kube-node.pem"
