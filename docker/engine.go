@@ -158,6 +158,7 @@ func describeEngine(info system.Info, answeredAt time.Time) machine.Engine {
 		CgroupV2:        info.CgroupVersion == "2",
 		SELinux:         secured("selinux"),
 		AppArmor:        secured("apparmor"),
+		Rootless:        secured("rootless"),
 		MemoryBytes:     info.MemTotal,
 	}
 	if clock, err := time.Parse(time.RFC3339Nano, info.SystemTime); err == nil {

@@ -57,6 +57,19 @@ fi
 # shellcheck disable=SC3045 # every /bin/sh on Linux has these options
 ulimit -n 1048576 2>/dev/null || ulimit -n "$(ulimit -H -n)"
 
+# A package upgrade replaces the shim too, which the old daemon cannot start. So the daemon ends with its file,
+# and Docker starts the new one. Pods keep running.
+(
+  exec 9<"$program"
+  # shellcheck disable=SC3013 # every /bin/sh on Linux has -ef
+  while [ /proc/self/fd/9 -ef "$program" ] || [ ! -x "$program" ]; do
+    sleep 5
+    kill -0 $$
+  done
+  echo "rke: $program was replaced; restarting" >&2
+  kill $$
+) &
+
 # shellcheck source=/dev/null
 . "$environment"
 exec "$program" --config "$config"

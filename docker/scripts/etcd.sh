@@ -45,14 +45,14 @@ set_aside_wal() {
     mv -T "$wal" "$wal.$aside"
     mkdir -m 700 "$wal"
   fi
-  sync "$wal" "${wal%/*}"
+  "$flush" "$wal" "${wal%/*}"
 }
 
 set_aside_member() {
   present "$data/member" || return 0
   if is_mount_point "$data/member"; then fail "$data/member is a mount point: mount the disk at $data instead"; fi
   mv -T "$data/member" "$data/$aside"
-  sync "$data"
+  "$flush" "$data"
 }
 
 own() {
@@ -78,8 +78,9 @@ adopt() {
   if [ -d "$restored/snap" ]; then
     set_aside_member
     mkdir -m 700 "$data/member"
+    find "$restored" -exec "$flush" {} +
     mv -T "$restored/snap" "$data/member/snap"
-    sync -f "$data"
+    "$flush" "$data/member" "$data"
   fi
   [ -f "$data/member/snap/db" ] || fail "$data/restore.tmp holds no database"
   own
@@ -88,13 +89,13 @@ adopt() {
     set -- "$restored"/wal/*.wal
     [ $# -eq 1 ] || fail "$data/restore.tmp holds more than a fresh restore"
     cp -p "$1" "$wal/restored.tmp"
-    sync "$wal/restored.tmp"
+    "$flush" "$wal/restored.tmp"
     mv -T "$wal/restored.tmp" "$wal/${1##*/}"
     rm "$1"
   else
     mv -T "$restored/wal" "$wal"
   fi
-  sync "$wal" "$data/member"
+  "$flush" "$wal" "$data/member"
 }
 
 choose_name

@@ -7,6 +7,9 @@ host=$1
 shift
 newline='
 '
+# The public BusyBox's sync ignores file names, and waits for every disk of the host, pods' volumes included.
+flush=sync
+! command -v fsync >/dev/null || flush=fsync
 
 fail() {
   printf '%s\n' "$*" >&2

@@ -20,7 +20,7 @@ receive "$staged" "$size"
 await_commit
 chmod "$mode" "$staged"
 [ -z "$modified" ] || touch -d "@$modified" "$staged"
-sync "$staged"
+"$flush" "$staged"
 refuse_if_taken
 mv -fT "$staged" "$target"
-sync "$at"
+"$flush" "$at"

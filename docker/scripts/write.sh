@@ -30,7 +30,7 @@ stage() {
 stage "$@"
 await_commit
 # shellcheck disable=SC2086
-[ -z "$staged" ] || sync $staged
+[ -z "$staged" ] || "$flush" $staged
 for file in $staged; do
   mv -fT "$file" "${file%/*}/${1##*/}"
   shift 4
@@ -44,4 +44,4 @@ for file; do
   dirs=$dirs$at$newline
 done
 # shellcheck disable=SC2086
-[ -z "$dirs" ] || sync $dirs
+[ -z "$dirs" ] || "$flush" $dirs

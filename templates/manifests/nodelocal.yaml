@@ -43,6 +43,7 @@ spec:
       dnsPolicy: Default
       terminationGracePeriodSeconds: 10
       tolerations: [{operator: Exists}]
+      securityContext: {seLinuxOptions: {type: spc_t}}
       containers:
         - name: node-cache
           args: [-conf, /etc/Corefile, -upstreamsvc, kube-dns-upstream]

@@ -37,7 +37,13 @@ func (c *Cluster) CheckRKE1Data(t testing.TB, kube Kube) {
 func (c *Cluster) AwaitRuntimes(t testing.TB, runtimes ...string) {
 	t.Helper()
 	for i, number := range c.Hosts("") {
-		c.AwaitKubectl(t, runtimes[i]+"://", "get", "node", c.Lab.Host(number).Name(),
-			"-o=jsonpath={.status.nodeInfo.containerRuntimeVersion}")
+		c.AwaitRuntimeVersion(t, number, runtimes[i]+"://")
 	}
+}
+
+// AwaitRuntimeVersion waits until a node reports a runtime such as "containerd://2.".
+func (c *Cluster) AwaitRuntimeVersion(t testing.TB, host int, prefix string) {
+	t.Helper()
+	c.AwaitKubectl(t, prefix, "get", "node", c.Lab.Host(host).Name(),
+		"-o=jsonpath={.status.nodeInfo.containerRuntimeVersion}")
 }

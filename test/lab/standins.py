@@ -68,8 +68,10 @@ def libc(root: Path = ROOT) -> Files:
 
 def busybox() -> Files:
     applets: Files = {f"usr/bin/{name}": "busybox" for name in in_root("busybox", "--list").split()}
-    # Debian's build leaves out these four applets of the public one.
-    return applets | libc() | built("usr/bin/busybox") | programs("flock mountpoint pgrep pkill")
+    # Debian's build leaves out these five applets of the public one, whose sync takes no file names.
+    missing = programs("flock mountpoint pgrep pkill") | {"usr/bin/fsync": ROOT / "usr/bin/sync"}
+    plain_sync: Files = {"usr/bin/sync": b"#!/bin/sh\nexec fsync\n"}
+    return applets | libc() | built("usr/bin/busybox") | missing | plain_sync
 
 
 def iptables(root: Path = ROOT) -> Files:

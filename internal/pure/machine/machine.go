@@ -22,6 +22,7 @@ type Engine struct {
 	CgroupV2           bool
 	SELinux            bool
 	AppArmor           bool
+	Rootless           bool
 	Mirrors            []string
 	InsecureRegistries []string // names and CIDRs
 	MemoryBytes        int64

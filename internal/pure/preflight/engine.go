@@ -3,6 +3,7 @@ package preflight
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -20,6 +21,11 @@ var (
 const containerd2From = 36
 
 func (c *Checker) checkEngine(r *Report, h *plan.Host) {
+	if h.Engine.Rootless || strings.HasPrefix(h.Engine.RootDir, "/var/snap/") {
+		r.Add(h, c.IsNew(h), "Docker is confined",
+			"a rootless Docker, or one from a snap, cannot give the kubelet the host's files and mounts",
+			"install Docker from your distribution's packages or from Docker's")
+	}
 	if h.Disk.System.ContainerdPath == "" {
 		r.Add(h, c.changing(h), "containerd is absent",
 			"there is no containerd program beside dockerd or in the usual directories",

@@ -101,6 +101,7 @@ func TestFaultsRefuseNewHostsAndNeverRepairs(t *testing.T) {
 		"Docker is too old":         func(h, _ *plan.Host) { h.Engine.Version = "19.03.15" },
 		"containerd is too old":     func(h, _ *plan.Host) { h.Engine.ContainerdVersion = "1.5.11" },
 		"containerd is absent":      func(h, _ *plan.Host) { h.Disk.System.ContainerdPath = "" },
+		"Docker is confined":        func(h, _ *plan.Host) { h.Engine.Rootless = true },
 		"kernel module missing":     func(h, _ *plan.Host) { h.Disk.System.MissingModules = []string{"vxlan"} },
 		"cgroup controller missing": func(h, _ *plan.Host) { h.Disk.System.MissingControllers = []string{"memory"} },
 		"too little memory":         func(h, _ *plan.Host) { h.Engine.MemoryBytes = 500 * mebibyte },

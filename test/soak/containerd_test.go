@@ -1,0 +1,41 @@
+//go:build soak
+
+package soak
+
+import (
+	"path/filepath"
+	"testing"
+
+	"rke/test/harness"
+)
+
+// A 1.7 daemon cannot start a 2.x shim.
+func TestContainerdPackageIsUpgraded(t *testing.T) {
+	t.Parallel()
+	lab := harness.NewLab(t, 1)
+	c, host := lab.Cluster(t, harness.AllRolesOn(harness.PlainFlannel, 1)), lab.Host(1)
+	c.Up(t)
+	pair := c.StartPodPair(t, harness.Busybox, 1, 1)
+	pair.Check(t)
+	containers := func() string {
+		return c.Field(t, pair.Namespace, "pods", "{.items[*].status.containerStatuses[*]['containerID','state']}")
+	}
+	before := containers()
+	c.AwaitRuntimeVersion(t, 1, "containerd://1.7")
+
+	// As dpkg does it, with nothing restarted.
+	for _, name := range []string{"containerd-shim-runc-v2", "containerd"} {
+		host.WriteFile(t, "/usr/bin/new", harness.ReadFile(t, filepath.Join(harness.Tool("../containerd2"), name)))
+		host.Shell(t, "chmod 755 /usr/bin/new && mv /usr/bin/new /usr/bin/"+name)
+	}
+	c.AwaitRuntimeVersion(t, 1, "containerd://2.")
+	c.CheckPodNetwork(t, 1, 1)
+	pair.Check(t)
+	if now := containers(); now != before {
+		t.Errorf("the pods' containers were %s, and are %s", before, now)
+	}
+	c.RKE(t, "status")
+	c.RKE(t, "plan", "--detailed-exitcode")
+	c.RKE(t, "remove", "--force")
+	host.CheckRemoved(t)
+}
