@@ -126,7 +126,11 @@ func (f *Files) Kubeconfig() (content []byte, due bool) {
 	old, _ := os.ReadFile(w.Paths.Kubeconfig)
 	server, sure := w.KubeconfigServer(currentServer(old))
 	content = record.Kubeconfig(w.Config, w.Record.Keys, server)
-	return content, sure && !bytes.Equal(content, old)
+	if !sure || bytes.Equal(content, old) {
+		return content, false
+	}
+	// A cluster.yml that is refused may name the wrong server too.
+	return content, len(old) == 0 || !w.Journal.Empty() || w.Refused() == nil
 }
 
 func currentServer(kubeconfig []byte) string {

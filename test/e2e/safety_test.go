@@ -188,6 +188,12 @@ func (s safetyStory) blockDrain(t *testing.T) {
 	s.AwaitKubectl(t, "1", "get", "pdb", "precious", "-o=jsonpath={.status.currentHealthy}")
 
 	s.dropWorker(t, s.Cluster, 6)
+	s.Try(t, "up").MustFail(t, "allows no eviction", "default/precious", "Nothing was changed")
+
+	// With a replica that is yet to start, the budget may allow it later.
+	s.Kubectl(t, "run", "late", "--image", harness.Busybox, "--labels", "app=precious",
+		"--overrides", `{"spec": {"nodeSelector": {"no": "where"}}}`)
+	s.AwaitKubectl(t, "2", "get", "pdb", "precious", "-o=jsonpath={.status.expectedPods}")
 	result := s.Try(t, "up").MustFail(t)
 	if !regexp.MustCompile(`Drain node node2: .*precious`).MatchString(result.Output) {
 		t.Error("the blocked drain does not name the pod")
