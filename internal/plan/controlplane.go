@@ -33,7 +33,7 @@ func (p *planner) reconcileControlPlane() {
 		if !h.Has(machine.APIServer) && (p.etcdGrows() || p.etcdBusy && p.etcd.count(moves) > 0) {
 			continue
 		}
-		p.bringUp(PhaseControlPlane, h, machine.APIServer, due)
+		p.bringUp(PhaseControlPlane, h, machine.APIServer, due && !p.controllersAreStarting(h))
 		// Controllers must never be newer than their API server.
 		if p.serving(h, machine.APIServer) && !p.apiServerLags(h) {
 			follows := due && h.settled(machine.APIServer)
@@ -81,6 +81,16 @@ func (p *planner) refreshControllers(h *Host) {
 	if p.Run.staleControllers[h.Node.Address] && h.settled(machine.APIServer) {
 		p.add(PhaseControlPlane, startOf(h, machine.ControllerManager), "its API server restarted")
 	}
+}
+
+// controllersAreStarting holds the next restart of their API server back: they exit if it is away as they start.
+func (p *planner) controllersAreStarting(h *Host) bool {
+	address := h.Node.Address
+	return slices.ContainsFunc([]string{machine.ControllerManager, machine.Scheduler}, func(name string) bool {
+		unproven := p.Run.Did(Start, address, name) && h.running(name) && !h.Healthy(name) &&
+			!p.Run.failedAt(AwaitComponent, address, name)
+		return p.Run.isBusy(Lane{address, name}) || unproven && !p.apiServerLags(h)
+	})
 }
 
 // controlPlaneIsDue reports whether healthy servers may be restarted, as far as the order of things goes.

@@ -305,3 +305,12 @@ func TestExternalEtcdPathCannotChange(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAPIServerStaysWhileItsControllerManagerStarts(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(20) {
+		o := withCluster(t, "n1:ecw")
+		o.file.set("services.kube-api.secrets_encryption_config.enabled", "true")
+		o.mustFinish(faults{Seed: seed})
+	}
+}

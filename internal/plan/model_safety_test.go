@@ -30,6 +30,7 @@ func (r *run) guarded(j *job, effect func()) {
 	if r.world.Record.Etcd.Stage == record.Formed && r.world.Record.Etcd.Restore == nil {
 		checks = append(checks, r.watchBudgets(j), r.watchRoomForPods(j), r.watchPods(j))
 	}
+	r.checkControllersAreUp(j)
 	effect()
 	r.react()
 	for _, check := range checks {
@@ -120,6 +121,19 @@ func (r *run) watchLastAPIServer(j *job) func() {
 		if j.Kind == plan.RemoveContainer || len(r.file.with('c')) > 1 {
 			r.fail("%s stopped the last API server", r.name(j.Step))
 		}
+	}
+}
+
+// checkControllersAreUp holds that no API server is taken from a controller manager that this run has just started.
+func (r *run) checkControllersAreUp(j *job) {
+	if j.Kind != plan.Start || j.Name != machine.APIServer || r.DownAt != 0 || len(r.Slow) > 0 {
+		return
+	}
+	h := r.server(j.Host)
+	c := h.containers[machine.ControllerManager]
+	if c != nil && c.life == starting && h.process(machine.APIServer) != nil &&
+		r.world.Run.Did(plan.Start, j.Host, machine.ControllerManager) {
+		r.fail("%s makes the controller manager exit", r.name(j.Step))
 	}
 }
 

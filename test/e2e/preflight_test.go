@@ -184,15 +184,17 @@ func preflightPorts(t *testing.T, c *harness.Cluster) {
 func preflightAddresses(t *testing.T, c *harness.Cluster) {
 	c.Lab.Host(2).Shell(t, "ip address add 10.77.0.32/32 dev eth0; ip address add 10.43.7.1/24 dev eth0")
 	defer c.Lab.Host(2).Shell(t, "ip address del 10.43.7.1/24 dev eth0")
+	c.Lab.Host(1).Shell(t, "ip address add 10.78.7.1/24 dev eth0")
+	defer c.Lab.Host(1).Shell(t, "ip address del 10.78.7.1/24 dev eth0")
 	c.Lab.Host(3).WriteFile(t, "/etc/machine-id", c.Lab.Host(1).ReadFile(t, "/etc/machine-id"))
-	config := preflightConfig("services: {kube-controller: {cluster_cidr: 10.76.0.0/15}}", 1, 2, 3)
+	config := preflightConfig("services: {kube-controller: {cluster_cidr: 10.78.0.0/16}}", 1, 2, 3)
 	c.WriteConfig(t, config)
 	twice := "nodes:\n  - {address: 10.77.0.32, hostname_override: twin, user: rke, role: [worker]}\n"
 	c.WriteFile(t, "cluster.yml", strings.Replace(c.ReadFile(t, "cluster.yml"), "nodes:\n", twice, 1))
 	o := runPreflight(t, c, "--disable-port-check")
 	o.refuses("twin", "one machine listed twice", "node2 (10.77.0.12)")
 	o.warns("node3", "cloned machine ID", "node1 (10.77.0.11)")
-	o.refuses("node1", "pod range overlaps the host's network", "10.76.0.0/15", "10.77.0.11/24 on eth0", "cluster_cidr")
+	o.refuses("node1", "pod range overlaps the host's network", "10.78.0.0/16", "10.78.7.1/24 on eth0", "cluster_cidr")
 	o.refuses("node2", "service range overlaps the host's network", "10.43.0.0/16", "10.43.7.1/24")
 }
 

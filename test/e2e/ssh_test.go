@@ -106,7 +106,7 @@ func sshKindsOfKey(t *testing.T, o sshOperator) {
 	harness.Run(t, o.Lab.Command("ip", "address", "add", "fd77::1/64", "dev", "br0", "nodad")).Must(t)
 	o.Lab.Host(3).Run(t, "ip", "address", "add", "fd77::13/64", "dev", "eth0", "nodad")
 	o.configure(t, "", sshNode1+", ssh_key_path: rsa", fmt.Sprintf("%s, ssh_key: %q", sshNode2, o.ReadFile(t, "ecdsa")),
-		`user: rke, address: "fd77::13", hostname_override: node3`)
+		`user: rke, address: "fd77::13", internal_address: 10.77.0.13, hostname_override: node3`)
 	o.try(t, "").Must(t, sshPassed)
 }
 
