@@ -308,9 +308,11 @@ func TestExternalEtcdPathCannotChange(t *testing.T) {
 
 func TestAnAPIServerStaysWhileItsControllerManagerStarts(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(20) {
-		o := withCluster(t, "n1:ecw")
-		o.file.set("services.kube-api.secrets_encryption_config.enabled", "true")
+	o := withCluster(t, "n1:ecw")
+	o.file.set("services.kube-api.secrets_encryption_config.enabled", "true")
+	o.mustFinish(faults{})
+	for seed := range uint64(10) {
+		o.request.RotateKey = true
 		o.mustFinish(faults{Seed: seed})
 	}
 }

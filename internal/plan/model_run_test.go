@@ -186,6 +186,7 @@ func (r *run) lendKeys() {
 
 func (r *run) Start(_ context.Context, steps []plan.Step) {
 	for _, step := range steps {
+		r.checkControllersAreUp(step)
 		if r.jobs = append(r.jobs, r.prepare(step)); !step.Waits() {
 			r.changes = append(r.changes, step)
 		}

@@ -30,7 +30,6 @@ func (r *run) guarded(j *job, effect func()) {
 	if r.world.Record.Etcd.Stage == record.Formed && r.world.Record.Etcd.Restore == nil {
 		checks = append(checks, r.watchBudgets(j), r.watchRoomForPods(j), r.watchPods(j))
 	}
-	r.checkControllersAreUp(j)
 	effect()
 	r.react()
 	for _, check := range checks {
@@ -124,16 +123,16 @@ func (r *run) watchLastAPIServer(j *job) func() {
 	}
 }
 
-// checkControllersAreUp holds that no API server is taken from a controller manager that this run has just started.
-func (r *run) checkControllersAreUp(j *job) {
-	if j.Kind != plan.Start || j.Name != machine.APIServer || r.DownAt != 0 || len(r.Slow) > 0 {
+// checkControllersAreUp holds that no API server is taken from a controller manager that is being started.
+func (r *run) checkControllersAreUp(step plan.Step) {
+	if step.Kind != plan.Start || step.Name != machine.APIServer || r.DownAt != 0 || len(r.Slow) > 0 ||
+		r.server(step.Host).process(step.Name) == nil {
 		return
 	}
-	h := r.server(j.Host)
-	c := h.containers[machine.ControllerManager]
-	if c != nil && c.life == starting && h.process(machine.APIServer) != nil &&
-		r.world.Run.Did(plan.Start, j.Host, machine.ControllerManager) {
-		r.fail("%s makes the controller manager exit", r.name(j.Step))
+	if slices.ContainsFunc(r.jobs, func(j *job) bool {
+		return j.Host == step.Host && j.Name == machine.ControllerManager && j.Kind != plan.WriteFiles
+	}) {
+		r.fail("%s makes the controller manager exit", r.name(step))
 	}
 }
 
