@@ -269,9 +269,10 @@ func (r *run) prepareEtcd(j *job) {
 	if seen := r.world.Host(j.Host); seen != nil {
 		peerURL = peerURLAt(seen.Node.InternalAddress)
 	}
-	if j.Kind == plan.Defragment {
+	switch j.Kind {
+	case plan.Defragment:
 		via = r.server(j.Host)
-	} else if j.Kind == plan.Compact {
+	case plan.Compact:
 		via = r.server(j.Hosts[0])
 	}
 	j.do = func() error {

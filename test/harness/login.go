@@ -85,7 +85,7 @@ func (l Login) try(h Host, door Door) (opens bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
-	defer response.Body.Close()
+	_ = response.Body.Close()
 	if code := response.StatusCode; code == http.StatusUnauthorized || code == http.StatusForbidden {
 		return false, nil
 	} else if code != http.StatusOK {
