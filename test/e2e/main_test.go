@@ -12,6 +12,6 @@ import (
 func TestMain(m *testing.M) {
 	harness.RunLongestFirst(m,
 		TestLifecycle, TestNewRKEOnAnOldCluster, TestDefaultAddonsFromAPrivateRegistry, TestMembersComeAndGo,
-		TestSafety, TestEtcdRecovery, TestSnapshots, TestOperatorsMistakes, TestBackups, TestManySettings,
+		TestSafety, TestSnapshots, TestOperatorsMistakes, TestManySettings,
 	)
 }

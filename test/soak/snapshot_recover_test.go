@@ -1,6 +1,6 @@
-//go:build e2e
+//go:build soak
 
-package e2e
+package soak
 
 import (
 	"errors"
