@@ -216,6 +216,8 @@ func awaitNode(c call) job {
 	timeout := startTimeout
 	if c.Kind == plan.AwaitReady {
 		timeout = readyTimeout
+	} else if c.Optional() {
+		timeout = graceTimeout
 	}
 	wait := c.until(c.deadline(timeout), pollAPI, func(ctx context.Context) error {
 		n, exists, err := c.clients.Kube.Node(ctx, c.Name)

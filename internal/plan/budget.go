@@ -139,7 +139,17 @@ func (p *planner) knownDown(h *Host, name string) bool {
 	if n := p.nodeOf(h); isPartOfNode(name) && p.API.Known && n.Name != "" && (!n.Ready || n.Pressure != "") {
 		return true
 	}
-	return !h.Healthy(name) && !p.mayRecover(h, name)
+	return isPartOfNode(name) && p.staysSilent(h) || !h.Healthy(name) && !p.mayRecover(h, name)
+}
+
+// registrationChance is for a kubelet that is due to restart, which may be its cure, as with an expired certificate.
+func registrationChance(h *Host) Action {
+	return Action{Kind: AwaitRegistered, Host: h.Node.Address, Name: h.Name(), Form: secondChance}
+}
+
+// staysSilent reports whether a kubelet has let that chance pass. Its Node may still say Ready.
+func (p *planner) staysSilent(h *Host) bool {
+	return p.Run.failed[registrationChance(h)] && !p.Run.Did(Start, h.Node.Address, machine.Kubelet)
 }
 
 func isPartOfNode(name string) bool {

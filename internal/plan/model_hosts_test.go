@@ -72,6 +72,8 @@ type container struct {
 	files      map[string]machine.File
 	member     *identity
 	registered bool
+	// shutOut is a kubelet that runs, and whose login the API refuses.
+	shutOut bool
 }
 
 const (

@@ -74,7 +74,7 @@ func (s *site) reactInAPI() {
 	}
 	for _, h := range s.servers {
 		kubelet := h.process(machine.Kubelet)
-		if kubelet == nil || !s.healthy(h, machine.APIServer) && !s.healthy(h, machine.APIProxy) {
+		if kubelet == nil || kubelet.shutOut || !s.healthy(h, machine.APIServer) && !s.healthy(h, machine.APIProxy) {
 			continue
 		}
 		// A kubelet registers only as it starts, so a Node that is deleted under it stays deleted.

@@ -135,7 +135,11 @@ func (p *planner) reconcileNode(h *Host, due bool) {
 		return
 	}
 	if !h.Registered(p.nodeOf(h), p.Now) {
-		p.nodeStep(AwaitRegistered, h, "")
+		if h.outdated(machine.Kubelet) == "" {
+			p.nodeStep(AwaitRegistered, h, "")
+		} else {
+			p.add(PhaseWorker, registrationChance(h), "")
+		}
 		return
 	}
 	p.bringUp(PhaseWorker, h, machine.KubeProxy, due && h.settled(machine.Containerd, machine.Kubelet))
@@ -151,7 +155,8 @@ func (p *planner) ensureReadyForRestart(h *Host) bool {
 	}
 	n := p.nodeOf(h)
 	switch {
-	case h.outdated(first) == "" || !n.Ready || !h.running(machine.Kubelet) || !h.running(machine.Containerd):
+	case h.outdated(first) == "" || !n.Ready || !h.running(machine.Kubelet) || !h.running(machine.Containerd),
+		p.staysSilent(h):
 		return true
 	case !p.serving(h, machine.Containerd, machine.Kubelet):
 		if first == machine.Containerd && !p.laneTaken(Lane{h.Node.Address, machine.Kubelet}) {

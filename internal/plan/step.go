@@ -136,7 +136,7 @@ type Decision struct {
 // Optional reports whether the step is only a head start, a second chance or a spare copy, whose failure harms nothing.
 func (a Action) Optional() bool {
 	return a.Kind == Prefetch && a.Name == installing ||
-		a.Kind == AwaitComponent && a.Form == secondChance || a.Kind == AwaitHost ||
+		(a.Kind == AwaitComponent || a.Kind == AwaitRegistered) && a.Form == secondChance || a.Kind == AwaitHost ||
 		a.Kind == Snapshot && a.Name == BeforeRestore
 }
 

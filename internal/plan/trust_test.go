@@ -215,3 +215,16 @@ func TestARestoreLeavesOldDataForTheNextRun(t *testing.T) {
 		o.fail("it should be forgotten now")
 	}
 }
+
+func TestARotationCuresKubeletsThatCannotLogIn(t *testing.T) {
+	t.Parallel()
+	for _, strategy := range []string{"", "drain: true"} {
+		o := withCluster(t, "n1:ecw n2:ecw n3:e n4:w")
+		for _, n := range o.file.nodes {
+			kubelet := o.server(n[:2]).containers[machine.Kubelet]
+			kubelet.shutOut, kubelet.startedAt = true, o.tick()
+		}
+		o.file.strategy, o.request.Rotation = strategy, &plan.Rotation{}
+		o.mustFinish(faults{})
+	}
+}

@@ -124,7 +124,7 @@ func rotateCAWithAKill(t *testing.T, c *harness.Cluster) {
 	first, keys := c.Lab.Host(1), c.Record(t).Keys
 	admin, member := harness.NewLogin(t, "the old admin", keys.Admin.Cert, keys.Admin.Key),
 		c.Lab.Host(3).Login(t, "", "kube-etcd-10-77-0-13")
-	member.Opens(t, first, harness.EtcdDoor, harness.EtcdPeerDoor)
+	member.Opens(t, first, harness.EtcdDoor)
 
 	run := c.Start(t, "cert", "rotate", "--rotate-ca")
 	run.AwaitOutput(t, "new-ca-signs")
