@@ -57,12 +57,19 @@ fi
 # shellcheck disable=SC3045 # every /bin/sh on Linux has these options
 ulimit -n 1048576 2>/dev/null || ulimit -n "$(ulimit -H -n)"
 
-# A package upgrade replaces the shim too, which the old daemon cannot start. So the daemon ends with its file,
-# and Docker starts the new one. Pods keep running.
+# A package upgrade replaces the shim too, which the old daemon cannot start. So this one ends, and Docker starts
+# the new one. That waits until Docker's own containerd is the new one: before, Docker can start nothing either.
+# shellcheck disable=SC3013 # every /bin/sh on Linux has -ef
+is_superseded() {
+  [ ! /proc/self/fd/9 -ef "$program" ] || return 1
+  for process in /proc/[0-9]*; do
+    [ ! "$process/exe" -ef "$program" ] || return 0
+  done
+  return 1
+}
 (
   exec 9<"$program"
-  # shellcheck disable=SC3013 # every /bin/sh on Linux has -ef
-  while [ /proc/self/fd/9 -ef "$program" ] || [ ! -x "$program" ]; do
+  until is_superseded && sleep 5 && is_superseded; do
     sleep 5
     kill -0 $$
   done

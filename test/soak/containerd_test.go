@@ -23,11 +23,12 @@ func TestContainerdPackageIsUpgraded(t *testing.T) {
 	before := containers()
 	c.AwaitRuntimeVersion(t, 1, "containerd://1.7")
 
-	// As dpkg does it, with nothing restarted.
+	// As the package does it: the files are renamed into place, and only the host's own daemon is restarted.
 	for _, name := range []string{"containerd-shim-runc-v2", "containerd"} {
 		host.WriteFile(t, "/usr/bin/new", harness.ReadFile(t, filepath.Join(harness.Tool("../containerd2"), name)))
 		host.Shell(t, "chmod 755 /usr/bin/new && mv /usr/bin/new /usr/bin/"+name)
 	}
+	host.Shell(t, `pkill -x -P "$(pgrep -x dockerd)" containerd`)
 	c.AwaitRuntimeVersion(t, 1, "containerd://2.")
 	c.CheckPodNetwork(t, 1, 1)
 	pair.Check(t)
