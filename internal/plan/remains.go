@@ -12,7 +12,7 @@ func (w *World) hasRemains(h *Host) bool {
 
 // sparesRemains gives the operator of a restore the time to look at its result: what was set aside may be newer.
 func (w *World) sparesRemains() bool {
-	return w.Record.Etcd.Restore != nil || w.Run.Did(Save, "", amendRestored)
+	return w.Record.Etcd.Restore != nil || w.Restored()
 }
 
 // SparedRemains are the hosts that the next `up` has to erase, after a restore.

@@ -30,7 +30,7 @@ func size(bytes int64) string {
 	if bytes < gibibyte {
 		return fmt.Sprintf("%d MiB", bytes/mebibyte)
 	}
-	return fmt.Sprintf("%.1f GiB", float64(bytes)/gibibyte)
+	return plan.Gibibytes(bytes)
 }
 
 // newRuntime reports whether the host is about to get our containerd and kubelet for the first time.
