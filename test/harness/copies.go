@@ -3,7 +3,6 @@
 package harness
 
 import (
-	"os"
 	"os/exec"
 	"testing"
 )
@@ -22,8 +21,14 @@ func (h Host) BootCloneOf(t testing.TB, original Host) {
 	t.Helper()
 	h.Stop(t)
 	original.Stop(t)
-	NoError(t, os.RemoveAll(h.Path("disk")))
-	Run(t, exec.Command("cp", "-a", original.Path("disk"), h.Path("disk"))).Must(t)
+	h.LoadDisk(t, original.Path("disk"))
 	original.Start(t)
 	h.Start(t)
+}
+
+// LoadDisk replaces all that is on the disk of a stopped host by a directory of the machine's.
+func (h Host) LoadDisk(t testing.TB, dir string) {
+	t.Helper()
+	const script = `find "$2" -mindepth 1 -delete && cp -aT "$1" "$2"`
+	Run(t, exec.Command("sh", "-c", script, "sh", dir, h.Path("disk"))).Must(t)
 }

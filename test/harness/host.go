@@ -90,8 +90,22 @@ func (h Host) Stop(t testing.TB) { t.Helper(); h.do(t, "stop") }
 // Start boots the host, old or new, and waits for sshd and Docker.
 func (h Host) Start(t testing.TB) { t.Helper(); h.do(t, "start") }
 
-// StartVM boots a new host as an emulated virtual machine with systemd and cgroup v2.
-func (h Host) StartVM(t testing.TB) { t.Helper(); h.do(t, "vm") }
+// Kind is the system that a host runs. The usual one is Debian 13.
+type Kind string
+
+// The kinds. The virtual machines are emulated, and have systemd and cgroup v2.
+const (
+	OldHost   Kind = "old" // Debian 12: Docker 20.10, containerd 1.6, legacy iptables
+	NewHost   Kind = "new" // Debian testing, with Docker's containerd image store
+	VM        Kind = "vm"
+	SELinuxVM Kind = "vm-selinux"
+)
+
+// StartAs boots a new host of this kind.
+func (h Host) StartAs(t testing.TB, kind Kind) {
+	t.Helper()
+	h.lab.do(t, "start", strconv.Itoa(h.Number), string(kind))
+}
 
 // Wipe reinstalls the host: same address and SSH host key, empty disk.
 func (h Host) Wipe(t testing.TB) { t.Helper(); h.do(t, "wipe") }

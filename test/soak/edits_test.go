@@ -22,21 +22,20 @@ func TestMachineRevertedToAnOlderImage(t *testing.T) {
 		Nodes: harness.Nodes(harness.AllRoles, 1), Version: "v1.34.3",
 		Extra: harness.NoPods + harness.Encrypted,
 	})
-	whileOff := func(script string) {
-		host.Stop(t)
-		harness.Run(t, exec.CommandContext(t.Context(), "sh", "-ec", script, "sh", disk)).Must(t)
-		host.Start(t)
-	}
 	c.Up(t)
 	secret := c.StoreSecret(t, "kept")
 	oldKey := secret.Key(t)
-	whileOff(`cp -a "$1" "$1.image"`)
+	host.Stop(t)
+	harness.Run(t, exec.CommandContext(t.Context(), "cp", "-a", disk, disk+".image")).Must(t)
+	host.Start(t)
 	c.RKE(t, "encrypt", "rotate-key")
 	if secret.Key(t) == oldKey {
 		t.Fatal("the key was not replaced")
 	}
 
-	whileOff(`rm -rf "$1"; mv "$1.image" "$1"`)
+	host.Stop(t)
+	host.LoadDisk(t, disk+".image")
+	host.Start(t)
 	c.AwaitKubectl(t, "kept", "get", "secrets")
 	c.CheckUntouched(t, []int{1}, func() {
 		c.Try(t, "plan").MustFail(t, "reverted to an older disk image")

@@ -29,7 +29,7 @@ func TestVirtualMachineWorker(t *testing.T) {
 	const slow = 15 * time.Minute // it is emulated
 	lab := harness.NewLab(t, 1)
 	vm := lab.Host(2)
-	vm.StartVM(t)
+	vm.StartAs(t, harness.VM)
 	c := lab.Cluster(t, harness.Config{
 		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...),
 		Extra: "network: {plugin: flannel}\n" +
