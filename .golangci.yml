@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, soak, bench]
+  build-tags: [e2e, soak, bench, conformance]
 linters:
   default: standard
 issues:

@@ -1,7 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build install dist lint test unit integration e2e soak bench demo demo-down lab flags clean
+.PHONY: build install dist lint test unit integration e2e soak conformance bench demo demo-down lab flags clean
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v2.0.0-dev$$(git log -1 --format=.g%h 2>/dev/null))
 PREFIX ?= /usr/local
@@ -57,7 +57,7 @@ lint: export PATH := $(LAB_CACHE)/bin:$(PATH)
 lint:
 	@hash golangci-lint shellcheck 2>/dev/null || $(PREPARE) linters
 	@unformatted=$$(gofmt -l .); [[ -z $$unformatted ]] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
-	go vet -tags e2e,soak,bench ./...
+	go vet -tags e2e,soak,bench,conformance ./...
 	golangci-lint run
 	{ git ls-files '*.sh'; git grep -lE '^#!.*[/ ](ba)?sh$$' -- .ci test/lab ':!*.py'; } | sort -u | xargs shellcheck
 
@@ -76,9 +76,15 @@ e2e: lab build
 soak: lab build
 	$(PREPARE) kubernetes v1.32.3 v1.35.4 v1.36.3
 	$(PREPARE) vm
-	$(PREPARE) containerd2
+	$(PREPARE) kinds
 	go test ./internal/plan -run '$(RUN)' -timeout 2h -rapid.seed=0 -rapid.checks=1000
 	$(LAB_TEST) -tags soak -timeout 8h -v ./test/soak/...
+
+# Resumes where it stopped, as long as the commit is the same. FOCUS picks specs by a pattern.
+conformance: lab build
+	$(PREPARE) conformance v1.37.2
+	$(PREPARE) etcd v3.7.0
+	go test -count=1 -tags conformance -timeout 8h -v ./test/conformance
 
 bench: lab build
 	$(LAB_TEST) -tags bench -timeout 3h -v -bench '$(RUN)' -benchtime 1x ./test/bench/...

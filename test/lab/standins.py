@@ -20,6 +20,11 @@ Files = dict[str, Path | bytes | str | None]
 Json = dict[str, object]
 Image = tuple[Files, Json]  # with its run configuration
 
+
+class Setuid(bytes):
+    """The content of a program that runs as its owner."""
+
+
 BASE: Files = {
     "bin": "usr/bin", "sbin": "usr/sbin", "lib": "usr/lib", "lib64": "usr/lib64",
     "tmp": None, "run": None, "var/run": "../run", "usr/bin": None, "usr/sbin": None,

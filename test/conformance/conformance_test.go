@@ -1,0 +1,98 @@
+//go:build conformance
+
+// Package conformance runs upstream's end-to-end specs against a cluster with rke's default settings.
+package conformance
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"rke/internal/pure/config"
+	"rke/internal/tools/parallel"
+	"rke/test/harness"
+)
+
+const (
+	// Specs mostly wait, so two cores serve several.
+	sideBySide = 8
+	// specsPerProcess shares out the second that the suite takes to start. A kill loses no more than these.
+	specsPerProcess = 4
+	leastPasses     = 440
+)
+
+var (
+	conformance = regexp.MustCompile(`\[Conformance\]`)
+	storage     = regexp.MustCompile(`^\[sig-storage\] (HostPath|Subpath |` +
+		`In-tree Volumes \[Driver: (hostPath|hostPathSymlink|local\] \[LocalVolumeType: ` + localKinds + `)\]|` +
+		`PersistentVolumes-local +\[Volume type: ` + localKinds + `\])`)
+)
+
+const localKinds = `(dir|dir-link|dir-bindmounted|tmpfs)`
+
+// TestConformance runs the specs that have not yet passed on this commit. FOCUS narrows them by a pattern.
+func TestConformance(t *testing.T) {
+	t.Setenv("CONFORMANCE", config.DefaultKubernetes)
+	results, skips := openResults(t), readSkips(t)
+	focus := regexp.MustCompile(cmp.Or(os.Getenv("FOCUS"), "."))
+	var wanted, due []string
+	for _, spec := range listSpecs(t) {
+		inSuites := conformance.MatchString(spec) || storage.MatchString(spec)
+		if inSuites && !skips.match(spec) && focus.MatchString(spec) {
+			if wanted = append(wanted, spec); !results.settled(spec) {
+				due = append(due, spec)
+			}
+		}
+	}
+	skips.checkAllUsed(t)
+	t.Logf("%d of %d specs are still to run; results and logs go to %s", len(due), len(wanted), results.dir)
+	if len(due) > 0 {
+		run(t, due, results)
+	}
+	tally := results.tally(t, wanted)
+	t.Log(tally)
+	if passes := tally["conformance passed"]; passes < leastPasses && os.Getenv("FOCUS") == "" {
+		t.Errorf("%d conformance specs passed, and %d have to", passes, leastPasses)
+	}
+}
+
+func run(t *testing.T, specs []string, results *results) {
+	lab := harness.NewLab(t, 2)
+	c := lab.Cluster(t, harness.Config{
+		Nodes: slices.Concat(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)),
+	})
+	lab.Publish(t, testImages(t)...)
+	c.Up(t)
+
+	var serial, others []string
+	for _, spec := range specs {
+		if strings.Contains(spec, "[Serial]") || strings.Contains(spec, "[Disruptive]") {
+			serial = append(serial, spec)
+		} else {
+			others = append(others, spec)
+		}
+	}
+	parallel.Do(sideBySide, deal(others), func(batch []string) { runSpecs(t, c, batch, results) })
+	for _, batch := range deal(serial) {
+		runSpecs(t, c, batch, results)
+	}
+	c.RKE(t, "status")
+}
+
+// deal spreads neighbours, which load the cluster alike, over batches that are far apart. Slow specs come early.
+func deal(specs []string) [][]string {
+	isSlow := func(spec string) bool { return strings.Contains(spec, "[Slow]") && conformance.MatchString(spec) }
+	var batches [][]string
+	for _, spec := range specs {
+		if isSlow(spec) {
+			batches = append(batches, []string{spec})
+		}
+	}
+	rest := slices.DeleteFunc(slices.Clone(specs), isSlow)
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+	return slices.AppendSeq(batches, slices.Chunk(rest, specsPerProcess))
+}
