@@ -160,6 +160,7 @@ func describeEngine(info system.Info, answeredAt time.Time) machine.Engine {
 		AppArmor:        secured("apparmor"),
 		Rootless:        secured("rootless"),
 		MemoryBytes:     info.MemTotal,
+		Cores:           info.NCPU,
 	}
 	if clock, err := time.Parse(time.RFC3339Nano, info.SystemTime); err == nil {
 		engine.ClockOffset = clock.Sub(answeredAt)

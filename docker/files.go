@@ -44,22 +44,28 @@ func (e *Engine) WriteFiles(ctx context.Context, prefix string, write map[string
 func writeScript(prefix string, write map[string]machine.File, remove []string) (script, error) {
 	dir, names := configDir(prefix), slices.Sorted(maps.Keys(write))
 	for _, name := range slices.Concat(names, remove) {
-		if !fs.ValidPath(name) || name == "." || checkPaths(dir+"/"+name) != nil {
-			return script{}, fmt.Errorf("%q is not a file inside %q", name, dir)
+		if !fs.ValidPath(strings.TrimPrefix(name, "/")) || name == "." || checkPaths(dir+"/"+name) != nil {
+			return script{}, fmt.Errorf("%q is neither a file inside %q nor a file's whole path", name, dir)
 		}
+	}
+	onHost := func(name string) string {
+		if path.IsAbs(name) {
+			return name
+		}
+		return path.Join(dir, name)
 	}
 	s := script{name: "write", access: writeFiles, args: []string{token()}}
 	var contents []io.Reader
 	for _, name := range names {
 		file := write[name]
 		size := strconv.Itoa(len(file.Content))
-		s.args = append(s.args, path.Join(dir, name), size, octal(file.Mode), owner(file.UID, file.GID))
+		s.args = append(s.args, onHost(name), size, octal(file.Mode), owner(file.UID, file.GID))
 		contents = append(contents, strings.NewReader(string(file.Content)))
 	}
 	s.args = append(s.args, "--")
 	for _, name := range remove {
 		if _, written := write[name]; !written {
-			s.args = append(s.args, path.Join(dir, name))
+			s.args = append(s.args, onHost(name))
 		}
 	}
 	s.send = func(input io.Writer) error {

@@ -52,10 +52,11 @@ func surveyScript(where machine.Survey) (script, *surveyReader, error) {
 	args := append([]string{
 		configDir(where.Prefix), cmp.Or(where.DockerRoot, "/"), cmp.Or(where.DockerSocket, defaultSocket),
 		where.RuntimeRoot, machine.RuntimeSocket, machine.LogLinkDir, where.AuthenticationFile,
-		machine.DefaultStore, where.DockerStore,
+		machine.DefaultStore, where.DockerStore, where.KubeletRoot, strings.Join(where.UserFiles, "\n"),
 	}, where.WALDirs...)
-	s := script{name: "survey", uses: []string{"shims"}, access: readSystem, args: args, onLine: reader.onLine}
-	return s, reader, checkPaths(append([]string{args[0]}, where.WALDirs...)...)
+	s := script{name: "survey", uses: []string{"shims", "usage", "firewalls"}, access: readSystem, args: args}
+	s.onLine = reader.onLine
+	return s, reader, checkPaths(slices.Concat(args[:1], where.WALDirs, where.UserFiles)...)
 }
 
 // surveyReader gathers the answer of scripts/survey.sh.
@@ -74,6 +75,10 @@ func (r *surveyReader) onLine(key, value string, rest *bufio.Reader) (err error)
 		return r.readArchive(rest, func(name string) string { return path.Join(value, name) })
 	case "file":
 		return r.readArchive(rest, func(string) string { return path.Clean(value) })
+	case "unread-file":
+		r.disk.Files[value] = machine.File{}
+	case "usage":
+		err = r.parseUsage(value)
 	case "authentication":
 		return r.readAuthentication(rest)
 	case "wal":
@@ -112,6 +117,10 @@ func (r *surveyReader) parseSystem(key, value string) (err error) {
 		system.LegacyIptables = true
 	case "noexec":
 		system.NoExecMount = value
+	case "firewall":
+		system.Firewall.Name = value
+	case "firewall-names":
+		system.Firewall.Names = append(system.Firewall.Names, value)
 	case "orphan-pods":
 		system.OrphanPods = true
 	case "initial-network":
@@ -161,6 +170,26 @@ func (r *surveyReader) parseSystem(key, value string) (err error) {
 		system.Store = machine.Space{Free: free * size, Size: blocks * size}
 	case "store-with-docker":
 		system.StoreWithDocker = true
+	}
+	return err
+}
+
+// parseUsage reads a name, what is free, the whole, and the size of their unit.
+func (r *surveyReader) parseUsage(value string) error {
+	var name string
+	var free, whole, unit int64
+	_, err := fmt.Sscan(value, &name, &free, &whole, &unit)
+	switch usage, room := &r.disk.Usage, (machine.Space{Free: free * unit, Size: whole * unit}); name {
+	case "memory":
+		usage.Memory = room
+	case "pods-memory":
+		usage.PodsMemory = max(room.Size-room.Free, 0)
+	case "kubelet-disk":
+		usage.KubeletDisk = room
+	case "kubelet-inodes":
+		usage.KubeletInodes = room
+	case "store-inodes":
+		usage.StoreInodes = room
 	}
 	return err
 }

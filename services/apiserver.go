@@ -3,6 +3,7 @@ package services
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -75,7 +76,7 @@ func (n node) apiServer() (Component, error) {
 	}
 	bind := auditBind(n.Prefix)
 	return Component{
-		Container: n.kubernetesContainer(machine.APIServer, n.images.APIServer, f, settings.Service, bind),
+		Container: n.kubernetesContainer(machine.APIServer, n.images.APIServer, f, n.withSecondIssuer(f), bind),
 		Files:     files, Leaves: leaves,
 	}, nil
 }
@@ -112,6 +113,21 @@ func (n node) addAccess(f flags, files fileSet) {
 	}
 	f.dropIfSet(extra, "service-account-signing-endpoint",
 		"service-account-key-file", "service-account-signing-key-file")
+}
+
+// withSecondIssuer gives the user's additions with that issuer among them, unless the user has replaced the first.
+// The API server refuses to start with an issuer that is listed twice.
+func (n node) withSecondIssuer(f flags) config.Service {
+	const flag = "service-account-issuer"
+	extra := n.Cluster.Services.KubeAPI.Service
+	if _, replaced := extra.ExtraArgs[flag]; replaced || n.SecondIssuer == "" {
+		return extra
+	}
+	isListed := func(issuer string) bool { return issuer == f[flag] || issuer == n.SecondIssuer }
+	others := slices.DeleteFunc(slices.Clone(extra.ExtraArgsArray[flag]), isListed)
+	extra.ExtraArgsArray = maps.Collect(maps.All(extra.ExtraArgsArray))
+	extra.ExtraArgsArray[flag] = append([]string{n.SecondIssuer}, others...)
+	return extra
 }
 
 func (n node) addAggregation(f flags, files fileSet) {

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
@@ -39,7 +40,12 @@ func AuthenticationFile(c *config.Cluster, prefix string, engine machine.Engine)
 // fileRulesAnonymous reports whether the API server would refuse --anonymous-auth beside its authentication-config.
 // With neither the flag nor the block, it lets anonymous requests in.
 func (n node) fileRulesAnonymous() bool {
+	content := []byte(n.Authentication)
+	flag := n.Cluster.Services.KubeAPI.Flag("authentication-config")
+	at := cmp.Or(AuthenticationFile(n.Cluster, n.Prefix, n.Engine), flag)
+	if kept, ok := UserFiles(n.Cluster, n.Node, n.Prefix)[at]; ok {
+		content = kept.Content
+	}
 	var file map[string]any
-	return n.version.Minor >= anonymousBlockSince &&
-		yaml.Unmarshal([]byte(n.Authentication), &file) == nil && file["anonymous"] != nil
+	return n.version.Minor >= anonymousBlockSince && yaml.Unmarshal(content, &file) == nil && file["anonymous"] != nil
 }

@@ -57,7 +57,7 @@ func Check(c *config.Cluster) error {
 		in.Node = samples[roles]
 		for _, kind := range newNode(in).kinds() {
 			if kind.wanted {
-				component, err := kind.build()
+				component, err := newNode(in).build(kind)
 				note(err, checkLengths(c, kind.name, component.Container))
 			}
 		}

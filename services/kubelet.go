@@ -3,11 +3,13 @@ package services
 import (
 	"cmp"
 	_ "embed"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 
+	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/pki"
 )
@@ -38,7 +40,8 @@ func (n node) kubelet() (Component, error) {
 	}
 
 	// The driver has to be containerd's, and the node-local cache is no use unless pods ask it.
-	extra := withFlag(n.Cluster.Services.Kubelet.Service, "cgroup-driver", cmp.Or(n.Engine.CgroupDriver, "cgroupfs"))
+	user := n.Cluster.KubeletOn(n.Node)
+	extra := withFlag(user.Service, "cgroup-driver", cmp.Or(n.Engine.CgroupDriver, "cgroupfs"))
 	if ip := n.Cluster.DNS.NodeLocal.IPAddress; ip != "" {
 		extra = withFlag(extra, "cluster-dns", ip)
 	}
@@ -54,6 +57,10 @@ func (n node) kubelet() (Component, error) {
 		leaves = append(leaves, serving)
 	}
 
+	labels, err := n.addKubeletConfig(f, files, user)
+	if err != nil {
+		return Component{}, err
+	}
 	logins, err := podLogins(n.Cluster)
 	if err != nil {
 		return Component{}, err
@@ -68,7 +75,8 @@ func (n node) kubelet() (Component, error) {
 		backend = "legacy"
 	}
 	extra.ExtraBinds = withSlavePropagation(extra.ExtraBinds)
-	c := n.kubernetesContainer(machine.Kubelet, n.images.Kubelet, f, extra, n.kubeletBinds()...)
+	c := n.kubernetesContainer(machine.Kubelet, n.images.Kubelet, f, extra, n.kubeletBinds(extra)...)
+	maps.Copy(c.Labels, labels)
 	redirects := n.kubeletRedirects(c.Binds)
 	settings := []string{
 		kubeletHostMount, kubeletOwnDir, backend, f["root-dir"], inContainer(loginsFile), wanted, machine.RuntimeSocket,
@@ -141,7 +149,7 @@ func (n node) addKubeletHost(f flags) {
 }
 
 // kubeletBinds are the host's root, the sources of redirects, and what the image's own tools need.
-func (n node) kubeletBinds() []string {
+func (n node) kubeletBinds(extra config.Service) []string {
 	binds := []string{
 		"/:" + kubeletHostMount + ":rslave",
 		samePath(KubeletRoot(n.Cluster, n.Prefix), "rshared"),
@@ -154,7 +162,7 @@ func (n node) kubeletBinds() []string {
 		binds = append(binds, n.cephBind())
 	}
 	// RKE1's kubelet had the host's /etc there, and a flag such as resolv-conf may still say so.
-	if strings.Contains(strings.Join(flags{}.args(n.Cluster.Services.Kubelet.Service), " "), "=/host/etc/") {
+	if strings.Contains(strings.Join(flags{}.args(extra), " "), "=/host/etc/") {
 		binds = append(binds, "/etc:/host/etc:ro,rslave")
 	}
 	return binds

@@ -130,7 +130,7 @@ func KubeletServingCerts(in Input) bool {
 
 // ownServingCerts reports whether the user has arranged the kubelets' serving certificates.
 func ownServingCerts(c *config.Cluster) bool {
-	extra := c.Services.Kubelet.Service
+	extra := c.KubeletOn(config.Node{})
 	return extra.Flag("tls-cert-file") != "" || strings.EqualFold(extra.Flag("rotate-server-certificates"), "true")
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 )
 
 const rolePrefix = "node-role.kubernetes.io/"
@@ -12,6 +13,9 @@ const rolePrefix = "node-role.kubernetes.io/"
 // NodeLabels gives the user's labels and one for each role.
 func NodeLabels(n config.Node) map[string]string {
 	labels := make(map[string]string, len(n.Labels)+len(n.Role))
+	if n.IsControlPlane() {
+		labels[machine.ControlPlaneLabel] = ""
+	}
 	maps.Copy(labels, n.Labels)
 	for _, role := range n.Role {
 		labels[rolePrefix+role] = "true"

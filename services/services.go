@@ -29,7 +29,11 @@ type Input struct {
 	// StoreInUse is the root of the host's containerd, if it has one.
 	StoreInUse string
 
+	// HeldLimits are the kubelet's thresholds and reserves that stay as they are, each with its value or "" for none.
+	HeldLimits machine.Limits
+
 	Issuer, Audiences string // of service-account tokens
+	SecondIssuer      string // whose tokens are accepted too
 	Encryption        string // an EncryptionConfiguration; empty if Secrets are stored in clear
 	Authentication    string // what the host has at AuthenticationFile
 
@@ -102,14 +106,22 @@ func Components(in Input) (map[string]Component, error) {
 		if !kind.wanted {
 			continue
 		}
-		component, err := kind.build()
+		component, err := n.build(kind)
 		if err != nil {
 			return nil, fmt.Errorf("%s on %s: %w", kind.name, in.Node.Address, err)
 		}
-		component.Container = n.withDefaults(kind.name, component.Container)
 		components[kind.name] = component
 	}
 	return components, nil
+}
+
+func (n node) build(k kind) (Component, error) {
+	component, err := k.build()
+	if err != nil {
+		return component, err
+	}
+	component.Container = n.withDefaults(k.name, component.Container)
+	return n.withUserFiles(component)
 }
 
 // withDefaults adds what all containers have in common.

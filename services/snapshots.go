@@ -40,10 +40,15 @@ func (n node) snapshotAgent() (Component, error) {
 	})
 	settingsFile := files.private(machine.ScheduleFile, string(settings)+"\n")
 	binds := []string{configBind(n.Prefix) + ":ro", samePath(agentDir, "ro"), machine.SnapshotDir + ":" + backupDir}
+	entrypoint := []string{AgentPath(n.AgentVersion)}
+	if n.System.NoExecMount != "" { // which a bind inherits, and the container's own layer does not
+		const runCopy = `cp -f "$1" /rke && shift && exec /rke "$@"`
+		entrypoint = shellCommand("start-agent", runCopy, entrypoint...)
+	}
 	return Component{
 		Container: machine.Container{
 			Image:      n.images.Kubelet,
-			Entrypoint: []string{AgentPath(n.AgentVersion)},
+			Entrypoint: entrypoint,
 			Args:       []string{"etcd", "snapshot-agent", "--settings", settingsFile},
 			Env:        env,
 			Binds:      binds,

@@ -17,12 +17,18 @@ import (
 const Success = "end\n"
 
 // SurveyWALDirs picks machine.Survey.WALDirs out of the command of a container whose machine.HelperLabel is "survey".
-func SurveyWALDirs(command []string) []string { return command[min(13, len(command)):] }
+func SurveyWALDirs(command []string) []string { return command[min(15, len(command)):] }
 
 // EncodeSurvey writes the standard output of a survey that asked for walDirs and found disk.
 func EncodeSurvey(w io.Writer, walDirs []string, disk machine.Disk) error {
 	var out bytes.Buffer
 	encodeSystem(&out, disk.System)
+	for name, room := range map[string]machine.Space{
+		"memory": disk.Usage.Memory, "pods-memory": {Size: disk.Usage.PodsMemory}, "store-inodes": disk.Usage.StoreInodes,
+		"kubelet-disk": disk.Usage.KubeletDisk, "kubelet-inodes": disk.Usage.KubeletInodes,
+	} {
+		fmt.Fprintln(&out, "usage", name, room.Free, room.Size, 1)
+	}
 	for index, dir := range walDirs {
 		if wal, found := disk.WALs[dir]; found {
 			head, err := etcd.EncodeWAL(wal)

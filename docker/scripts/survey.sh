@@ -1,8 +1,8 @@
 # shellcheck shell=dash disable=SC2154
 # Describes the host and changes nothing. survey.go reads the answer.
 config_dir=$1 docker_root=$2 docker_socket=$3 runtime_root=$4 runtime_socket=$5 log_links=$6 authentication=$7
-default_store=$8 docker_store=$9
-shift 9
+default_store=$8 docker_store=$9 kubelet_root=${10} user_files=${11}
+shift 11
 
 first_line() {
   line=''
@@ -155,6 +155,7 @@ store() {
   [ -n "$runtime_root" ] || return 0
   nearest "$runtime_root"
   stat -f -c 'store-space %a %b %S' "$at/"
+  stat -f -c 'usage store-inodes %d %c 1' "$at/"
 }
 
 orphans() {
@@ -263,13 +264,30 @@ authentication() {
   fi
 }
 
+user_files() {
+  local file
+  say "$user_files" | while IFS= read -r file; do
+    [ -n "$file" ] || continue
+    resolve "$file"
+    if [ -f "$at" ] && [ "$(stat -c %s "$at")" -le 1048576 ]; then
+      say file "$file"
+      tar cf - -C "${at%/*}/" "./${at##*/}"
+    elif [ -n "$dangling" ] || present "$at"; then
+      say unread-file "$file"
+    fi
+  done
+}
+
 identity
 daemon
 containerd
 registry_certs
 network
 kernel
+firewalls
 store
+disk_usage "$kubelet_root"
+memory_usage
 orphans
 has_log=false
 wals "$@"
@@ -277,6 +295,7 @@ $has_log || remains "$@"
 log_links
 agents
 authentication
+user_files
 files .
 files ssl
 files rke

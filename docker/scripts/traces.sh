@@ -68,6 +68,7 @@ erase_kubelet() {
   erase_in /var/lib/kubelet/pki kubelet.crt kubelet.key
   remove_if_empty "$kubelet_root/volumeplugins" "$kubelet_root" /var/lib/kubelet/pki /var/lib/kubelet/volumeplugins \
     /var/lib/kubelet
+  erase_in /etc/systemd/logind.conf.d 99-kubelet.conf
   erase_in /var/log/pods '*_*_*'
   resolve /var/log/containers
   prune_links "$at"
@@ -92,6 +93,18 @@ erase_etcd() {
   done
 }
 
+# Those of cluster.yml's files that the host did not have before.
+erase_created_files() {
+  local file
+  resolve "$config_dir/rke/created-files"
+  [ -f "$at" ] || return 0
+  while IFS= read -r file; do
+    case $file in /?*) ;; *) continue ;; esac
+    resolve "${file%/*}"
+    [ -d "$at/${file##*/}" ] || rm -f "$at/${file##*/}"
+  done <"$at"
+}
+
 erase_config() {
   local name
   erase_in "$config_dir" admission.yaml audit-policy.yaml cloud-config kube-api-authn-webhook.yaml \
@@ -101,6 +114,7 @@ erase_config() {
     controller-manager scheduler proxy node kubelet service-account-token ca-signer ca; do
     erase_in "$config_dir/ssl" "kube-$name-key.pem" "kube-$name.pem"
   done
+  erase_created_files
   resolve "$config_dir/rke"
   for name in "$at"/*; do
     [ "rke/${name##*/}" = "$owner_file" ] || erase "$name"

@@ -15,7 +15,7 @@ trap 'exit 1' PIPE TERM
 stage() {
   while [ "$1" != -- ]; do
     locate "${1%/*}"
-    [ -d "$at" ] || mkdir -p "$at"
+    [ -d "$at/" ] || mkdir -p "$at"
     [ ! -d "$at/${1##*/}" ] || fail "$1 is a directory, where a file belongs: move it away"
     count=$((count + 1))
     file=$at/.rke-tmp.$token.$count

@@ -13,10 +13,11 @@ import (
 
 const pollTrial = 500 * time.Millisecond
 
+// beginTrial looks at the node's room again, since pods may have come from the nodes before it.
 func beginTrial(c call) job {
 	return c.onNode(0, func(ctx context.Context) error {
 		return c.clients.Kube.BeginTrial(ctx, c.Name, c.Trial, c.KeepsWorkloads)
-	})
+	}).thenRead(c.Observer.Room(c.host, c.Name)...)
 }
 
 func endTrial(c call) job {

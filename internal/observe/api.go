@@ -10,6 +10,7 @@ import (
 	"rke/internal/fleet"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 	"rke/templates"
 )
 
@@ -40,11 +41,12 @@ func (o *Observer) API(ctx context.Context) func(context.Context) (Update, error
 		wanted, loadErr = o.Addons(ctx)
 	}
 	clients, w, file := o.Fleet.Clients(), o.World, o.World.Config
+	weighed := w.NodesToWeigh()
 	return func(ctx context.Context) (Update, error) {
 		if loadErr != nil {
 			return func() {}, loadErr
 		}
-		api, err := readAPI(ctx, clients, file, wanted)
+		api, err := readAPI(ctx, clients, file, wanted, weighed)
 		if err != nil {
 			return func() {}, err
 		}
@@ -59,11 +61,14 @@ func (o *Observer) API(ctx context.Context) func(context.Context) (Update, error
 			for _, n := range api.Nodes {
 				w.API.SetNode(n)
 			}
+			w.SetRequests(api.Requests)
 		}, nil
 	}
 }
 
-func readAPI(ctx context.Context, c *fleet.Clients, file *config.Cluster, wanted []templates.Addon) (plan.API, error) {
+func readAPI(
+	ctx context.Context, c *fleet.Clients, file *config.Cluster, wanted []templates.Addon, weighed []string,
+) (plan.API, error) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
 	var api plan.API
@@ -71,6 +76,13 @@ func readAPI(ctx context.Context, c *fleet.Clients, file *config.Cluster, wanted
 	group.Go(func() (err error) { api.Nodes, err = c.Kube.Nodes(together); return err })
 	group.Go(func() (err error) { api.FlannelUsesNodeIP, err = c.Kube.FlannelUsesNodeIP(together); return err })
 	group.Go(func() (err error) { api.Delegated, err = c.Kube.DelegatedTrust(together); return err })
+	group.Go(func() error {
+		// Without them no limit is tightened, which is no reason to stop a repair.
+		if requests, err := c.Kube.Requests(together, weighed); err == nil {
+			api.Requests = requests
+		}
+		return nil
+	})
 	if wanted == nil {
 		err := group.Wait()
 		return api, err
@@ -108,6 +120,27 @@ func (o *Observer) Node(name string) Reading {
 			}
 		}
 	}
+}
+
+// Room reads again what decides whether the node's limits may tighten, if any would.
+func (o *Observer) Room(h *plan.Host, name string) []Reading {
+	if !h.Want.Limits.Tighten {
+		return nil
+	}
+	clients := o.Fleet.Clients()
+	disk := o.Disk(h, func(disk machine.Disk) { h.Disk.Usage, h.Disk.System.Store = disk.Usage, disk.System.Store })
+	return []Reading{disk, func(ctx context.Context) Update {
+		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+		defer cancel()
+		requests, err := clients.Kube.Requests(ctx, []string{name})
+		return func() {
+			if delete(o.World.API.Requests, name); err == nil {
+				o.World.SetRequests(requests)
+			} else {
+				o.World.Render(h)
+			}
+		}
+	}}
 }
 
 // DelegatedTrust reads which CAs the API servers have published.

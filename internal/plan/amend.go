@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/encryption"
@@ -159,7 +160,9 @@ func (w *World) create(r *record.Record) (err error) {
 		return err
 	}
 	r.Lineage = record.NewLineage()
-	r.Issuer, r.Audiences = record.DefaultIssuer, record.DefaultAudiences
+	// kubeadm's issuer. Discovery of the signing keys needs an https URL.
+	r.Issuer = "https://kubernetes.default.svc." + strings.TrimSuffix(w.Config.Services.Kubelet.ClusterDomain, ".")
+	r.SecondIssuer, r.Audiences = record.DefaultIssuer, r.Issuer+","+record.DefaultAudiences
 	w.recordConfig(r)
 	w.chooseSeed(r)
 	r.Encryption.Config, err = wantedEncryption(w.Config)

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"rke/internal/pure/machine"
@@ -71,7 +72,12 @@ func writeSentence(s Step, h *Host) string {
 	switch s.Name {
 	case stateCopy:
 		return "Copy the state to {host}"
+	case looseFiles:
+		return "Write " + h.looseFileNames() + " on {host}"
 	case obsoleteFiles:
+		if slices.ContainsFunc(h.Want.Obsolete, isUserFile) {
+			return "Delete " + strings.Join(h.Want.Obsolete, ", ") + " on {host}"
+		}
 		return "Delete " + strings.Join(h.Want.Obsolete, ", ") + " in " + machine.ConfigDir + " on {host}"
 	}
 	return ""

@@ -83,6 +83,12 @@ func (w *World) hostDifferences(h *Host, etcd Etcd) []string {
 	for _, name := range h.unwanted() {
 		list = append(list, name+" should not be there")
 	}
+	if len(h.Want.LooseFiles) > 0 {
+		list = append(list, "it does not have "+h.looseFileNames()+" as wanted")
+	}
+	if held := h.HeldLimits(true); held != "" {
+		list = append(list, held)
+	}
 	if w.remainsAreDue(h) {
 		list = append(list, "it has no etcd role, and keeps snapshots or old data of etcd")
 	}

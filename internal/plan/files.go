@@ -34,6 +34,7 @@ func (p *planner) writeFailed(h *Host) bool {
 const (
 	stateCopy     = "state"
 	obsoleteFiles = "obsolete"
+	looseFiles    = "files"
 )
 
 func (p *planner) needFiles(h *Host, name, reason string) {
@@ -60,6 +61,9 @@ func (p *planner) writeDueFiles() {
 			if h.Wants(name) && !h.Has(name) && len(c.Stale) > 0 && !h.Frozen && !h.RunsDockerPods() {
 				due[name] = ""
 			}
+		}
+		if len(h.Want.LooseFiles) > 0 && !h.Has(machine.Kubelet) && !h.Frozen && !h.Departed {
+			due[looseFiles] = ""
 		}
 		if h.Blank() {
 			reason = "the host has none"

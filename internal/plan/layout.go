@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -68,6 +69,8 @@ func (l Layout) Survey(h *Host) machine.Survey {
 		Prefix: h.Prefix, DockerRoot: h.Engine.RootDir, DockerSocket: h.Node.DockerSocket,
 		RuntimeRoot: l.runtimeRoot(h), DockerStore: services.DockerStore(l.wanted, h.Engine),
 	}
+	survey.KubeletRoot = services.KubeletRoot(l.wanted, h.Prefix)
+	survey.UserFiles = slices.Sorted(maps.Keys(services.UserFiles(l.wanted, h.Node, h.Prefix)))
 	if h.Node.IsControlPlane() {
 		survey.AuthenticationFile = services.AuthenticationFile(l.wanted, h.Prefix, h.Engine)
 	}

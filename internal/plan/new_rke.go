@@ -19,6 +19,7 @@ type NewRKE struct {
 	Addons     map[string]bool
 	components map[Lane]bool
 	images     map[Lane]bool
+	labels     map[string]bool
 	etcdPatch  bool
 	format     bool
 	purge      bool
@@ -71,7 +72,7 @@ func (w *World) withConfig(c *config.Cluster) *World {
 // NewRKE compares the hosts with Unedited and WithoutSecrets. Call it before any step is taken or predicted.
 func (w *World) NewRKE(unedited, bare *World) NewRKE {
 	n := NewRKE{Addons: map[string]bool{}, components: map[Lane]bool{}, images: map[Lane]bool{}}
-	n.format = w.hasOlderFormat()
+	n.labels, n.format = map[string]bool{}, w.hasOlderFormat()
 	n.purge = n.format && w.Record.PurgeDue
 	n.etcdCA = w.etcdCAIsDue() && unedited.etcdCAIsDue()
 	running, next := w.EtcdVersion(), unedited.Config.EtcdVersion()
@@ -79,6 +80,8 @@ func (w *World) NewRKE(unedited, bare *World) NewRKE {
 	for _, h := range w.Wanted(AnyNode) {
 		address := h.Node.Address
 		before := unedited.Host(address)
+		_, labelled := w.nodeOf(h).Labels[machine.ControlPlaneLabel]
+		n.labels[address] = before != nil && before.Node.IsControlPlane() && !labelled
 		for name, have := range h.Instances {
 			if before == nil || !h.Wants(name) || !before.Wants(name) || !bare.Host(address).Wants(name) {
 				continue
@@ -143,6 +146,8 @@ func (n NewRKE) Causes(w *World, s Step) bool {
 		return changes(strings.Split(s.Name, ",")...) || s.Name == stateCopy && n.format
 	case Pull:
 		return n.images[Lane{s.Host, s.Name}]
+	case SyncNode:
+		return n.labels[s.Host]
 	case LinkLogs:
 		return changes(machine.Components()...)
 	case Drain, Uncordon:

@@ -99,6 +99,7 @@ func (p *planner) converge() {
 	p.reconcileNodes()
 	p.reconcileAddons()
 	p.reconcileDepartures()
+	p.spreadLooseFiles()
 	p.tidyHosts()
 	p.advanceStages()
 }

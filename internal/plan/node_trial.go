@@ -16,11 +16,12 @@ const (
 	admissionSeconds = 3
 )
 
-// retunes reports whether a container is outdated by more than its files.
+// retunes reports whether a container is outdated by more than its certificates and logins.
 func (h *Host) retunes(name string) bool {
 	have, want := h.Instances[name], h.Want.Components[name].Container
 	lacks := func(entry string) bool { return !slices.Contains(have.Env, entry) }
 	return have.Image != want.Image || !slices.Equal(have.Binds, want.Binds) || slices.ContainsFunc(want.Env, lacks) ||
+		have.Labels[machine.ConfigLabel] != want.Labels[machine.ConfigLabel] || h.userFileChanges(name) ||
 		!slices.Equal(slices.Concat(have.Entrypoint, have.Args), slices.Concat(want.Entrypoint, want.Args))
 }
 
@@ -43,6 +44,9 @@ func beginTrialDetails(w *World, s *Step, h *Host) {
 	}
 	// New labels and taints may be meant to send pods away. In a takeover they are more likely drift.
 	next := n.With(h.Want.Meta)
+	if _, has := n.Labels[machine.ControlPlaneLabel]; !has { // no edit brings this one
+		delete(next.Labels, machine.ControlPlaneLabel)
+	}
 	s.KeepsWorkloads = h.RunsDockerPods() && !w.retires(h) ||
 		maps.Equal(n.Labels, next.Labels) && slices.Equal(n.Taints, next.Taints)
 }

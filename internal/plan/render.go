@@ -26,6 +26,9 @@ type Want struct {
 	EtcdDirs   machine.EtcdDirs
 	Meta       machine.NodeMeta
 	Obsolete   []string // files
+	Limits     Limits
+	// LooseFiles are those of cluster.yml's files that no component names, where they are due.
+	LooseFiles map[string]machine.File
 	// Marks are the owner file and the state copy, where they are due.
 	Marks map[string]machine.File
 	Err   error
@@ -149,7 +152,7 @@ func (w *World) Input(h *Host) services.Input {
 		Cluster: w.Config, Node: h.Node, Engine: h.Engine, System: h.Disk.System, Prefix: h.Prefix,
 		Lineage: w.Record.Lineage, Keys: w.Record.Keys, Issuer: w.Record.Issuer, Audiences: w.Record.Audiences,
 		Encryption: w.Record.Encryption.Config, Authentication: h.Disk.Authentication, EtcdVersion: w.EtcdVersion(),
-		StoreInUse:  h.storeInUse(),
+		StoreInUse: h.storeInUse(), SecondIssuer: w.Record.SecondIssuer, HeldLimits: h.Want.Limits.inForce(),
 		EtcdServers: w.shared.etcdServers, APIServers: w.shared.apiServers,
 		AgentVersion: w.agentVersion(h), RKE1AgentImage: w.rke1AgentImage(h),
 		UnverifiedKubelets: w.Record.Takeover.Converting, FormerEtcdAddresses: w.Record.Etcd.Former[h.Node.Address],
@@ -175,6 +178,9 @@ func (w *World) Render(h *Host) {
 	if h.Want.Err != nil || !w.Record.Exists() {
 		return
 	}
+	if !h.Departed {
+		h.Want.Limits = w.weighLimits(h)
+	}
 	components, err := w.components(h)
 	if h.Want.Err = err; err != nil {
 		return
@@ -194,6 +200,7 @@ func (w *World) Render(h *Host) {
 		h.Want.Obsolete = services.Obsolete(w.Input(h), unread)
 	}
 	w.renderMarks(h)
+	w.renderUserFiles(h)
 }
 
 // rendering is a host's components and what they were made from.
@@ -230,6 +237,9 @@ func (h *Host) unreadFiles() []string {
 	files := maps.Clone(h.Disk.Files)
 	delete(files, machine.OwnerFile)
 	delete(files, machine.StateCopyFile)
+	maps.DeleteFunc(files, func(path string, _ machine.File) bool {
+		return path == machine.CreatedFile || isUserFile(path)
+	})
 	for _, c := range h.Want.Components {
 		for path := range c.Files {
 			delete(files, path)
@@ -319,6 +329,8 @@ func (w *World) FilesToIssue(s Step) (write map[string]machine.File, remove []st
 	for name := range strings.SplitSeq(s.Name, ",") {
 		if name == obsoleteFiles {
 			remove = h.Want.Obsolete
+		} else if name == looseFiles {
+			maps.Copy(write, h.Want.LooseFiles)
 		}
 		c := h.Want.Components[name]
 		for path, file := range c.Files {
@@ -332,6 +344,7 @@ func (w *World) FilesToIssue(s Step) (write map[string]machine.File, remove []st
 			}
 		}
 	}
+	h.noteCreatedFiles(write, remove)
 	keys, now := w.Record.Keys, w.IssueTime()
 	return write, remove, func() error {
 		for name, leaf := range leaves {

@@ -118,9 +118,10 @@ const evictionPercent = 15
 
 // noRoom passes a host that has containerd: what an earlier run has copied there would count twice.
 func (w *World) noRoom(h *Host) string {
-	disk, images, kubelet := h.Disk.System.Store, w.RoomForImages(h), w.Config.Services.Kubelet
+	disk, images, kubelet := h.Disk.System.Store, w.RoomForImages(h), w.Config.KubeletOn(h.Node)
 	reserve := disk.Size / 100 * evictionPercent
-	if kubelet.Flag("eviction-hard") != "" || kubelet.Flag("config") != "" {
+	if kubelet.Flag("eviction-hard") != "" || kubelet.Flag("config") != "" ||
+		kubelet.Config[machine.EvictionHard] != nil {
 		reserve = 0
 	}
 	if disk.Size == 0 || h.Has(machine.Containerd) || disk.Free >= images+reserve {

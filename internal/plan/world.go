@@ -56,6 +56,8 @@ type API struct {
 	Addons    map[string]machine.Addon
 	Leftovers []string // RKE1's Jobs and their rights
 	Delegated machine.DelegatedTrust
+	// Requests has only the nodes of NodesToWeigh.
+	Requests map[string]machine.Requests
 	// WasReady has the Nodes that were Ready at any time in this run.
 	WasReady map[string]bool
 	// FlannelUsesNodeIP is set if the flannel in the cluster announces each Node's own address as it starts.

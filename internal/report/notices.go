@@ -62,6 +62,11 @@ func hostNotices(w *plan.World) []string {
 				"from the release archive or by `make install`, and run `rke up`", h.Label(), agent, h.Engine.Arch))
 		}
 	}
+	for _, h := range w.Wanted(plan.AnyNode) {
+		if held := h.HeldLimits(false); held != "" && h.Usable() {
+			notices = append(notices, h.Label()+": "+held)
+		}
+	}
 	leftEtcd := func(h *plan.Host) bool { return w.Run.Did(plan.RemoveMember, h.Node.Address, "") }
 	members := len(w.Wanted(config.Node.IsEtcd))
 	if members > 0 && members < 3 && slices.ContainsFunc(w.Hosts, leftEtcd) {

@@ -40,8 +40,10 @@ func (r *Reporter) Preflight(ctx context.Context, o preflight.Options) error {
 	return append(problemsOf(report), summary)
 }
 
-// PreflightReport is Preflight on its own. It also counts the hosts that `up` would go on without.
+// PreflightReport is Preflight on its own. It also asks about every image, and counts the hosts that `up` would
+// go on without.
 func (r *Reporter) PreflightReport(ctx context.Context, o preflight.Options) (preflight.Report, error) {
+	o.AllImages = true
 	report, err := r.checkHosts(ctx, o)
 	for _, h := range r.World.Wanted(plan.AnyNode) {
 		switch {
@@ -125,7 +127,7 @@ func podImages(c *config.Cluster, addons []templates.Addon) []string {
 }
 
 func (r *Reporter) askRegistries(ctx context.Context, pulls []preflight.Pull) (failures []preflight.FailedPull) {
-	errs := parallel.All(pulls, func(p preflight.Pull) error {
+	errs := parallel.Each(r.Fleet.Concurrency, pulls, func(p preflight.Pull) error {
 		ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 		defer cancel()
 		return r.Fleet.Get(p.Host.Node.Address).Docker.CanPull(ctx, p.Image, p.Host.Engine.Arch)

@@ -27,9 +27,12 @@ type flagUse struct {
 // flagUses are a service's arguments. Of those with one name, the last counts.
 type flagUses []flagUse
 
-// flagsOf spells the names as the program reads them: Kubernetes takes _ for -, and etcd does not.
-func flagsOf(services place, c *Cluster, key string) (uses flagUses) {
-	at, s := services.key(key), c.Services.byKey()[key]
+func flagsOf(services place, c *Cluster, key string) flagUses {
+	return usesOf(services.key(key), c.Services.byKey()[key], key)
+}
+
+// usesOf spells the names as the program reads them: Kubernetes takes _ for -, and etcd does not.
+func usesOf(at place, s *Service, key string) (uses flagUses) {
 	add := func(at place, name, value string) {
 		if key != "etcd" {
 			name = strings.ReplaceAll(name, "_", "-")
@@ -118,23 +121,27 @@ func (c *Cluster) programs() []program {
 }
 
 // checkFlags finds the flags, values, admission plugins and feature gates at which the chosen version exits.
-func (r *reader) checkFlags(at place, c *Cluster) {
+func (r *reader) checkFlags(root place, c *Cluster) {
 	for _, p := range c.programs() {
-		uses := flagsOf(at, c, p.key)
-		for _, use := range uses {
-			// The value is not quoted, since it may be a secret.
-			if want := r.checkName(use.at, p, p.name, use.name).expects(use.value); want != "" {
-				r.failIf(!p.foreign)(use.at, "%s takes %s", use.name, want)
-			}
+		r.checkUses(p, flagsOf(root.key("services"), c, p.key))
+	}
+	r.checkKubeletVersion(root, c)
+}
+
+func (r *reader) checkUses(p program, uses flagUses) {
+	for _, use := range uses {
+		// The value is not quoted, since it may be a secret.
+		if want := r.checkName(use.at, p, p.name, use.name).expects(use.value); want != "" {
+			r.failIf(!p.foreign)(use.at, "%s takes %s", use.name, want)
 		}
-		if p.name == "kube-apiserver" {
-			for _, plugin := range uses.named("enable-admission-plugins", "disable-admission-plugins").items() {
-				r.checkName(plugin.at, p, admissionPlugins, plugin.value)
-			}
+	}
+	if p.name == "kube-apiserver" {
+		for _, plugin := range uses.named("enable-admission-plugins", "disable-admission-plugins").items() {
+			r.checkName(plugin.at, p, admissionPlugins, plugin.value)
 		}
-		if p.name != "etcd" {
-			r.checkGates(p, uses.named("feature-gates").items())
-		}
+	}
+	if p.name != "etcd" {
+		r.checkGates(p, uses.named("feature-gates").items())
 	}
 }
 

@@ -51,15 +51,19 @@ func (r *reader) checkKubelet(at place, kubelet *Kubelet, flags flagUses) {
 	}
 	root := flags.last("root-dir")
 	r.checkHostPath(root.at, &root.value)
-	at = at.key("extra_args")
-	if kubelet.ExtraArgs["cgroup-driver"] != "" {
-		r.warn(at.key("cgroup-driver"),
-			"has no effect: the kubelet uses the driver of each host's Docker; remove the key")
+	r.checkRuntimeFlags(at.key("extra_args"), kubelet.ExtraArgs)
+}
+
+const ownCgroupDriver = "has no effect: the kubelet uses the driver of each host's Docker; remove the key"
+
+func (r *reader) checkRuntimeFlags(at place, args map[string]string) {
+	if args["cgroup-driver"] != "" {
+		r.warn(at.key("cgroup-driver"), "%s", ownCgroupDriver)
 	}
 	for _, flag := range []string{"container-runtime-endpoint", "image-service-endpoint"} {
-		if socket := kubelet.ExtraArgs[flag]; strings.Contains(socket, "docker") {
+		if socket := args[flag]; strings.Contains(socket, "docker") {
 			r.warn(at.key(flag), "has no effect: %s", noCRIDockerd)
-			delete(kubelet.ExtraArgs, flag)
+			delete(args, flag)
 		} else if socket != "" {
 			r.warn(at.key(flag), "takes the kubelet away from the containerd that rke runs; "+
 				"delete it, unless you run that runtime on every host")

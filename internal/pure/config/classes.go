@@ -28,6 +28,7 @@ var keyClasses = map[Class][]string{
 		"kubernetes_version", "api_endpoint", "nodes[].address", "nodes[].internal_address", "private_registries[]",
 		"authentication", "authorization", "services", "cloud_provider", "rotate_encryption_key",
 		"certificates", "rotate_certificates", "dns.nodelocal.ip_address", "network.enable_br_netfilter",
+		"files[]", "nodes[].kubelet",
 		"system_images.etcd", "system_images.kube_apiserver", "system_images.kube_controller_manager",
 		"system_images.kube_scheduler", "system_images.kube_proxy", "system_images.kubelet",
 		"system_images.nginx_proxy", "system_images.pod_infra_container",
@@ -36,6 +37,7 @@ var keyClasses = map[Class][]string{
 		"nodes[].hostname_override", "nodes[].role", "services.containerd.root",
 		"services.kubelet.extra_args.root-dir",
 		"services.kubelet.extra_args.cgroup-root", "services.kubelet.extra_args.cgroups-per-qos",
+		"services.kubelet.config.cgroupRoot", "services.kubelet.config.cgroupsPerQOS",
 	},
 	CannotChange: {
 		"prefix_path", "network.plugin", "services.etcd.path", "services.kube-api.service_cluster_ip_range",

@@ -29,6 +29,14 @@ func keyNotes() map[string]string {
 		"nodes[].role":              "Required.",
 		"nodes[].docker_socket":     "Default `" + defaultDockerSocket + "`.",
 
+		"nodes[].kubelet": "Laid over `services.kubelet`, [for this node](kubelet.md#one-node).",
+
+		"files[].path":    "Where [the file](files.md) lies on the hosts. Required.",
+		"files[].content": "Kept byte for byte, up to 1 MiB. Required.",
+		"files[].mode":    "Default `0600`. The owner is root.",
+		"files[].roles":   "Hosts with any of these get the file. Without `roles` and `nodes`, all do.",
+		"files[].nodes":   "Names or addresses of further hosts that get it.",
+
 		"services.etcd.path": "Cannot change.",
 		"services.kube-api.secrets_encryption_config.enabled": "Only false decrypts." + kept,
 
@@ -69,6 +77,7 @@ func keyNotes() map[string]string {
 		"services.kube-controller.cluster_cidr":             "Default `" + defaultClusterCIDR + "`" + fixedRange,
 		"services.kube-controller.service_cluster_ip_range": "Follows `kube-api`'s; a different one draws a warning.",
 
+		"services.kubelet.config":         "Any field of a [KubeletConfiguration](kubelet.md).",
 		"services.kubelet.cluster_domain": "Default `" + defaultClusterDomain + "`." + kept,
 		"services.kubelet.cluster_dns_server": "Default: the tenth address of the service range. " +
 			"Cannot change.",
@@ -118,6 +127,7 @@ func keyNotes() map[string]string {
 func keyChoices() map[string][]string {
 	return map[string][]string{
 		"nodes[].role":            {RoleControlPlane, RoleEtcd, RoleWorker},
+		"files[].roles":           {RoleControlPlane, RoleEtcd, RoleWorker},
 		"nodes[].taints[].effect": {"NoSchedule", "PreferNoSchedule", "NoExecute"},
 		"ssh_host_key_checking":   {HostKeyStrict, HostKeyAcceptNew, HostKeyOff},
 		"authorization.mode":      {AuthorizationRBAC, AuthorizationNone},

@@ -31,7 +31,7 @@ func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 		return nil
 	}
 	r.checkUnchanged(root, resolved.Pinned(), running)
-	r.checkFlags(root.key("services"), resolved)
+	r.checkFlags(root, resolved)
 	r.checkFlannelInterface(root, resolved)
 	r.checkIngressProvider(root.key("ingress"), resolved.Ingress)
 	r.checkPinnedVersions(root.key("system_images"), resolved)

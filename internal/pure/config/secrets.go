@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	utilio "k8s.io/utils/io"
@@ -37,7 +38,9 @@ func (d *decoder) reference(at place) string {
 
 // ReadSecrets fills in every value that the file takes from another file or from the environment.
 func (c *Cluster) ReadSecrets() error {
-	var errs []error
+	files, errs := readHostFiles(c.Files)
+	others := *c
+	others.Files = nil
 	read := map[string]string{} // each source once: it may be a pipe, or shared by thousands of nodes
 	filled := rewriter{text: func(text string) string {
 		parts := strings.Split(text, referenceMark)
@@ -54,8 +57,8 @@ func (c *Cluster) ReadSecrets() error {
 			read[how+name] = content
 		}
 		return before + content
-	}}.cluster(c)
-	if len(errs) > 0 {
+	}}.cluster(&others)
+	if filled.Files = files; len(errs) > 0 {
 		return errors.Join(errs...)
 	}
 	var r reader
@@ -67,17 +70,40 @@ func (c *Cluster) ReadSecrets() error {
 	return nil
 }
 
-func readSecret(how, name string) (string, error) {
-	content, source := "", "the file "+quote(name)
-	if how == fromEnv {
-		content, source = os.Getenv(name), "the environment variable "+quote(name)
-	} else {
-		data, err := readSecretFile(name)
-		if err != nil {
-			return "", err
+// readHostFiles alters no byte, since a file need not be text.
+func readHostFiles(listed []File) (files []File, errs []error) {
+	files = slices.Clone(listed)
+	for i, f := range files {
+		parts := strings.Split(f.Content, referenceMark)
+		if len(parts) != 4 {
+			continue
 		}
-		content = string(data)
+		how, name, where := parts[1], parts[2], parts[3]
+		content, source, err := readSource(how, name)
+		switch {
+		case err != nil:
+			errs = append(errs, fmt.Errorf("%s: %w", where, err))
+		case len(content) == 0:
+			errs = append(errs, fmt.Errorf("%s: %s is empty or not set", where, source))
+		case len(content) > MaxHostFileSize:
+			errs = append(errs, fmt.Errorf("%s: %s is larger than the limit of %d MiB", where, source, MaxHostFileSize>>20))
+		}
+		files[i].Content = string(content)
 	}
+	return files, errs
+}
+
+func readSecret(how, name string) (string, error) {
+	data, source, err := readSource(how, name)
+	if err != nil {
+		return "", err
+	}
+	if how == fromFile {
+		if data, err = toUTF8(data); err != nil {
+			return "", fmt.Errorf("%s %w", source, err)
+		}
+	}
+	content := string(data)
 	// An editor's final newline is no part of a password, but a PEM block needs its own.
 	if line := strings.TrimRight(content, "\r\n"); !strings.Contains(line, "\n") {
 		content = line
@@ -91,24 +117,23 @@ func readSecret(how, name string) (string, error) {
 	return content, nil
 }
 
-func readSecretFile(path string) ([]byte, error) {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+// readSource also names the file or variable, for messages.
+func readSource(how, name string) (data []byte, source string, err error) {
+	if how == fromEnv {
+		return []byte(os.Getenv(name)), "the environment variable " + quote(name), nil
+	}
+	source = "the file " + quote(name)
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
 		home, err := os.UserHomeDir()
 		if err != nil {
-			return nil, err
+			return nil, source, err
 		}
-		path = filepath.Join(home, rest)
+		name = filepath.Join(home, rest)
 	}
-	data, err := readFile(path)
-	if errors.Is(err, utilio.ErrLimitReached) {
-		return nil, fmt.Errorf("the file %s is larger than the limit of %d MiB", quote(path), MaxFileSize>>20)
-	} else if err != nil {
-		return nil, err
+	if data, err = readFile(name); errors.Is(err, utilio.ErrLimitReached) {
+		err = fmt.Errorf("%s is larger than the limit of %d MiB", source, MaxFileSize>>20)
 	}
-	if data, err = toUTF8(data); err != nil {
-		return nil, fmt.Errorf("the file %s %w", quote(path), err)
-	}
-	return data, nil
+	return data, source, err
 }
 
 // withBlankSecrets gives a copy in which what ReadSecrets would fill in is empty.

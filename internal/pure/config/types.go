@@ -28,6 +28,7 @@ type Cluster struct {
 	Services          Services          `yaml:"services" json:"services,omitzero"`
 	CloudProvider     CloudProvider     `yaml:"cloud_provider" json:"cloudProvider,omitzero"`
 	UpgradeStrategy   UpgradeStrategy   `yaml:"upgrade_strategy" json:"upgradeStrategy,omitzero"`
+	Files             []File            `yaml:"files" json:"files,omitempty"`
 
 	Network       Network    `yaml:"network" json:"network,omitzero"`
 	DNS           DNS        `yaml:"dns" json:"dns,omitzero"`
@@ -76,6 +77,7 @@ type Node struct {
 	SSHAgentAuth     bool              `yaml:"ssh_agent_auth" json:"sshAgentAuth,omitempty"`
 	Labels           map[string]string `yaml:"labels" json:"labels,omitempty"`
 	Taints           []Taint           `yaml:"taints" json:"taints,omitempty"`
+	Kubelet          NodeKubelet       `yaml:"kubelet" json:"kubelet,omitzero"`
 	NodeName         string            `yaml:"nodeName" json:"nodeName,omitempty"` // Rancher's own; unused
 }
 

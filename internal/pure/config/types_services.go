@@ -147,6 +147,16 @@ type Kubelet struct {
 	FailSwapOn                 bool   `yaml:"fail_swap_on" json:"failSwapOn,omitempty"`
 	GenerateServingCertificate bool   `yaml:"generate_serving_certificate" json:"generateServingCertificate,omitempty"`
 	VolumeTools                bool   `yaml:"volume_tools" json:"volumeTools,omitempty"`
+	// Config holds fields of a KubeletConfiguration. Read the outcome for a node from KubeletOn.
+	Config map[string]any `yaml:"config" json:"config,omitempty"`
+}
+
+// NodeKubelet is what one node lays over services.kubelet.
+type NodeKubelet struct {
+	Config     map[string]any    `yaml:"config" json:"config,omitempty"`
+	ExtraArgs  map[string]string `yaml:"extra_args" json:"extraArgs,omitempty"`
+	ExtraBinds []string          `yaml:"extra_binds" json:"extraBinds,omitempty"`
+	ExtraEnv   []string          `yaml:"extra_env" json:"extraEnv,omitempty" rke:"private"`
 }
 
 // KubeProxy is services.kubeproxy.

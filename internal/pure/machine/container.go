@@ -28,6 +28,8 @@ const (
 	SpecLabel    = "io.rke.spec"      // a digest of the container and the files that it reads; RKE1 sets none
 	VersionLabel = "io.rke.version"   // the Kubernetes or etcd version that it runs
 	FormLabel    = "io.rke.etcd-form" // founder, joiner or steady
+	ConfigLabel  = "io.rke.config"    // a digest of the kubelet's settings file
+	LimitsLabel  = "io.rke.limits"    // the thresholds and reserves in that file
 	HelperLabel  = "io.rke.helper"    // the job of a short-lived container
 )
 

@@ -26,6 +26,7 @@ type Engine struct {
 	Mirrors            []string
 	InsecureRegistries []string // names and CIDRs
 	MemoryBytes        int64
+	Cores              int
 	ClockOffset        time.Duration // the host's clock minus ours
 }
 
@@ -51,10 +52,18 @@ type System struct {
 	Store              Space    // the file system that holds the pods' store, or would
 	StoreWithDocker    bool     // Survey.DockerStore is the place for a store that cluster.yml does not place
 	NoExecMount        string   // the mount point of the snapshot agent's directory, if that is noexec
-	OrphanPods         bool     // our pods run, but Survey.RuntimeRoot's store or the CNI settings are gone
+	Firewall           Firewall
+	OrphanPods         bool // our pods run, but Survey.RuntimeRoot's store or the CNI settings are gone
 }
 
-// Space is the room on a file system.
+// Firewall is a service that filters forwarded traffic too.
+type Firewall struct {
+	Name string // firewalld or ufw; empty if neither runs
+	// Names are the networks and interfaces that its lasting rules mention, and "all" if it lets everything pass.
+	Names []string
+}
+
+// Space is the room on a file system, or in memory.
 type Space struct{ Free, Size int64 }
 
 // Port is a TCP or UDP port.
@@ -73,13 +82,16 @@ type Survey struct {
 	DockerSocket string   // if empty, Docker's usual one
 	// AuthenticationFile, if set, is the API server's authentication-config.
 	AuthenticationFile string
+	KubeletRoot        string
+	UserFiles          []string // the host's paths of cluster.yml's files
 }
 
 // Disk is the result of a Survey.
 type Disk struct {
 	System System
+	Usage  Usage
 	// Files holds what lies in <prefix>/etc/kubernetes and its ssl and rke directories,
-	// by path relative to it, such as "ssl/kube-ca.pem".
+	// by path relative to it, such as "ssl/kube-ca.pem". Survey.UserFiles are under their absolute paths.
 	Files map[string]File
 	// WALs has an entry for each surveyed directory that holds a log. Only a log means data.
 	WALs map[string]WAL
@@ -121,6 +133,7 @@ const (
 	ConfigDir     = "/etc/kubernetes" // under the prefix path on the host, bare in containers
 	StateCopyFile = "rke/cluster.rkestate"
 	OwnerFile     = "rke/cluster-id"
+	CreatedFile   = "rke/created-files" // one a line: those of cluster.yml's files that the host did not have before
 	LogLinkDir    = "/var/lib/rancher/rke/log"
 	AuditDir      = "/var/log/kube-audit" // under the prefix path on the host, bare in containers
 	SnapshotDir   = "/opt/rke/etcd-snapshots"

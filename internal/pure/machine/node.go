@@ -16,6 +16,9 @@ const (
 	TrialAnnotation = "rke.io/trial"
 )
 
+// ControlPlaneLabel is upstream's name for the role. Its value is empty, unless someone else has given it one.
+const ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
+
 // Taint is a node taint. Key and Effect identify it.
 type Taint struct{ Key, Value, Effect string }
 
@@ -88,6 +91,11 @@ func (n Node) Matches(want NodeMeta) bool {
 
 // With returns m brought in line with want. Labels and taints that others set are kept.
 func (m NodeMeta) With(want NodeMeta) NodeMeta {
+	if m.Labels[ControlPlaneLabel] != "" && want.Labels[ControlPlaneLabel] == "" &&
+		!slices.Contains(m.owned(OwnedLabelsAnnotation, nil), ControlPlaneLabel) {
+		want.Labels = maps.Clone(want.Labels)
+		delete(want.Labels, ControlPlaneLabel)
+	}
 	next := NodeMeta{Labels: m.labelsWith(want), Taints: m.taintsWith(want), Annotations: map[string]string{}}
 	maps.Copy(next.Annotations, m.Annotations)
 	maps.Copy(next.Annotations, want.Annotations)

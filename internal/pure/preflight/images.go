@@ -17,36 +17,49 @@ const maxImagesNamed = 3
 type Pull struct {
 	Host  *plan.Host
 	Image string
+	// Spare is set if the run would not pull it.
+	Spare bool
 }
 
 // Pulls lists, once for each architecture, the images that the run brings into use and that are not at hand.
-// podImages are those of the add-ons that it would apply.
+// With AllImages it adds the rest, and has every host ask each of its registries.
+// podImages are those of the add-ons that the run would apply.
 func (c *Checker) Pulls(podImages []string) (pulls []Pull) {
-	wanted, before := c.world.Config, c.recordedImages()
-	// A manifest of the user's may name others, and the record cannot tell whether those are new.
-	podImages = slices.DeleteFunc(wanted.AddonImages(), func(image string) bool {
-		return before[image] || !slices.Contains(podImages, image)
-	})
-	asked := map[[2]string]bool{}
-	ask := func(h *plan.Host, image string) {
-		if key := [2]string{h.Engine.Arch, image}; !asked[key] {
-			asked[key], pulls = true, append(pulls, Pull{h, image})
-		}
-	}
-	for _, h := range c.hosts {
-		images := c.componentImages(h.Node)
-		for _, name := range machine.Components() {
-			image := images[name]
-			missing := image != "" && !h.HasImage(image) && h.Instances[name].Image != image
-			if missing && (c.gainsRole(h) || !before[image]) {
-				ask(h, image)
+	needed, asked := c.neededImages(podImages), map[[2]string]bool{}
+	// Spare ones go last, so that none stands in for one that the run needs.
+	for _, spare := range []bool{false, true} {
+		for _, p := range needed {
+			registry, _, _ := strings.Cut(p.Image, "/")
+			image, path := [2]string{p.Host.Engine.Arch, p.Image}, [2]string{p.Host.Node.Address, registry}
+			due := !spare && !asked[image] || c.options.AllImages && (!asked[image] || !asked[path])
+			if p.Spare == spare && due {
+				asked[image], asked[path], pulls = true, true, append(pulls, p)
 			}
-		}
-		for _, image := range podImages {
-			ask(h, image)
 		}
 	}
 	return pulls
+}
+
+func (c *Checker) neededImages(podImages []string) (needed []Pull) {
+	wanted, before := c.world.Config, c.recordedImages()
+	// A manifest of the user's may name others, and the record cannot tell whether those are new.
+	podImages = slices.DeleteFunc(wanted.AddonImages(), func(image string) bool {
+		return !slices.Contains(podImages, image)
+	})
+	for _, h := range c.hosts {
+		images := c.componentImages(h.Node)
+		for _, name := range machine.Components() {
+			if image := images[name]; image != "" {
+				missing := !h.HasImage(image) && h.Instances[name].Image != image
+				needed = append(needed, Pull{h, image, !missing || !c.gainsRole(h) && before[image]})
+			}
+		}
+		for _, image := range podImages {
+			needed = append(needed, Pull{h, image, before[image]})
+		}
+		needed = append(needed, Pull{h, wanted.HelperImage(), true})
+	}
+	return needed
 }
 
 func (c *Checker) recordedImages() map[string]bool {
@@ -97,7 +110,7 @@ func (r *Report) AddFailedPulls(failures []FailedPull) {
 	for _, f := range failures {
 		// Not every Docker asks all of its mirrors for a manifest, as it would in a pull.
 		mirrored := len(f.Host.Engine.Mirrors) > 0 && strings.HasPrefix(f.Image, "docker.io/")
-		k := kind{f.Host, f.Cause, !f.Unsure && !mirrored}
+		k := kind{f.Host, f.Cause, !f.Unsure && !f.Spare && !mirrored}
 		if groups[k] == nil {
 			kinds = append(kinds, k)
 		}

@@ -3,6 +3,7 @@ package preflight
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,8 +53,14 @@ func listeners(c *config.Cluster) (list []listener) {
 	add(6443, machine.APIProxy, func(n config.Node) bool { return !n.IsControlPlane() }, nil, nil)
 	add(10257, machine.ControllerManager, control, nil, s.KubeController.ExtraArgs, "secure-port")
 	add(10259, machine.Scheduler, control, nil, s.Scheduler.ExtraArgs, "secure-port")
-	add(10250, machine.Kubelet, all, control, s.Kubelet.ExtraArgs, "port", "address")
-	add(10248, machine.Kubelet, all, nil, s.Kubelet.ExtraArgs, "healthz-port")
+	kubelet := c.KubeletOn(config.Node{}).ExtraArgs
+	for _, n := range c.Nodes {
+		if len(n.Kubelet.Config)+len(n.Kubelet.ExtraArgs) > 0 {
+			maps.Copy(kubelet, c.KubeletOn(n).ExtraArgs)
+		}
+	}
+	add(10250, machine.Kubelet, all, control, kubelet, "port", "address")
+	add(10248, machine.Kubelet, all, nil, kubelet, "healthz-port")
 	add(10249, machine.KubeProxy, all, nil, s.KubeProxy.ExtraArgs, "metrics-bind-address", "metrics-port")
 	add(10256, machine.KubeProxy, all, nil, s.KubeProxy.ExtraArgs, "healthz-bind-address", "healthz-port")
 

@@ -58,10 +58,12 @@ func (r *Report) Sort() {
 	}
 }
 
-// Options switch checks off.
+// Options switch checks off and on.
 type Options struct {
 	SkipPorts         bool
 	SkipDockerVersion bool
+	// AllImages also asks about the images that the run would not pull.
+	AllImages bool
 }
 
 // Checker knows what a run asks of each host.
@@ -121,7 +123,7 @@ func (c *Checker) Check(r *Report) {
 		c.checkKernel(r, h)
 		c.checkMemory(r, h)
 		c.checkDisk(r, h)
-		c.checkAgentCanRun(r, h)
+		c.checkFirewall(r, h)
 		c.checkClock(r, h)
 		c.checkInternalAddress(r, h)
 		c.checkRanges(r, h)

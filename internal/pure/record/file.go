@@ -180,7 +180,7 @@ func fromRKE1(f file) (Record, error) {
 	return r, nil
 }
 
-// RKE1's issuer and audience. New clusters have them too, since users' files and charts name them.
+// RKE1's issuer and audience. New clusters accept them too, since users' files and charts name them.
 const (
 	DefaultIssuer    = "rke"
 	DefaultAudiences = "unknown"

@@ -20,15 +20,17 @@ type Record struct {
 	// Ancestors are the lineages whose snapshot this one began with.
 	Ancestors []string `json:"ancestors,omitempty"`
 	// Serial rises with each save, so that the newest of a lineage's copies is known.
-	Serial      uint64            `json:"serial"`
-	Pinned      config.Pinned     `json:"pinned"`
-	EtcdVersion string            `json:"etcdVersion,omitempty"`
-	Keys        pki.Bundle        `json:"keys"`
-	Issuer      string            `json:"serviceAccountIssuer"`
-	Audiences   string            `json:"serviceAccountAudiences"`
-	Encryption  Encryption        `json:"encryption,omitzero"`
-	HostKeys    map[string]string `json:"sshHostKeys,omitempty"`
-	Etcd        Etcd              `json:"etcd"`
+	Serial      uint64        `json:"serial"`
+	Pinned      config.Pinned `json:"pinned"`
+	EtcdVersion string        `json:"etcdVersion,omitempty"`
+	Keys        pki.Bundle    `json:"keys"`
+	Issuer      string        `json:"serviceAccountIssuer"`
+	Audiences   string        `json:"serviceAccountAudiences"`
+	// SecondIssuer signs nothing, and its tokens are accepted.
+	SecondIssuer string            `json:"secondServiceAccountIssuer,omitempty"`
+	Encryption   Encryption        `json:"encryption,omitzero"`
+	HostKeys     map[string]string `json:"sshHostKeys,omitempty"`
+	Etcd         Etcd              `json:"etcd"`
 	// Departed are hosts that left cluster.yml and have not been cleaned.
 	Departed []config.Node `json:"departed,omitempty"`
 	// Moved are the addresses among them whose disk has turned up at another. If one answers, that was a clone.

@@ -1,0 +1,122 @@
+package services
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
+)
+
+const kubeletConfigFile = "rke/kubelet.yaml"
+
+// kubeletField is where a flag's value goes in a KubeletConfiguration.
+type kubeletField struct {
+	path string
+	read func(string) any
+}
+
+// kubeletFields has each of rke's default flags that the file can hold. A flag would beat the user's field.
+var kubeletFields = map[string]kubeletField{
+	"address":                      {"address", asText},
+	"read-only-port":               {"readOnlyPort", asNumber},
+	"anonymous-auth":               {"authentication.anonymous.enabled", asBool},
+	"authentication-token-webhook": {"authentication.webhook.enabled", asBool},
+	"client-ca-file":               {"authentication.x509.clientCAFile", asText},
+	"authorization-mode":           {"authorization.mode", asText},
+	"tls-cipher-suites":            {"tlsCipherSuites", asList},
+	"tls-cert-file":                {"tlsCertFile", asText},
+	"tls-private-key-file":         {"tlsPrivateKeyFile", asText},
+	"container-runtime-endpoint":   {"containerRuntimeEndpoint", asText},
+	"volume-plugin-dir":            {"volumePluginDir", asText},
+	"cgroups-per-qos":              {"cgroupsPerQOS", asBool},
+	"fail-swap-on":                 {"failSwapOn", asBool},
+	"fail-cgroupv1":                {"failCgroupV1", asBool},
+	"make-iptables-util-chains":    {"makeIPTablesUtilChains", asBool},
+	"cluster-domain":               {"clusterDomain", asText},
+	"cluster-dns":                  {"clusterDNS", asList},
+	"resolv-conf":                  {"resolvConf", asText},
+	"event-qps":                    {"eventRecordQPS", asNumber},
+	"oom-score-adj":                {"oomScoreAdj", asNumber},
+	"v":                            {"logging.verbosity", asNumber},
+}
+
+func asText(value string) any { return value }
+func asBool(value string) any { return value == "true" }
+func asList(value string) any { return strings.Split(value, ",") }
+
+func asNumber(value string) any {
+	number, _ := strconv.Atoi(value) // rke's own defaults are all numbers
+	return number
+}
+
+// nested is a block that holds only value, at these keys.
+func nested(value any, keys ...string) map[string]any {
+	if len(keys) > 1 {
+		value = nested(value, keys[1:]...)
+	}
+	return map[string]any{keys[0]: value}
+}
+
+// addKubeletConfig moves the default flags into a settings file, and returns the labels that describe it.
+// Where the user names a file of their own, they stay flags.
+func (n node) addKubeletConfig(f flags, files fileSet, settings config.Kubelet) (map[string]string, error) {
+	if settings.Flag("config") != "" {
+		return nil, nil
+	}
+	document := map[string]any{}
+	for flag, field := range kubeletFields {
+		if value, set := f[flag]; set {
+			document = config.Overlay(document, nested(field.read(value), strings.Split(field.path, ".")...))
+			delete(f, flag)
+		}
+	}
+	maps.Copy(document, n.gracefulShutdown(settings))
+	document = config.Overlay(config.Overlay(document, n.defaultLimits(settings)), settings.Config)
+	for limit, inForce := range n.HeldLimits {
+		document = config.Overlay(document, nested(heldValue(limit, inForce), limit.Field, limit.Name))
+	}
+	dropNulls(document)
+	if thresholds, _ := document[machine.EvictionHard].(map[string]any); len(thresholds) == 0 {
+		// Of none at all, the kubelet would make its defaults.
+		document[machine.EvictionHard] = nested(noThreshold, "memory.available")
+	}
+	content, err := yaml.Marshal(withTypeMeta(document, "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"))
+	if err != nil {
+		return nil, blame("services.kubelet.config", err)
+	}
+	f["config"] = files.private(kubeletConfigFile, string(content))
+	sum := sha256.Sum256(content)
+	return map[string]string{
+		machine.ConfigLabel: hex.EncodeToString(sum[:16]), machine.LimitsLabel: limitsLabel(document),
+	}, nil
+}
+
+// gracefulShutdown has logind wait for the pods. The kubelet refuses half of the user's settings beside half of ours.
+func (n node) gracefulShutdown(settings config.Kubelet) map[string]any {
+	for field := range settings.Config {
+		if strings.HasPrefix(field, "shutdownGracePeriod") {
+			return nil
+		}
+	}
+	if !n.System.Systemd {
+		return nil
+	}
+	return map[string]any{"shutdownGracePeriod": "30s", "shutdownGracePeriodCriticalPods": "10s"}
+}
+
+// dropNulls works in place, on blocks that Overlay has copied.
+func dropNulls(block map[string]any) {
+	for key, value := range block {
+		if inner, isBlock := value.(map[string]any); isBlock {
+			dropNulls(inner)
+		} else if value == nil {
+			delete(block, key)
+		}
+	}
+}
