@@ -71,7 +71,8 @@ func (n node) addKubeletConfig(f flags, files fileSet, settings config.Kubelet) 
 	}
 	document := map[string]any{}
 	for flag, field := range kubeletFields {
-		if value, set := f[flag]; set {
+		// extra_args_array adds to a default, which it can do only on the command line.
+		if value, set := f[flag]; set && settings.ExtraArgsArray[flag] == nil {
 			document = config.Overlay(document, nested(field.read(value), strings.Split(field.path, ".")...))
 			delete(f, flag)
 		}

@@ -27,9 +27,9 @@ const (
 
 var (
 	conformance = regexp.MustCompile(`\[Conformance\]`)
-	storage     = regexp.MustCompile(`^\[sig-storage\] (HostPath|Subpath |` +
+	storage     = regexp.MustCompile(`^\[sig-storage\] (HostPath|Subpath |PersistentVolumes-local (Local|Pod|StatefulSet) |` +
 		`In-tree Volumes \[Driver: (hostPath|hostPathSymlink|local\] \[LocalVolumeType: ` + localKinds + `)\]|` +
-		`PersistentVolumes-local +\[Volume type: ` + localKinds + `\])`)
+		`PersistentVolumes-local \[LocalVolumeType: ` + localKinds + `\])`)
 )
 
 const localKinds = `(dir|dir-link|dir-bindmounted|tmpfs)`
