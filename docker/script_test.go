@@ -118,7 +118,7 @@ func TestWriteChangesAllOrNothing(t *testing.T) {
 }
 
 func TestBadPathsAreRefused(t *testing.T) {
-	for _, name := range []string{"", ".", "../passwd", "/etc/passwd", "a\nb"} {
+	for _, name := range []string{"", ".", "../passwd", "/", "/etc/../passwd", "a\nb"} {
 		if _, err := writeScript("/", nil, []string{name}); err == nil {
 			t.Errorf("would remove %q", name)
 		}

@@ -3,6 +3,7 @@ package docker
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"net/netip"
 	"os/exec"
 	"strings"
@@ -27,6 +28,10 @@ func TestSurveyAnswerIsReadWholeOrNotAtAll(t *testing.T) {
 			Addresses:      []machine.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix("192.0.2.1/24")}},
 			Listening:      []machine.Port{{Number: 22}, {Number: 8472, UDP: true}},
 			MissingModules: []string{"vxlan"}, MissingControllers: []string{"pids"},
+		},
+		Usage: machine.Usage{
+			Memory: machine.Space{Free: 1, Size: 2}, PodsMemory: 3, KubeletDisk: machine.Space{Free: 4, Size: 5},
+			KubeletInodes: machine.Space{Free: 6, Size: 7}, StoreInodes: machine.Space{Free: 8, Size: 9},
 		},
 		Files:    map[string]machine.File{"ssl/a": {Content: []byte("\nend\n"), Mode: 0o640, UID: 1, GID: 2}},
 		WALs:     map[string]machine.WAL{"/wal": {ClusterID: 1 << 63, MemberID: 2}},
@@ -133,5 +138,35 @@ func TestSurveyFindsTheStoresDisk(t *testing.T) {
 		if system.StoreWithDocker != c.withDocker || (system.Store.Size == diskSize) != c.onDisk {
 			t.Errorf("%s: with Docker: %t, on %+v", name, system.StoreWithDocker, system.Store)
 		}
+	}
+}
+
+func TestSurveyReadsUserFilesUsageAndUFW(t *testing.T) {
+	if _, err := exec.LookPath("ip"); err != nil || myUID != 0 {
+		t.Skip("the survey needs root and the ip program")
+	}
+	h := newHost(t, map[string]string{
+		"srv/a $(b)": "kept", "srv/dir/inner": "", "srv/large": strings.Repeat("x", 1<<20+1),
+		"sys/fs/cgroup/kubepods.slice/memory.current": "5000000000\n",
+		"sys/fs/cgroup/kubepods.slice/memory.stat":    "anon 1\ninactive_file 1000000000\n",
+		"etc/ufw/ufw.conf":                            "ENABLED=yes\n",
+		"etc/ufw/user.rules":                          "### tuple ### allow any any 0.0.0.0/0 any 10.42.0.0/16 in\n",
+	})
+	s, reader, err := surveyScript(machine.Survey{
+		KubeletRoot: "/var/lib/kubelet", UserFiles: []string{"/srv/a $(b)", "/srv/absent", "/srv/dir", "/srv/large"},
+	})
+	h.must(errors.Join(err, h.run(s)))
+	disk, contents := reader.result(), map[string]string{}
+	for name, file := range disk.Files {
+		contents[name] = string(file.Content)
+	}
+	if diff := cmp.Diff(map[string]string{"/srv/a $(b)": "kept", "/srv/dir": "", "/srv/large": ""}, contents); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if u := disk.Usage; u.PodsMemory != 4e9 || u.Memory.Free == 0 || u.KubeletDisk.Size == 0 {
+		t.Errorf("the usage is %+v", u)
+	}
+	if diff := cmp.Diff(machine.Firewall{Name: "ufw", Names: []string{"10.42.0.0/16"}}, disk.System.Firewall); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

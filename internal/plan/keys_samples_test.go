@@ -38,7 +38,22 @@ func clusterSamples() map[string]sample {
 	taint := []string{sampledNode + ".taints", "[{key: a, value: b, effect: PreferNoSchedule}]"}
 	webhook := []string{"authentication.strategy", "x509|webhook"}
 	external := []string{"cloud_provider.name", "external"}
+	// The scheduler reads this file.
+	file := func(recipients string) []string {
+		return []string{
+			"files", "[{path: /etc/a.yml, content: a" + recipients + "}]",
+			"services.scheduler.extra_args.config", "/etc/a.yml",
+		}
+	}
 	return map[string]sample{
+		"files[].path": to("/etc/b.yml", file("")...), "files[].content": to("b", file("")...),
+		"files[].mode":  to(`"0644"`, file("")...),
+		"files[].roles": to("[controlplane]", file(", nodes: [n2]")...),
+		"files[].nodes": to("[n1]", file(", nodes: [n2]")...),
+
+		"nodes[].kubelet.config": to("{maxPods: 9}"), "nodes[].kubelet.extra_args": to("{v: 5}"),
+		"nodes[].kubelet.extra_binds": to("['/a:/b']"), "nodes[].kubelet.extra_env": to("[A=b]"),
+
 		"cluster_name": to("shop"), "kubernetes_version": to("v1.34.9"), "api_endpoint": to("api.test"),
 		"prefix_path": to("/opt/rke"), "ssh_key_path": to("/key"), "ssh_cert_path": to("/cert"),
 		"ssh_agent_auth": to("true"), "ssh_host_key_checking": to("strict"), "ignore_docker_version": to("true"),
@@ -167,6 +182,8 @@ func serviceSamples() map[string]sample {
 		"kubelet.generate_serving_certificate": to("true"), "kubelet.volume_tools": to("true"),
 		"kubelet.extra_args.root-dir": to("/data/kubelet"), "kubelet.extra_args.cgroup-driver": to("cgroupfs"),
 		"kubelet.extra_args.cgroup-root": to("/pods"), "kubelet.extra_args.cgroups-per-qos": to("false"),
+		"kubelet.config": to("{maxPods: 9}"), "kubelet.config.cgroupRoot": to("/pods"),
+		"kubelet.config.cgroupsPerQOS": to("false"),
 
 		"containerd.root": to("/data/containerd"), "containerd.extra_env": to("[A=b]"),
 	}

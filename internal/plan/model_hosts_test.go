@@ -28,6 +28,8 @@ type site struct {
 	// needs are the workloads', and adjust changes what is seen of each host.
 	needs  plan.Needs
 	adjust func(*plan.Host)
+	// requests are those of each node's pods. A node that is not listed has none.
+	requests map[string]machine.Requests
 	// oldPods have not been restarted since the CA was rotated.
 	oldPods []string
 }

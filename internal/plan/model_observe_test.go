@@ -57,7 +57,7 @@ func (r *run) observeHost(seen *plan.Host) {
 	}
 	seen.Engine = machine.Engine{
 		ID: h.name, Arch: "amd64", RootDir: "/var/lib/docker", CgroupDriver: "systemd", CgroupV2: true,
-		ClockOffset: -r.clockError,
+		ClockOffset: -r.clockError, Cores: 4, MemoryBytes: 8 << 30,
 	}
 	for image := range h.images {
 		seen.AddImage(image)
@@ -138,6 +138,8 @@ func (r *run) observeContainer(seen *plan.Host, name string) {
 	}
 }
 
+var halfFree = machine.Space{Free: 50 << 30, Size: 100 << 30}
+
 func (r *run) observeDisk(seen *plan.Host, take func(machine.Disk)) {
 	if !r.reach(seen) {
 		return
@@ -147,8 +149,9 @@ func (r *run) observeDisk(seen *plan.Host, take func(machine.Disk)) {
 		Files: h.files, LogLinks: h.logLinks,
 		System: machine.System{
 			MachineID: h.name, BootID: h.name, Systemd: true, ContainerdPath: "/usr/bin/containerd",
-			OrphanPods: h.orphanPods,
+			OrphanPods: h.orphanPods, Store: halfFree,
 		},
+		Usage: machine.Usage{Memory: machine.Space{Free: 4 << 30, Size: 8 << 30}, KubeletDisk: halfFree},
 	}
 	for _, address := range []string{h.address, h.private} {
 		prefix := netip.MustParsePrefix(address + "/24")
@@ -183,6 +186,15 @@ func (r *run) observeAPI() {
 	for _, name := range addonNames() {
 		r.observeAddon(name)
 	}
+	r.observeRequests(r.world.NodesToWeigh()...)
+}
+
+func (r *run) observeRequests(nodes ...string) {
+	requests := map[string]machine.Requests{}
+	for _, name := range nodes {
+		requests[name] = r.requests[name]
+	}
+	r.world.SetRequests(requests)
 }
 
 func (r *run) observeNode(name string) {

@@ -334,6 +334,11 @@ func (r *run) prepareAPI(j *job) {
 				n.Trial.Workloads = r.workloadsOn(r.at(j.Host))
 			}
 		})
+		j.reobserve = func() {
+			if r.observeNode(j.Name); seen.Want.Limits.Tighten {
+				r.observeRequests(j.Name)
+			}
+		}
 	case plan.EndTrial:
 		end, wasReady := edit(func(n *machine.Node) { n.Trial = nil }), r.world.API.Nodes[j.Name].Ready
 		j.do = func() error {

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"regexp"
 	"testing"
 
 	"rke/test/harness"
@@ -40,11 +39,7 @@ func neighbourComesAndGoes(t *testing.T, c *harness.Cluster) {
 	before.CheckChanged(t, c.Lab.Containers(t, 3))
 }
 
-// followAdviceOnNoExec leaves host 3 with a noexec /var/lib, from which snapshots can nevertheless run.
-func followAdviceOnNoExec(t *testing.T, c *harness.Cluster) {
-	host := c.Lab.Host(3)
+func mountVarNoExec(t *testing.T, host harness.Host) {
 	host.Run(t, "mount", "-o", "remount,bind,noexec,nosuid,nodev", "/var/lib")
-	t.Cleanup(func() { host.Shell(t, "umount -l /var/lib/rke; mount -o remount,bind,exec,suid,dev /var/lib") })
-	refusal := c.Try(t, "up").MustFail(t, "/var/lib is mounted noexec")
-	host.Shell(t, regexp.MustCompile("mkdir -p [^`]+").FindString(refusal.Output))
+	t.Cleanup(func() { host.Run(t, "mount", "-o", "remount,bind,exec,suid,dev", "/var/lib") })
 }

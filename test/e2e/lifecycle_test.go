@@ -295,10 +295,10 @@ func removesAfterDryRun(t *testing.T, c *harness.Cluster) {
 }
 
 func buildsWithoutNetwork(t *testing.T, c *harness.Cluster) {
-	c.Configure(t, harness.AllRolesOn("network: {plugin: none}\n"+harness.NoExtras, 3))
-	followAdviceOnNoExec(t, c)
+	c.Configure(t, harness.AllRolesOn("network: {plugin: none}\nservices: {etcd: {creation: 20s}}\n"+harness.NoExtras, 3))
+	mountVarNoExec(t, c.Lab.Host(3))
 	c.Up(t).Says(t, "Not waited for", "node node3")
-	expectText(t, "the agent", c.Lab.Host(3).Inspect(t, "etcd-rolling-snapshots", "{{.State.Status}}"), "running")
+	c.Lab.Host(3).Await(t, "a scheduled snapshot", "sh", "-c", "ls "+harness.SnapshotDir+"*_etcd.zip")
 	t.Run("a machine behind the same address", func(t *testing.T) { neighbourComesAndGoes(t, c) })
 	c.RKE(t, "remove", "--force")
 }

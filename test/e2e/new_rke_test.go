@@ -136,6 +136,15 @@ func (s newRKEStory) upUnderLoad(t *testing.T) {
 	if !cmp.Equal(before.Keys.Pairs(), after.Keys.Pairs()) || before.Encryption.Config != after.Encryption.Config {
 		t.Error("the keys changed")
 	}
+	if after.Issuer != "rke" || after.SecondIssuer != "" || after.Audiences != "unknown" {
+		t.Errorf("tokens now come from %q and %q, for %q", after.Issuer, after.SecondIssuer, after.Audiences)
+	}
+	if k := s.KubeletConfig(t, 3); k.EvictionHard["imagefs.available"] != "15%" || k.SystemReserved["memory"] == "" {
+		t.Errorf("the kubelet has the thresholds %v and the reserve %v", k.EvictionHard, k.SystemReserved)
+	}
+	expectText(t, "the control plane's nodes",
+		s.Kubectl(t, "get", "nodes", "-l=node-role.kubernetes.io/control-plane=", "-o=jsonpath={..metadata.name}"),
+		"node1 node2 node3")
 	if before.Pinned != after.Pinned || !maps.Equal(before.HostKeys, after.HostKeys) {
 		t.Errorf("the state had %+v and %v, and has %+v and %v",
 			before.Pinned, before.HostKeys, after.Pinned, after.HostKeys)

@@ -3,14 +3,8 @@
 package e2e
 
 import (
-	"crypto"
-	"crypto/rand"
-	"crypto/rsa"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
-	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,67 +14,19 @@ import (
 	"rke/test/harness"
 )
 
-const (
-	identityAddress = harness.Workstation + ":8443"
-	identityURL     = "https://" + identityAddress
-	identityCA      = "/etc/kubernetes/identity-ca.pem"
-	webhookToken    = "a-token-that-the-webhook-knows"
-)
+const identityCA = "/etc/kubernetes/identity-ca.pem"
 
-// identityProvider is an OIDC issuer and a token webhook.
-type identityProvider struct {
-	harness.Certificate
-	key *rsa.PrivateKey
-}
-
-func startIdentityProvider(t *testing.T, lab *harness.Lab) identityProvider {
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	harness.NoError(t, err)
-	p := identityProvider{lab.NewCertificate(t, "IP:"+harness.Workstation), key}
-	mux := http.NewServeMux()
-	mux.HandleFunc("/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `{"issuer": %q, "jwks_uri": %q}`, identityURL, identityURL+"/keys")
-	})
-	mux.HandleFunc("/keys", func(w http.ResponseWriter, _ *http.Request) {
-		modulus := base64.RawURLEncoding.EncodeToString(key.N.Bytes())
-		_, _ = fmt.Fprintf(w, `{"keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`, modulus)
-	})
-	mux.HandleFunc("/review", func(w http.ResponseWriter, r *http.Request) {
-		var review authnv1.TokenReview
-		if json.NewDecoder(r.Body).Decode(&review) == nil && review.Spec.Token == webhookToken {
-			review.Status = authnv1.TokenReviewStatus{Authenticated: true, User: authnv1.UserInfo{Username: "hooked"}}
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(review)
-	})
-	listener, err := lab.Listen(identityAddress)
-	harness.NoError(t, err)
-	server := &http.Server{Handler: mux}
-	t.Cleanup(func() { _ = server.Close() })
-	go func() { _ = server.ServeTLS(listener, p.CertFile, p.KeyFile) }()
-	return p
-}
-
-func (p identityProvider) idToken(t *testing.T, team, site string) string {
-	encode := base64.RawURLEncoding.EncodeToString
-	signed := encode([]byte(`{"alg": "RS256"}`)) + "." + encode(fmt.Appendf(nil,
-		`{"iss": %q, "aud": "kubernetes", "sub": "ada", "exp": %d, "team": %q, "site": %q}`,
-		identityURL, time.Now().Add(time.Hour).Unix(), team, site))
-	sum := sha256.Sum256([]byte(signed))
-	signature, err := rsa.SignPKCS1v15(nil, p.key, crypto.SHA256, sum[:])
-	harness.NoError(t, err)
-	return signed + "." + encode(signature)
-}
+type identityProvider struct{ harness.IdentityProvider }
 
 func (p identityProvider) checkLogins(t *testing.T, c *harness.Cluster) {
 	reviews := c.Clientset(t).AuthenticationV1().TokenReviews()
 	for _, login := range []struct{ token, user string }{
-		{webhookToken, "hooked"},
+		{harness.WebhookToken, "hooked"},
 		{"another-token", ""},
-		{p.idToken(t, "blue", "lab"), "oidc:ada"},
+		{p.IDToken(t, "blue", "lab"), "oidc:ada"},
 		// Each value of extra_args_array requires one claim.
-		{p.idToken(t, "red", "lab"), ""},
-		{p.idToken(t, "blue", "home"), ""},
+		{p.IDToken(t, "red", "lab"), ""},
+		{p.IDToken(t, "blue", "home"), ""},
 	} {
 		harness.Within(t, 2*time.Minute, fmt.Sprintf("a login as %q", login.user), func() error {
 			asked := &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: login.token}}
@@ -90,5 +36,22 @@ func (p identityProvider) checkLogins(t *testing.T, c *harness.Cluster) {
 			}
 			return err
 		})
+	}
+}
+
+func checkServiceAccountTokens(t *testing.T, c *harness.Cluster) {
+	const issuer = "https://kubernetes.default.svc.cluster.local"
+	harness.Run(t, c.KubectlCommand("get", "--raw", "/.well-known/openid-configuration")).Must(t, issuer)
+	if flags := c.Lab.Host(1).Inspect(t, "kube-apiserver", "{{.Args}}"); !strings.Contains(flags, "issuer=rke ") {
+		t.Errorf("RKE1's issuer is not among %s", flags)
+	}
+	namespace := c.Namespace(t)
+	for audience, accepted := range map[string]bool{issuer: true, "unknown": true, "another": false} {
+		token := c.Kubectl(t, "-n", namespace, "create", "token", "default", "--audience", audience)
+		asked := &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token}}
+		review, err := c.Clientset(t).AuthenticationV1().TokenReviews().Create(t.Context(), asked, metav1.CreateOptions{})
+		if harness.NoError(t, err); review.Status.Authenticated != accepted {
+			t.Errorf("a token for %s gives %+v", audience, review.Status)
+		}
 	}
 }

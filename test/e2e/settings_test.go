@@ -17,12 +17,13 @@ const settingsPrefix = "/opt/cluster"
 
 const manySettings = harness.NoPods + `prefix_path: ` + settingsPrefix + `
 cloud_provider: {name: external, customCloudProvider: "[Global]\nzone = $(lab)\n"}
+files: [{path: ` + identityCA + `, content: {from_file: identity-ca.pem}}]
 authentication:
   strategy: x509|webhook
   webhook:
     config_file: |
       {"apiVersion": "v1", "kind": "Config", "current-context": "hook", "users": [{"name": "hook", "user": {}}],
-       "clusters": [{"name": "hook", "cluster": {"server": "` + identityURL + `/review",
+       "clusters": [{"name": "hook", "cluster": {"server": "` + harness.IdentityURL + `/review",
          "certificate-authority": "` + identityCA + `"}}],
        "contexts": [{"name": "hook", "context": {"cluster": "hook", "user": "hook"}}]}
 services:
@@ -35,7 +36,7 @@ services:
         policy:
           rules: [{level: Request, verbs: [create], namespaces: [default], resources: [{resources: [configmaps]}]}]
     event_rate_limit: {enabled: true, configuration: {limits: [{type: Namespace, qps: 1, burst: 2}]}}
-    extra_args: {oidc-issuer-url: "` + identityURL + `", oidc-client-id: kubernetes,
+    extra_args: {oidc-issuer-url: "` + harness.IdentityURL + `", oidc-client-id: kubernetes,
       oidc-ca-file: ` + identityCA + `, oidc-username-prefix: "oidc:"}
     extra_args_array: {oidc-required-claim: [team=blue, site=lab]}
 `
@@ -43,14 +44,15 @@ services:
 func TestManySettings(t *testing.T) {
 	t.Parallel()
 	lab := harness.NewLab(t, 1)
-	identity := startIdentityProvider(t, lab)
-	c := lab.Cluster(t, harness.AllRolesOn(manySettings, 1))
+	identity := identityProvider{lab.StartIdentityProvider(t)}
+	c := lab.Workspace(t)
+	c.WriteFile(t, "identity-ca.pem", identity.CA)
+	c.Configure(t, harness.AllRolesOn(manySettings, 1))
 	c.Up(t, "--init").Says(t, "Successfully Deployed state file")
 	if made := c.Containers(t); len(made) > 0 {
 		t.Fatalf("--init started %v", made)
 	}
 	keys := c.Record(t).Keys
-	lab.Host(1).WriteFile(t, settingsPrefix+identityCA, identity.CA)
 	c.Up(t)
 	if lab.Host(1).ReadFile(t, settingsPrefix+"/etc/kubernetes/ssl/kube-ca.pem") != keys.Kube.Signer.Cert {
 		t.Error("up did not use the CA that --init made")
@@ -64,6 +66,7 @@ func TestManySettings(t *testing.T) {
 		{"Pod Security", checkPodSecurity},
 		{"event rate limit", checkEventRateLimit},
 		{"webhook and OIDC", identity.checkLogins},
+		{"service-account tokens", checkServiceAccountTokens},
 		{"cloud provider", checkCloudProvider},
 		{"refusals", checkRefusedSettings},
 		{"leaves near their end", checkLeafRenewal},

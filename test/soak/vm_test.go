@@ -6,7 +6,6 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	"rke/test/harness"
 )
@@ -26,7 +25,6 @@ spec:
 // TestVirtualMachineWorker joins a host like most users have: systemd, cgroup v2, AppArmor and systemd-resolved.
 func TestVirtualMachineWorker(t *testing.T) {
 	t.Parallel()
-	const slow = 15 * time.Minute // it is emulated
 	lab := harness.NewLab(t, 1)
 	vm := lab.Host(2)
 	vm.StartAs(t, harness.VM)
@@ -42,9 +40,9 @@ func TestVirtualMachineWorker(t *testing.T) {
 				tail -n 20 /var/log/pods/*flannel*/*/*.log; docker logs --tail 30 kubelet 2>&1`))
 		}
 	})
-	c.Up(t, "--wait-timeout", slow.String())
+	c.Up(t, "--wait-timeout", emulated.String())
 	pair := c.StartPodPair(t, harness.Busybox, 1, 2)
-	harness.Within(t, slow, "the pod on the virtual machine to answer", pair.Fetch)
+	harness.Within(t, emulated, "the pod on the virtual machine to answer", pair.Fetch)
 
 	pid := vm.Run(t, "pgrep", "-x", "httpd", "-o")
 	if profile := vm.Run(t, "cat", "/proc/"+pid+"/attr/current"); !strings.Contains(profile, "enforce") {
@@ -57,12 +55,12 @@ func TestVirtualMachineWorker(t *testing.T) {
 	c.Apply(t, pair.Namespace, asksForAppArmor)
 	c.AwaitKubectl(t, "(enforce)", "-n", pair.Namespace, "logs", "confined")
 
-	volumes := c.StartVolumes(t, 2, slow)
+	volumes := c.StartVolumes(t, 2, emulated)
 	volumes.CheckKubelet(t)
 	volumes.CheckRestart(t)
 
 	vm.Run(t, "systemctl", "restart", "docker")
-	harness.Within(t, slow, "the kubelet to serve logs again", func() error {
+	harness.Within(t, emulated, "the kubelet to serve logs again", func() error {
 		_, err := c.TryKubectl("-n", pair.Namespace, "logs", "web")
 		return err
 	})
@@ -72,8 +70,14 @@ func TestVirtualMachineWorker(t *testing.T) {
 
 	boot := func() (string, error) { return vm.Try("cat", "/proc/sys/kernel/random/boot_id") }
 	before, _ := boot()
+	c.StartPod(t, pair.Namespace, harness.Pod{
+		Name: "polite", Host: 2, Script: "trap exit TERM; touch /out/up; sleep 86400 & wait",
+		Mounts: "{name: out, mountPath: /out}", Volumes: "{name: out, hostPath: {path: /srv/polite}}",
+	})
+	vm.Await(t, "the polite pod", "test", "-e", "/srv/polite/up")
+	vm.Await(t, "the kubelet to delay shutdowns", "sh", "-c", "systemd-inhibit --list | grep kubelet")
 	vm.Shell(t, "mkdir -p /var/log/journal && journalctl --flush && systemd-run --on-active=1 systemctl reboot")
-	harness.Within(t, slow, "the reboot", func() error {
+	harness.Within(t, emulated, "the reboot", func() error {
 		now, err := boot()
 		if err == nil && now == before {
 			return errors.New("it has not gone down")
@@ -88,12 +92,41 @@ func TestVirtualMachineWorker(t *testing.T) {
 			}
 		}
 	}
-	harness.Within(t, slow, "the pod to answer after the reboot", pair.Fetch)
-	c.Kubectl(t, "-n", "kube-system", "rollout", "status", "--timeout", slow.String(), "daemonset/kube-flannel")
+	// A graceful shutdown ends pods for good, and only a controller makes new ones.
+	c.AwaitKubectl(t, "TerminationByKubelet", "-n", pair.Namespace, "get", "pod/polite", "-o=jsonpath={.status.conditions}")
+	pair = c.StartPodPair(t, harness.Busybox, 1, 2)
+	harness.Within(t, emulated, "a pod to answer after the reboot", pair.Fetch)
+	c.Kubectl(t, "-n", "kube-system", "rollout", "status", "--timeout", emulated.String(), "daemonset/kube-flannel")
 	c.RKE(t, "remove", "--force")
 	volumes.CheckData(t)
 	const list = `pgrep -af 'namespace k8s[.]io' || true; grep -E ' /(var/lib/kubelet|run/rke)' /proc/mounts || true`
 	if left := vm.Shell(t, list); left != "" {
 		t.Errorf("remove left:\n%s", left)
 	}
+}
+
+// TestSELinuxWorker runs under Debian's policy, which is not RHEL's.
+func TestSELinuxWorker(t *testing.T) {
+	t.Parallel()
+	lab := harness.NewLab(t, 1)
+	vm := lab.Host(2)
+	vm.StartAs(t, harness.SELinuxVM)
+	c := lab.Cluster(t, harness.Config{
+		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...),
+		Extra: strings.Replace(offTheEmulator, "node2", "node1", 1),
+	})
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(vm.Try("sh", "-c", `journalctl -b --no-pager -g avc: | tail -n 40; docker logs --tail 30 kubelet 2>&1`))
+		}
+	})
+	c.Up(t, "--wait-timeout", emulated.String())
+	pair := c.StartPodPair(t, harness.Busybox, 1, 2)
+	harness.Within(t, emulated, "the pod on the virtual machine to answer", pair.Fetch)
+	label := vm.Shell(t, `getenforce; cat "/proc/$(pgrep -x -o httpd)/attr/current"`)
+	if !strings.HasPrefix(label, "Enforcing") || !strings.Contains(label, ":container_t:") {
+		t.Errorf("the mode and the pod's label are %q", label)
+	}
+	c.RKE(t, "remove", "--force")
+	vm.CheckRemoved(t)
 }

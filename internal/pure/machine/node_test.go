@@ -26,3 +26,16 @@ func TestNodeLosesOnlyWhatRKESet(t *testing.T) {
 		t.Errorf("after dropping everything: %+v", got)
 	}
 }
+
+func TestTheControlPlaneLabelKeepsAValueThatSomeoneElseGaveIt(t *testing.T) {
+	want := NodeMeta{Labels: map[string]string{ControlPlaneLabel: ""}}
+	theirs := NodeMeta{Labels: map[string]string{ControlPlaneLabel: "true"}}
+	if got := theirs.With(want).With(want).Labels[ControlPlaneLabel]; got != "true" {
+		t.Errorf("it became %q", got)
+	}
+	ours := NodeMeta{}.With(want)
+	_, has := ours.Labels[ControlPlaneLabel]
+	if _, kept := ours.With(NodeMeta{}).Labels[ControlPlaneLabel]; !has || kept {
+		t.Errorf("it was set: %t, and outlasts the role: %t", has, kept)
+	}
+}

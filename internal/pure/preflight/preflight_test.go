@@ -107,7 +107,7 @@ func TestFaultsRefuseNewHostsAndNeverRepairs(t *testing.T) {
 		"too little memory":         func(h, _ *plan.Host) { h.Engine.MemoryBytes = 500 * mebibyte },
 		"too little disk":           func(h, _ *plan.Host) { h.Disk.System.FreeBytes = mebibyte },
 		"clock skew":                func(h, _ *plan.Host) { h.Engine.ClockOffset = -25 * time.Hour },
-		"snapshots cannot run":      func(h, _ *plan.Host) { h.Disk.System.NoExecMount = "/var" },
+		"firewall rejects pods":     func(h, _ *plan.Host) { h.Disk.System.Firewall.Name = "firewalld" },
 		"one machine listed twice": func(h, other *plan.Host) {
 			h.Engine.ID, h.Disk.System.MachineID = other.Engine.ID, other.Disk.System.MachineID
 		},
@@ -211,5 +211,40 @@ func TestOnlyImagesNewToAHostOrTheClusterAreAskedFor(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, asked()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestAFirewallThatAdmitsPodsPasses(t *testing.T) {
+	for name, admits := range map[string]bool{
+		"10.42.0.0/16": true, "10.0.0.0/8": true, "cni0": true, "all": true,
+		"10.42.0.0/24": false, "192.168.0.0/16": false, "docker0": false,
+	} {
+		w := world(t, 1)
+		w.Hosts[0].Disk.System.Firewall = machine.Firewall{Name: "firewalld", Names: []string{name}}
+		if problems, warnings := causes(w); admits != (len(problems)+len(warnings) == 0) {
+			t.Errorf("a rule for %s gives %q and %q", name, problems, warnings)
+		}
+	}
+}
+
+func TestPreflightAloneAsksAboutEveryImageOnEachArchitecture(t *testing.T) {
+	w := world(t, 5)
+	found(w, 5)
+	w.Hosts[4].Engine.Arch = "arm64"
+	byArch, askers := map[string][]string{}, map[string]bool{}
+	for _, p := range New(w, Options{AllImages: true}).Pulls(w.Config.AddonImages()) {
+		byArch[p.Host.Engine.Arch], askers[p.Host.Name()] = append(byArch[p.Host.Engine.Arch], p.Image), true
+		if !p.Spare {
+			t.Errorf("%s would refuse a cluster that runs", p.Image)
+		}
+	}
+	for _, image := range w.Config.ImageList() {
+		if !slices.Contains(byArch["amd64"], image) {
+			t.Errorf("%s was not asked about", image)
+		}
+	}
+	images, arm := w.Config.Images(), byArch["arm64"]
+	if !slices.Contains(arm, images.Kubelet) || slices.Contains(arm, images.APIServer) || len(askers) != 5 {
+		t.Errorf("the arm64 worker asks about %q, and the hosts that ask are %v", arm, askers)
 	}
 }
