@@ -1,7 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build install dist lint test unit integration e2e soak conformance bench demo demo-down lab flags clean
+.PHONY: build install dist lint test unit integration e2e soak public conformance bench demo demo-down lab flags clean
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v2.0.0-dev$$(git log -1 --format=.g%h 2>/dev/null))
 PREFIX ?= /usr/local
@@ -55,10 +55,11 @@ dist:
 
 lint: export PATH := $(LAB_CACHE)/bin:$(PATH)
 lint:
-	@hash golangci-lint shellcheck 2>/dev/null || $(PREPARE) linters
+	@hash golangci-lint shellcheck actionlint 2>/dev/null || $(PREPARE) linters
 	@unformatted=$$(gofmt -l .); [[ -z $$unformatted ]] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -tags e2e,soak,bench,conformance ./...
 	golangci-lint run
+	actionlint
 	{ git ls-files '*.sh'; git grep -lE '^#!.*[/ ](ba)?sh$$' -- .ci test/lab ':!*.py'; } | sort -u | xargs shellcheck
 
 test: integration e2e
@@ -74,11 +75,17 @@ e2e: lab build
 	$(LAB_TEST) -tags e2e -timeout 60m ./test/...
 
 soak: lab build
-	$(PREPARE) kubernetes v1.32.3 v1.35.4 v1.36.3
+	$(PREPARE) kubernetes v1.28.15 v1.32.3 v1.35.4 v1.36.3
 	$(PREPARE) vm
 	$(PREPARE) kinds
 	go test ./internal/plan -run '$(RUN)' -timeout 2h -rapid.seed=0 -rapid.checks=1000
 	$(LAB_TEST) -tags soak -timeout 8h -v ./test/soak/...
+
+# The life cycle on the real images. It needs the internet, and runs on arm64 too.
+public: IMAGES := public
+public: build
+	$(PREPARE)
+	go test -count=1 -tags soak -timeout 80m -v -run TestPublicImages ./test/soak
 
 # Resumes where it stopped, as long as the commit is the same. FOCUS picks specs by a pattern.
 conformance: lab build

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -172,6 +173,9 @@ func (c Component) Digest(leafCerts ...[]byte) string {
 	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
 		content := c.Files[name].Content
 		text = append(fmt.Appendf(text, "file %q %d\n", name, len(content)), content...)
+		if path.IsAbs(name) { // the user's, whose mode can shut its reader out
+			text = fmt.Appendf(text, "mode %o\n", c.Files[name].Mode)
+		}
 	}
 	for _, cert := range leafCerts {
 		text = append(fmt.Appendf(text, "leaf %d\n", len(cert)), cert...)

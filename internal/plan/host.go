@@ -140,6 +140,8 @@ func difference(have, want machine.Container) string {
 		return "its image changed to " + want.Image
 	case len(flags) > 0:
 		return strings.Join(slices.Compact(flags), ", ") + " changed"
+	case have.Labels[machine.ConfigLabel] != want.Labels[machine.ConfigLabel]:
+		return "its settings changed"
 	case !slices.Equal(have.Binds, want.Binds):
 		return "its binds changed"
 	}

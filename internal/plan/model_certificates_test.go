@@ -46,7 +46,12 @@ func (c *container) hasValidCertificates(now time.Time) bool {
 }
 
 func (c *container) file(flag string) []byte {
-	return c.files[strings.TrimPrefix(c.flag(flag), machine.ConfigDir+"/")].Content
+	path := c.flag(flag)
+	if path == "" && c.Name == machine.Kubelet && flag == "tls-cert-file" {
+		_, path, _ = strings.Cut(string(c.file("config")), "tlsCertFile: ")
+		path, _, _ = strings.Cut(path, "\n")
+	}
+	return c.files[strings.TrimPrefix(path, machine.ConfigDir+"/")].Content
 }
 
 // publishCAs has each API server add its CAs to those that other servers are told to accept. None takes any away.

@@ -224,7 +224,8 @@ func (c *container) lacksFiles() bool {
 	return slices.ContainsFunc(c.Args, func(arg string) bool {
 		_, path, named := strings.Cut(arg, "="+machine.ConfigDir+"/")
 		_, exists := c.files[path]
-		return named && !exists
+		_, isUsers := c.files[machine.ConfigDir+"/"+path]
+		return named && !exists && !isUsers
 	})
 }
 

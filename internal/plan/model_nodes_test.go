@@ -53,9 +53,10 @@ func (h *server) podHome() string {
 		return ""
 	}
 	home := []string{runtime.Args[slices.Index(runtime.Args, machine.RuntimeDir)-1]}
-	for _, flag := range []string{"hostname-override", "root-dir", "cgroup-driver", "cgroup-root", "cgroups-per-qos"} {
+	for _, flag := range []string{"hostname-override", "root-dir", "cgroup-driver", "cgroup-root"} {
 		home = append(home, kubelet.flag(flag))
 	}
+	home = append(home, fmt.Sprint(kubelet.flag("cgroups-per-qos") != "false"))
 	return strings.Join(home, " ")
 }
 
