@@ -184,6 +184,8 @@ func (r *surveyReader) parseUsage(value string) error {
 		usage.Memory = room
 	case "pods-memory":
 		usage.PodsMemory = max(room.Size-room.Free, 0)
+	case "huge-pages":
+		usage.HugePages = room.Size
 	case "kubelet-disk":
 		usage.KubeletDisk = room
 	case "kubelet-inodes":

@@ -43,7 +43,7 @@ func (n node) fileRulesAnonymous() bool {
 	content := []byte(n.Authentication)
 	flag := n.Cluster.Services.KubeAPI.Flag("authentication-config")
 	at := cmp.Or(AuthenticationFile(n.Cluster, n.Prefix, n.Engine), flag)
-	if kept, ok := UserFiles(n.Cluster, n.Node, n.Prefix)[at]; ok {
+	if kept, ok := n.userFiles()[at]; ok {
 		content = kept.Content
 	}
 	var file map[string]any

@@ -1,8 +1,10 @@
 package services
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"strconv"
 	"strings"
@@ -80,13 +82,9 @@ func (n node) addKubeletConfig(f flags, files fileSet, settings config.Kubelet) 
 	maps.Copy(document, n.gracefulShutdown(settings))
 	document = config.Overlay(config.Overlay(document, n.defaultLimits(settings)), settings.Config)
 	for limit, inForce := range n.HeldLimits {
-		document = config.Overlay(document, nested(heldValue(limit, inForce), limit.Field, limit.Name))
+		document = config.Overlay(document, heldSetting(limit, inForce))
 	}
-	dropNulls(document)
-	if thresholds, _ := document[machine.EvictionHard].(map[string]any); len(thresholds) == 0 {
-		// Of none at all, the kubelet would make its defaults.
-		document[machine.EvictionHard] = nested(noThreshold, "memory.available")
-	}
+	config.DropNulls(document)
 	content, err := yaml.Marshal(withTypeMeta(document, "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"))
 	if err != nil {
 		return nil, blame("services.kubelet.config", err)
@@ -105,19 +103,23 @@ func (n node) gracefulShutdown(settings config.Kubelet) map[string]any {
 			return nil
 		}
 	}
-	if !n.System.Systemd {
+	if !n.System.Systemd || gateIsOff(settings, "GracefulNodeShutdown") {
 		return nil
 	}
 	return map[string]any{"shutdownGracePeriod": "30s", "shutdownGracePeriodCriticalPods": "10s"}
 }
 
-// dropNulls works in place, on blocks that Overlay has copied.
-func dropNulls(block map[string]any) {
-	for key, value := range block {
-		if inner, isBlock := value.(map[string]any); isBlock {
-			dropNulls(inner)
-		} else if value == nil {
-			delete(block, key)
-		}
+// gateIsOff goes by the user's settings alone, for a gate that is in beta.
+func gateIsOff(settings config.Kubelet, gate string) bool {
+	values := map[string]string{}
+	inFile, _ := settings.Config["featureGates"].(map[string]any)
+	for name, value := range inFile {
+		values[name] = fmt.Sprint(value)
 	}
+	for item := range strings.SplitSeq(strings.Join(settings.FlagValues("feature-gates"), ","), ",") {
+		name, value, _ := strings.Cut(strings.ReplaceAll(item, " ", ""), "=")
+		values[name] = value
+	}
+	on, err := strconv.ParseBool(cmp.Or(values[gate], values["AllBeta"]))
+	return err == nil && !on
 }

@@ -31,17 +31,20 @@ services:
       maxPods: 50
       healthzPort: 10300
       kubeReserved: {cpu: 1}
-      evictionHard: {memory.available: 1Gi, imagefs.inodesFree: null}
+      evictionHard: {memory.available: 1Gi, imagefs.inodesFree: 0%}
+      authentication:
 `)
 	in := inputFor(c, workerOnly)
 	own, shared := kubeletSettings(t, in), kubeletSettings(t, inputFor(c, mainNode))
 	want := map[string]string{
 		"memory.available": "1Gi", "nodefs.available": "2Gi", "nodefs.inodesFree": "5%", "imagefs.available": "15%",
+		"imagefs.inodesFree": "0%",
 	}
 	if diff := cmp.Diff(want, own.EvictionHard); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	if own.MaxPods != 250 || shared.MaxPods != 50 || own.KubeReserved["cpu"] != "1" || *own.Authentication.Anonymous.Enabled {
+	if own.MaxPods != 250 || shared.MaxPods != 50 || own.KubeReserved["cpu"] != "1" ||
+		own.Authentication.X509.ClientCAFile == "" {
 		t.Errorf("the node has %+v, and the others %d pods", own, shared.MaxPods)
 	}
 	container := components(t, in)[machine.Kubelet].Container
@@ -85,6 +88,27 @@ func TestAKubeletWithTheUsersOwnFileKeepsItsFlags(t *testing.T) {
 	for _, want := range []string{"--config=/etc/own.yml", "--anonymous-auth=false", "--cluster-dns=10.43.0.10"} {
 		if !slices.Contains(args, want) {
 			t.Errorf("%s is not among %q", want, args)
+		}
+	}
+}
+
+func TestABlankConfigFlagLeavesRKEsFile(t *testing.T) {
+	for _, extra := range []string{"extra_args: {config: ''}", "extra_args_array: {config: ['']}"} {
+		c := resolved(t, threeRoles+"services: {kubelet: {"+extra+"}}")
+		got := FlagValues(components(t, inputFor(c, workerOnly))[machine.Kubelet].Container, "config")
+		if !slices.Equal(got, []string{inContainer(kubeletConfigFile)}) {
+			t.Errorf("%s gives %q", extra, got)
+		}
+	}
+}
+
+func TestNoShutdownPeriodWhereItsGateIsOff(t *testing.T) {
+	for _, extra := range []string{
+		"extra_args: {feature-gates: GracefulNodeShutdown=false}", "config: {featureGates: {AllBeta: false}}",
+	} {
+		in := inputFor(resolved(t, threeRoles+"services: {kubelet: {"+extra+"}}"), workerOnly)
+		if period := kubeletSettings(t, in).ShutdownGracePeriod; period.Duration != 0 {
+			t.Errorf("%s gives %v, with which the kubelet does not start", extra, period)
 		}
 	}
 }

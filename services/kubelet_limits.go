@@ -22,6 +22,7 @@ const (
 var limitFlags = map[string]string{
 	machine.EvictionHard: "eviction-hard", machine.EvictionSoft: "eviction-soft",
 	machine.KubeReserved: "kube-reserved", machine.SystemReserved: "system-reserved",
+	machine.ReservedCPUs: "reserved-cpus",
 }
 
 // defaultLimits are upstream's thresholds, and a reserve unless the user has sized one.
@@ -37,7 +38,7 @@ func (n node) defaultLimits(settings config.Kubelet) map[string]any {
 	hasField := func(field string) bool { _, has := settings.Config[field]; return has }
 	hasFlag := func(flag string) bool { return settings.Flag(flag) != "" }
 	if reserve := n.reserve(); reserve != nil &&
-		!slices.ContainsFunc([]string{machine.KubeReserved, machine.SystemReserved, "reservedSystemCPUs"}, hasField) &&
+		!slices.ContainsFunc([]string{machine.KubeReserved, machine.SystemReserved, machine.ReservedCPUs}, hasField) &&
 		!slices.ContainsFunc([]string{"kube-reserved", "system-reserved", "reserved-cpus"}, hasFlag) {
 		limits[machine.SystemReserved] = reserve
 	}
@@ -93,6 +94,9 @@ func LimitsInForce(kubelet machine.Container, files map[string]machine.File) mac
 
 func limitsIn(document map[string]any) machine.Limits {
 	limits := machine.Limits{}
+	if cpus, ok := document[machine.ReservedCPUs].(string); ok {
+		limits[machine.CPUSet] = cpus
+	}
 	for field := range limitFlags {
 		values, _ := document[field].(map[string]any)
 		for name, value := range values {
@@ -115,6 +119,9 @@ func overrideByFlags(limits machine.Limits, valuesOf func(flag string) []string)
 				delete(limits, limit)
 			}
 		}
+		if field == machine.ReservedCPUs {
+			limits[machine.CPUSet] = values[len(values)-1]
+		}
 		for item := range strings.SplitSeq(strings.Join(values, ","), ",") {
 			if name, value, ok := strings.Cut(strings.Replace(item, "<", "=", 1), "="); ok {
 				limits[machine.Limit{Field: field, Name: strings.TrimSpace(name)}] = strings.TrimSpace(value)
@@ -134,12 +141,16 @@ func limitsLabel(document map[string]any) string {
 	return string(text)
 }
 
-// heldValue spells out that there is no threshold, since mergeDefaultEvictionSettings would fill a gap.
-func heldValue(limit machine.Limit, inForce string) any {
-	if limit.IsThreshold() {
-		return cmp.Or(inForce, noThreshold)
-	} else if inForce == "" {
-		return nil
+// heldSetting is the block that keeps a limit as it is in force. It spells out that there is no threshold, since
+// mergeDefaultEvictionSettings would fill a gap.
+func heldSetting(limit machine.Limit, inForce string) map[string]any {
+	switch {
+	case limit == machine.CPUSet:
+		return nested(inForce, limit.Field)
+	case limit.IsThreshold():
+		return nested(cmp.Or(inForce, noThreshold), limit.Field, limit.Name)
+	case inForce == "":
+		return nested(nil, limit.Field, limit.Name)
 	}
-	return inForce
+	return nested(inForce, limit.Field, limit.Name)
 }

@@ -46,7 +46,8 @@ func Obsolete(in Input, onDisk []string) []string {
 // isOurs leaves out cloud-config, admission.yaml and audit-policy.yaml, which operators also write by hand.
 func isOurs(c *config.Cluster, file string) bool {
 	switch file {
-	case machine.StateCopyFile, machine.ScheduleFile, EncryptionFile, webhookFile, nginxFile, loginsFile:
+	case machine.StateCopyFile, machine.ScheduleFile, EncryptionFile, webhookFile, nginxFile, loginsFile,
+		kubeletConfigFile:
 		return true
 	}
 	if strings.HasPrefix(file, registryFilePrefix) && strings.HasSuffix(file, ".toml") {

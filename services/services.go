@@ -30,6 +30,8 @@ type Input struct {
 	// StoreInUse is the root of the host's containerd, if it has one.
 	StoreInUse string
 
+	// UnlistedFiles are the files that rke created on the host and that cluster.yml no longer gives it.
+	UnlistedFiles map[string]machine.File
 	// HeldLimits are the kubelet's thresholds and reserves that stay as they are, each with its value or "" for none.
 	HeldLimits machine.Limits
 
@@ -55,6 +57,8 @@ type Input struct {
 type Component struct {
 	Container machine.Container
 	Files     map[string]machine.File // all that it reads but Leaves, named as in machine.Disk
+	// Drops are unlisted files that it would read with their directory, and that must go before it starts.
+	Drops     []string
 	Leaves    []pki.Leaf
 	LeafOwner Owner
 }

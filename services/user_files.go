@@ -30,15 +30,25 @@ func UserFiles(c *config.Cluster, n config.Node, prefix string) (files map[strin
 	return files
 }
 
+// userFiles has the unlisted ones too.
+func (n node) userFiles() map[string]machine.File {
+	files := maps.Collect(maps.All(n.UnlistedFiles))
+	maps.Copy(files, UserFiles(n.Cluster, n.Node, n.Prefix))
+	return files
+}
+
 // withUserFiles gives a component the files that it names, directly or in one of those, so that it is restarted
-// with them. A file that no bind leads to gets one.
+// with them. A file that no bind leads to gets one. An unlisted file stays as it is while its very path is named.
 func (n node) withUserFiles(c Component) (Component, error) {
-	pending := UserFiles(n.Cluster, n.Node, n.Prefix)
+	pending := n.userFiles()
 	if len(pending) == 0 {
 		return c, nil
 	}
 	for name := range c.Files {
-		if _, clashes := pending[onHost(n.Prefix, inContainer(name))]; clashes {
+		file := onHost(n.Prefix, inContainer(name))
+		if _, unlisted := n.UnlistedFiles[file]; unlisted {
+			delete(pending, file)
+		} else if _, clashes := pending[file]; clashes {
 			return c, blame("files", fmt.Errorf("rke writes %s for %s from other keys of cluster.yml; choose another path",
 				inContainer(name), c.Container.Name))
 		}
@@ -47,7 +57,7 @@ func (n node) withUserFiles(c Component) (Component, error) {
 	for found := true; found; {
 		found = false
 		for _, file := range slices.Sorted(maps.Keys(pending)) {
-			if !c.Names(file) && !c.namesPath(path.Dir(file)) && !n.userBinds(c.Container.Name, file) {
+			if _, unlisted := n.UnlistedFiles[file]; !c.names(file) && (unlisted || !n.readsAround(c, file)) {
 				continue
 			}
 			if needsBind(c.Container, file) {
@@ -57,11 +67,16 @@ func (n node) withUserFiles(c Component) (Component, error) {
 			delete(pending, file)
 		}
 	}
+	for _, file := range slices.Sorted(maps.Keys(pending)) {
+		if n.readsAround(c, file) {
+			c.Drops = append(c.Drops, file)
+		}
+	}
 	return c, nil
 }
 
-// Names reports whether the component's flags, variables or files hold a path at which it would see a host's file.
-func (c Component) Names(file string) bool {
+// names reports whether the component's flags, variables or files hold a path at which it would see a host's file.
+func (c Component) names(file string) bool {
 	texts := slices.Concat(c.Container.Args, c.Container.Env)
 	for _, read := range c.Files {
 		texts = append(texts, string(read.Content))
@@ -71,9 +86,11 @@ func (c Component) Names(file string) bool {
 	})
 }
 
-// namesPath is Names for a directory. containerd watches those that it names, or reads them at each use.
-func (c Component) namesPath(dir string) bool {
-	return dir != "/" && c.Container.Name != machine.Containerd && c.Names(dir)
+// readsAround reports whether a component is given the file's directory, or a bind of the file.
+// containerd watches the directories that it names, or reads them at each use.
+func (n node) readsAround(c Component, file string) bool {
+	dir, name := path.Dir(file), c.Container.Name
+	return dir != "/" && name != machine.Containerd && c.names(dir) || n.userBinds(name, file)
 }
 
 // holdsPath does not take /etc/ca.pem for a part of /etc/ca.pem.old or /host/etc/ca.pem.

@@ -264,10 +264,14 @@ authentication() {
   fi
 }
 
+# Those of cluster.yml, and those that an earlier one had rke create.
 user_files() {
   local file
-  say "$user_files" | while IFS= read -r file; do
-    [ -n "$file" ] || continue
+  resolve "$config_dir/rke/created-files"
+  [ ! -f "$at" ] || user_files=$user_files$newline$(cat "$at")
+  [ -n "$user_files" ] || return 0
+  say "$user_files" | sort -u | while IFS= read -r file; do
+    case $file in /?*) ;; *) continue ;; esac
     resolve "$file"
     if [ -f "$at" ] && [ "$(stat -c %s "$at")" -le 1048576 ]; then
       say file "$file"

@@ -5,6 +5,7 @@
 memory_usage() {
   local group used
   awk '$1 == "MemTotal:" { all = $2 } $1 == "MemFree:" || $1 == "Inactive(file):" { free += $2 }
+    $1 == "Hugetlb:" { print "usage huge-pages 0", $2, 1024 }
     END { printf "usage memory %.0f %.0f 1024\n", free, all }' /proc/meminfo
   for group in "$host"/sys/fs/cgroup/kubepods* "$host"/sys/fs/cgroup/memory/kubepods*; do
     for used in "$group/memory.current" "$group/memory.usage_in_bytes"; do

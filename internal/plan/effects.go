@@ -36,6 +36,10 @@ func (w *World) Effects(a Action) []Effect {
 			return onHost(Erases, "")
 		}
 		return onHost(Erases, "copies of etcd's data")
+	case WriteFiles:
+		for _, file := range h.deletedUserFiles(a) {
+			effects = append(effects, onHost(Prunes, file)...)
+		}
 	case Drain:
 		return onHost(Drains, "")
 	case DeleteNode:

@@ -46,10 +46,11 @@ func clusterSamples() map[string]sample {
 		}
 	}
 	return map[string]sample{
-		"files[].path": to("/etc/b.yml", file("")...), "files[].content": to("b", file("")...),
-		"files[].mode":  to(`"0644"`, file("")...),
-		"files[].roles": to("[controlplane]", file(", nodes: [n2]")...),
-		"files[].nodes": to("[n1]", file(", nodes: [n2]")...),
+		"files[].path":    to("/etc/a.yml", append(file(""), "files", "[{path: /etc/b.yml, content: a}]")...),
+		"files[].content": to("b", file("")...),
+		"files[].mode":    to(`"0644"`, file("")...),
+		"files[].roles":   to("[controlplane]", file(", nodes: [n2]")...),
+		"files[].nodes":   to("[n1]", file(", nodes: [n2]")...),
 
 		"nodes[].kubelet.config": to("{maxPods: 9}"), "nodes[].kubelet.extra_args": to("{v: 5}"),
 		"nodes[].kubelet.extra_binds": to("['/a:/b']"), "nodes[].kubelet.extra_env": to("[A=b]"),

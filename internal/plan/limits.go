@@ -66,9 +66,7 @@ func (w *World) weighLimits(h *Host) (l Limits) {
 func (h *Host) tightens(limit machine.Limit, from, to string) bool {
 	room, _ := h.room(limit.Name)
 	size := float64(max(room.Size, 1))
-	before, _ := machine.Amount(from, size)
-	after, _ := machine.Amount(to, size)
-	return after > before
+	return limit.Takes(to, size) > limit.Takes(from, size)
 }
 
 // room is what was measured of an eviction signal or a resource, and whether rke measures it.
@@ -98,7 +96,7 @@ func headroom(amount, size float64) float64 { return min(amount, size/50) }
 func (h *Host) tooCloseTo(limit machine.Limit, value string) string {
 	room, measured := h.room(limit.Name)
 	size := float64(room.Size)
-	switch amount, _ := machine.Amount(value, size); {
+	switch amount := limit.Takes(value, size); {
 	case !limit.IsThreshold() || !measured:
 	case room.Size == 0:
 		return "its room could not be measured"
@@ -136,9 +134,14 @@ func (w *World) podsDoNotFit(h *Host, changed machine.Limit, limits machine.Limi
 	room, _ := h.room(resource)
 	size := float64(room.Size)
 	left := size
+	if resource == "memory" {
+		left -= float64(h.Disk.Usage.HugePages)
+	}
 	for limit, value := range limits {
-		if amount, _ := machine.Amount(value, size); allocatableOf(limit) == resource {
-			left -= amount
+		// A set of CPUs replaces the other reserves of them.
+		replaced := resource == "cpu" && limit != machine.CPUSet && limits[machine.CPUSet] != ""
+		if allocatableOf(limit) == resource && !replaced {
+			left -= limit.Takes(value, size)
 		}
 	}
 	spell := func(amount float64) string {

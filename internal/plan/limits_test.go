@@ -80,19 +80,20 @@ func TestAThresholdWaitsUntilTheNodeIsClearOfIt(t *testing.T) {
 func TestAReserveWaitsUntilThePodsFit(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		requests machine.Requests
-		used     int64
-		cpu, ram string
+		requests   machine.Requests
+		used, huge int64
+		cpu, ram   string
 	}{
 		"they just fit":      {requests: machine.Requests{"cpu": 3.5}, cpu: "500m", ram: "1024Mi"},
 		"they request cores": {requests: machine.Requests{"cpu": 3.6}, ram: "1024Mi"},
 		"they request bytes": {requests: machine.Requests{"memory": 7 << 30}, cpu: "500m"},
+		"huge pages take it": {requests: machine.Requests{"memory": 3 << 30}, huge: 4 << 30, cpu: "500m"},
 		"they use the bytes": {used: 7 << 30, cpu: "500m"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := withoutLimits(t, "n1:ecw n2:w")
 			o.requests = map[string]machine.Requests{"n1": c.requests}
-			o.adjust = func(h *plan.Host) { h.Disk.Usage.PodsMemory = c.used }
+			o.adjust = func(h *plan.Host) { h.Disk.Usage.PodsMemory, h.Disk.Usage.HugePages = c.used, c.huge }
 			o.mustFinish(faults{})
 			o.expectLimits("n1", machine.Limits{cpuSpared: c.cpu, ramSpared: c.ram, podDisk: "10%"})
 		})
@@ -127,4 +128,16 @@ func TestALimitThatTheFileAsksForFailsTheRunWhileItIsHeld(t *testing.T) {
 	o.file.set("services.kubelet.config", "{evictionHard: {imagefs.available: 5%}}")
 	o.mustFinish(faults{})
 	o.expectLimits("n2", machine.Limits{imageDisk: "5%"})
+}
+
+func TestASetOfCPUsIsAReserve(t *testing.T) {
+	t.Parallel()
+	o := withCluster(t, "n1:ecw n2:w")
+	o.requests = map[string]machine.Requests{"n2": {"cpu": 3}}
+	o.file.set("services.kubelet.config", "{reservedSystemCPUs: 0-1}")
+	if o.up(faults{}).done() {
+		o.fail("the run should have named n2")
+	}
+	o.expectLimits("n1", machine.Limits{machine.CPUSet: "0-1"})
+	o.expectLimits("n2", machine.Limits{machine.CPUSet: ""})
 }

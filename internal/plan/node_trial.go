@@ -2,6 +2,7 @@ package plan
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -53,7 +54,9 @@ func beginTrialDetails(w *World, s *Step, h *Host) {
 
 // triedElsewhere reports whether the wanted kubelet has proved itself on a host that runs pods if this one does.
 func (w *World) triedElsewhere(h *Host) bool {
-	alike := func(n config.Node) bool { return n.IsWorker() || !h.Node.IsWorker() }
+	alike := func(n config.Node) bool {
+		return (n.IsWorker() || !h.Node.IsWorker()) && reflect.DeepEqual(n.Kubelet, h.Node.Kubelet)
+	}
 	return slices.ContainsFunc(w.Wanted(alike), func(other *Host) bool {
 		address, n := other.Node.Address, w.nodeOf(other)
 		untried := w.Run.Did(Start, address, machine.Kubelet) && !w.Run.Did(EndTrial, address, n.Name)

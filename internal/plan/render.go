@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -153,7 +154,8 @@ func (w *World) Input(h *Host) services.Input {
 		Lineage: w.Record.Lineage, Keys: w.Record.Keys, Issuer: w.Record.Issuer, Audiences: w.Record.Audiences,
 		Encryption: w.Record.Encryption.Config, Authentication: h.Disk.Authentication, EtcdVersion: w.EtcdVersion(),
 		StoreInUse: h.storeInUse(), SecondIssuer: w.Record.SecondIssuer, HeldLimits: h.Want.Limits.inForce(),
-		EtcdServers: w.shared.etcdServers, APIServers: w.shared.apiServers,
+		UnlistedFiles: w.unlistedFiles(h),
+		EtcdServers:   w.shared.etcdServers, APIServers: w.shared.apiServers,
 		AgentVersion: w.agentVersion(h), RKE1AgentImage: w.rke1AgentImage(h),
 		UnverifiedKubelets: w.Record.Takeover.Converting, FormerEtcdAddresses: w.Record.Etcd.Former[h.Node.Address],
 	}
@@ -237,8 +239,9 @@ func (h *Host) unreadFiles() []string {
 	files := maps.Clone(h.Disk.Files)
 	delete(files, machine.OwnerFile)
 	delete(files, machine.StateCopyFile)
-	maps.DeleteFunc(files, func(path string, _ machine.File) bool {
-		return path == machine.CreatedFile || isUserFile(path)
+	maps.DeleteFunc(files, func(name string, _ machine.File) bool {
+		_, isUsersToo := h.Disk.Files[path.Join("/", h.Prefix, machine.ConfigDir, name)]
+		return name == machine.CreatedFile || isUserFile(name) || isUsersToo
 	})
 	for _, c := range h.Want.Components {
 		for path := range c.Files {
@@ -275,6 +278,9 @@ func (w *World) compare(h *Host, c services.Component) Wanted {
 		} else if !sameFile(have, c.Files[path]) {
 			want.Stale = append(want.Stale, path+" changed")
 		}
+	}
+	for _, path := range c.Drops {
+		want.Stale = append(want.Stale, path+" is no longer listed")
 	}
 	var certs [][]byte
 	for _, leaf := range c.Leaves {
@@ -328,11 +334,12 @@ func (w *World) FilesToIssue(s Step) (write map[string]machine.File, remove []st
 	leaves, owners := map[string]pki.Leaf{}, map[string]services.Owner{}
 	for name := range strings.SplitSeq(s.Name, ",") {
 		if name == obsoleteFiles {
-			remove = h.Want.Obsolete
+			remove = append(remove, h.Want.Obsolete...)
 		} else if name == looseFiles {
 			maps.Copy(write, h.Want.LooseFiles)
 		}
 		c := h.Want.Components[name]
+		remove = append(remove, c.Drops...)
 		for path, file := range c.Files {
 			if have, ok := h.Disk.Files[path]; !ok || !sameFile(have, file) {
 				write[path] = file

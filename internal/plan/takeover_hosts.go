@@ -120,8 +120,8 @@ const evictionPercent = 15
 func (w *World) noRoom(h *Host) string {
 	disk, images, kubelet := h.Disk.System.Store, w.RoomForImages(h), w.Config.KubeletOn(h.Node)
 	reserve := disk.Size / 100 * evictionPercent
-	if kubelet.Flag("eviction-hard") != "" || kubelet.Flag("config") != "" ||
-		kubelet.Config[machine.EvictionHard] != nil {
+	thresholds, _ := kubelet.Config[machine.EvictionHard].(map[string]any)
+	if kubelet.Flag("eviction-hard") != "" || kubelet.Flag("config") != "" || thresholds["imagefs.available"] != nil {
 		reserve = 0
 	}
 	if disk.Size == 0 || h.Has(machine.Containerd) || disk.Free >= images+reserve {

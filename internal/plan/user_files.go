@@ -23,20 +23,63 @@ func (h *Host) createdFiles() (paths []string) {
 	return paths
 }
 
+func (w *World) unlistedFiles(h *Host) (unlisted map[string]machine.File) {
+	for _, file := range h.createdFiles() {
+		_, listed := services.UserFiles(w.Config, h.Node, h.Prefix)[file]
+		if have, exists := h.Disk.Files[file]; exists && !listed {
+			if unlisted == nil {
+				unlisted = map[string]machine.File{}
+			}
+			unlisted[file] = have
+		}
+	}
+	return unlisted
+}
+
+// reads reports whether some component names one of cluster.yml's files.
+func (h *Host) reads(file string) bool {
+	for _, c := range h.Want.Components {
+		if _, named := c.Files[file]; named {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *World) renderUserFiles(h *Host) {
 	wanted := services.UserFiles(w.Config, h.Node, h.Prefix)
-	components := slices.Collect(maps.Values(h.Want.Components))
+	for name, c := range h.Want.Components {
+		if slices.ContainsFunc(c.Drops, h.reads) {
+			c.Drops = slices.DeleteFunc(slices.Clone(c.Drops), h.reads)
+			h.Want.Components[name] = w.compare(h, c.Component)
+		}
+	}
 	for _, file := range h.createdFiles() {
-		names := func(c Wanted) bool { return c.Names(file) }
-		if _, listed := wanted[file]; !listed && !slices.ContainsFunc(components, names) {
+		if _, listed := wanted[file]; !listed && !h.reads(file) {
 			h.Want.Obsolete = append(h.Want.Obsolete, file)
 		}
 	}
 	maps.DeleteFunc(wanted, func(file string, want machine.File) bool {
-		reads := func(c Wanted) bool { _, named := c.Files[file]; return named }
-		return sameFile(h.Disk.Files[file], want) || slices.ContainsFunc(components, reads)
+		return sameFile(h.Disk.Files[file], want) || h.reads(file)
 	})
 	h.Want.LooseFiles = wanted
+}
+
+// UnlistedButRead are the files that a host keeps only because a component names them.
+func (w *World) UnlistedButRead(h *Host) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.unlistedFiles(h))), func(file string) bool {
+		return !h.reads(file)
+	})
+}
+
+// deletedUserFiles are those that a WriteFiles step removes.
+func (h *Host) deletedUserFiles(a Action) (files []string) {
+	for name := range strings.SplitSeq(a.Name, ",") {
+		if files = append(files, h.Want.Components[name].Drops...); name == obsoleteFiles {
+			files = append(files, h.Want.Obsolete...)
+		}
+	}
+	return slices.DeleteFunc(files, func(file string) bool { return !isUserFile(file) })
 }
 
 // noteCreatedFiles adds the list of created files to a write that changes it.

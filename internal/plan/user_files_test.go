@@ -73,12 +73,28 @@ func TestOnlyFilesThatRKECreatedAndNothingNamesAreDeleted(t *testing.T) {
 	o.setFiles("ours")
 	o.mustFinish(faults{})
 
+	before := o.containerIDs()
 	o.file.set("files", "[]")
-	o.mustFinish(faults{})
+	if o.mustFinish(faults{}); !maps.Equal(before, o.containerIDs()) {
+		o.fail("something restarted")
+	}
 	o.expectHolders("/etc/motd", "ours", "n2")
 	o.expectHolders("/etc/kubernetes/ca.pem", "ours", "n1")
 
 	o.file.args["kube-api"] = ""
 	o.mustFinish(faults{})
 	o.expectHolders("/etc/kubernetes/ca.pem", "ours")
+}
+
+func TestAnUnlistedDropInGoesBeforeItsReaderRestarts(t *testing.T) {
+	t.Parallel()
+	o := withCluster(t, "n1:ecw")
+	o.file.args["kubelet"] = "config-dir: /etc/kubelet.d"
+	o.file.set("files", "[{path: /etc/kubelet.d/a.conf, content: a}]")
+	o.mustFinish(faults{})
+	o.file.set("files", "[]")
+	o.mustFinish(faults{})
+	if _, read := o.server("n1").containers[machine.Kubelet].files["/etc/kubelet.d/a.conf"]; read {
+		o.fail("the kubelet runs with the file")
+	}
 }

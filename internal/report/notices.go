@@ -66,6 +66,10 @@ func hostNotices(w *plan.World) []string {
 		if held := h.HeldLimits(false); held != "" && h.Usable() {
 			notices = append(notices, h.Label()+": "+held)
 		}
+		if files := w.UnlistedButRead(h); len(files) > 0 {
+			notices = append(notices, h.Label()+" keeps "+strings.Join(files, ", ")+", which a component reads "+
+				"and `files` no longer lists. A new or wiped host would lack it: list it again")
+		}
 	}
 	leftEtcd := func(h *plan.Host) bool { return w.Run.Did(plan.RemoveMember, h.Node.Address, "") }
 	members := len(w.Wanted(config.Node.IsEtcd))

@@ -52,6 +52,10 @@ func changedDefaults(w *plan.World) (lines []string) {
 	if len(fromRKE1(w, machine.Kubelet)) > 0 && !w.Record.Keys.Custom() {
 		lines = append(lines, "Each kubelet gets its own login, and can read only the Secrets of its own pods")
 	}
+	if len(fromRKE1(w, machine.Kubelet)) > 0 && w.Config.Services.Kubelet.Flag("config") == "" {
+		lines = append(lines, "Kubelets get eviction thresholds, and a reserve beside etcd and the control plane, "+
+			"where the node is clear of them. Under systemd, a shutdown ends a node's pods for good")
+	}
 	if len(fromRKE1(w, machine.Snapshots)) > 0 {
 		lines = append(lines, "Scheduled snapshots get new names. RKE1's stay, and are no longer pruned")
 	}

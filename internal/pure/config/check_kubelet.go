@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	kubelet "k8s.io/kubelet/config/v1beta1"
+	"k8s.io/utils/cpuset"
 
 	"rke/internal/pure/machine"
 )
@@ -25,6 +26,15 @@ var kubeletFieldSince = map[string]int{
 var clusterWide = []string{
 	"root-dir", "config", "hostname-override", "tls-cert-file", "rotate-server-certificates",
 	"tlsCertFile", "serverTLSBootstrap",
+}
+
+// ownedFields come along with a block that was copied from another cluster.
+var ownedFields = map[string]string{
+	"cgroupDriver":  ownCgroupDriver,
+	"clusterDNS":    "sends pods away from the cluster's DNS; delete it, or use services.kubelet.cluster_dns_server",
+	"clusterDomain": "does not reach the cluster's DNS; use services.kubelet.cluster_domain",
+
+	"containerRuntimeEndpoint": otherRuntime, "imageServiceEndpoint": otherRuntime,
 }
 
 var (
@@ -112,7 +122,7 @@ func (r *reader) checkKubeletVersion(root place, c *Cluster) {
 
 // checkKubeletConfig is stricter than the kubelet, which passes over a field that it does not know.
 func (r *reader) checkKubeletConfig(at place, block map[string]any, flags flagUses) {
-	if len(block) == 0 {
+	if DropNulls(block); len(block) == 0 {
 		return
 	}
 	if flags.last("config").value != "" {
@@ -120,6 +130,12 @@ func (r *reader) checkKubeletConfig(at place, block map[string]any, flags flagUs
 	}
 	r.checkTypeMeta(at, block, "KubeletConfiguration", "kubelet.config.k8s.io/v1beta1")
 	r.checkFieldNames(at, block, kubeletFields())
+	if cpus, ok := block[machine.ReservedCPUs]; ok {
+		block[machine.ReservedCPUs] = fmt.Sprint(cpus) // one CPU alone reads as a number
+		if _, err := cpuset.Parse(fmt.Sprint(cpus)); err != nil {
+			r.fail(at.key(machine.ReservedCPUs), "is not a list of CPUs such as 0-1,4")
+		}
+	}
 	for _, name := range sortedKeys(block) {
 		here := at.key(name)
 		if values, ok := block[name].(map[string]any); ok && kubeletFields()[name] == reflect.TypeFor[map[string]string]() {
@@ -132,8 +148,13 @@ func (r *reader) checkKubeletConfig(at place, block map[string]any, flags flagUs
 			r.warn(here, "has no effect beside %s, which wins; keep one", flags[i].at.path)
 		}
 	}
-	if block["cgroupDriver"] != nil {
-		r.warn(at.key("cgroupDriver"), "%s", ownCgroupDriver)
+	for _, name := range sortedKeys(ownedFields) {
+		if block[name] != nil {
+			r.warn(at.key(name), "%s", ownedFields[name])
+		}
+	}
+	if (block["tlsCertFile"] == nil) != (block["tlsPrivateKeyFile"] == nil) {
+		r.fail(at, "has only one of tlsCertFile and tlsPrivateKeyFile; set both, or neither")
 	}
 }
 

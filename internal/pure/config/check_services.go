@@ -54,7 +54,11 @@ func (r *reader) checkKubelet(at place, kubelet *Kubelet, flags flagUses) {
 	r.checkRuntimeFlags(at.key("extra_args"), kubelet.ExtraArgs)
 }
 
-const ownCgroupDriver = "has no effect: the kubelet uses the driver of each host's Docker; remove the key"
+const (
+	ownCgroupDriver = "has no effect: the kubelet uses the driver of each host's Docker; remove the key"
+	otherRuntime    = "takes the kubelet away from the containerd that rke runs; " +
+		"delete it, unless you run that runtime on every host"
+)
 
 func (r *reader) checkRuntimeFlags(at place, args map[string]string) {
 	if args["cgroup-driver"] != "" {
@@ -65,8 +69,7 @@ func (r *reader) checkRuntimeFlags(at place, args map[string]string) {
 			r.warn(at.key(flag), "has no effect: %s", noCRIDockerd)
 			delete(args, flag)
 		} else if socket != "" {
-			r.warn(at.key(flag), "takes the kubelet away from the containerd that rke runs; "+
-				"delete it, unless you run that runtime on every host")
+			r.warn(at.key(flag), "%s", otherRuntime)
 		}
 	}
 }

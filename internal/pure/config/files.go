@@ -47,7 +47,7 @@ var (
 	fleetingPath = regexp.MustCompile(`^/(proc|sys|dev|run|var/run|tmp)(/|$)`)
 	// ownPath holds keys, state or data that rke looks after.
 	ownPath = regexp.MustCompile(`/(etc/kubernetes(/rke|/ssl/(kube-|kubecfg-|encryption\.yaml).*)|` +
-		`var/lib/(etcd|rke|kubelet/pods)|opt/rke/etcd-snapshots[^/]*)(/|$)`)
+		`var/lib/(etcd|rke|kubelet/(pods|config\.json))|opt/rke/etcd-snapshots[^/]*)(/|$)`)
 )
 
 func (r *reader) checkFiles(at place, c *Cluster) {
@@ -109,7 +109,7 @@ func (r *reader) checkRecipients(at place, f *File, nodes []Node) {
 	}
 	for i, name := range f.Nodes {
 		if !r.faultyNodes && !slices.ContainsFunc(nodes, func(n Node) bool { return n.is(name) }) {
-			r.warn(at.key("nodes").item(i), "%s is not the name or address of a node in this file", quote(name))
+			r.fail(at.key("nodes").item(i), "%s is not the name or address of a node in this file", quote(name))
 		}
 	}
 }

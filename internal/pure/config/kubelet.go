@@ -24,6 +24,11 @@ func (c *Cluster) KubeletOn(n Node) Kubelet {
 		k.ExtraArgs[name] = value
 		delete(k.ExtraArgsArray, name)
 	}
+	// A blank one would replace rke's file by none, and a kubelet without a file lets anyone in.
+	if k.Flag("config") == "" {
+		delete(k.ExtraArgs, "config")
+		delete(k.ExtraArgsArray, "config")
+	}
 	for field, flag := range mirroredFields {
 		if value := k.Config[field]; value != nil && k.Flag(flag) == "" {
 			k.ExtraArgs[flag] = fmt.Sprint(value)
@@ -32,7 +37,7 @@ func (c *Cluster) KubeletOn(n Node) Kubelet {
 	return k
 }
 
-// Overlay merges blocks key by key. Any other value of top, even null, replaces that of base. Neither is changed.
+// Overlay merges blocks key by key. Any other value of top replaces that of base. Neither is changed.
 func Overlay(base, top map[string]any) map[string]any {
 	merged := maps.Collect(maps.All(base))
 	for key, value := range top {
@@ -43,4 +48,15 @@ func Overlay(base, top map[string]any) map[string]any {
 		merged[key] = value
 	}
 	return merged
+}
+
+// DropNulls takes the keys without a value out of a block, and out of the blocks in it.
+func DropNulls(block map[string]any) {
+	for key, value := range block {
+		if inner, isBlock := value.(map[string]any); isBlock {
+			DropNulls(inner)
+		} else if value == nil {
+			delete(block, key)
+		}
+	}
 }

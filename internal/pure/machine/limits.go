@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/cpuset"
 )
 
 // The fields of a KubeletConfiguration that take room from pods.
@@ -13,6 +14,7 @@ const (
 	EvictionSoft   = "evictionSoft"
 	KubeReserved   = "kubeReserved"
 	SystemReserved = "systemReserved"
+	ReservedCPUs   = "reservedSystemCPUs" // a list of CPUs, and not a block
 )
 
 // Limit is one eviction threshold or reserve, such as {EvictionHard, "nodefs.available"}.
@@ -22,6 +24,19 @@ func (l Limit) String() string { return l.Field + " " + l.Name }
 
 // IsThreshold is false for a reserve.
 func (l Limit) IsThreshold() bool { return l.Field == EvictionHard || l.Field == EvictionSoft }
+
+// CPUSet stands for the field ReservedCPUs.
+var CPUSet = Limit{ReservedCPUs, "cpu"}
+
+// Takes is how much of the whole the limit keeps from pods at this value.
+func (l Limit) Takes(value string, whole float64) float64 {
+	if l == CPUSet {
+		cpus, _ := cpuset.Parse(value)
+		return float64(cpus.Size())
+	}
+	amount, _ := Amount(value, whole)
+	return amount
+}
 
 // Limits has a quantity or a percentage for each.
 type Limits map[Limit]string
@@ -42,6 +57,7 @@ func Amount(text string, whole float64) (amount float64, valid bool) {
 type Usage struct {
 	Memory                     Space
 	PodsMemory                 int64 // their working set
+	HugePages                  int64 // bytes of Memory that the kubelet does not offer as such
 	KubeletDisk, KubeletInodes Space
 	StoreInodes                Space
 }
