@@ -97,6 +97,14 @@ func TestCutLinkIsNoticedAndMended(t *testing.T) {
 	}
 }
 
+func TestASlowSessionSetupIsNotACutLink(t *testing.T) {
+	newHome(t, nil)
+	d := newDialer(t, Options{})
+	d.timeouts.keepAlive = 20 * time.Millisecond
+	s := (&server{pamIsDone: time.After(25 * d.timeouts.keepAlive)}).start(t)
+	must(d.Connect(t.Context(), s.node(), 0))
+}
+
 func TestConnOutlivesADeadline(t *testing.T) {
 	newHome(t, nil)
 	host := must(newDialer(t, Options{}).Connect(t.Context(), (&server{}).start(t).node(), 0))

@@ -142,7 +142,7 @@ func (l *link) logIn(keys *offer) (*session, error) {
 	}
 	s := &session{Client: ssh.NewClient(c, channels, requests), transport: w, route: l.route}
 	go func() {
-		s.keepAlive(l.dialer.timeouts.keepAlive)
+		s.keepAlive(l.dialer.timeouts)
 		release()
 	}()
 	return s, nil

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -78,6 +79,8 @@ func newDialer(t testing.TB, o Options) *Dialer {
 
 // server answers as OpenSSH does. Its Docker socket echoes.
 type server struct {
+	// pamIsDone, if set, holds back every answer after the login.
+	pamIsDone    <-chan time.Time
 	key          testKey // lets user "rke" in, itself or as a certificate authority
 	hostKeys     []ssh.Signer
 	listen       string
@@ -159,6 +162,9 @@ func (s *server) serve(conn net.Conn) {
 	_, channels, requests, err := ssh.NewServerConn(conn, c)
 	if err != nil {
 		return
+	}
+	if s.pamIsDone != nil {
+		<-s.pamIsDone
 	}
 	go ssh.DiscardRequests(requests)
 	for request := range channels {

@@ -43,11 +43,18 @@ type session struct {
 }
 
 // keepAlive returns when the connection is over. Any byte counts as life, since a reply can queue behind a download.
-func (s *session) keepAlive(period time.Duration) {
+// sshd answers nothing until PAM has opened the session, so the first answer has as long as the login had.
+func (s *session) keepAlive(limits timeouts) {
 	defer func() { _ = s.transport.Close() }()
-	ticker := time.NewTicker(period)
+	var allowed atomic.Int64
+	allowed.Store(max(int64(limits.login/limits.keepAlive), maxSilentPeriods))
+	go func() {
+		s.ping()
+		allowed.Store(maxSilentPeriods)
+	}()
+	ticker := time.NewTicker(limits.keepAlive)
 	defer ticker.Stop()
-	for silent := 0; silent < maxSilentPeriods && !s.transport.broken.Load(); {
+	for silent := int64(0); silent < allowed.Load() && !s.transport.broken.Load(); {
 		<-ticker.C
 		if s.transport.received.Swap(false) {
 			silent = 0

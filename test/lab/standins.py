@@ -90,6 +90,13 @@ def iptables(root: Path = ROOT) -> Files:
     return files
 
 
+def wrapped_iptables() -> Files:
+    """The same, behind a script that follows the kubelet's choice."""
+    names = [family + suffix for family in ("iptables", "ip6tables") for suffix in ("", "-save", "-restore")]
+    links: Files = {f"usr/sbin/{name}": "iptables-wrapper" for name in names}
+    return iptables() | links | {"usr/sbin/iptables-wrapper": script("iptables-wrapper.sh")}
+
+
 def cni_plugins(directory: str) -> Files:
     return {f"{directory}/{plugin.name}": plugin for plugin in (ROOT / "usr/lib/cni").iterdir()}
 
@@ -106,7 +113,7 @@ def control_plane(name: str, tag: str) -> Image:
 
 def kube_proxy(tag: str) -> Image:
     files, run = control_plane("kube-proxy", tag)
-    files |= iptables() | programs("sh cat chmod grep ln rm sleep wc ipset nft modprobe")
+    files |= wrapped_iptables() | programs("sh cat chmod grep ln rm sleep wc ipset nft modprobe")
     if int(tag.split(".")[1]) < 32:  # later releases neither need nor hold it
         files |= programs("conntrack")
     return files, run
@@ -141,7 +148,8 @@ def nginx() -> Image:
 
 
 def flannel() -> Image:
-    files = busybox() | iptables() | programs("ip nft") | built("opt/bin/flanneld") | built("opt/bin/install-conf")
+    files = busybox() | wrapped_iptables() | programs("ip nft")
+    files |= built("opt/bin/flanneld") | built("opt/bin/install-conf")
     return files, {"Entrypoint": ["/opt/bin/flanneld"]}
 
 
@@ -151,7 +159,7 @@ def hardened_cni_plugins() -> Image:
 
 
 def kube_router() -> Image:
-    files = busybox() | iptables() | programs("ip ipset nft conntrack") | cni_plugins("usr/libexec/cni")
+    files = busybox() | wrapped_iptables() | programs("ip ipset nft conntrack") | cni_plugins("usr/libexec/cni")
     return files | built("usr/local/bin/kube-router"), {"Entrypoint": ["/usr/local/bin/kube-router"]}
 
 
