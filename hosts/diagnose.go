@@ -48,7 +48,7 @@ func (s *session) explainDocker(ctx context.Context, socket string, refusal *ssh
 		e.Cause, e.Detail, e.Remedy = DockerDenied, fmt.Sprintf("user %q may not open %s", user, socket), joinGroup
 	case socketPermitted:
 		e.Detail = socket + " exists, but nothing listens on it or sshd does not forward to sockets"
-		e.Remedy = "start Docker; if it is running, " + allowSockets
+		e.Remedy = "start Docker; if it is running, " + allowSockets + ", and look for a denial of sshd by SELinux"
 	default:
 		e.Detail = fmt.Sprintf("sshd could not open %s and does not say why, "+
 			"so user %q may instead lack permission", socket, user)
