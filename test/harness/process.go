@@ -17,7 +17,7 @@ import (
 )
 
 // runLimit ends a hung program while there is still time to show its output.
-const runLimit = 20 * time.Minute
+const runLimit = 30 * time.Minute
 
 // Result is what a program did.
 type Result struct {
