@@ -114,6 +114,7 @@ func TestMixedHosts(t *testing.T) {
 		Nodes: append(harness.Nodes(harness.AllRoles, 1, 2, 3), harness.Nodes(harness.Worker, 4)...),
 		Extra: offTheEmulator,
 	})
+	describeOnFailure(t, vm)
 	vm.Shell(t, `firewall-offline-cmd -q --add-port=10250/tcp --add-port=8472/udp; systemctl -q enable --now firewalld`)
 	refusal := c.Try(t, "up").MustFail(t, "node4", "firewall rejects pods", "Nothing was changed")
 	vm.Shell(t, regexp.MustCompile("firewall-cmd [^`]+").FindString(refusal.Output))

@@ -34,12 +34,7 @@ func TestVirtualMachineWorker(t *testing.T) {
 			"dns: {linear_autoscaler_params: {min: 1, max: 1}, node_selector: {kubernetes.io/hostname: node1}}\n" +
 			harness.NoExtras + harness.StorageSettings,
 	})
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(vm.Try("sh", "-c", `uptime; docker ps -a; ls -l /run/flannel
-				tail -n 20 /var/log/pods/*flannel*/*/*.log; docker logs --tail 30 kubelet 2>&1`))
-		}
-	})
+	describeOnFailure(t, vm)
 	c.Up(t, "--wait-timeout", emulated.String())
 	pair := c.StartPodPair(t, harness.Busybox, 1, 2)
 	harness.Within(t, emulated, "the pod on the virtual machine to answer", pair.Fetch)
@@ -70,11 +65,6 @@ func TestVirtualMachineWorker(t *testing.T) {
 
 	boot := func() (string, error) { return vm.Try("cat", "/proc/sys/kernel/random/boot_id") }
 	before, _ := boot()
-	c.StartPod(t, pair.Namespace, harness.Pod{
-		Name: "polite", Host: 2, Script: "trap exit TERM; touch /out/up; sleep 86400 & wait",
-		Mounts: "{name: out, mountPath: /out}", Volumes: "{name: out, hostPath: {path: /srv/polite}}",
-	})
-	vm.Await(t, "the polite pod", "test", "-e", "/srv/polite/up")
 	vm.Await(t, "the kubelet to delay shutdowns", "sh", "-c", "systemd-inhibit --list | grep kubelet")
 	vm.Shell(t, "mkdir -p /var/log/journal && journalctl --flush && systemd-run --on-active=1 systemctl reboot")
 	harness.Within(t, emulated, "the reboot", func() error {
@@ -92,8 +82,9 @@ func TestVirtualMachineWorker(t *testing.T) {
 			}
 		}
 	}
-	// A graceful shutdown ends pods for good, and only a controller makes new ones.
-	c.AwaitKubectl(t, "TerminationByKubelet", "-n", pair.Namespace, "get", "pod/polite", "-o=jsonpath={.status.conditions}")
+	vm.Await(t, "the kubelet's log of a graceful shutdown", "sh", "-c",
+		"docker logs kubelet 2>&1 | grep 'Shutdown manager killing pod.*/web'")
+	// That ends pods for good, and only a controller makes new ones.
 	pair = c.StartPodPair(t, harness.Busybox, 1, 2)
 	harness.Within(t, emulated, "a pod to answer after the reboot", pair.Fetch)
 	c.Kubectl(t, "-n", "kube-system", "rollout", "status", "--timeout", emulated.String(), "daemonset/kube-flannel")
@@ -115,11 +106,7 @@ func TestSELinuxWorker(t *testing.T) {
 		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)...),
 		Extra: strings.Replace(offTheEmulator, "node2", "node1", 1),
 	})
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(vm.Try("sh", "-c", `journalctl -b --no-pager -g avc: | tail -n 40; docker logs --tail 30 kubelet 2>&1`))
-		}
-	})
+	describeOnFailure(t, vm)
 	c.Up(t, "--wait-timeout", emulated.String())
 	pair := c.StartPodPair(t, harness.Busybox, 1, 2)
 	harness.Within(t, emulated, "the pod on the virtual machine to answer", pair.Fetch)
@@ -129,4 +116,13 @@ func TestSELinuxWorker(t *testing.T) {
 	}
 	c.RKE(t, "remove", "--force")
 	vm.CheckRemoved(t)
+}
+
+func describeOnFailure(t *testing.T, vm harness.Host) {
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(vm.Try("sh", "-c", `uptime; docker ps -a; ls -l /run/flannel; dmesg | grep permissive=0 | tail
+				tail -n 20 /var/log/pods/*flannel*/*/*.log; docker logs --tail 60 kubelet 2>&1; true`))
+		}
+	})
 }
