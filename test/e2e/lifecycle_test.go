@@ -298,7 +298,7 @@ func buildsWithoutNetwork(t *testing.T, c *harness.Cluster) {
 	c.Configure(t, harness.AllRolesOn("network: {plugin: none}\nservices: {etcd: {creation: 20s}}\n"+harness.NoExtras, 3))
 	mountVarNoExec(t, c.Lab.Host(3))
 	c.Up(t).Says(t, "Not waited for", "node node3")
-	c.Lab.Host(3).Await(t, "a scheduled snapshot", "sh", "-c", "ls "+harness.SnapshotDir+"*_etcd.zip")
+	c.Lab.Host(3).Await(t, "a scheduled snapshot", "sh", "-c", "ls "+harness.SnapshotDir+"*_etcd_*.zip")
 	t.Run("a machine behind the same address", func(t *testing.T) { neighbourComesAndGoes(t, c) })
 	c.RKE(t, "remove", "--force")
 }
