@@ -87,8 +87,9 @@ public: build
 	$(PREPARE)
 	go test -count=1 -tags soak -timeout 80m -v -run TestPublicImages ./test/soak
 
-# Resumes where it stopped, as long as the commit is the same. FOCUS picks specs by a pattern.
+# Resumes where it stopped, as long as rke is the same. FOCUS picks specs by a pattern.
 conformance: lab build
+	$(PREPARE) kinds
 	$(PREPARE) conformance v1.37.2
 	$(PREPARE) etcd v3.7.0
 	go test -count=1 -tags conformance -timeout 8h -v ./test/conformance

@@ -160,13 +160,15 @@ func TestSurveyReadsUserFilesUsageAndUFW(t *testing.T) {
 	for name, file := range disk.Files {
 		contents[name] = string(file.Content)
 	}
-	if diff := cmp.Diff(map[string]string{"/srv/a $(b)": "kept", "/srv/dir": "", "/srv/large": ""}, contents); diff != "" {
+	want := map[string]string{"/srv/a $(b)": "kept", "/srv/dir": "", "/srv/large": ""}
+	if diff := cmp.Diff(want, contents); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if u := disk.Usage; u.PodsMemory != 4e9 || u.Memory.Free == 0 || u.KubeletDisk.Size == 0 {
 		t.Errorf("the usage is %+v", u)
 	}
-	if diff := cmp.Diff(machine.Firewall{Name: "ufw", Names: []string{"10.42.0.0/16"}}, disk.System.Firewall); diff != "" {
+	ufw := machine.Firewall{Name: "ufw", Names: []string{"10.42.0.0/16"}}
+	if diff := cmp.Diff(ufw, disk.System.Firewall); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -63,7 +63,8 @@ func TestNoIssuerIsListedTwice(t *testing.T) {
 	} {
 		in := inputFor(resolved(t, threeRoles+"services: {kube-api: "+extra+"}"), mainNode)
 		in.Issuer, in.SecondIssuer = "https://k", "rke"
-		if got := FlagValues(components(t, in)[machine.APIServer].Container, "service-account-issuer"); !slices.Equal(got, want) {
+		got := FlagValues(components(t, in)[machine.APIServer].Container, "service-account-issuer")
+		if !slices.Equal(got, want) {
 			t.Errorf("%s gives %q, want %q", extra, got, want)
 		}
 	}

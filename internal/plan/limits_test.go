@@ -59,7 +59,8 @@ func TestAThresholdWaitsUntilTheNodeIsClearOfIt(t *testing.T) {
 	o.mustFinish(faults{})
 	o.expectLimits("n1", machine.Limits{imageDisk: "15%", podDisk: "10%", cpuSpared: "500m", ramSpared: "1024Mi"})
 	o.expectLimits("n2", machine.Limits{imageDisk: "0%", podDisk: "10%", cpuSpared: ""})
-	if held := o.held("n2"); !strings.Contains(held, "imagefs.available of 15% (only 16% is free)") || o.held("n1") != "" {
+	held := o.held("n2")
+	if !strings.Contains(held, "imagefs.available of 15% (only 16% is free)") || o.held("n1") != "" {
 		o.fail("the notice is %q", held)
 	}
 

@@ -27,9 +27,12 @@ const (
 
 var (
 	conformance = regexp.MustCompile(`\[Conformance\]`)
-	storage     = regexp.MustCompile(`^\[sig-storage\] (HostPath|Subpath |PersistentVolumes-local (Local|Pod|StatefulSet) |` +
+	storage     = regexp.MustCompile(`^\[sig-storage\] (HostPath|Subpath |` +
 		`In-tree Volumes \[Driver: (hostPath|hostPathSymlink|local\] \[LocalVolumeType: ` + localKinds + `)\]|` +
-		`PersistentVolumes-local \[LocalVolumeType: ` + localKinds + `\])`)
+		`PersistentVolumes-local (Local |Pod |StatefulSet |\[LocalVolumeType: ` + localKinds + `\]))`)
+
+	runsAlone        = regexp.MustCompile(`\[(Serial|Disruptive)\]`)
+	needsContainerd2 = regexp.MustCompile(`^\[sig-node\] ImageVolume `)
 )
 
 const localKinds = `(dir|dir-link|dir-bindmounted|tmpfs)`
@@ -50,9 +53,9 @@ func TestConformance(t *testing.T) {
 	}
 	skips.checkAllUsed(t)
 	t.Logf("%d of %d specs are still to run; results and logs go to %s", len(due), len(wanted), results.dir)
-	if len(due) > 0 {
-		run(t, due, results)
-	}
+	onNewHosts, others := partition(due, needsContainerd2)
+	t.Run("Debian 13", func(t *testing.T) { run(t, "", others, results) })
+	t.Run("Debian testing", func(t *testing.T) { run(t, harness.NewHost, onNewHosts, results) })
 	tally := results.tally(t, wanted)
 	t.Log(tally)
 	if passes := tally["conformance passed"]; passes < leastPasses && os.Getenv("FOCUS") == "" {
@@ -60,22 +63,31 @@ func TestConformance(t *testing.T) {
 	}
 }
 
-func run(t *testing.T, specs []string, results *results) {
-	lab := harness.NewLab(t, 2)
+func partition(specs []string, pattern *regexp.Regexp) (matching, others []string) {
+	for _, spec := range specs {
+		if pattern.MatchString(spec) {
+			matching = append(matching, spec)
+		} else {
+			others = append(others, spec)
+		}
+	}
+	return matching, others
+}
+
+func run(t *testing.T, kind harness.Kind, specs []string, results *results) {
+	if len(specs) == 0 {
+		return
+	}
+	lab := harness.NewLab(t, 0)
+	lab.Host(1).StartAs(t, kind)
+	lab.Host(2).StartAs(t, kind)
 	c := lab.Cluster(t, harness.Config{
 		Nodes: slices.Concat(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.Worker, 2)),
 	})
 	lab.Publish(t, testImages(t)...)
 	c.Up(t)
 
-	var serial, others []string
-	for _, spec := range specs {
-		if strings.Contains(spec, "[Serial]") || strings.Contains(spec, "[Disruptive]") {
-			serial = append(serial, spec)
-		} else {
-			others = append(others, spec)
-		}
-	}
+	serial, others := partition(specs, runsAlone)
 	parallel.Do(sideBySide, deal(others), func(batch []string) { runSpecs(t, c, batch, results) })
 	for _, batch := range deal(serial) {
 		runSpecs(t, c, batch, results)

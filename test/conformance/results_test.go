@@ -35,8 +35,10 @@ type results struct {
 }
 
 func openResults(t *testing.T) *results {
-	// Uncommitted changes get results of their own.
-	const name = `git rev-parse --short HEAD; git diff --quiet HEAD || git diff HEAD | git hash-object --stdin`
+	// The last commit that changed what goes into rke. Uncommitted changes get results of their own.
+	const name = `set -- :/ ':/!test' ':/!docs' ':/!*.md' ':/!*_test.go' ':/!*/testdata/*' ':/!.*' ':/!Makefile'
+		git log -1 --format=%h -- "$@"
+		git diff --quiet HEAD -- "$@" || git diff HEAD -- "$@" | git hash-object --stdin`
 	commit := strings.Fields(harness.Run(t, exec.Command("sh", "-ec", name)).Must(t).Stdout)
 	r := &results{
 		dir:  harness.Tool(filepath.Join("..", "conformance", "results", strings.Join(commit, "+"))),

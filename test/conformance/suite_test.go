@@ -24,7 +24,8 @@ func upstream(program string) string {
 // offline is upstream's suite, for a question that needs no cluster.
 func offline(t *testing.T, args ...string) string {
 	t.Helper()
-	return harness.Run(t, exec.Command("unshare", append([]string{"-n", upstream("e2e.test")}, args...)...)).Must(t).Stdout
+	suite := exec.Command("unshare", append([]string{"-n", upstream("e2e.test")}, args...)...)
+	return harness.Run(t, suite).Must(t).Stdout
 }
 
 func testImages(t *testing.T) []string {
@@ -91,7 +92,8 @@ func readReport(file string) (outcomes []outcome, err error) {
 		for _, s := range suite.SpecReports {
 			if s.LeafNodeType == "It" {
 				texts := slices.DeleteFunc(append(s.ContainerHierarchyTexts, s.LeafNodeText), isEmpty)
-				outcomes = append(outcomes, outcome{strings.Join(texts, " "), s.State, s.Failure.Message, s.RunTime / 1e9})
+				spec := strings.Join(texts, " ")
+				outcomes = append(outcomes, outcome{spec, s.State, s.Failure.Message, s.RunTime / 1e9})
 			}
 		}
 	}

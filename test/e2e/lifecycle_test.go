@@ -295,7 +295,8 @@ func removesAfterDryRun(t *testing.T, c *harness.Cluster) {
 }
 
 func buildsWithoutNetwork(t *testing.T, c *harness.Cluster) {
-	c.Configure(t, harness.AllRolesOn("network: {plugin: none}\nservices: {etcd: {creation: 20s}}\n"+harness.NoExtras, 3))
+	const settings = "network: {plugin: none}\nservices: {etcd: {creation: 20s}}\n"
+	c.Configure(t, harness.AllRolesOn(settings+harness.NoExtras, 3))
 	mountVarNoExec(t, c.Lab.Host(3))
 	c.Up(t).Says(t, "Not waited for", "node node3")
 	c.Lab.Host(3).Await(t, "a scheduled snapshot", "sh", "-c", "ls "+harness.SnapshotDir+"*_etcd_*.zip")

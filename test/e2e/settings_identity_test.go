@@ -45,11 +45,11 @@ func checkServiceAccountTokens(t *testing.T, c *harness.Cluster) {
 	if flags := c.Lab.Host(1).Inspect(t, "kube-apiserver", "{{.Args}}"); !strings.Contains(flags, "issuer=rke ") {
 		t.Errorf("RKE1's issuer is not among %s", flags)
 	}
-	namespace := c.Namespace(t)
+	namespace, reviews := c.Namespace(t), c.Clientset(t).AuthenticationV1().TokenReviews()
 	for audience, accepted := range map[string]bool{issuer: true, "unknown": true, "another": false} {
 		token := c.Kubectl(t, "-n", namespace, "create", "token", "default", "--audience", audience)
 		asked := &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token}}
-		review, err := c.Clientset(t).AuthenticationV1().TokenReviews().Create(t.Context(), asked, metav1.CreateOptions{})
+		review, err := reviews.Create(t.Context(), asked, metav1.CreateOptions{})
 		if harness.NoError(t, err); review.Status.Authenticated != accepted {
 			t.Errorf("a token for %s gives %+v", audience, review.Status)
 		}

@@ -3,7 +3,6 @@
 package soak
 
 import (
-	"path/filepath"
 	"testing"
 
 	"rke/test/harness"
@@ -25,7 +24,7 @@ func TestContainerdPackageIsUpgraded(t *testing.T) {
 
 	// As the package does it: the files are renamed into place, and only the host's own daemon is restarted.
 	for _, name := range []string{"containerd-shim-runc-v2", "containerd"} {
-		host.WriteFile(t, "/usr/bin/new", harness.ReadFile(t, filepath.Join(harness.Tool("../new-rootfs/usr/bin"), name)))
+		host.WriteFile(t, "/usr/bin/new", harness.ReadFile(t, harness.Tool("../new-rootfs/usr/bin/"+name)))
 		host.Shell(t, "chmod 755 /usr/bin/new && mv /usr/bin/new /usr/bin/"+name)
 	}
 	host.Shell(t, `pkill -x -P "$(pgrep -x dockerd)" containerd`)

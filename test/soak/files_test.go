@@ -47,8 +47,9 @@ func TestFilesCarryAnOIDCLoginThroughAWipe(t *testing.T) {
 	}
 	checkLogins := func(user string, hosts ...int) {
 		t.Helper()
+		users := map[string]string{identity.IDToken(t, "", ""): user, harness.WebhookToken: "hooked"}
 		for _, host := range hosts {
-			for token, want := range map[string]string{identity.IDToken(t, "", ""): user, harness.WebhookToken: "hooked"} {
+			for token, want := range users {
 				lab.Kube("/dev/null").Via(host).AwaitKubectl(t, want, "auth", "whoami", "--token", token,
 					"--certificate-authority", c.Path("cluster-ca.pem"))
 			}
@@ -57,7 +58,8 @@ func TestFilesCarryAnOIDCLoginThroughAWipe(t *testing.T) {
 	setPrefix("oidc:")
 	c.WriteFile(t, "ca.pem", identity.CA)
 	c.Configure(t, harness.Config{
-		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.ControlPlane, 2)...), Extra: loginSettings,
+		Nodes: append(harness.Nodes(harness.AllRoles, 1), harness.Nodes(harness.ControlPlane, 2)...),
+		Extra: loginSettings,
 	})
 	c.Up(t)
 	c.WriteFile(t, "cluster-ca.pem", c.Record(t).Keys.Kube.Signer.Cert)
@@ -66,7 +68,8 @@ func TestFilesCarryAnOIDCLoginThroughAWipe(t *testing.T) {
 	lab.Host(2).Wipe(t)
 	c.UpAsPlanned(t)
 	checkLogins("oidc:ada", 2)
-	if got := lab.Host(2).Shell(t, `cat /etc/it\'s*; stat -c %a /etc/it\'s* `+hookCA); got != "kept as written\n600\n644" {
+	got := lab.Host(2).Shell(t, `cat /etc/it\'s*; stat -c %a /etc/it\'s* `+hookCA)
+	if got != "kept as written\n600\n644" {
 		t.Errorf("the content and the modes are %q", got)
 	}
 

@@ -78,7 +78,8 @@ func labOf(t *testing.T, kinds ...harness.Kind) *harness.Lab {
 // stack checks that a host is what the test takes it for, by what Docker, iptables and the kubelet say.
 func stack(c *harness.Cluster, host int, texts ...string) harness.Scene {
 	return harness.Scene{Name: "the stack", Play: func(t *testing.T) {
-		const ask = `docker info -f '{{.ServerVersion}} {{.DriverStatus}}'; iptables -V; iptables -t nat -S KUBE-SERVICES`
+		const ask = `docker info -f '{{.ServerVersion}} {{.DriverStatus}}'
+			iptables -V; iptables -t nat -S KUBE-SERVICES`
 		got := c.Lab.Host(host).Shell(t, ask) + c.Field(t, "", "node/"+c.Lab.Host(host).Name(), "{.status.nodeInfo}")
 		for _, text := range append(texts, "-A KUBE-SERVICES") {
 			if !strings.Contains(got, text) {

@@ -57,7 +57,7 @@ func (s kubeletStory) pods(t *testing.T) string {
 func (s kubeletStory) sparesFullNodes(t *testing.T) {
 	s.Apply(t, s.pair.Namespace, fmt.Sprintf(greedyPod, runtime.NumCPU()*1000-300))
 	s.AwaitKubectl(t, "Running", "-n", s.pair.Namespace, "get", "pod/greedy", "-o=jsonpath={.status.phase}")
-	s.Lab.Host(2).Shell(t, `fallocate -l $(($(df -B1 --output=avail /var/lib | tail -1) - 1600000000)) /var/lib/ballast`)
+	s.Lab.Host(2).Shell(t, `cd /var/lib; fallocate -l $(($(df -B1 --output=avail . | tail -1) - 1600000000)) ballast`)
 	before := s.pods(t)
 	named := []string{
 		"node1 (10.77.0.11): its kubelet is not given systemReserved cpu", "its pods request",

@@ -59,7 +59,8 @@ func TestUpgradeWithinALargerBudget(t *testing.T) {
 	c.CheckVersions(t, file.Version, "3.6")
 	c.CheckPodNetwork(t, 6, 7)
 	const rules = "nft list chain ip kube-proxy services; iptables-save | grep KUBE-SVC || true"
-	if got := c.Lab.Host(6).Shell(t, rules); !strings.Contains(got, "service-ips") || strings.Contains(got, "KUBE-SVC") {
+	got := c.Lab.Host(6).Shell(t, rules)
+	if !strings.Contains(got, "service-ips") || strings.Contains(got, "KUBE-SVC") {
 		t.Errorf("kube-proxy's rules are:\n%s", got)
 	}
 	c.RKE(t, "remove", "--force")
