@@ -88,7 +88,8 @@ func LimitsInForce(kubelet machine.Container, files map[string]machine.File) mac
 		_ = json.Unmarshal([]byte(kubelet.Labels[machine.LimitsLabel]), &document)
 	}
 	limits := limitsIn(document)
-	overrideByFlags(limits, func(flag string) []string { return FlagValues(machine.Container{Args: kubelet.Args}, flag) })
+	args := machine.Container{Args: kubelet.Args}
+	overrideByFlags(limits, func(flag string) []string { return FlagValues(args, flag) })
 	return limits
 }
 

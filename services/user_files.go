@@ -49,8 +49,8 @@ func (n node) withUserFiles(c Component) (Component, error) {
 		if _, unlisted := n.UnlistedFiles[file]; unlisted {
 			delete(pending, file)
 		} else if _, clashes := pending[file]; clashes {
-			return c, blame("files", fmt.Errorf("rke writes %s for %s from other keys of cluster.yml; choose another path",
-				inContainer(name), c.Container.Name))
+			return c, blame("files", fmt.Errorf("rke writes %s for %s from other keys of cluster.yml; "+
+				"choose another path", inContainer(name), c.Container.Name))
 		}
 	}
 	c.Files = maps.Collect(maps.All(c.Files))

@@ -24,7 +24,8 @@ func EncodeSurvey(w io.Writer, walDirs []string, disk machine.Disk) error {
 	var out bytes.Buffer
 	encodeSystem(&out, disk.System)
 	for name, room := range map[string]machine.Space{
-		"memory": disk.Usage.Memory, "pods-memory": {Size: disk.Usage.PodsMemory}, "store-inodes": disk.Usage.StoreInodes,
+		"memory": disk.Usage.Memory, "pods-memory": {Size: disk.Usage.PodsMemory},
+		"store-inodes": disk.Usage.StoreInodes,
 		"kubelet-disk": disk.Usage.KubeletDisk, "kubelet-inodes": disk.Usage.KubeletInodes,
 	} {
 		fmt.Fprintln(&out, "usage", name, room.Free, room.Size, 1)

@@ -185,7 +185,8 @@ func (w *World) SetRequests(requests map[string]machine.Requests) {
 	}
 }
 
-// HeldLimits says in a sentence which limits the host goes without, or is "". With onlyAsked it leaves out the defaults.
+// HeldLimits says in a sentence which limits the host goes without, or is "".
+// With onlyAsked it leaves out the defaults.
 func (h *Host) HeldLimits(onlyAsked bool) string {
 	var parts []string
 	for _, held := range h.Want.Limits.Held {

@@ -333,9 +333,10 @@ func (w *World) FilesToIssue(s Step) (write map[string]machine.File, remove []st
 	write = maps.Clone(h.Want.Marks)
 	leaves, owners := map[string]pki.Leaf{}, map[string]services.Owner{}
 	for name := range strings.SplitSeq(s.Name, ",") {
-		if name == obsoleteFiles {
+		switch name {
+		case obsoleteFiles:
 			remove = append(remove, h.Want.Obsolete...)
-		} else if name == looseFiles {
+		case looseFiles:
 			maps.Copy(write, h.Want.LooseFiles)
 		}
 		c := h.Want.Components[name]

@@ -138,7 +138,8 @@ func (r *reader) checkKubeletConfig(at place, block map[string]any, flags flagUs
 	}
 	for _, name := range sortedKeys(block) {
 		here := at.key(name)
-		if values, ok := block[name].(map[string]any); ok && kubeletFields()[name] == reflect.TypeFor[map[string]string]() {
+		values, isBlock := block[name].(map[string]any)
+		if isBlock && kubeletFields()[name] == reflect.TypeFor[map[string]string]() {
 			spellAsText(values)
 			r.checkLimitValues(here, name, values)
 		}

@@ -86,7 +86,8 @@ func readHostFiles(listed []File) (files []File, errs []error) {
 		case len(content) == 0:
 			errs = append(errs, fmt.Errorf("%s: %s is empty or not set", where, source))
 		case len(content) > MaxHostFileSize:
-			errs = append(errs, fmt.Errorf("%s: %s is larger than the limit of %d MiB", where, source, MaxHostFileSize>>20))
+			errs = append(errs,
+				fmt.Errorf("%s: %s is larger than the limit of %d MiB", where, source, MaxHostFileSize>>20))
 		}
 		files[i].Content = string(content)
 	}
