@@ -316,3 +316,10 @@ func TestAnAPIServerStaysWhileItsControllerManagerStarts(t *testing.T) {
 		o.mustFinish(faults{Seed: seed})
 	}
 }
+
+func TestSlowKubeletsDoNotHoldUpAnEditThatReplacesPods(t *testing.T) {
+	t.Parallel()
+	o := withCluster(t, "n1:ecw n2:w")
+	o.edit("services.containerd.root", sampledNode)
+	o.mustFinish(faults{Slow: []string{"n1 kubelet", "n2 kubelet"}})
+}

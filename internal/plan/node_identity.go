@@ -57,7 +57,10 @@ func (p *planner) ensurePodsReplaced(h *Host, due bool) bool {
 		if p.nameIsTaken(h) {
 			p.withhold(stop, "another host still runs under the name "+h.Name()+". Give that one a free name first")
 			break
-		} else if !due || !p.reachesAPI(h) {
+		}
+		// A node that only seems down would use up the budget, and keep every node from its drain.
+		recovers := func(name string) bool { return h.running(name) && p.awaitRecovery(PhaseWorker, h, name) }
+		if slices.ContainsFunc(nodeComponents(), recovers) || !due || !p.reachesAPI(h) {
 			break
 		}
 		if n.Name == "" || p.affords(drainOf(h)) && p.ensureOnTrial(h) && p.ensureDrained(h, reason) {
