@@ -27,7 +27,7 @@ def agnhost() -> Files:
     files |= {f"localhost.{kind}": upstream(f"files/agnhost/porter/localhost.{kind}") for kind in ("crt", "key")}
     return files | {
         "agnhost": upstream("agnhost"), "agnhost-2": "agnhost", "uploads": None, "usr/bin/nc": "nc.openbsd",
-        "usr/sbin/ip": "../bin/ip",
+        "usr/sbin/ip": "../bin/ip", "etc/os-release": b'ID=alpine\nNAME="Alpine Linux"\n',
         "etc/passwd": passwd + b"user-defined-in-image:x:1000:1000::/:/bin/sh\n",
         "etc/group": group + b"user-defined-in-image:x:1000:\ngroup-defined-in-image:x:50000:user-defined-in-image\n",
     }
