@@ -24,8 +24,9 @@ func (h *Host) createdFiles() (paths []string) {
 }
 
 func (w *World) unlistedFiles(h *Host) (unlisted map[string]machine.File) {
+	wanted := services.UserFiles(w.Config, h.Node, h.Prefix)
 	for _, file := range h.createdFiles() {
-		_, listed := services.UserFiles(w.Config, h.Node, h.Prefix)[file]
+		_, listed := wanted[file]
 		if have, exists := h.Disk.Files[file]; exists && !listed {
 			if unlisted == nil {
 				unlisted = map[string]machine.File{}
