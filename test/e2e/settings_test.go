@@ -15,18 +15,10 @@ import (
 
 const settingsPrefix = "/opt/cluster"
 
-const manySettings = harness.NoPods + `prefix_path: ` + settingsPrefix + `
+var manySettings = harness.NoPods + `prefix_path: ` + settingsPrefix + `
 cloud_provider: {name: external, customCloudProvider: "[Global]\nzone = $(lab)\n"}
 files: [{path: ` + identityCA + `, content: {from_file: identity-ca.pem}}]
-authentication:
-  strategy: x509|webhook
-  webhook:
-    config_file: |
-      {"apiVersion": "v1", "kind": "Config", "current-context": "hook", "users": [{"name": "hook", "user": {}}],
-       "clusters": [{"name": "hook", "cluster": {"server": "` + harness.IdentityURL + `/review",
-         "certificate-authority": "` + identityCA + `"}}],
-       "contexts": [{"name": "hook", "context": {"cluster": "hook", "user": "hook"}}]}
-services:
+` + harness.WebhookSettings(identityCA) + `services:
   etcd: {uid: 52034, gid: 52035}
   kube-api:
     pod_security_configuration: restricted

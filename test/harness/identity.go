@@ -70,3 +70,16 @@ func (p IdentityProvider) IDToken(t testing.TB, team, site string) string {
 	NoError(t, err)
 	return signed + "." + encode(signature)
 }
+
+// WebhookSettings has the API server ask an IdentityProvider about tokens. caFile is the hosts' path of its CA.
+func WebhookSettings(caFile string) string {
+	return `authentication:
+  strategy: x509|webhook
+  webhook:
+    config_file: |
+      {"apiVersion": "v1", "kind": "Config", "current-context": "hook", "users": [{"name": "hook", "user": {}}],
+       "clusters": [{"name": "hook", "cluster": {"server": "` + IdentityURL + `/review",
+         "certificate-authority": "` + caFile + `"}}],
+       "contexts": [{"name": "hook", "context": {"cluster": "hook", "user": "hook"}}]}
+`
+}

@@ -16,19 +16,11 @@ const (
 	hookCA = "/srv/login/ca.pem"
 )
 
-const loginSettings = harness.NoPods + `files:
+var loginSettings = harness.NoPods + `files:
   - {path: ` + loginFile + `, content: {from_file: login.yaml}, roles: [controlplane]}
   - {path: ` + hookCA + `, content: {from_file: ca.pem}, mode: 0644, roles: [controlplane]}
   - {path: "/etc/it's $(one)", content: "kept as written\n", nodes: [node2]}
-authentication:
-  strategy: x509|webhook
-  webhook:
-    config_file: |
-      {"apiVersion": "v1", "kind": "Config", "current-context": "hook", "users": [{"name": "hook", "user": {}}],
-       "clusters": [{"name": "hook", "cluster": {"server": "` + harness.IdentityURL + `/review",
-         "certificate-authority": "` + hookCA + `"}}],
-       "contexts": [{"name": "hook", "context": {"cluster": "hook", "user": "hook"}}]}
-services: {kube-api: {extra_args: {authentication-config: ` + loginFile + `}}}
+` + harness.WebhookSettings(hookCA) + `services: {kube-api: {extra_args: {authentication-config: ` + loginFile + `}}}
 `
 
 const authenticationConfig = `apiVersion: apiserver.config.k8s.io/v1
