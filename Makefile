@@ -78,6 +78,7 @@ soak: lab build
 	$(PREPARE) kubernetes v1.28.15 v1.32.3 v1.35.4 v1.36.3
 	$(PREPARE) vm
 	$(PREPARE) kinds
+	$(PREPARE) balancer
 	go test ./internal/plan -run '$(RUN)' -timeout 2h -rapid.seed=0 -rapid.checks=1000
 	$(LAB_TEST) -tags soak -timeout 8h -v ./test/soak/...
 

@@ -52,7 +52,7 @@ var readsInput = []string{"internal/pure/config/load.go", "internal/pure/config/
 // keptIn has the only places that may import a package.
 var keptIn = map[string][]string{
 	"github.com/docker/docker": {"docker"},
-	"golang.org/x/crypto/ssh":  {"hosts"},
+	"golang.org/x/crypto/ssh":  {"hosts", "internal/client/snapshot/identity.go"},
 	"go.etcd.io/etcd":          {"internal/client/etcd"},
 	"github.com/urfave/cli":    {"cmd"},
 	"rke/cluster":              {"cmd"},

@@ -12,6 +12,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"rke/internal/apply"
+	"rke/internal/client/snapshot"
 	"rke/internal/client/state"
 	"rke/internal/fleet"
 	"rke/internal/observe"
@@ -37,6 +38,9 @@ type Options struct {
 	FromOtherCluster bool
 	// Lenient lets a command that changes no component go on with a file that `up` would refuse.
 	Lenient bool
+	// ByHostsState lets a command that changes nothing go by the hosts' copy if there is no state file.
+	ByHostsState bool
+	Identities   []snapshot.Identity
 }
 
 // Cluster is one command's hold on cluster.yml and the state file. Only one goroutine may use it.
@@ -51,6 +55,8 @@ type Cluster struct {
 	heldVersion string
 	// gone are the hosts of cluster.yml that the operator says will stay off.
 	gone []config.Node
+	// borrowsState is set if there is no state file, and the record is a host's.
+	borrowsState bool
 	// stateAsFound is the state file of a rescue, readable or not.
 	stateAsFound []byte
 }

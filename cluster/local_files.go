@@ -11,6 +11,7 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/rke1"
+	"rke/pki"
 )
 
 // Init makes the state file of a new cluster and contacts no host.
@@ -56,16 +57,30 @@ func refreshStateFile(c *Observed) error {
 	return c.files.WriteState(c.world.StateFile)
 }
 
-// GetKubeconfig rebuilds the kubeconfig and points it at a live server.
-func (c *Observed) GetKubeconfig() (err error) {
+// Kubeconfig makes one for the user, or with nil the admin's. It writes nothing.
+func (c *Observed) Kubeconfig(user *pki.User) (content []byte, err error) {
 	w := c.world
 	if err := w.CheckStateFile(); err != nil {
-		return err
+		return nil, err
+	}
+	if user != nil {
+		server, _ := w.KubeconfigServer("")
+		return w.UserKubeconfig(*user, server)
 	}
 	if w.Record.Keys, _, err = w.Record.Keys.WithAdmin(w.IssueTime()); err != nil {
+		return nil, err
+	}
+	content, _ = c.files.Kubeconfig()
+	return content, nil
+}
+
+// GetKubeconfig rebuilds the kubeconfig and points it at a live server.
+func (c *Observed) GetKubeconfig() error {
+	w := c.world
+	content, err := c.Kubeconfig(nil)
+	if err != nil {
 		return err
 	}
-	content, _ := c.files.Kubeconfig()
 	if err := c.files.KeepUnless(c.Paths.Kubeconfig, content); err != nil {
 		return err
 	}

@@ -31,6 +31,9 @@ func (c *Cluster) Observe(ctx context.Context) (*Observed, error) {
 	}
 	task := c.Progress.Begin("dialer", "", fmt.Sprintf("Reading %d host(s)", len(c.world.Hosts)))
 	err := c.read(ctx, c.Hosts.SSHWait)
+	if err == nil && c.ByHostsState && !c.world.Record.Exists() {
+		err = c.readByHostsState(ctx)
+	}
 	if task.End(err); err != nil {
 		return nil, err
 	}
@@ -41,7 +44,7 @@ func (c *Cluster) observed() *Observed {
 	o := &Observed{Cluster: c, rke1: &rke1.Inspector{World: c.world, Fleet: c.fleet}}
 	o.Backups = &backup.Store{
 		World: c.world, Fleet: c.fleet, File: c.file, Log: c.Log, Progress: c.Progress,
-		FromOtherCluster: c.FromOtherCluster,
+		FromOtherCluster: c.FromOtherCluster, Identities: c.Identities,
 	}
 	o.Reports = &report.Reporter{
 		World: c.world, Fleet: c.fleet, Observer: c.observer, Backups: o.Backups, RKE1: o.rke1,
@@ -102,6 +105,15 @@ func (c *Cluster) learnRecord() (bool, error) {
 		return false, tooOld
 	}
 	return newKeys, c.resolve()
+}
+
+func (c *Cluster) readByHostsState(ctx context.Context) error {
+	// Without one that fits, the command says what it says of any hosts without a state file.
+	found, fits, _ := c.world.StateToReadBy()
+	if c.borrowsState = fits; !fits {
+		return nil
+	}
+	return c.useHostsState(ctx, found)
 }
 
 // useHostsState stands in for a lost state file with a host's copy, and reads the hosts again with its keys.

@@ -37,10 +37,13 @@ func (u upPlan) predict(ctx context.Context, stepThrough bool) error {
 	c, p, w := u.c, u.plan, u.c.world
 	live, stateFileLags := w.API.Known, w.StateFileLags
 	err := c.eachVersion(ctx, stepThrough, func() error { return u.predictVersion(ctx, live) })
-	if stateFileLags {
+	if c.borrowsState {
+		p.Warnings = append(p.Warnings, "There is no state file, so this goes by the hosts' copy. "+
+			"`rke up` needs one: get it with `rke util get-state-file`")
+	} else if stateFileLags {
 		p.AddLocal(c.Paths.State, "a host has a newer state")
 	}
-	if _, due := c.files.Kubeconfig(); due && w.Record.Exists() {
+	if _, due := c.files.Kubeconfig(); due && w.Record.Exists() && !c.borrowsState {
 		p.AddLocal(c.Paths.Kubeconfig, "it is missing or out of date")
 	}
 	p.Warnings = append(p.Warnings, report.Notices(w)...)

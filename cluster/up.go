@@ -156,7 +156,7 @@ func (c *Observed) Rotate(ctx context.Context, o UpOptions) error {
 	}
 	switch r, keys := o.Rotation, c.world.Record.Keys; {
 	case r == nil || keys.Stage() != pki.Stable:
-	case r.Finish:
+	case r.Finish && keys.Tokens.Stage() == pki.Stable:
 		c.Log.Info("[certificates] No old CA is on record; making sure that no host trusts one")
 	case r.CA:
 		warn(c.Log, "", keys.RotationWarnings(c.world.ClusterTime()))
@@ -164,4 +164,13 @@ func (c *Observed) Rotate(ctx context.Context, o UpOptions) error {
 	o.OnlyRotates = true
 	o.Preflight.SkipPorts = true // no host joins, and no port is new
 	return c.Up(ctx, o)
+}
+
+// PlanRotation is the dry run of Rotate. It does not look for the pods that would hold back --finish.
+func (c *Observed) PlanRotation(ctx context.Context, o UpOptions) (*report.Plan, error) {
+	if err := c.world.CheckRotation(o.Rotation); err != nil {
+		return nil, err
+	}
+	o.OnlyRotates, o.Preflight.SkipPorts = true, true
+	return c.Plan(ctx, o)
 }

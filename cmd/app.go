@@ -111,6 +111,9 @@ func (a *app) commands() []*cli.Command {
 		a.statusCommand(),
 		a.doctorCommand(),
 		a.supportBundleCommand(),
+		a.logsCommand(),
+		a.kubeconfigCommand(),
+		a.maintainCommand(),
 		a.removeCommand(),
 		a.etcdCommand(),
 		a.certCommand(),
@@ -124,6 +127,7 @@ func (a *app) commands() []*cli.Command {
 		a.unlockCommand(),
 		a.completionCommand(),
 		a.nextWordsCommand(),
+		a.virtualIPAgentCommand(),
 	}
 }
 

@@ -33,7 +33,7 @@ func (a *app) supportBundleCommand() *cli.Command {
 			if err != nil {
 				return fmt.Errorf("%w; give another --file", err)
 			}
-			err = a.withCluster(c, needs{lenient: true}, func(observed *cluster.Observed) error {
+			err = a.withCluster(c, needs{lenient: true, onlyReads: true}, func(observed *cluster.Observed) error {
 				chosen, allPods := c.StringSlice("node"), c.Bool("all-pods")
 				missing, err := observed.Reports.SupportBundle(c.Context, file, chosen, allPods)
 				if len(missing) > 0 {

@@ -45,10 +45,12 @@ func (a *app) certCommand() *cli.Command {
 						Usage: "rotate only the certificates of `SERVICE`: " + strings.Join(pki.Services(), ", "),
 					},
 					&cli.BoolFlag{Name: "rotate-ca", Usage: "replace the CAs and every certificate"},
+					&cli.BoolFlag{Name: "service-account-key", Usage: "replace the key that signs the pods' tokens"},
 					&cli.BoolFlag{
 						Name:  "finish",
-						Usage: "stop trusting the old CA, once no pod that may need it is left",
+						Usage: "stop trusting the old CA and the old key, once no pod that may need them is left",
 					},
+					dryRunFlag(),
 					&cli.BoolFlag{Name: "force", Usage: "with --finish, cut off the pods that predate the rotation"},
 				),
 				Action: a.rotateCertificates,
@@ -67,7 +69,8 @@ func (a *app) certCommand() *cli.Command {
 
 func (a *app) listCertificates(c *cli.Context) error {
 	out := a.dataOutput()
-	return a.withCluster(c, needs{cluster: true, lenient: true}, func(observed *cluster.Observed) (err error) {
+	n := needs{cluster: true, lenient: true, onlyReads: true}
+	return a.withCluster(c, n, func(observed *cluster.Observed) (err error) {
 		list := report.Certificates(observed.World())
 		a.endProgress()
 		if wantsJSON(c) {
@@ -99,16 +102,22 @@ func (a *app) rotateCertificates(c *cli.Context) error {
 	finish := c.Bool("finish")
 	r := plan.Rotation{
 		Services: c.StringSlice("service"), CA: c.Bool("rotate-ca") && !finish, Finish: finish, Force: c.Bool("force"),
+		TokenKey: c.Bool("service-account-key") && !finish,
 	}
 	switch err := pki.CheckServices(r.Services); {
 	case err != nil:
 		return fmt.Errorf("--service: %w", err)
 	case len(r.Services) > 0 && r.Finish:
 		return errors.New("--finish applies to every service; leave out --service")
+	case len(r.Services) > 0 && r.TokenKey && !r.CA:
+		return errors.New("--service-account-key replaces no certificate; leave out --service")
 	case r.Force && !r.Finish:
 		return errors.New("--force goes with --finish")
 	case len(r.Services) > 0 && r.CA:
 		a.log.Warn("--service is ignored: a new CA replaces every certificate")
+	}
+	if a.isDryRun(c) {
+		return a.rotate(c, plan.Request{Rotation: &r})
 	}
 	return a.succeed(a.rotate(c, plan.Request{Rotation: &r}), "[worker] Successfully restarted Worker Plane..")
 }
@@ -119,7 +128,9 @@ func (a *app) rotate(c *cli.Context, request plan.Request) error {
 		if err != nil {
 			return err
 		}
-		o.Request = request
+		if o.Request = request; c.Bool("dry-run") {
+			return a.showPlan(c)(observed.PlanRotation(c.Context, o))
+		}
 		return observed.Rotate(c.Context, o)
 	})
 }

@@ -44,7 +44,7 @@ func (a *app) doctorCommand() *cli.Command {
 			if err := o.Check(); err != nil {
 				return err
 			}
-			n := needs{cluster: true, lenient: true, skipWorkers: true}
+			n := needs{cluster: true, lenient: true, skipWorkers: true, onlyReads: true}
 			return a.withCluster(c, n, func(observed *cluster.Observed) error {
 				findings, err := observed.Reports.Doctor(c.Context, o)
 				if err != nil {

@@ -21,6 +21,7 @@ import (
 func (a *app) etcdCommand() *cli.Command {
 	commands := []*cli.Command{
 		a.snapshotSaveCommand(), a.snapshotListCommand(), a.snapshotVerifyCommand(), a.snapshotRestoreCommand(),
+		a.snapshotDownloadCommand(), a.snapshotDeleteCommand(),
 		a.recoverCommand(), a.etcdStatusCommand(), a.defragCommand(), a.agentCommand(),
 	}
 	return &cli.Command{
@@ -37,9 +38,8 @@ func (a *app) withEtcd(c *cli.Context, do func(*cluster.Observed) error) error {
 	if err := requireS3Switch(c); err != nil {
 		return err
 	}
-	return a.withFiles(c, needs{cluster: true, lenient: true, skipWorkers: true}, func(opened *cluster.Cluster) error {
-		return observeOwnEtcd(c, opened, do)
-	})
+	n := needs{cluster: true, lenient: true, skipWorkers: true, onlyReads: c.Command.Name == "status"}
+	return a.withFiles(c, n, func(opened *cluster.Cluster) error { return observeOwnEtcd(c, opened, n.met(do)) })
 }
 
 // withRescue needs no state file.
@@ -52,6 +52,9 @@ func (a *app) withRescue(c *cli.Context, skipWorkers bool, do func(*cluster.Obse
 		return err
 	}
 	o.Scope.SkipWorkers, o.FromOtherCluster = skipWorkers, c.Bool("from-other-cluster")
+	if o.Identities, err = readIdentities(c, o.Hosts.Passphrase); err != nil {
+		return err
+	}
 	opened, err := cluster.OpenForRescue(file, o, c.StringSlice("gone"))
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ import (
 	"rke/internal/tools/ui"
 )
 
-const maxCASize = 1 << 20
+const maxSmallFile = 1 << 20
 
 func s3Flags(more ...cli.Flag) []cli.Flag {
 	return append(more,
@@ -75,22 +75,22 @@ func s3Place(c *cli.Context, observed *cluster.Observed) (*machine.S3, error) {
 	}
 	if path := c.String("s3-endpoint-ca"); path != "" {
 		var err error
-		if place.CustomCA, err = readCA(path); err != nil {
+		if place.CustomCA, err = readSmallFile(path); err != nil {
 			return nil, fmt.Errorf("--s3-endpoint-ca: %w", err)
 		}
 	}
 	return place, nil
 }
 
-func readCA(path string) (string, error) {
+func readSmallFile(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := utilio.ReadAtMost(file, maxCASize+1)
+	text, err := utilio.ReadAtMost(file, maxSmallFile+1)
 	if errors.Is(err, utilio.ErrLimitReached) {
-		return "", fmt.Errorf("%s is larger than %d MiB", path, maxCASize>>20)
+		return "", fmt.Errorf("%s is larger than %d MiB", path, maxSmallFile>>20)
 	}
 	return string(text), err
 }
@@ -183,6 +183,7 @@ func sourceFlags(more ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{
 			Name: "use-local-state", Usage: "take the keys from the local state file, and not from the snapshot",
 		},
+		identityFlag(),
 	}, customCertFlags()...), more...)...)
 }
 

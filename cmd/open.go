@@ -102,6 +102,8 @@ type needs struct {
 	cluster     bool // there must be a state file
 	lenient     bool // see cluster.Options
 	skipWorkers bool
+	// onlyReads lets the hosts' copy of the state stand in for a missing file.
+	onlyReads bool
 }
 
 // withFiles opens the cluster, and runs do on it before any host is contacted.
@@ -114,14 +116,15 @@ func (a *app) withFiles(c *cli.Context, n needs, do func(*cluster.Cluster) error
 	if err != nil {
 		return err
 	}
-	o.Lenient, o.Scope.SkipWorkers = n.lenient, n.skipWorkers
+	o.Lenient, o.Scope.SkipWorkers, o.ByHostsState = n.lenient, n.skipWorkers, n.onlyReads
+	o.FromOtherCluster = c.Bool("from-other-cluster")
 	opened, err := cluster.Open(file, o)
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
 	defer a.noteStanding(c, opened)
-	if n.cluster {
+	if n.cluster && !n.onlyReads {
 		if err := opened.RequireState(); err != nil {
 			return err
 		}
@@ -131,7 +134,20 @@ func (a *app) withFiles(c *cli.Context, n needs, do func(*cluster.Cluster) error
 
 // withCluster also observes it.
 func (a *app) withCluster(c *cli.Context, n needs, do func(*cluster.Observed) error) error {
-	return a.withFiles(c, n, onceObserved(c, do))
+	return a.withFiles(c, n, onceObserved(c, n.met(do)))
+}
+
+// met runs do only if a state was found, on disk or on the hosts, provided that the command needs one.
+func (n needs) met(do func(*cluster.Observed) error) func(*cluster.Observed) error {
+	return func(observed *cluster.Observed) error {
+		if err := observed.RequireState(); n.cluster && err != nil {
+			if unreached := observed.World().UnreachableList(); unreached != "" {
+				return fmt.Errorf("these hosts cannot be asked for a copy of the state:\n%s\n%w", unreached, err)
+			}
+			return err
+		}
+		return do(observed)
+	}
 }
 
 func onceObserved(c *cli.Context, do func(*cluster.Observed) error) func(*cluster.Cluster) error {

@@ -23,7 +23,7 @@ func (a *app) planCommand() *cli.Command {
 
 func (a *app) plan(c *cli.Context) error {
 	a.dataOutput()
-	return a.withCluster(c, needs{}, func(observed *cluster.Observed) error {
+	return a.withCluster(c, needs{onlyReads: true}, func(observed *cluster.Observed) error {
 		o, err := upOptions(c, observed.Cluster)
 		if err != nil {
 			return err

@@ -30,7 +30,7 @@ func (a *app) preflightCommand() *cli.Command {
 
 func (a *app) preflight(c *cli.Context) error {
 	out := a.dataOutput()
-	return a.withCluster(c, needs{}, func(observed *cluster.Observed) error {
+	return a.withCluster(c, needs{onlyReads: true}, func(observed *cluster.Observed) error {
 		o, err := upOptions(c, observed.Cluster)
 		if err != nil {
 			return err

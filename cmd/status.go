@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"rke/cluster"
 	"rke/internal/plan"
 	"rke/internal/report"
+	"rke/internal/tools/retry"
 	"rke/internal/tools/ui"
 )
 
@@ -24,15 +26,36 @@ func (a *app) statusCommand() *cli.Command {
 		Description: example("Shows hosts, components, etcd, nodes, add-ons, certificates and the last snapshot.\n"+
 			"It changes nothing, and exits 1 if something is unhealthy.",
 			"rke status --output json"),
-		Flags: hostFlags(0, hostTimeoutFlag(), outputFlag()),
+		Flags: hostFlags(0, hostTimeoutFlag(), outputFlag(),
+			&cli.DurationFlag{Name: "wait", Usage: "how long to wait for the cluster to be healthy"}),
 		Action: func(c *cli.Context) error {
 			out := a.dataOutput()
-			return a.withCluster(c, needs{cluster: true, lenient: true}, func(observed *cluster.Observed) error {
-				status := observed.Reports.Status(c.Context)
+			return a.withFiles(c, needs{lenient: true, onlyReads: true}, func(opened *cluster.Cluster) error {
+				status, err := awaitHealth(c, opened)
+				if err != nil {
+					return err
+				}
 				return a.verdict(c, status, status.Healthy, func() error { return printStatus(out, status) })
 			})
 		},
 	}
+}
+
+// awaitHealth gives the first healthy status, or the last that was begun within --wait.
+func awaitHealth(c *cli.Context, opened *cluster.Cluster) (status report.Status, err error) {
+	look := onceObserved(c, needs{cluster: true}.met(func(observed *cluster.Observed) error {
+		status = observed.Reports.Status(c.Context)
+		return nil
+	}))
+	patience, cancel := context.WithTimeout(c.Context, c.Duration("wait"))
+	defer cancel()
+	_ = retry.Until(patience, 2*time.Second, func() error { // the last look speaks for itself
+		if err = look(opened); err == nil && !status.Healthy {
+			return errors.New("it is not healthy")
+		}
+		return err
+	})
+	return status, err
 }
 
 func hostTimeoutFlag() cli.Flag {
@@ -129,6 +152,10 @@ func summaryRows(s report.Status) [][]string {
 		addons = append(addons, addon.Name)
 	}
 	rows := [][]string{{"Kubernetes", kubernetes}, {"Add-ons", cmp.Or(strings.Join(addons, ", "), "none seen")}}
+	if virtual := s.VirtualIP; virtual != nil {
+		holders := cmp.Or(strings.Join(virtual.Holders, " and "), "no host within reach")
+		rows = append(rows, []string{"API address", virtual.Address + ", held by " + holders})
+	}
 	if len(s.Certificates) > 0 {
 		first := s.Certificates[0]
 		validity := fmt.Sprintf("valid until %s (%s)", first.Expires.Format(time.DateOnly), first.Name)

@@ -20,6 +20,8 @@ func (l line) refuseStray(c *cli.Context) error {
 	switch {
 	case c.Command.SkipFlagParsing:
 		return nil
+	case strings.Contains(c.Command.ArgsUsage, " ") && len(words) > 1 && !slices.ContainsFunc(words, l.misplacedBool):
+		words, takes = words[2:], "two arguments"
 	case c.Command.ArgsUsage != "" && len(words) > 0 && !l.misplacedBool(words[0]):
 		words, takes = words[1:], "one argument"
 	}

@@ -32,7 +32,7 @@ func (a *app) utilCommand() *cli.Command {
 				Description: example("A file that it replaces is kept beside it.", "rke util get-kubeconfig"),
 				Flags:       hostFlags(0),
 				Action: func(c *cli.Context) error {
-					n := needs{cluster: true, lenient: true, skipWorkers: true}
+					n := needs{cluster: true, lenient: true, skipWorkers: true, onlyReads: true}
 					return a.withCluster(c, n, (*cluster.Observed).GetKubeconfig)
 				},
 			},

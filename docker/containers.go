@@ -105,6 +105,7 @@ func dockerConfig(spec machine.Container) (*container.Config, *container.HostCon
 		UsernsMode:  "host", // a daemon that remaps users allows the host's network only with this
 		Binds:       spec.Binds,
 		SecurityOpt: spec.SecurityOpts,
+		CapAdd:      spec.Capabilities,
 		Privileged:  spec.Privileged,
 
 		ReadonlyRootfs: spec.ReadOnly,

@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"rke/internal/client/etcd"
+	"rke/internal/client/snapshot"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
 )
@@ -85,6 +86,12 @@ func (r *surveyReader) onLine(key, value string, rest *bufio.Reader) (err error)
 		err = r.parseWAL(value)
 	case "snapshots":
 		r.disk.Remains.Snapshots = true
+	case "snapshot-tails":
+		err = r.parseSnapshots(value)
+	case "virtual-ip":
+		_, address, _ := strings.Cut(value, " ")
+		address, _, _ = strings.Cut(address, "/")
+		r.disk.VirtualIPs = append(r.disk.VirtualIPs, address)
 	case "set-aside":
 		r.disk.Remains.SetAside = true
 	case "log-link":
@@ -107,6 +114,8 @@ func (r *surveyReader) parseSystem(key, value string) (err error) {
 		system.MachineID = value
 	case "boot-id":
 		system.BootID = value
+	case "init-started":
+		system.InitStarted = value
 	case "network-namespace":
 		system.NetworkNamespace = value
 	case "systemd":
@@ -206,6 +215,18 @@ func (r *surveyReader) parseWAL(value string) error {
 	}
 	head, err := unhex(dump)
 	r.disk.WALs[r.walDirs[index]] = etcd.ParseWAL(head)
+	return err
+}
+
+// parseSnapshots reads what `tail -v` prints.
+func (r *surveyReader) parseSnapshots(dump string) error {
+	text, err := unhex(dump)
+	for _, part := range strings.Split("\n"+string(text), "\n==> ./")[1:] {
+		if name, tail, ok := strings.Cut(part, " <==\n"); ok {
+			r.disk.Snapshots = append(r.disk.Snapshots, snapshot.Describe(name, []byte(tail)))
+		}
+	}
+	slices.SortFunc(r.disk.Snapshots, func(a, b machine.SnapshotFile) int { return cmp.Compare(a.Name, b.Name) })
 	return err
 }
 

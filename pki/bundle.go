@@ -83,6 +83,8 @@ type Bundle struct {
 	Admin          Pair                 `json:"admin"`
 	Supplied       map[string]Pair      `json:"supplied,omitempty"` // custom certificates by name
 	Reissue        map[string]time.Time `json:"reissue,omitempty"`  // the last rotation, by service
+	// Tokens is set once the service-account key has been rotated.
+	Tokens TokenKeys `json:"tokens,omitzero"`
 	// Outgoing names the custom certificates that hosts may still run, while others replace them.
 	Outgoing []string `json:"outgoing,omitempty"`
 }
@@ -99,9 +101,8 @@ func New(singleCA bool, now time.Time) (Bundle, error) {
 			return Bundle{}, fmt.Errorf("making %s: %w", ca, err)
 		}
 	}
-	// RSA, because most systems that accept service-account tokens verify only RS256.
-	if b.ServiceAccount, err = selfSign(template(ServiceAccountName, now), x509.RSA); err != nil {
-		return Bundle{}, fmt.Errorf("making the service-account key: %w", err)
+	if b.ServiceAccount, err = newTokenKey(now); err != nil {
+		return Bundle{}, err
 	}
 	b, _, err = b.WithAdmin(now)
 	return b, err
@@ -142,8 +143,11 @@ func (b Bundle) AnyAt(stage Stage) bool {
 // Rotating reports whether any authority is being replaced.
 func (b Bundle) Rotating() bool { return b.AnyAt(Trusting) || b.AnyAt(Overlap) }
 
-// ID identifies the cluster for life, by the one key that is never rotated. It is "" without that key.
+// ID identifies the cluster for life, by its first service-account key. It is "" without such a key.
 func (b Bundle) ID() string {
+	if b.Tokens.ClusterID != "" {
+		return b.Tokens.ClusterID
+	}
 	key, err := parseKey(b.ServiceAccount.Key)
 	if err != nil {
 		return ""

@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -63,4 +64,16 @@ func clientConfig(a Authority, identity Pair) (*tls.Config, error) {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12, RootCAs: certPool(roots), Certificates: []tls.Certificate{cert},
 	}, nil
+}
+
+// ClientFromFiles returns the TLS settings of an agent on a host. Call it for each connection: rotations replace
+// the files.
+func ClientFromFiles(read func(path string) ([]byte, error), caFile, certFile, keyFile string) (*tls.Config, error) {
+	ca, caErr := read(caFile)
+	cert, certErr := read(certFile)
+	key, keyErr := read(keyFile)
+	if err := cmp.Or(caErr, certErr, keyErr); err != nil {
+		return nil, err
+	}
+	return clientConfig(Authority{Signer: Pair{Cert: string(ca)}}, Pair{Cert: string(cert), Key: string(key)})
 }

@@ -11,7 +11,7 @@ import (
 
 // WithCustom is b with the content of a certificate directory. It keeps an etcd CA that rke made.
 func (b Bundle) WithCustom(dir Bundle) Bundle {
-	next := dir.clone().following(b)
+	next := dir.clone().following(b).WithNewerTokenKeys(b)
 	if dir.Etcd == nil && b.Etcd != nil && (b.IssuesForEtcd() || b.Etcd.Stage == Trusting) {
 		if next.Etcd = b.Etcd; b.IssuesForEtcd() {
 			next.dropSuppliedForEtcd()

@@ -81,3 +81,11 @@ func localURL(scheme, listen, port, path string) string {
 	}
 	return scheme + "://" + net.JoinHostPort(listen, port) + path
 }
+
+// metricsAddress is the Node's own, at which Prometheus looks. These ports ask for no login, so they stay off the rest.
+func (n node) metricsAddress(port string) string {
+	if ip, ok := n.ownIP(); ok {
+		return net.JoinHostPort(ip.String(), port)
+	}
+	return net.JoinHostPort(anyAddress, port)
+}

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -84,10 +85,11 @@ func eventRateLimit(settings config.EventRateLimit) object {
 
 func podSecurity(c *config.Cluster) object {
 	body := object{"defaults": object{"enforce": config.PodSecurityPrivileged, "enforce-version": "latest"}}
-	if c.Services.KubeAPI.PodSecurityConfiguration == config.PodSecurityRestricted {
+	level := cmp.Or(c.Services.KubeAPI.PodSecurityConfiguration, config.PodSecurityPrivileged)
+	if level != config.PodSecurityPrivileged {
 		defaults := object{}
 		for _, mode := range []string{"enforce", "audit", "warn"} {
-			defaults[mode], defaults[mode+"-version"] = config.PodSecurityRestricted, "latest"
+			defaults[mode], defaults[mode+"-version"] = level, "latest"
 		}
 		// The add-ons in these need the host's network or ports.
 		exempt := []string{"kube-system", "ingress-nginx"}

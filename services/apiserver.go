@@ -94,6 +94,12 @@ func (n node) addAccess(f flags, files fileSet) {
 	f["service-account-issuer"] = cmp.Or(n.Issuer, "rke")
 	f["service-account-lookup"] = "true"
 	f["service-account-key-file"], f["service-account-signing-key-file"] = tokenKey, tokenKey
+	if trusted := n.Keys.TokenTrust(); trusted != "" {
+		f["service-account-key-file"] = files.public(tokenTrustFile, trusted)
+	}
+	if n.Cluster.Services.KubeAPI.OpenHealthChecks {
+		n.openHealthChecks(f, files)
+	}
 	if n.Audiences != "" {
 		f["api-audiences"] = n.Audiences
 	}

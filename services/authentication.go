@@ -2,6 +2,7 @@ package services
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"strings"
 
@@ -48,4 +49,37 @@ func (n node) fileRulesAnonymous() bool {
 	}
 	var file map[string]any
 	return n.version.Minor >= anonymousBlockSince && yaml.Unmarshal(content, &file) == nil && file["anonymous"] != nil
+}
+
+const openHealthConfig = `apiVersion: apiserver.config.k8s.io/%s
+kind: AuthenticationConfiguration
+anonymous:
+  enabled: true
+  conditions: [{path: /healthz}, {path: /livez}, {path: /readyz}]
+`
+
+func (n node) openHealthChecks(f flags, files fileSet) {
+	version := "v1"
+	if n.version.Minor < 34 {
+		version = "v1beta1"
+	}
+	delete(f, "anonymous-auth")
+	f["authentication-config"] = files.private(openHealthFile, fmt.Sprintf(openHealthConfig, version))
+}
+
+// OwnTokenKeys names a flag by which cluster.yml chooses the keys of service-account tokens itself, or returns "".
+func OwnTokenKeys(c *config.Cluster) string {
+	api := c.Services.KubeAPI
+	if _, replaced := api.ExtraArgs["service-account-key-file"]; replaced {
+		return "service-account-key-file"
+	}
+	for _, flag := range []string{
+		"service-account-signing-endpoint", "service-account-signing-key-file", "service-account-private-key-file",
+	} {
+		value := cmp.Or(api.Flag(flag), c.Services.KubeController.Flag(flag))
+		if value != "" && value != inContainer(tokenKeyFile) {
+			return flag
+		}
+	}
+	return ""
 }

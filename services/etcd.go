@@ -78,6 +78,9 @@ func (n node) etcd() (Component, error) {
 		f[side+"client-cert-auth"], f[side+"trusted-ca-file"] = "true", ca
 		f[side+"cert-file"], f[side+"key-file"] = cert, key
 	}
+	if n.Cluster.ExposeMetrics {
+		f["listen-metrics-urls"] = "http://" + n.metricsAddress("2381")
+	}
 	if etcdSetting(settings.Service, "tls-min-version") == "TLS1.3" {
 		delete(f, "cipher-suites")
 	}

@@ -16,6 +16,8 @@ const (
 	etcdCAFile           = "ssl/kube-etcd-ca.pem"
 	requestHeaderCAFile  = "ssl/kube-apiserver-requestheader-ca.pem"
 	tokenKeyFile         = "ssl/kube-service-account-token-key.pem"
+	tokenTrustFile       = "ssl/kube-service-account-token-trust.pem"
+	openHealthFile       = "rke/authentication.yaml"
 	externalEtcdCAFile   = "ssl/kube-etcd-client-ca.pem"
 	externalEtcdCertFile = "ssl/kube-etcd-client.pem"
 	externalEtcdKeyFile  = "ssl/kube-etcd-client-key.pem"

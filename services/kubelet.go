@@ -219,6 +219,9 @@ func (n node) kubeProxy() (Component, error) {
 	if ip, ok := n.ownIP(); ok && n.Cluster.CloudProvider.Name != "" {
 		f["bind-address"] = ip.String()
 	}
+	if n.Cluster.ExposeMetrics {
+		f["metrics-bind-address"] = n.metricsAddress("10249")
+	}
 	if !n.System.CanSizeConntrack {
 		f["conntrack-max-per-core"] = "0"
 	}

@@ -63,7 +63,8 @@ func apiServerLeaf(c *config.Cluster, hostNames []string) pki.Leaf {
 	}
 	return pki.Leaf{
 		Name: machine.APIServer, Service: machine.APIServer, CA: pki.KubeCA, CommonName: machine.APIServer,
-		SANs: subjectNames(names, hostNames, c.Authentication.SANs), Server: true, Client: true,
+		SANs:   subjectNames(names, hostNames, c.Authentication.SANs, []string{c.APIVirtualIP}),
+		Server: true, Client: true,
 	}
 }
 

@@ -47,7 +47,7 @@ func Obsolete(in Input, onDisk []string) []string {
 func isOurs(c *config.Cluster, file string) bool {
 	switch file {
 	case machine.StateCopyFile, machine.ScheduleFile, EncryptionFile, webhookFile, nginxFile, loginsFile,
-		kubeletConfigFile:
+		kubeletConfigFile, tokenTrustFile, openHealthFile:
 		return true
 	}
 	if strings.HasPrefix(file, registryFilePrefix) && strings.HasSuffix(file, ".toml") {

@@ -43,7 +43,7 @@ type Input struct {
 	EtcdVersion  config.Version
 	EtcdServers  []string // client URLs
 	APIServers   []string // internal addresses
-	AgentVersion string   // of the rke that takes scheduled snapshots; empty if there is none
+	AgentVersion string   // of the rke that runs on the host; empty if there is none
 	// RKE1AgentImage, if set, has the program that takes them instead.
 	RKE1AgentImage string
 
@@ -97,6 +97,7 @@ func (n node) kinds() []kind {
 		{machine.APIServer, controlPlane, n.apiServer},
 		{machine.ControllerManager, controlPlane, n.controllerManager},
 		{machine.Scheduler, controlPlane, n.scheduler},
+		{machine.VirtualIP, controlPlane && n.offersVirtualIP(), n.virtualIPAgent},
 		{machine.APIProxy, !controlPlane, n.apiProxy},
 		{machine.Containerd, true, n.containerd},
 		{machine.Kubelet, true, n.kubelet},
@@ -174,6 +175,9 @@ func (c Component) Digest(leafCerts ...[]byte) string {
 
 	text := fmt.Appendf(nil, "%q %q %q %q %q %q %q %q %q %t %t %d\n", spec.Name, spec.Image, spec.Entrypoint, args,
 		spec.Env, spec.Binds, labels, spec.User, spec.SecurityOpts, spec.Privileged, spec.RunOnce, spec.StopTimeout)
+	if len(spec.Capabilities) > 0 {
+		text = fmt.Appendf(text, "capabilities %q\n", spec.Capabilities)
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
 		content := c.Files[name].Content
 		text = append(fmt.Appendf(text, "file %q %d\n", name, len(content)), content...)

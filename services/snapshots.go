@@ -13,7 +13,6 @@ import (
 // backupDir is where containers see machine.SnapshotDir.
 const backupDir = "/backup"
 
-// snapshotAgent runs rke itself. The kubelet's image is already on the host, and has the public CAs that S3 needs.
 func (n node) snapshotAgent() (Component, error) {
 	files, leaf := fileSet{}, n.memberLeaf()
 	every, keep, _ := n.Cluster.Schedule()
@@ -30,6 +29,7 @@ func (n node) snapshotAgent() (Component, error) {
 		StateFile: inContainer(machine.StateCopyFile),
 		Dir:       backupDir,
 		S3:        n.Cluster.S3(),
+		EncryptTo: n.Cluster.EncryptTo(),
 	}, "", "  ")
 	if err != nil {
 		return Component{}, err
@@ -39,22 +39,9 @@ func (n node) snapshotAgent() (Component, error) {
 		return strings.HasPrefix(entry, "ETCD")
 	})
 	settingsFile := files.private(machine.ScheduleFile, string(settings)+"\n")
-	binds := []string{configBind(n.Prefix) + ":ro", samePath(agentDir, "ro"), machine.SnapshotDir + ":" + backupDir}
-	entrypoint := []string{AgentPath(n.AgentVersion)}
-	if n.System.NoExecMount != "" { // which a bind inherits, and the container's own layer does not
-		const runCopy = `cp -f "$1" /rke && shift && exec /rke "$@"`
-		entrypoint = shellCommand("start-agent", runCopy, entrypoint...)
-	}
-	return Component{
-		Container: machine.Container{
-			Image:      n.images.Kubelet,
-			Entrypoint: entrypoint,
-			Args:       []string{"etcd", "snapshot-agent", "--settings", settingsFile},
-			Env:        env,
-			Binds:      binds,
-		},
-		Files: files, Leaves: []pki.Leaf{leaf}, LeafOwner: etcdOwner(n.Cluster),
-	}, nil
+	c := n.agent("etcd", "snapshot-agent", "--settings", settingsFile)
+	c.Env, c.Binds = env, append(c.Binds, machine.SnapshotDir+":"+backupDir)
+	return Component{Container: c, Files: files, Leaves: []pki.Leaf{leaf}, LeafOwner: etcdOwner(n.Cluster)}, nil
 }
 
 // SnapshotRoom is the one-shot container that prints the free blocks of the snapshots' disk, and a block's size.

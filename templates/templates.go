@@ -19,13 +19,14 @@ import (
 
 // The names of the add-ons.
 const (
-	RBAC      = "rbac"
-	Network   = "network"
-	DNS       = "dns"
-	NodeLocal = "nodelocal"
-	Metrics   = "metrics"
-	Ingress   = "ingress"
-	User      = "user"
+	RBAC          = "rbac"
+	Network       = "network"
+	DNS           = "dns"
+	NodeLocal     = "nodelocal"
+	Metrics       = "metrics"
+	Ingress       = "ingress"
+	ScrapeTargets = "scrape-targets"
+	User          = "user"
 )
 
 type systemAddon struct {
@@ -43,6 +44,7 @@ var systemAddons = []systemAddon{
 	{NodeLocal, nodeLocal, func(c *config.Cluster) bool { return c.DNS.RunsCache() }},
 	{Metrics, metrics, func(c *config.Cluster) bool { return c.Monitoring.Provider != config.ProviderNone }},
 	{Ingress, ingress, func(c *config.Cluster) bool { return c.Ingress.Provider != config.ProviderNone }},
+	{ScrapeTargets, scrapeTargets, func(c *config.Cluster) bool { return c.ExposeMetrics }},
 }
 
 // Names lists every add-on in the order in which they are applied, the user's last.

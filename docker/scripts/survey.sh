@@ -23,6 +23,7 @@ identity() {
   say machine-id "$line"
   first_line /proc/sys/kernel/random/boot_id
   say boot-id "$line"
+  say init-started "$(sed 's/.*) //' /proc/1/stat | cut -d ' ' -f 20)"
   say network-namespace "$(readlink /proc/self/ns/net)"
   [ ! -d "$host/run/systemd/system" ] || say systemd
 }
@@ -98,7 +99,7 @@ network() {
   # Only the initial network namespace has this setting, whichever modules are loaded.
   [ ! -e /proc/sys/net/core/netdev_max_backlog ] || say initial-network
   addresses=$(ip -o addr)
-  say "$addresses" | awk '$3 ~ /^inet6?$/ { print "address", $2, $4 }'
+  say "$addresses" | awk '$3 ~ /^inet6?$/ { print (/ rke-vip([\\ ]|$)/ ? "virtual-ip" : "address"), $2, $4 }'
   set --
   for table in tcp tcp6 udp udp6; do
     [ ! -f /proc/net/$table ] || set -- "$@" /proc/net/$table
@@ -201,6 +202,17 @@ remains() {
   [ -z "$(find_snapshots /opt/rke/etcd-snapshots -print)" ] || say snapshots
 }
 
+# Each zip's name, and then its last bytes. One may be pruned meanwhile.
+snapshot_tails() {
+  local bytes
+  resolve /opt/rke/etcd-snapshots
+  [ -d "$at" ] || return 0
+  bytes=$(cd "$at" && find . -maxdepth 1 -type f -name '[!.]*.zip' -exec tail -v -c 22 {} + 2>/dev/null |
+    od -An -v -tx1)
+  # shellcheck disable=SC2086 # joins od's lines
+  say snapshot-tails $bytes
+}
+
 log_links() {
   local link
   resolve "$log_links"
@@ -295,7 +307,7 @@ memory_usage
 orphans
 has_log=false
 wals "$@"
-$has_log || remains "$@"
+if $has_log; then snapshot_tails; else remains "$@"; fi
 log_links
 agents
 authentication

@@ -42,7 +42,7 @@ func checkProgram(file, arch string) error {
 	return nil
 }
 
-// AgentVersions has an entry for each architecture on which scheduled snapshots can run.
+// AgentVersions has an entry for each architecture on which rke can run as an agent.
 func AgentVersions(version string) map[string]string {
 	versions := map[string]string{}
 	for _, arch := range []string{"amd64", "arm64"} {

@@ -76,7 +76,7 @@ func readAPI(c call) job {
 }
 
 func awaitHost(c call) job {
-	read := c.Observer.Again(c.host)
+	read := c.Observer.Again(c.host, "")
 	var update observe.Update
 	try := func(ctx context.Context) (err error) {
 		update, err = read(ctx)

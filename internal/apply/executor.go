@@ -23,6 +23,9 @@ type Snapshots interface {
 	// PrepareSnapshot is given the Name of the step.
 	PrepareSnapshot(command string) Work
 	PrepareHandover(from *plan.Host, receivers []string) Work
+	PrepareCopies(to *plan.Host, sources map[string]string) Work
+	// PrepareDelete takes nil for the bucket.
+	PrepareDelete(h *plan.Host, name string) Work
 }
 
 // Rescue holds the data of a recovery or a restore on the operator's machine.

@@ -57,6 +57,12 @@ var handlers = map[plan.Kind]handler{
 	plan.MoveKubeletData:  moveKubeletData,
 	plan.Clean:            clean,
 	plan.EraseRemains:     eraseRemains,
+	plan.CopySnapshots:    copySnapshots,
+	plan.DeleteSnapshot:   func(c call) job { return onHost(c.Snapshots.PrepareDelete(c.host, c.Name)) },
+	plan.MoveAddress:      moveAddress,
+	plan.RunCommand:       runCommand,
+	plan.Reboot:           reboot,
+	plan.RetakeLock:       retakeLock,
 
 	plan.AddLearner:   addLearner,
 	plan.Promote:      promote,
@@ -96,6 +102,9 @@ var handlers = map[plan.Kind]handler{
 
 	plan.AwaitComponent:   awaitComponent,
 	plan.AwaitHost:        awaitHost,
+	plan.AwaitReturn:      awaitReturn,
+	plan.AwaitAddress:     awaitAddress,
+	plan.ReadTokenHolders: readTokenHolders,
 	plan.AwaitEtcdVersion: awaitEtcdVersion,
 	plan.AwaitLearner:     awaitComponent,
 	plan.AwaitQuorum:      awaitQuorum,
@@ -112,6 +121,9 @@ func (t *Tools) prepare(ctx context.Context, step plan.Step) job {
 		addons:  func() ([]templates.Addon, error) { return t.Observer.Addons(ctx) },
 		readAPI: func() func(context.Context) (observe.Update, error) { return t.Observer.API(ctx) },
 	})
+	for _, h := range t.World.HostsToReread(step) {
+		j = j.thenRead(t.Observer.Containers(h))
+	}
 	// etcd comes before the disk, so that a member's log is never older news than its name.
 	if t.World.RereadsEtcd(step) {
 		j.readings = slices.Insert(j.readings, 0, t.Observer.Etcd())

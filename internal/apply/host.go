@@ -75,7 +75,7 @@ func start(c call) job {
 				return err
 			}
 		}
-		if c.Name == machine.Snapshots {
+		if c.Name == machine.Snapshots || c.Name == machine.VirtualIP {
 			if err := placeAgent(ctx, c.remote, arch, agentVersion); err != nil {
 				return err
 			}
@@ -153,4 +153,15 @@ func eraseRemains(c call) job {
 		work = append(work, func(ctx context.Context) error { return c.remote.Docker.EraseSetAside(ctx, dirs) })
 	}
 	return job{do: inOrder(work...), timeout: fleet.TransferTimeout}.thenRead(c.Observer.WAL(c.host))
+}
+
+func copySnapshots(c call) job {
+	copyAll, label := c.Snapshots.PrepareCopies(c.host, c.Copies), c.host.Label()
+	return job{timeout: fleet.TransferTimeout, do: func(ctx context.Context) error {
+		err := copyAll(ctx)
+		if err != nil && ctx.Err() == nil {
+			c.Log.Warnf("[%s] %s still lacks some named snapshots: %v", c.Phase, label, err)
+		}
+		return err
+	}}
 }

@@ -11,7 +11,7 @@ import (
 	"rke/pki"
 )
 
-// restartAddons gives the system add-ons pods that know the new CA, and names the pods that may not.
+// restartAddons gives the system add-ons new pods. After a new CA it names the pods that may not know that.
 func restartAddons(c call) job {
 	addons, err := c.addons()
 	if err != nil {
@@ -32,9 +32,12 @@ func restartAddons(c call) job {
 	for _, addon := range addons {
 		j = j.thenRead(c.Observer.Addon(addon))
 		work = append(work, retry.Within(timeout, func(ctx context.Context) error {
-			mark := "ca-rotation-" + since.Format(time.RFC3339)
-			return c.clients.Addons.Restart(ctx, addon, mark, slices.Contains(c.Addons, addon.Name))
+			return c.clients.Addons.Restart(ctx, addon, c.Occasion, slices.Contains(c.Addons, addon.Name))
 		}))
+	}
+	if c.RenewsTokens() {
+		j.do = inOrder(work...)
+		return j
 	}
 	var oldPods []string
 	listPods := retry.Within(fleet.StepTimeout, func(ctx context.Context) (err error) {
@@ -76,4 +79,15 @@ func forgetOldCA(c call) job {
 	return job{timeout: fleet.StepTimeout, do: inOrder(
 		api.ResetDelegatedTrust, c.until(c.deadline(startTimeout), pollAPI, api.DelegatedTrustPublished),
 	)}.thenRead(c.Observer.DelegatedTrust())
+}
+
+func readTokenHolders(c call) job {
+	keys, now := c.World.Record.Keys, c.World.ClusterTime()
+	var holders []string
+	j := viaAPI(fleet.StepTimeout, func(ctx context.Context) (err error) {
+		holders, err = c.clients.Kube.TokenHolders(ctx, keys.TokenKeyID(), keys.Tokens.SignsSince, now)
+		return err
+	})
+	j.done = func() { c.World.TokenHolders = holders }
+	return j
 }

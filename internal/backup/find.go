@@ -42,11 +42,19 @@ type finder struct {
 	problems plan.Problems
 	// found is set once any copy was seen, good or bad.
 	found bool
+	// locked says why an encrypted copy could not be opened.
+	locked error
+	// keepAt, if set, gets the chosen copy as it is stored. One that is encrypted then needs no key.
+	keepAt  string
+	keepErr error
 }
 
 // findSnapshot unpacks into dir the first good copy that is this cluster's, and says where it was.
 func (s *Store) findSnapshot(ctx context.Context, source Source, dir string) (*snapshot.Snapshot, foundCopy, error) {
-	f := &finder{Store: s, dir: dir, choice: s.newChooser()}
+	return (&finder{Store: s, dir: dir, choice: s.newChooser()}).find(ctx, source)
+}
+
+func (f *finder) find(ctx context.Context, source Source) (*snapshot.Snapshot, foundCopy, error) {
 	searches, err := f.searches(source)
 	if err != nil {
 		return nil, foundCopy{}, err
@@ -62,10 +70,10 @@ func (s *Store) findSnapshot(ctx context.Context, source Source, dir string) (*s
 		return nil, foundCopy{}, err
 	}
 	for _, problem := range f.problems {
-		s.Log.Warn("[etcd] " + problem)
+		f.Log.Warn("[etcd] " + problem)
 	}
 	for _, other := range f.choice.passedOver {
-		s.Log.Warnf("[etcd] Passed over another cluster's snapshot: %s", other)
+		f.Log.Warnf("[etcd] Passed over another cluster's snapshot: %s", other)
 	}
 	return f.db, f.choice.accepted[0], nil
 }
@@ -87,11 +95,12 @@ func (f *finder) failure(ctx context.Context, name string) error {
 		return append(f.problems, refusal...)
 	case f.db != nil:
 		return nil
+	case f.locked != nil:
+		return append(f.problems, f.locked.Error())
 	case f.found:
 		return append(f.problems, fmt.Sprintf("no copy of snapshot %q is usable", name))
 	}
-	return append(f.problems, fmt.Sprintf("snapshot %q was not found. "+
-		"`rke etcd snapshot-list` shows those that there are", name))
+	return append(f.problems, notFound(name).Error())
 }
 
 // search offers the copies in one place to the chooser.
@@ -119,7 +128,7 @@ func (f *finder) searches(source Source) ([]search, error) {
 		}
 		return []search{f.onHosts(file, f.World.Hosts[i:i+1])}, snapshot.CheckName(file)
 	}
-	if isFile(name) || strings.ContainsAny(name, `/\`) {
+	if f.keepAt == "" && (isFile(name) || strings.ContainsAny(name, `/\`)) {
 		return []search{f.inFile(name, name+snapshot.Extension)}, nil
 	}
 	searches := []search{f.onHosts(name, f.World.Hosts)}
@@ -129,7 +138,10 @@ func (f *finder) searches(source Source) ([]search, error) {
 	if source.PreferS3 {
 		slices.Reverse(searches)
 	}
-	return append(searches, f.inFile(name+snapshot.Extension)), snapshot.CheckName(name)
+	if f.keepAt == "" {
+		searches = append(searches, f.inFile(name+snapshot.Extension))
+	}
+	return searches, snapshot.CheckName(name)
 }
 
 func isFile(path string) bool {
@@ -206,8 +218,12 @@ func (f *finder) download(ctx context.Context, found foundCopy, get func(context
 // verify offers a file to the chooser if it is a good snapshot, and reports whether it is.
 func (f *finder) verify(ctx context.Context, local string, found foundCopy) (ok bool) {
 	task := f.Progress.Begin("etcd", "", "Verifying "+found.address)
-	db, err := snapshot.Unpack(ctx, local, f.dir)
+	db, err := f.open(ctx, local)
 	task.End(err)
+	if noKey, ok := errors.AsType[*snapshot.KeyError](err); ok {
+		f.locked = fmt.Errorf("cannot use %s: %w", found.address, noKey)
+		return true // its other copies would need the same key
+	}
 	if unusable := (*snapshot.UnusableError)(nil); errors.As(err, &unusable) {
 		err = unusable.Err
 	}
@@ -217,11 +233,20 @@ func (f *finder) verify(ctx context.Context, local string, found foundCopy) (ok 
 	}
 	found.packed, _ = record.Decode(db.State) // choosing the keys reports an unusable one
 	if f.choice.offer(found) {
-		f.db = db
+		if f.db = db; f.keepAt != "" {
+			f.keepErr = os.Rename(local, f.keepAt)
+		}
 	} else {
 		_ = db.Close() // the directory goes in the end anyway
 	}
 	return true
+}
+
+func (f *finder) open(ctx context.Context, local string) (*snapshot.Snapshot, error) {
+	if f.keepAt != "" && len(f.Identities) == 0 && snapshot.IsEncrypted(local) {
+		return &snapshot.Snapshot{}, snapshot.CheckEncrypted(ctx, local)
+	}
+	return snapshot.Unpack(ctx, local, f.dir, f.Identities...)
 }
 
 func (f *finder) reject(where string, err error) {

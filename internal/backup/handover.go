@@ -45,6 +45,32 @@ func (s *Store) PrepareHandover(from *plan.Host, receivers []string) func(contex
 	return v.run
 }
 
+// PrepareCopies returns the work of giving a host these files, each from the host at the given address.
+func (s *Store) PrepareCopies(to *plan.Host, sources map[string]string) func(context.Context) error {
+	target := saveTarget{to.Label(), s.Fleet.Get(to.Node.Address), services.SnapshotRoom(s.World.Input(to))}
+	givers := map[string]handover{}
+	for _, address := range sources {
+		name, from := s.World.Host(address).Name(), s.Fleet.Get(address)
+		givers[address] = handover{log: s.Log, name: name, from: from, receivers: []saveTarget{target}}
+	}
+	return func(ctx context.Context) (failures error) {
+		for address, v := range givers {
+			files, err := v.from.Docker.List(ctx, machine.SnapshotDir)
+			failures = errors.Join(failures, err)
+			for _, file := range files {
+				if sources[file.Name] != address {
+					continue
+				}
+				// It may have been given the file since it was read.
+				if err := v.keep(ctx, file, nil); err != nil && !errors.Is(err, fs.ErrExist) {
+					failures = errors.Join(failures, fmt.Errorf("%s: %w", file.Name, err))
+				}
+			}
+		}
+		return failures
+	}
+}
+
 func inSnapshotDir(file string) string { return path.Join(machine.SnapshotDir, file) }
 
 func (v handover) run(ctx context.Context) error {
@@ -160,7 +186,7 @@ func (v handover) copy(ctx context.Context, file docker.Entry, name, digest, dir
 		if err := t.receive(ctx, local, to, digest); err != nil {
 			return fmt.Errorf("cannot put it on %s: %w", t.label, err)
 		}
-		v.log.Infof("[etcd] Moved %s from %s to %s", to.Path, v.name, t.label)
+		v.log.Infof("[etcd] Copied %s from %s to %s", to.Path, v.name, t.label)
 		return nil
 	})
 	if err := errors.Join(errs...); !slices.Contains(errs, nil) {

@@ -33,13 +33,14 @@ type saver struct {
 	concurrency int
 	stateFile   string
 
-	name      string
-	lineage   string
-	overwrite bool
-	state     []byte
-	timeout   time.Duration
-	sources   []*etcd.Client // the best first
-	noSource  error
+	name       string
+	lineage    string
+	overwrite  bool
+	recipients []string
+	state      []byte
+	timeout    time.Duration
+	sources    []*etcd.Client // the best first
+	noSource   error
 	// staleSource names the best source if it has no quorum.
 	staleSource string
 	size        int64 // of the largest source's database
@@ -68,7 +69,7 @@ func (s *Store) newSaver(name string, hosts []*plan.Host) saver {
 	file := cmp.Or(r.Config, s.File)
 	v := saver{
 		Log: s.Log, Progress: s.Progress, concurrency: s.Fleet.Concurrency, stateFile: w.Paths.State,
-		name: name, lineage: w.Record.Lineage,
+		name: name, lineage: w.Record.Lineage, recipients: w.SnapshotRecipients(),
 		state: record.ForSnapshot(w.StateFile), timeout: w.Config.SnapshotTimeout(),
 		noSource: errors.New("no etcd member answers, so no snapshot was taken. `rke etcd status` shows why"),
 		fits:     func(db *snapshot.Snapshot) error { return db.Fits(r, file) },
@@ -138,10 +139,27 @@ func (v saver) takeFrom(ctx context.Context, source *etcd.Client, dir string) (t
 	if err != nil {
 		return taken, err
 	}
-	if taken.unfit = v.fits(db); taken.unfit == nil {
-		err = snapshot.AddLabel(taken.zip, v.lineage)
+	taken.unfit = v.fits(db)
+	if err := db.Close(); err != nil {
+		return taken, err
 	}
-	return taken, errors.Join(err, db.Close())
+	return taken, v.finish(ctx, taken.zip, taken.unfit == nil)
+}
+
+// finish encrypts a verified zip in place if cluster.yml asks for that, and labels it if its keys fit.
+func (v saver) finish(ctx context.Context, zip string, fits bool) error {
+	if len(v.recipients) > 0 {
+		if err := snapshot.Encrypt(ctx, zip, zip+".new", v.name, v.recipients); err != nil {
+			return err
+		}
+		if err := os.Rename(zip+".new", zip); err != nil {
+			return err
+		}
+	}
+	if !fits {
+		return nil
+	}
+	return snapshot.AddLabel(zip, v.lineage)
 }
 
 func (v saver) hostPath() string { return path.Join(machine.SnapshotDir, v.name+snapshot.Extension) }

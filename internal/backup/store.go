@@ -8,9 +8,11 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"rke/internal/client/snapshot"
 	"rke/internal/fleet"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 	"rke/internal/tools/ui"
 )
 
@@ -23,6 +25,11 @@ type Store struct {
 	Progress *ui.Progress
 	// FromOtherCluster lets a snapshot's name stand for a file that another lineage wrote.
 	FromOtherCluster bool
+	// Identities open encrypted snapshots.
+	Identities []snapshot.Identity
+
+	// deletingIn is the bucket of the last FindCopies.
+	deletingIn machine.S3
 }
 
 func writePrivate(path string, write func(io.Writer) error) error {

@@ -130,10 +130,8 @@ func (s *Rescue) keepAsSnapshot(ctx context.Context, name string, db *snapshot.S
 	if err := writePrivate(zip, pack); err != nil {
 		return err
 	}
-	if fits {
-		if err := snapshot.AddLabel(zip, s.World.Record.Lineage); err != nil {
-			return err
-		}
+	if err := saver.finish(ctx, zip, fits); err != nil {
+		return err
 	}
 	holders, err := saver.spread(ctx, zip)
 	return saver.requireCopy(ctx, len(holders) > 0, err)

@@ -91,11 +91,12 @@ func (s *Store) fit(db *snapshot.Snapshot, source Source) (f Restorable, err err
 	if f.Record, f.Keys, err = s.recordFor(db, source); err != nil {
 		return f, err
 	}
-	if keys := source.CustomKeys; keys != nil {
+	if source.CustomKeys != nil {
+		keys := source.CustomKeys.WithNewerTokenKeys(f.Record.Keys)
 		if keys.ID() != f.Record.ID() {
 			return f, fmt.Errorf("the certificate directory has another service-account key than %s", f.Keys)
 		}
-		f.Record.Keys = *keys
+		f.Record.Keys = keys
 	}
 	own := len(db.State) > 0 && !source.UseLocalState
 	if err := db.Fits(f.Record, s.File); err != nil {

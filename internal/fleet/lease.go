@@ -3,8 +3,11 @@ package fleet
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"sync/atomic"
+
+	"rke/hosts"
 )
 
 // ErrLockLost ends a run whose lock has lapsed.
@@ -37,6 +40,19 @@ func (l leasedLink) Dial(ctx context.Context, network, address string) (net.Conn
 
 func (l leasedLink) DialDocker(ctx context.Context) (net.Conn, error) {
 	return l.guard(l.Link.DialDocker(ctx))
+}
+
+// Run runs a command as the SSH login.
+func (r *Remote) Run(ctx context.Context, command string, output io.Writer) error {
+	link := r.Link.(leasedLink)
+	shell, ok := link.Link.(*hosts.Host)
+	if !ok {
+		return errors.New("a command can be run only over SSH")
+	}
+	if err := link.lease.check(); err != nil {
+		return err
+	}
+	return shell.Run(ctx, command, output)
 }
 
 func (l leasedLink) guard(conn net.Conn, err error) (net.Conn, error) {

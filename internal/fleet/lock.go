@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,12 +32,16 @@ const (
 // lock is the state file's lock, and a container on each etcd and control plane host within reach.
 type lock struct {
 	local *state.Lock
-	hosts []*docker.Lock
-	// needed is how many of them must last.
+	// needed is how many of the hosts' locks must last.
 	needed int
-	// held ends when too many of the hosts' locks are lost.
+	// held ends when too many of them are lost.
 	held    context.Context
 	release context.CancelCauseFunc
+
+	mu    sync.Mutex
+	hosts map[string]*docker.Lock // by address
+	// excused are the hosts that the run itself may restart. Their locks do not count.
+	excused map[string]bool
 }
 
 func holder() string { return fmt.Sprintf(holderFormat(), os.Getpid()) }
@@ -114,7 +120,7 @@ func lockGrace(err error) (grace time.Duration, isLocked bool) {
 func (f *Fleet) tryLock(ctx context.Context, r LockRequest) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, StepTimeout)
 	defer cancel()
-	l := &lock{needed: r.Needed}
+	l := &lock{needed: r.Needed, hosts: map[string]*docker.Lock{}, excused: map[string]bool{}}
 	if l.local, err = LockStateFile(r.StateFile); err != nil {
 		return err
 	}
@@ -127,53 +133,94 @@ func (f *Fleet) tryLock(ctx context.Context, r LockRequest) (err error) {
 			return err
 		}
 	}
-	l.watch()
+	for _, host := range l.hosts {
+		go l.watch(host)
+	}
 	f.lease.lock.Store(l)
 	return nil
 }
 
 func (f *Fleet) lockHosts(ctx context.Context, l *lock, hosts []*plan.Host) error {
-	var mu sync.Mutex
 	return cmp.Or(parallel.Each(f.Concurrency, hosts, func(h *plan.Host) error {
 		taken, err := f.Get(h.Node.Address).Docker.Lock(ctx, holder())
 		if err != nil {
 			return fmt.Errorf("on %s: %w", h.Label(), err)
 		}
-		mu.Lock()
-		defer mu.Unlock()
-		l.hosts = append(l.hosts, taken)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.hosts[h.Node.Address] = taken
 		return nil
 	})...)
 }
 
 // check says whether the lock is still ours at this moment.
 func (l *lock) check() error {
-	fresh := 0
-	for _, host := range l.hosts {
-		if host.Fresh() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	counted, fresh := 0, 0
+	for address, host := range l.hosts {
+		if l.excused[address] {
+			continue
+		}
+		if counted++; host.Fresh() && !isLost(host) {
 			fresh++
 		}
 	}
-	if fresh < l.needed {
+	if fresh < min(l.needed, counted) {
 		l.release(ErrLockLost)
 	}
 	return context.Cause(l.held)
 }
 
-func (l *lock) watch() {
-	var left atomic.Int32
-	left.Store(int32(len(l.hosts)))
-	for _, host := range l.hosts {
-		go func() {
-			select {
-			case <-l.held.Done():
-			case <-host.Lost():
-				if int(left.Add(-1)) < l.needed {
-					l.release(ErrLockLost)
-				}
-			}
-		}()
+func isLost(host *docker.Lock) bool {
+	select {
+	case <-host.Lost():
+		return true
+	default:
+		return false
 	}
+}
+
+func (l *lock) watch(host *docker.Lock) {
+	select {
+	case <-l.held.Done():
+	case <-host.Lost():
+		_ = l.check() // it ends held if need be
+	}
+}
+
+// ExcuseLock lets a host's lock end without ending the run, until RetakeLock. Another run needs a majority too, so
+// it stays shut out for as long as any other host's lock lasts.
+func (f *Fleet) ExcuseLock(address string) {
+	if l := f.lease.lock.Load(); l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.excused[address] = true
+	}
+}
+
+// RetakeLock locks a host that is back. If another run has it by now, this one ends.
+func (f *Fleet) RetakeLock(ctx context.Context, address string) error {
+	l := f.lease.lock.Load()
+	f.ExcuseLock(address)
+	l.mu.Lock()
+	old := l.hosts[address]
+	l.mu.Unlock()
+	if old != nil {
+		old.Release()
+	}
+	taken, err := f.Get(address).Docker.Lock(ctx, holder())
+	if other, isLocked := errors.AsType[*docker.LockedError](err); isLocked && other.Holder != holder() {
+		l.release(ErrLockLost)
+	}
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.hosts[address], l.excused[address] = taken, false
+	go l.watch(taken)
+	return nil
 }
 
 // WhileLocked returns a context that also ends when the lock is lost.
@@ -195,7 +242,10 @@ func (f *Fleet) Unlock() {
 
 func (l *lock) giveUp() {
 	l.release(nil)
-	parallel.Do(-1, l.hosts, (*docker.Lock).Release)
+	l.mu.Lock()
+	hosts := slices.Collect(maps.Values(l.hosts))
+	l.mu.Unlock()
+	parallel.Do(-1, hosts, (*docker.Lock).Release)
 	_ = l.local.Release() // the system drops it when we exit
 }
 

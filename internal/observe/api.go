@@ -176,13 +176,14 @@ func (o *Observer) Addon(addon templates.Addon) Reading {
 // Occupancy reads what the drains that are ahead would meet, and the Needs where those matter.
 func (o *Observer) Occupancy() Reading {
 	nodes, clients, wanted := o.World.NodesToEmpty(), o.Fleet.Clients(), o.comparesAddons
+	maintains := o.World.Request.Goal == plan.GoalMaintain
 	needs := func(context.Context) Update { return func() { o.World.Needs = plan.Needs{} } }
 	if wanted && o.World.AsksForNeeds() {
 		needs = o.Needs()
 	}
 	return func(ctx context.Context) Update {
 		var found plan.Occupancy
-		if len(nodes) > 0 && wanted {
+		if len(nodes) > 0 && (wanted || maintains) {
 			ctx, cancel := context.WithTimeout(ctx, fleet.StepTimeout)
 			defer cancel()
 			found.Err = kube.RetryTransient(ctx, func(ctx context.Context) (err error) {

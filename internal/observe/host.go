@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -74,12 +75,15 @@ func (o *Observer) replace(h *plan.Host, seen plan.Host, err error) {
 }
 
 // Again reads a host whole in the course of a run. It has an update only if the host answers.
-func (o *Observer) Again(h *plan.Host) func(context.Context) (Update, error) {
+// It is not back while it is in the boot that has ended, if one is given.
+func (o *Observer) Again(h *plan.Host, endedBoot string) func(context.Context) (Update, error) {
 	r := o.reader(h)
 	return func(ctx context.Context) (Update, error) {
 		seen, err := r.read(ctx, 0)
 		if err != nil {
 			return nil, err
+		} else if seen.Boot() == endedBoot {
+			return nil, errors.New("it has not gone down")
 		}
 		return func() {
 			o.replace(h, seen, nil)
@@ -164,9 +168,17 @@ func (r hostReader) etcdStatus(ctx context.Context, instances map[string]machine
 }
 
 func (r hostReader) probeAll(ctx context.Context, instances map[string]machine.Instance) map[string]string {
-	names := slices.Collect(maps.Keys(instances))
+	names, agent := slices.Collect(maps.Keys(instances)), instances[machine.VirtualIP]
+	if agent.Running {
+		names = append(names, plan.AddressProbe)
+	}
 	problems := map[string]string{}
-	for i, err := range parallel.All(names, func(name string) error { return r.probe(ctx, instances[name]) }) {
+	for i, err := range parallel.All(names, func(name string) error {
+		if name == plan.AddressProbe {
+			return r.ask(ctx, name, services.VirtualIPProbe(agent.Container))
+		}
+		return r.probe(ctx, instances[name])
+	}) {
 		if err != nil {
 			problems[names[i]] = err.Error()
 		}
@@ -179,8 +191,11 @@ func (r hostReader) probe(ctx context.Context, instance machine.Instance) error 
 	if !instance.Running || instance.Name == machine.Etcd {
 		return nil
 	}
-	dial := r.fleet.Get(r.node.Address).Dial
-	switch p := services.ProbeOf(instance.Container); {
+	return r.ask(ctx, instance.Name, services.ProbeOf(instance.Container))
+}
+
+func (r hostReader) ask(ctx context.Context, name string, p machine.Probe) error {
+	switch dial := r.fleet.Get(r.node.Address).Dial; {
 	case p.Socket != "":
 		return cri.Ready(ctx, dial)
 	case p.URL == "":
@@ -189,7 +204,7 @@ func (r hostReader) probe(ctx context.Context, instance machine.Instance) error 
 		// It is sent no secret, and the tunnel vouches for the host.
 		return probe.HTTP(ctx, dial, p.URL, &tls.Config{InsecureSkipVerify: true})
 	case r.clients == nil:
-		return fmt.Errorf("there are no keys to ask %s with", instance.Name)
+		return fmt.Errorf("there are no keys to ask %s with", name)
 	default:
 		return probe.HTTP(ctx, dial, p.URL, r.clients.APITLS)
 	}

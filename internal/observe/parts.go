@@ -7,6 +7,7 @@ import (
 	"rke/internal/fleet"
 	"rke/internal/plan"
 	"rke/internal/pure/machine"
+	"rke/services"
 )
 
 // unreachable is the update for a host that stopped answering.
@@ -93,4 +94,10 @@ func (o *Observer) Health(h *plan.Host, name string) func(context.Context) error
 	r, instance := o.reader(h), h.Instances[name]
 	instance.Running = true
 	return func(ctx context.Context) error { return r.probe(ctx, instance) }
+}
+
+// Address returns the probe of the API at the address that the host's agent offers.
+func (o *Observer) Address(h *plan.Host) func(context.Context) error {
+	r, p := o.reader(h), services.VirtualIPProbe(h.Instances[machine.VirtualIP].Container)
+	return func(ctx context.Context) error { return r.ask(ctx, plan.AddressProbe, p) }
 }

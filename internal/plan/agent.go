@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,9 +11,13 @@ import (
 	"rke/services"
 )
 
-// agentVersion is the rke that takes a host's scheduled snapshots: the one at hand, or else the one that it has.
+// agentVersion is the rke that runs on a host: the one at hand, or else the one that it has.
 func (w *World) agentVersion(h *Host) string {
-	has := services.AgentVersionOn(h.Disk, h.Instances[machine.Snapshots])
+	agent := h.Instances[machine.Snapshots]
+	if !h.Has(machine.Snapshots) {
+		agent = h.Instances[machine.VirtualIP]
+	}
+	has := services.AgentVersionOn(h.Disk, agent)
 	return cmp.Or(w.Request.AgentVersions[h.Engine.Arch], has)
 }
 
@@ -47,6 +52,30 @@ func (p *planner) missingAgent() error {
 		"none to keep. Put %s beside this rke, from the release archive or by `make install`. "+
 		"To go without scheduled snapshots, set services.etcd.snapshot: false",
 		strings.Join(hosts, ", "), strings.Join(slices.Compact(files), " and "))
+}
+
+// unfitAgent refuses a setting that the rke on a host may be too old for, if this one cannot replace it.
+func (p *planner) unfitAgent() error {
+	_, _, scheduled := p.Config.Schedule()
+	for _, h := range only(p.Wanted(EtcdOrControlPlane), func(h *Host) bool { return h.Seen() && !h.Frozen }) {
+		if h.Engine.Arch == "" || p.Request.AgentVersions[h.Engine.Arch] != "" {
+			continue
+		}
+		var schedule machine.Schedule
+		_ = json.Unmarshal(h.Disk.Files[machine.ScheduleFile].Content, &schedule) // without one, nothing encrypts
+		var key string
+		switch {
+		case p.Config.APIVirtualIP != "" && h.Node.IsControlPlane() && !h.Has(machine.VirtualIP):
+			key = "api_virtual_ip"
+		case len(p.Config.EncryptTo()) > 0 && scheduled && h.Node.IsEtcd() && len(schedule.EncryptTo) == 0:
+			key = "encrypt_to"
+		default:
+			continue
+		}
+		return fmt.Errorf("%s needs rke to run on %s, and this one has no Linux build for it. Put rke_linux-%s "+
+			"beside this rke, from the release archive or by `make install`", key, h.Label(), h.Engine.Arch)
+	}
+	return nil
 }
 
 // KeptAgent says which snapshot agent a host keeps because this rke has none for it, or returns "".

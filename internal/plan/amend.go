@@ -43,6 +43,14 @@ const (
 	amendNextEncryption  = "encryption-stage"
 	amendUndoEncryption  = "encryption-undone"
 	amendPurged          = "etcd-purged"
+	amendNewTokenKey     = "new-token-key"
+	amendSignTokens      = "new-token-key-signs"
+	amendTokensSigned    = "new-token-key-in-use"
+	amendDropTokenKey    = "old-token-key-dropped"
+	amendBeginRound      = "round-begun"
+	amendWorkDone        = "command-done"
+	amendHostDone        = "host-maintained"
+	amendForgetRound     = "round-forgotten"
 )
 
 // Amend returns the record after a Save step. It makes keys and tokens, so call it once.
@@ -124,6 +132,10 @@ func (w *World) amend(r *record.Record, s Step) (err error) {
 		r.Keys, err = r.Keys.FinishCARotation()
 	case amendBeginEncryption:
 		return w.beginEncryption(r)
+	case amendNewTokenKey, amendSignTokens, amendTokensSigned, amendDropTokenKey:
+		r.Keys, err = r.Keys.AdvanceTokenKeys(w.ClusterTime())
+	case amendBeginRound, amendWorkDone, amendHostDone, amendForgetRound:
+		r.Maintenance = w.roundAfter(s)
 	case amendPurged:
 		r.PurgeDue = false
 	case amendNextEncryption:

@@ -32,6 +32,10 @@ func (w *World) drainIsAhead(h *Host) string {
 	n := w.nodeOf(h)
 	switch {
 	case !w.API.Known || n.Name == "" || !h.changeable() || !h.Has(machine.Kubelet) || w.Record.Etcd.Restore != nil:
+	case w.Request.Goal == GoalMaintain:
+		if n.Ready && w.awaitsWork(h) {
+			return underMaintenance
+		}
 	case h.Departed:
 		if w.isLeaving(h) && h.running(machine.Kubelet) && !w.hasNamesake(h) {
 			return leavesFile

@@ -35,7 +35,7 @@ func (p *planner) poolsOf(outage Outage) (pools []*pool) {
 	if p.pools == nil {
 		p.pools = map[Outage]*pool{}
 	}
-	for _, part := range []Outage{APIServer, Controllers, APIProxy, NodeAgents} {
+	for _, part := range []Outage{APIServer, Controllers, APIProxy, NodeAgents, AddressAgent} {
 		if outage&part == 0 {
 			continue
 		}
@@ -62,6 +62,9 @@ func (p *planner) newPool(part Outage) *pool {
 	case APIProxy:
 		group.components, group.limit = []string{machine.APIProxy}, workers
 		group.hosts = only(p.Hosts, usesAPIProxy)
+	case AddressAgent:
+		group.components, group.limit = []string{machine.VirtualIP}, 1
+		group.hosts = only(p.Hosts, func(h *Host) bool { return h.Has(machine.VirtualIP) })
 	case NodeAgents:
 		group.components, group.limit, group.hosts = nodeComponents(), workers, p.Wanted(AnyNode)
 		group.countsAbsent = p.changesVersion(machine.Kubelet) || p.Record.Takeover.Converting
@@ -94,7 +97,7 @@ func (p *planner) findNodesUnderWay(group *pool) {
 	for _, h := range only(group.hosts, (*Host).changeable) {
 		n := p.nodeOf(h)
 		step := p.Run.busy[nodeLane(h.runningName())]
-		if n.CordonedByUs || n.Trial != nil || step.Kind == Drain || step.Kind == BeginTrial {
+		if n.CordonedByUs || n.Trial != nil || step.Kind == Drain || step.Kind == BeginTrial || p.hasTurn(h) {
 			group.underWay[h] = true
 		}
 		if n.Trial != nil && !p.Run.Did(BeginTrial, h.Node.Address, n.Name) {
@@ -105,6 +108,9 @@ func (p *planner) findNodesUnderWay(group *pool) {
 
 // nodeServes reports whether a node takes pods, with nothing being done to it.
 func (p *planner) nodeServes(h *Host) bool {
+	if p.hasTurn(h) {
+		return false
+	}
 	n := p.nodeOf(h)
 	inUse := !n.CordonedByUs && n.Trial == nil && n.Pressure == "" && !p.Run.isBusy(nodeLane(h.runningName()))
 	switch {

@@ -87,6 +87,10 @@ func saveSentence(s Step, _ *Host) string {
 	switch {
 	case s.Name == amendUnfence:
 		return "Let clients use {host} again"
+	case s.Name == amendWorkDone:
+		return "Note how far {host} has come"
+	case s.Name == amendHostDone:
+		return "Note that {host} is done"
 	case s.Host != "":
 		return "Forget {host}"
 	}

@@ -24,6 +24,10 @@ type Details struct {
 	Addons   []string
 	Drain    DrainPolicy
 	Revision int64
+	// Copies has, by file name, the address of a host that has the snapshot.
+	Copies map[string]string
+	// Occasion marks the pods of one restart, so that a rerun does not repeat it.
+	Occasion string
 	// Trial is what a node has to show. KeepsWorkloads adds those that are Ready there as it begins.
 	Trial          machine.Trial
 	KeepsWorkloads bool
@@ -70,6 +74,9 @@ func (w *World) step(phase Phase, a Action, reason string) Step {
 func (w *World) RereadsEtcd(s Step) bool {
 	concerned := s.Phase == PhaseEtcd || s.Kind == Drain || s.Kind == Rewrite ||
 		s.Kind == AwaitComponent && s.Name == machine.APIServer
+	if w.Request.Goal == GoalMaintain {
+		return len(w.HostsToReread(s)) > 0 || concerned
+	}
 	return concerned && (w.Request.Goal == GoalUp || w.Request.Goal == GoalDefragment)
 }
 
@@ -92,7 +99,10 @@ func prefetchDetails(_ *World, s *Step, h *Host) {
 
 func restartAddonsDetails(w *World, s *Step, _ *Host) {
 	_, usersOwn := w.Config.Services.KubeController.ExtraArgs["root-ca-file"]
-	s.AwaitRootCA = !usersOwn
+	s.AwaitRootCA = !usersOwn && s.Name != newTokens
+	if s.Occasion = "ca-rotation-" + w.Record.CARotationBegan.Format(time.RFC3339); s.Name == newTokens {
+		s.Occasion = "token-key-" + w.Record.Keys.Tokens.SignsSince.Format(time.RFC3339)
+	}
 	s.Addons = slices.DeleteFunc(templates.Names(), func(name string) bool {
 		return !w.ExpectsReady() && w.API.Addons[name].NotReady != ""
 	})

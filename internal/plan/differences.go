@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"rke/internal/pure/machine"
@@ -51,7 +52,7 @@ func (w *World) Differences() []string {
 			note("%s: %s", h.Label(), difference)
 		}
 	}
-	return append(list, w.addonDifferences()...)
+	return slices.Concat(list, w.addressDifferences(), w.addonDifferences())
 }
 
 // etcdUpgradeIsDue is false under --limit, which may leave etcd for later.

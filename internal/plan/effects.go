@@ -42,6 +42,12 @@ func (w *World) Effects(a Action) []Effect {
 		}
 	case Drain:
 		return onHost(Drains, "")
+	case DeleteSnapshot:
+		return onHost(DeletesSnapshot, a.Name)
+	case RunCommand:
+		return onHost(RunsCommand, "")
+	case Reboot:
+		effects = onHost(Reboots, "")
 	case DeleteNode:
 		return onHost(DeletesNode, a.Name)
 	case RenameNode:
@@ -118,8 +124,13 @@ func (w *World) saveEffects(amendment string) []Effect {
 	case amendVersion:
 		from, err := config.ParseVersion(w.Record.Pinned.KubernetesVersion)
 		if err == nil && from.Minor < w.Config.Version().Minor {
-			return each(Upgrades, w.Config.KubernetesVersion)
+			return append(each(Upgrades, w.Config.KubernetesVersion), w.snapshotEncryptionEffects()...)
 		}
+		return w.snapshotEncryptionEffects()
+	case amendConfig:
+		return w.snapshotEncryptionEffects()
+	case amendDropTokenKey:
+		return each(DropsTokenKey, "")
 	case amendAdopt:
 		return each(TakesOver, "")
 	case amendRotate:

@@ -23,6 +23,7 @@ type Health struct {
 	RKE1              bool                `json:"rke1"`                    // not yet taken over
 	Hosts             []HostHealth        `json:"hosts"`
 	Etcd              EtcdHealth          `json:"etcd"`
+	VirtualIP         *AddressHealth      `json:"virtualIp,omitempty"`
 	Addons            []PartHealth        `json:"addons"`
 	Certificates      []CertificateHealth `json:"certificates"`
 	Problems          []string            `json:"problems"`
@@ -107,6 +108,10 @@ func (w *World) Health() Health {
 		r.Fail("the restore of snapshot %s is unfinished; `rke up` finishes it", w.Record.Etcd.Restore.Name)
 	}
 	w.judgeTrust(&r)
+	w.judgeAddress(&r)
+	if round := w.Record.Maintenance; round != nil {
+		r.Warn("a round of `rke maintain` has %d host(s) left; the same command finishes it", len(round.Left))
+	}
 	for _, name := range slices.Sorted(maps.Keys(w.API.Nodes)) {
 		if !w.shared.wantedNames[name] {
 			r.Warn("Node %s is in the cluster, but not in cluster.yml", name)
@@ -169,7 +174,8 @@ func (w *World) componentHealth(h *Host) []PartHealth {
 	underRKE1 := w.Record.FromRKE1 || h.RunsDockerPods()
 	parts := []PartHealth{}
 	for _, name := range machine.Components() {
-		optional := name == machine.Snapshots || name == machine.Containerd && underRKE1
+		notYetAsked := name == machine.VirtualIP && cmp.Or(w.Record.Config, w.Config).APIVirtualIP == ""
+		optional := name == machine.Snapshots || name == machine.Containerd && underRKE1 || notYetAsked
 		if !h.Has(name) && (optional || !h.Wants(name)) {
 			continue
 		}

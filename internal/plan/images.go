@@ -1,8 +1,6 @@
 package plan
 
-import (
-	"rke/internal/pure/machine"
-)
+import "rke/internal/pure/machine"
 
 // pullsAtOnce keeps a host's later images from slowing the ones that others wait for.
 const pullsAtOnce = 2
@@ -10,7 +8,7 @@ const pullsAtOnce = 2
 func (p *planner) pullImages() {
 	inOrderOfNeed := []string{
 		machine.Etcd, machine.APIServer, machine.Containerd, machine.APIProxy, machine.ControllerManager,
-		machine.Scheduler, machine.Kubelet, machine.KubeProxy, machine.Snapshots,
+		machine.Scheduler, machine.Kubelet, machine.KubeProxy, machine.Snapshots, machine.VirtualIP,
 	}
 	for _, h := range p.Wanted(AnyNode) {
 		if !h.changeable() {

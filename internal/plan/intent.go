@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -12,7 +13,7 @@ func (p *planner) intended(a Action) bool {
 	if p.gateOff == intentGate {
 		return true
 	}
-	if !p.fileJudged && p.Request.Goal != GoalRemove && p.Request.Goal != GoalDefragment {
+	if !p.fileJudged && slices.Contains([]Goal{GoalUp, GoalRecover, GoalRestore, GoalMaintain}, p.Request.Goal) {
 		p.fileJudged = true
 		p.unintended = cmp.Or(p.MistypedKeys(), p.replacedHosts(), p.lostCoreHosts(), p.helmConflicts(),
 			p.switchOpensIngresses())

@@ -20,7 +20,7 @@ type journalEntry struct {
 }
 
 // preparatory kinds leave the cluster as it is. Any other counts as a change.
-var preparatory = []Kind{Pull, Prefetch, Snapshot, CheckV2Store, TryRestore, CopyData, KeepData}
+var preparatory = []Kind{Pull, Prefetch, Snapshot, CheckV2Store, TryRestore, CopyData, KeepData, RetakeLock}
 
 // NoteBegun enters a step, given the world before it.
 func (w *World) NoteBegun(s Step) {

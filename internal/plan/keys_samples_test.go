@@ -56,6 +56,7 @@ func clusterSamples() map[string]sample {
 		"nodes[].kubelet.extra_binds": to("['/a:/b']"), "nodes[].kubelet.extra_env": to("[A=b]"),
 
 		"cluster_name": to("shop"), "kubernetes_version": to("v1.34.9"), "api_endpoint": to("api.test"),
+		"api_virtual_ip": to("192.0.2.100"), "expose_metrics": to("true"),
 		"prefix_path": to("/opt/rke"), "ssh_key_path": to("/key"), "ssh_cert_path": to("/cert"),
 		"ssh_agent_auth": to("true"), "ssh_host_key_checking": to("strict"), "ignore_docker_version": to("true"),
 
@@ -133,7 +134,8 @@ func etcdSamples(keys pki.Bundle) map[string]sample {
 	}
 	return under("services.etcd.", map[string]sample{
 		"uid": to("52035", "services.etcd.gid", "52034"), "gid": to("52035", "services.etcd.uid", "52034"),
-		"snapshot": to("false"), "creation": to("6h"), "retention": to("48h"),
+		backup + "encrypt_to": to("["+ageRecipient+"]", scheduled...),
+		"snapshot":            to("false"), "creation": to("6h"), "retention": to("48h"),
 		backup + "enabled": to("false", scheduled...), backup + "interval_hours": to("3", scheduled...),
 		backup + "retention": to("9", scheduled...), backup + "timeout": to("600", scheduled...),
 		s3 + "access_key": to("c", bucket...), s3 + "secret_key": to("c", bucket...),
@@ -156,6 +158,7 @@ func serviceSamples() map[string]sample {
 	all := map[string]sample{
 		"kube-api.service_cluster_ip_range": to("10.44.0.0/16"), "kube-api.service_node_port_range": to("30000-31000"),
 		"kube-api.always_pull_images": to("true"), "kube-api.pod_security_configuration": to("restricted"),
+		"kube-api.open_health_checks":                to("true"),
 		"kube-api.secrets_encryption_config.enabled": to("true"),
 		"kube-api.secrets_encryption_config.custom_config": to("{resources: [{resources: [secrets], providers: "+
 			"[{aescbc: {keys: [{name: mine, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}]}]}",

@@ -44,7 +44,8 @@ const (
 	Pods
 	Controllers // the controller manager or the scheduler
 	APIProxy
-	NodeAgents // the kubelet, the runtime or kube-proxy, whose restart pods outlive
+	NodeAgents   // the kubelet, the runtime or kube-proxy, whose restart pods outlive
+	AddressAgent // one that may hold the API's virtual address
 )
 
 var kinds = map[Kind]kind{
@@ -86,6 +87,19 @@ var kinds = map[Kind]kind{
 		sentence: "Move the snapshots of {host} to the etcd hosts, and erase its old etcd data",
 		lane:     always(Lane{Name: "snapshots"}), detail: remainsDetails, predict: predictNoRemains,
 	},
+
+	CopySnapshots: {
+		sentence: "Copy named snapshots to {host}", lane: always(Lane{Name: "snapshots"}), detail: copyDetails,
+		predict: predictCopies,
+	},
+	DeleteSnapshot: {sentence: "Delete snapshot {name} on {host}", variant: deleteSentence, predict: noEffect},
+	MoveAddress:    {sentence: "Move the API's address away from {host}", lane: apiServerLane, predict: noEffect},
+	RunCommand: {
+		sentence: "Run the command on {host}", failure: always("the command failed on {label}: {error}"),
+		lane: turnLane, takesDown: wholeHost, predict: noEffect,
+	},
+	Reboot:     {sentence: "Reboot {host}", lane: turnLane, takesDown: wholeHost, predict: noEffect},
+	RetakeLock: {sentence: "Lock {host} again", lane: turnLane, predict: noEffect},
 
 	AddLearner: {sentence: "Add {host} to etcd as a learner", detail: viaVoter, predict: predictMembers},
 	Promote:    {sentence: "Promote {host} to a voter", detail: viaVoter, predict: predictMembers},
@@ -175,7 +189,13 @@ var kinds = map[Kind]kind{
 		sentence: "Wait for {name} on {host}", medium: readsOnly, lane: componentLane, detail: awaitDetails,
 		predict: predictHealth,
 	},
-	AwaitHost: {sentence: "Try {host} again", medium: readsOnly, detail: awaitHostDetails, predict: noEffect},
+	AwaitHost:   {sentence: "Try {host} again", medium: readsOnly, detail: awaitHostDetails, predict: noEffect},
+	AwaitReturn: {sentence: "Wait for {host} to be back", medium: readsOnly, lane: turnLane, predict: predictReturn},
+	AwaitAddress: {
+		sentence: "Wait for the API to answer {host} at its virtual address", medium: readsOnly,
+		predict: predictAddress,
+	},
+	ReadTokenHolders: {sentence: "Look for tokens of the old key", medium: readsOnly, predict: noEffect},
 	AwaitEtcdVersion: {
 		sentence: "Wait for etcd's cluster version to be {name}", medium: readsOnly, detail: viaVoter,
 		predict: noEffect,
@@ -225,6 +245,8 @@ func (a Action) Lane() Lane {
 func componentLane(a Action) Lane { return Lane{a.Host, a.Name} }
 func imageLane(a Action) Lane     { return Lane{a.Host, "image " + a.Name} }
 func addonLane(a Action) Lane     { return Lane{Name: "add-on " + a.Name} }
+func apiServerLane(a Action) Lane { return Lane{a.Host, machine.APIServer} }
+func turnLane(a Action) Lane      { return Lane{a.Host, "turn"} }
 func nodeLaneOf(a Action) Lane    { return nodeLane(a.Name) }
 func nodeLane(name string) Lane   { return Lane{Name: "node " + name} }
 
@@ -240,6 +262,7 @@ var componentOutages = map[string]Outage{
 	machine.Etcd: EtcdVote, machine.APIServer: APIServer, machine.APIProxy: APIProxy,
 	machine.ControllerManager: Controllers, machine.Scheduler: Controllers,
 	machine.Containerd: NodeAgents, machine.Kubelet: NodeAgents, machine.KubeProxy: NodeAgents,
+	machine.VirtualIP: AddressAgent,
 }
 
 func componentOutage(a Action) Outage { return componentOutages[a.Name] }

@@ -12,6 +12,10 @@ func (w *World) KubeconfigServer(current string) (server string, sure bool) {
 		}
 		sure = sure || stays
 	}
+	// The virtual address is used once it works, and then through its failures too.
+	if virtual := record.VirtualURL(w.Config); virtual != "" && (current == virtual || w.addressAnswers()) {
+		return virtual, sure
+	}
 	return server, sure
 }
 

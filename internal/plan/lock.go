@@ -12,7 +12,7 @@ import (
 func (w *World) LockHosts() (hosts []*Host, needed int, err error) {
 	hosts, majority := w.lockMajority()
 	switch goal := w.Request.Goal; {
-	case goal != GoalDefragment && (goal != GoalUp || w.Record.Etcd.Restore != nil):
+	case goal != GoalDefragment && goal != GoalMaintain && (goal != GoalUp || w.Record.Etcd.Restore != nil):
 		return hosts, min(1, len(hosts)), nil
 	case len(hosts) < majority:
 		return nil, 0, fmt.Errorf("only %d etcd and control plane host(s) can be reached, and the lock needs %d:\n"+

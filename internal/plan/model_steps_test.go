@@ -38,7 +38,7 @@ func (r *run) prepare(step plan.Step) *job {
 		r.prepareEtcd(j)
 	case plan.SyncNode, plan.Drain, plan.Uncordon, plan.DeleteNode, plan.AwaitRegistered, plan.AwaitReady,
 		plan.ApplyAddon, plan.AwaitAddon, plan.ReadAPI, plan.Rewrite, plan.RestartAddons, plan.ForgetOldCA,
-		plan.BeginTrial, plan.EndTrial, plan.RenameNode, plan.RestartNetwork, plan.ReadOccupancy:
+		plan.BeginTrial, plan.EndTrial, plan.RenameNode, plan.RestartNetwork, plan.ReadOccupancy, plan.ReadTokenHolders:
 		if r.prepareAPI(j); !step.Waits() {
 			j.do = onlyIf(func() bool { return len(r.api.alarms) == 0 }, errors.New("etcd takes no writes"), j.do)
 		}
@@ -106,7 +106,9 @@ func (r *run) prepareHost(j *job, h *server, seen *plan.Host) {
 	switch j.Kind {
 	case plan.Pull:
 		j.do, j.onSuccess = always(func() { h.images[name] = true }), func() { seen.AddImage(name) }
-	case plan.Prefetch, plan.CheckV2Store, plan.TryRestore:
+	case plan.AwaitAddress:
+		j.do = condition(func() bool { return h.containers[machine.VirtualIP] != nil })
+	case plan.Prefetch, plan.CheckV2Store, plan.TryRestore, plan.MoveAddress:
 		j.do = always(func() {})
 	case plan.CarryImages:
 		canImport := func() bool { return h.process(machine.Containerd) != nil }
@@ -375,6 +377,8 @@ func (r *run) prepareAPI(j *job) {
 		j.do, j.reobserve = always(func() {}), r.observeOccupancy
 	case plan.RestartAddons:
 		j.do, j.onSuccess, j.reobserve = always(func() {}), func() { r.world.OldPods = r.oldPods }, func() {}
+	case plan.ReadTokenHolders:
+		j.do, j.onSuccess, j.reobserve = always(func() {}), func() { r.world.TokenHolders = r.oldPods }, func() {}
 	case plan.ForgetOldCA:
 		j.do = always(func() { r.api.delegated = machine.DelegatedTrust{} })
 		j.reobserve = func() { r.world.API.Delegated = r.api.delegated }

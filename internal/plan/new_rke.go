@@ -48,7 +48,7 @@ func (w *World) hasOlderFormat() bool {
 func (w *World) ChangeUnderWay() bool {
 	r := w.Record
 	return r.Etcd.Stage != record.Formed || r.Etcd.Restore != nil || r.Takeover.Converting ||
-		r.Encryption.Changing() || r.Keys.Rotating()
+		r.Encryption.Changing() || r.Keys.Rotating() || w.tokenKeyIsSwitching()
 }
 
 // Unedited is the world if cluster.yml were as the record has it, which is without secrets.

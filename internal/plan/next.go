@@ -36,6 +36,10 @@ func (w *World) plan(goal Goal) *planner {
 		p.copySurvivors()
 	case GoalRestore:
 		p.prepareRestore()
+	case GoalMaintain:
+		p.maintain()
+	case GoalDeleteSnapshot:
+		p.deleteSnapshot()
 	}
 	p.Refusal = cmp.Or(p.Refusal, p.unintended, w.droppedProtections())
 	return p
@@ -101,7 +105,10 @@ func (p *planner) converge() {
 	p.reconcileDepartures()
 	p.spreadLooseFiles()
 	p.tidyHosts()
+	p.reconcileAddress()
 	p.advanceStages()
+	p.spreadSnapshots()
+	p.awaitAddress()
 }
 
 func (p *planner) cleaningForeignHost() bool {

@@ -43,6 +43,10 @@ func beginTrialDetails(w *World, s *Step, h *Host) {
 	if h.retunes(machine.Kubelet) && !w.triedElsewhere(h) {
 		s.Trial.Seconds = evictionSeconds
 	}
+	if w.Request.Goal == GoalMaintain {
+		s.Trial, s.KeepsWorkloads = machine.Trial{Seconds: admissionSeconds}, true
+		return
+	}
 	// New labels and taints may be meant to send pods away. In a takeover they are more likely drift.
 	next := n.With(h.Want.Meta)
 	if _, has := n.Labels[machine.ControlPlaneLabel]; !has { // no edit brings this one

@@ -38,10 +38,12 @@ func (w *World) Finish(o Outcome) {
 
 // shouldRetry gives a second try to what may have been a dropped connection, if that costs little.
 // A snapshot that is kept for good is not taken twice: the first may lie on some hosts.
+// Nor is the operator's command run twice.
 func (r *Run) shouldRetry(o Outcome) bool {
 	const quick = 5 * time.Second
 	keptForGood := o.Step.Kind == KeepData || o.Step.Kind == Snapshot && o.Step.Name != ""
-	return !r.retried[o.Step.Action] && !keptForGood && (o.Dropped || !o.Step.Waits() && o.Took < quick)
+	once := keptForGood || o.Step.Kind == RunCommand || o.Step.Kind == Reboot
+	return !r.retried[o.Step.Action] && !once && (o.Dropped || !o.Step.Waits() && o.Took < quick)
 }
 
 // PointlessWaits are the steps under way that wait for what a failure has put out of reach.

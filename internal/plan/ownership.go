@@ -130,6 +130,13 @@ func (w *World) outdatedFile() error {
 	if encryptedSince && !wanted.Enabled && !wanted.LeftOut() {
 		losses = append(losses, "decrypt all Secrets")
 	}
+	if len(w.localRecord.Config.EncryptTo()) == 0 && len(w.snapshotEncryptionEffects()) > 0 {
+		losses = append(losses, "stop encrypting snapshots")
+	}
+	if had := w.localRecord.Config; had != nil && w.Record.Config != nil && had.APIVirtualIP == w.Config.APIVirtualIP &&
+		!slices.Contains([]string{"", had.APIVirtualIP}, w.Record.Config.APIVirtualIP) {
+		losses = append(losses, "take the API off "+w.Record.Config.APIVirtualIP)
+	}
 	if len(losses) == 0 {
 		return nil
 	}

@@ -60,7 +60,7 @@ func (p *planner) add(phase Phase, a Action, reason string) {
 	if p.stateLags && !a.Waits() && a.Kind != Pull && a.Kind != Prefetch && a.Kind != WriteFiles {
 		return
 	}
-	if !p.intended(a) || !p.affords(a) {
+	if !p.intended(a) || !p.affords(a) || !p.ensureAddressMovedFor(phase, a) {
 		return
 	}
 	p.lanes[lane] = true

@@ -11,8 +11,8 @@ import (
 func (p *planner) refusal() error {
 	for _, check := range []func() error{
 		p.missingRole, p.Ownership, p.unadopted, p.movedEtcd, p.movedPrefix, p.movedRanges,
-		p.shrunkQuota, p.revertedHosts, p.unsafeFounding, p.unsafeVersion, p.missingAgent, p.unmetNeeds,
-		p.impossibleDrain,
+		p.shrunkQuota, p.revertedHosts, p.unsafeFounding, p.unsafeVersion, p.missingAgent, p.unfitAgent,
+		p.unmetNeeds, p.impossibleDrain,
 	} {
 		if err := check(); err != nil {
 			return err

@@ -17,8 +17,10 @@ const (
 	GoalUp Goal = iota // the cluster matches cluster.yml
 	GoalRemove
 	GoalDefragment
-	GoalRecover // the survivors' newest data is kept as a snapshot
-	GoalRestore // the state file commits the cluster to the restore of BeginRestore
+	GoalRecover  // the survivors' newest data is kept as a snapshot
+	GoalRestore  // the state file commits the cluster to the restore of BeginRestore
+	GoalMaintain // each host has had the Task done to it, and is back in service
+	GoalDeleteSnapshot
 )
 
 // Request is what the operator asked for besides cluster.yml. Hosts are named by address.
@@ -45,6 +47,8 @@ type Request struct {
 	// RecoverFrom, if it has any, are the only survivors to consider.
 	RecoverFrom  map[string]bool
 	SkipSnapshot bool // before a removal
+	Task         Task
+	Deletion     Deletion
 	// AgentVersions has the version of the rke executable at hand for each CPU architecture.
 	AgentVersions map[string]string
 }
@@ -53,8 +57,9 @@ type Request struct {
 type Rotation struct {
 	Services []string
 	CA       bool
+	TokenKey bool // the service-account key, and no certificate unless CA is set too
 	Finish   bool
-	Force    bool // although pods remain that know only the old CA
+	Force    bool // although pods remain that know only the old CA, or have tokens of the old key
 }
 
 // SetRequest returns what the operator should hear of it. A rotation that is under way is resumed, not begun anew.
@@ -68,6 +73,9 @@ func (w *World) SetRequest(r Request) (notes []string, err error) {
 	}
 	if r.Rotation != nil && r.Rotation.CA && w.Record.Keys.Stage() != pki.Stable {
 		notes = append(notes, "[certificates] Resuming the CA rotation that is under way")
+	}
+	if r.Rotation != nil && r.Rotation.TokenKey && w.Record.Keys.Tokens.Stage() != pki.Stable {
+		notes = append(notes, "[certificates] Resuming the rotation of the service-account key that is under way")
 	}
 	if r.RotateKey && w.Record.Encryption.Changing() {
 		notes = append(notes, "[controlplane] Resuming the change of secrets encryption that is under way")

@@ -51,7 +51,8 @@ func (w *World) RestoreRecord(snapshot record.Record, db Database, highestSerial
 	revision += revisionGap
 	retired := slices.Concat(r.Etcd.Retired, []record.ID{r.Etcd.ClusterID})
 	r.Serial = max(r.Serial, current.Serial, highestSerial) + serialGap
-	r.FromRKE1, r.Unmigrated = false, false
+	r.FromRKE1, r.Unmigrated, r.Maintenance = false, false, nil
+	r.Keys = r.Keys.WithNewerTokenKeys(current.Keys)
 	r.Config, r.Departed, r.Moved, r.FormerIDs, r.HostKeys = nil, nil, nil, nil, current.HostKeys
 	r.Claims, r.Ancestors = w.claims(r), slices.Concat(r.Ancestors, []string{r.Lineage})
 	r.Lineage, r.Derived = record.NewLineage(), false

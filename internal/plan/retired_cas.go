@@ -57,6 +57,9 @@ func (w *World) keyDifferences() (list []string) {
 	if keys.Stage() == pki.Trusting || unfinished && !w.limited() {
 		list = append(list, "the CA rotation is unfinished")
 	}
+	if w.tokenKeyIsSwitching() && !w.limited() {
+		list = append(list, "the rotation of the service-account key is unfinished")
+	}
 	if w.etcdCAIsDue() {
 		list = append(list, "etcd has no CA of its own")
 	}
@@ -78,11 +81,15 @@ func (w *World) judgeTrust(r *Health) {
 		r.Fail("a dropped CA is still trusted on %s"+cure, Names(behind))
 	case w.delegatesToRetiredCA():
 		r.Fail("the controller manager, the scheduler and aggregated APIs still accept the keys of a dropped CA" + cure)
-	case keys.AnyAt(pki.Trusting) || w.Record.Encryption.Changing():
+	case keys.AnyAt(pki.Trusting) || w.Record.Encryption.Changing() || w.tokenKeyIsSwitching():
 		r.Warn("a rotation of keys is unfinished; `rke up` finishes it")
 	}
 	if w.sharesCAWithEtcd(keys) {
 		r.Warn("every worker's key opens etcd; `rke up` gives etcd a CA of its own")
+	}
+	if since := keys.Tokens.SignsSince; !since.IsZero() && w.ClusterTime().Sub(since) > maxOverlap {
+		r.Fail("the service-account key that was replaced on %s is still trusted; run `rke cert rotate --finish`",
+			since.Format(time.DateOnly))
 	}
 	began := w.Record.CARotationBegan
 	if keys.Stage() == pki.Overlap && !began.IsZero() && w.ClusterTime().Sub(began) > maxOverlap {

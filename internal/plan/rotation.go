@@ -9,6 +9,7 @@ import (
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
 	"rke/pki"
+	"rke/services"
 )
 
 // CheckOnlyRotates says why a command that is to rotate keys would do something much bigger as well.
@@ -44,6 +45,10 @@ func (w *World) CheckOnlyRotates() error {
 func (w *World) CheckRotation(r *Rotation) error {
 	if err := w.CheckOnlyRotates(); err != nil {
 		return err
+	}
+	if flag := services.OwnTokenKeys(w.Config); r != nil && r.TokenKey && flag != "" {
+		return fmt.Errorf("cluster.yml sets %s, so the keys of tokens are yours to rotate. "+
+			"Delete that flag and run `rke up` first, or go without --service-account-key", flag)
 	}
 	if r != nil && r.Finish && w.Record.Keys.Stage() == pki.Trusting {
 		return errors.New("the new CA does not sign yet, so the old one was kept. " +
@@ -111,5 +116,8 @@ func (p *planner) rotationStep(kind Kind, reason string) {
 // under way is resumed.
 func (w *World) beginsRotation() bool {
 	r := w.Request.Rotation
-	return r != nil && !r.Finish && !w.Run.Did(Save, "", amendRotate) && (!r.CA || !w.Record.Keys.Rotating())
+	if r == nil || r.Finish || w.Run.Did(Save, "", amendRotate) {
+		return false
+	}
+	return r.CA && !w.Record.Keys.Rotating() || !r.CA && !r.TokenKey
 }

@@ -103,7 +103,8 @@ func (p *planner) advanceStages() {
 		if p.quiet() && p.hostsSettled() && p.allConverted() {
 			p.save(amendConverted, "", "every node has its own identity")
 		}
-	case !p.advanceCARotation() && !p.advanceEtcdCA() && !p.retireSharedLogin() && !p.forgetRetiredCAs():
+	case !p.advanceCARotation() && !p.advanceEtcdCA() && !p.retireSharedLogin() && !p.forgetRetiredCAs() &&
+		!p.advanceTokenKey():
 		p.advanceEncryption()
 	}
 }

@@ -118,6 +118,16 @@ func (w *World) UseNewerState(c StateCopy) {
 	w.SetRecord(c.Record, c.Content)
 }
 
+// StateToReadBy is the copy that may stand in for a missing state file, in a command that changes nothing.
+// A file that lists only a few of that cluster's etcd and control plane hosts is more likely another's, with a typo.
+func (w *World) StateToReadBy() (StateCopy, bool, error) {
+	c, found, err := w.OnlyState()
+	core := slices.DeleteFunc(slices.Clone(c.Nodes()), func(n config.Node) bool { return !EtcdOrControlPlane(n) })
+	leftOut := func(n config.Node) bool { return !lists(w.Config.Nodes, n.Address) }
+	listed := slices.DeleteFunc(slices.Clone(core), leftOut)
+	return c, found && len(listed) >= quorumOf(len(core)), err
+}
+
 // OnlyState returns the newest copy, provided that all are of one cluster.
 func (w *World) OnlyState() (StateCopy, bool, error) {
 	copies, err := w.StateCopies()

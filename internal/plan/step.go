@@ -17,7 +17,13 @@ const (
 	RemoveDockerPods Kind = "remove-docker-pods"
 	MoveKubeletData  Kind = "move-kubelet-data"
 	Clean            Kind = "clean"
-	EraseRemains     Kind = "erase-remains" // of etcd
+	EraseRemains     Kind = "erase-remains"   // of etcd
+	CopySnapshots    Kind = "copy-snapshots"  // the named ones that it lacks
+	DeleteSnapshot   Kind = "delete-snapshot" // Name is the snapshot; without a host, it is in the bucket
+	MoveAddress      Kind = "move-address"    // the API's virtual one, to another host
+	RunCommand       Kind = "run-command"     // Form has the host's roles, here and in Reboot
+	Reboot           Kind = "reboot"
+	RetakeLock       Kind = "retake-lock"
 )
 
 // Steps on etcd. Host is the member's, where it has one.
@@ -68,6 +74,8 @@ const (
 const (
 	AwaitComponent   Kind = "await"
 	AwaitHost        Kind = "await-host"
+	AwaitReturn      Kind = "await-return" // Version is the boot that has to end, if one has to
+	AwaitAddress     Kind = "await-address"
 	AwaitEtcdVersion Kind = "await-etcd-version" // Name is a minor version
 	AwaitLearner     Kind = "await-learner"
 	AwaitQuorum      Kind = "await-quorum"
@@ -76,6 +84,7 @@ const (
 	AwaitAddon       Kind = "await-addon"
 	ReadAPI          Kind = "read-api"
 	ReadOccupancy    Kind = "read-occupancy"
+	ReadTokenHolders Kind = "read-token-holders"
 )
 
 // Phase groups steps for people. Its values are RKE1's log tags.
@@ -94,6 +103,7 @@ const (
 	PhaseAddons       Phase = "addons"
 	PhaseCleanup      Phase = "reconcile"
 	PhaseRemove       Phase = "remove"
+	PhaseMaintain     Phase = "maintain"
 )
 
 // Action is a step's identity: two steps with equal actions do the same thing.
@@ -137,7 +147,7 @@ type Decision struct {
 func (a Action) Optional() bool {
 	return a.Kind == Prefetch && a.Name == installing ||
 		(a.Kind == AwaitComponent || a.Kind == AwaitRegistered) && a.Form == secondChance || a.Kind == AwaitHost ||
-		a.Kind == Snapshot && a.Name == BeforeRestore
+		a.Kind == Snapshot && a.Name == BeforeRestore || a.Kind == MoveAddress || a.Kind == CopySnapshots
 }
 
 // NeedsLock reports whether a run must hold the lock to take the step. A second chance leads to a change, and

@@ -27,6 +27,11 @@ const (
 	RenamesNode     EffectKind = "rename-node" // Target is the old name
 	Drains          EffectKind = "drain"
 	StopsPods       EffectKind = "stop-pods"
+	Reboots         EffectKind = "reboot"
+	RunsCommand     EffectKind = "run-command"
+	DeletesSnapshot EffectKind = "delete-snapshot"
+	DropsTokenKey   EffectKind = "drop-service-account-key"
+	StopsEncrypting EffectKind = "stop-encrypting-snapshots"
 	Restarts        EffectKind = "restart"
 	Stops           EffectKind = "stop"
 	Pauses          EffectKind = "pause"
@@ -48,6 +53,9 @@ var effectRows = []effectRow{
 	{kind: Erases, heading: "Erased", needsConsent: true, irreversible: true},
 	{kind: Decrypts, heading: "Decrypted", needsConsent: true, irreversible: true},
 	{kind: Prunes, heading: "Objects deleted", needsConsent: true, irreversible: true},
+	{kind: DeletesSnapshot, heading: "Snapshot deleted", irreversible: true},
+	{kind: StopsEncrypting, heading: "New snapshots are no longer encrypted", needsConsent: true},
+	{kind: DropsTokenKey, heading: "The old service-account key is dropped", irreversible: true},
 	{kind: Upgrades, heading: "Upgraded to", irreversible: true},
 	{kind: TakesOver, heading: "Taken over from RKE1", irreversible: true},
 	{kind: DropsCA, heading: "The old CA is dropped", irreversible: true},
@@ -58,6 +66,8 @@ var effectRows = []effectRow{
 	{kind: RenamesNode, heading: "Nodes renamed", needsConsent: true},
 	{kind: Drains, heading: "Drained", needsConsent: true},
 	{kind: StopsPods, heading: "Pods stopped without a drain", needsConsent: true},
+	{kind: RunsCommand, heading: "Your command runs on"},
+	{kind: Reboots, heading: "Rebooted"},
 	{kind: Restarts, heading: "Restarted"},
 	{kind: Stops, heading: "Stopped"},
 	{kind: Pauses, heading: "Paused"},
@@ -107,13 +117,13 @@ func Outlook(effects []Effect) []string {
 		return slices.ContainsFunc(effects, func(e Effect) bool { return slices.Contains(kinds, e.Kind) })
 	}
 	var spared []string
-	if !has(Restarts, Stops, Pauses, ChangesAddon, RebuildsMember, StopsPods) {
+	if !has(Restarts, Stops, Pauses, ChangesAddon, RebuildsMember, StopsPods, Reboots, RunsCommand) {
 		spared = append(spared, "restarted")
 	}
 	if !has(Drains, StopsPods) {
 		spared = append(spared, "drained")
 	}
-	if !has(Erases, Prunes, Restores, RemovesMember, RebuildsMember, DeletesNode) {
+	if !has(Erases, Prunes, Restores, RemovesMember, RebuildsMember, DeletesNode, DeletesSnapshot) {
 		spared = append(spared, "erased")
 	}
 	lines := Summary(effects)

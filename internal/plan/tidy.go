@@ -15,7 +15,8 @@ func (p *planner) tidyHosts() {
 		}
 		if !h.Wants(machine.Snapshots) {
 			p.remove(PhaseSnapshots, h, machine.Snapshots, "the host takes no scheduled snapshots")
-		} else if m, ok := p.etcd.on(h); ok && stayingVoter(m) && h.settled(machine.Etcd) && !p.startingNode(h) {
+		} else if m, ok := p.etcd.on(h); ok && stayingVoter(m) && h.settled(machine.Etcd) && !p.startingNode(h) &&
+			!p.laneTaken(Lane{h.Node.Address, machine.VirtualIP}) {
 			p.bringUp(PhaseSnapshots, h, machine.Snapshots, true)
 		}
 		p.eraseRemains(h)

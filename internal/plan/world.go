@@ -36,9 +36,13 @@ type World struct {
 	Needs Needs
 	// OldPods may know only the CA that a rotation has replaced.
 	OldPods []string
-	Run     Run
-	Helm    Helm
-	Journal Journal
+	// TokenHolders would lose the API if the old service-account key were dropped now.
+	TokenHolders []string
+	// AsksForReboot has, by address, the answer of each host that a round with Task.IfRequired asked.
+	AsksForReboot map[string]bool
+	Run           Run
+	Helm          Helm
+	Journal       Journal
 
 	// localRecord is the local state file, if a host had a newer one.
 	localRecord record.Record

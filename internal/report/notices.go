@@ -50,7 +50,8 @@ func hostNotices(w *plan.World) []string {
 	for _, h := range w.Uncleaned() {
 		notices = append(notices, h.Label()+" was removed without being contacted and is not cleaned; "+
 			"if it comes back, the next `rke up` cleans it. "+
-			"To revoke its keys, run `rke cert rotate --rotate-ca`, and then `rke cert rotate --finish`")
+			"To revoke its keys, run `rke cert rotate --rotate-ca --service-account-key`, "+
+			"and then `rke cert rotate --finish`")
 	}
 	if spared := w.SparedRemains(); len(spared) > 0 {
 		notices = append(notices, "Snapshots and data from before the restore are still on "+plan.Labels(spared)+
@@ -90,6 +91,10 @@ func keyNotices(w *plan.World) []string {
 	if keys.Stage() == pki.Overlap {
 		notices = append(keys.RotationWarnings(w.ClusterTime()), "The old CA is still trusted. "+
 			"Restart pods and hand out the new kubeconfig, then run `rke cert rotate --finish`")
+	}
+	if !keys.Tokens.SignsSince.IsZero() {
+		notices = append(notices, "The old service-account key is still trusted. "+
+			"Pods get new tokens within an hour; then run `rke cert rotate --finish`")
 	}
 	if keys.WantsSharedLogin() {
 		notices = append(notices, "All kubelets log in with the custom certificate kube-node, so any node can read "+

@@ -125,6 +125,8 @@ func (p *Plan) Print(out io.Writer) error {
 	switch {
 	case len(p.Changes) > 0:
 		fmt.Fprintf(&text, "%d step(s).\n", len(p.Changes))
+	case len(p.Problems) == 0 && p.Command == "maintain":
+		text.WriteString("No changes: no host is to be taken.\n")
 	case len(p.Problems) == 0:
 		text.WriteString("No changes: the cluster matches the file.\n")
 	}

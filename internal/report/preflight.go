@@ -11,6 +11,7 @@ import (
 
 	"rke/docker"
 	"rke/hosts"
+	"rke/internal/fleet"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
 	"rke/internal/pure/preflight"
@@ -109,6 +110,11 @@ func (r *Reporter) checkHosts(ctx context.Context, o preflight.Options) (preflig
 	var asking sync.WaitGroup
 	asking.Go(func() { failures = r.askRegistries(ctx, checker.Pulls(podImages(r.World.Config, addons))) })
 	r.tryPorts(ctx, checker.Trials(), &report)
+	checker.CheckAddressIsFree(&report, func(h *plan.Host, device, address string) (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, fleet.StepTimeout)
+		defer cancel()
+		return r.Fleet.Get(h.Node.Address).Docker.HolderOf(ctx, device, address)
+	})
 	asking.Wait()
 	report.AddFailedPulls(failures)
 	report.Sort()

@@ -75,7 +75,7 @@ func (a *agent) run(ctx context.Context) error {
 	a.loadStatus()
 	now := time.Now()
 	newest, found, err := a.store.newest(now)
-	next := a.firstDue(now, newest, found)
+	next := a.firstDue(now, newest, found && a.mayLeaveHost(newest))
 	a.updateStatus(func(s *AgentStatus) { s.LastSuccess, s.LastName, s.Next = newest.at, newest.name, next })
 	if err != nil {
 		return err

@@ -3,44 +3,55 @@ package snapshot
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"rke/internal/client/etcd"
 	"rke/internal/pure/record"
+	"rke/pki"
 )
 
 // take writes a snapshot under a temporary name, reads it back as a restore would, and then names it.
 // One that lacks the right keys is kept, since they may lie elsewhere: keysErr says what is wrong with it.
 func (a *agent) take(ctx context.Context, name string) (keysErr, err error) {
 	state, r, keysErr := a.readState()
-	file, err := os.CreateTemp(a.Dir, tempPrefix+"*"+Extension)
+	work := workDir{dir: a.Dir, checkSpace: checkAgentSpace, unnamed: len(a.EncryptTo) > 0}
+	zip, err := work.create(Extension)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	if err := errors.Join(a.capture(ctx, name, state, file), file.Sync(), file.Close()); err != nil {
+	defer func() { _ = zip.discard() }()
+	if err := errors.Join(a.capture(ctx, name, state, zip.File), zip.Sync()); err != nil {
 		return nil, err
 	}
-	db, err := unpack(ctx, file.Name(), workDir{a.Dir, checkAgentSpace})
+	db, err := unpack(ctx, zip.path, work, nil)
 	if err != nil {
 		return nil, err
 	}
 	if keysErr == nil {
 		keysErr = db.Fits(r, r.Config)
 	}
-	if err = db.Close(); err == nil && keysErr == nil {
-		err = AddLabel(file.Name(), a.Lineage)
+	if err := db.Close(); err != nil {
+		return nil, err
+	}
+	finished := zip.path
+	if len(a.EncryptTo) > 0 {
+		finished = filepath.Join(a.Dir, tempPrefix+rand.Text()+Extension)
+		defer func() { _ = os.Remove(finished) }()
+		err = Encrypt(ctx, zip.path, finished, name, a.EncryptTo)
+	}
+	if err == nil && keysErr == nil {
+		err = AddLabel(finished, a.Lineage)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return keysErr, a.store.commit(file.Name(), name)
+	return keysErr, a.store.commit(finished, name)
 }
 
 // readState returns what it could read even with an error: a later rke may understand the file.
@@ -64,7 +75,7 @@ func (a *agent) captureEtcd(ctx context.Context, name string, state []byte, file
 		ctx, cancel = context.WithTimeout(ctx, a.Timeout)
 		defer cancel()
 	}
-	config, err := a.clientTLS()
+	config, err := pki.ClientFromFiles(os.ReadFile, a.CAFile, a.CertFile, a.KeyFile)
 	if err != nil {
 		return fmt.Errorf("reading the etcd client certificate: %w", err)
 	}
@@ -87,21 +98,4 @@ func (a *agent) captureEtcd(ctx context.Context, name string, state []byte, file
 		return err
 	}
 	return Save(ctx, func(w io.Writer) (int64, error) { return client.Snapshot(ctx, w) }, name, state, file)
-}
-
-// clientTLS reads the files each time, since they are rotated under a running agent.
-func (a *agent) clientTLS() (*tls.Config, error) {
-	pair, err := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
-	if err != nil {
-		return nil, err
-	}
-	authorities, err := os.ReadFile(a.CAFile)
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(authorities) {
-		return nil, fmt.Errorf("%s holds no certificate", a.CAFile)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
 }

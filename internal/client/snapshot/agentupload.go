@@ -67,7 +67,7 @@ func (a *agent) uploadMissing(ctx context.Context, bucket *Bucket, stored map[st
 		return err
 	}
 	for _, snapshot := range local {
-		if stored[snapshot.name] || a.isExpired(snapshot.at, newest) || !a.store.isComplete(snapshot) {
+		if stored[snapshot.name] || a.isExpired(snapshot.at, newest) || !a.mayLeaveHost(snapshot) {
 			continue
 		}
 		file, size, err := a.store.open(snapshot)
@@ -84,4 +84,9 @@ func (a *agent) uploadMissing(ctx context.Context, bucket *Bucket, stored map[st
 	}
 	a.updateStatus(func(s *AgentStatus) { s.LastUpload = time.Now() })
 	return nil
+}
+
+// mayLeaveHost is false of a snapshot from before encryption was asked for.
+func (a *agent) mayLeaveHost(snapshot scheduled) bool {
+	return a.store.isComplete(snapshot) && (len(a.EncryptTo) == 0 || IsEncrypted(a.store.path(snapshot.name)))
 }

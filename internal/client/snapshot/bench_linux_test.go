@@ -51,6 +51,14 @@ func BenchmarkGiB(b *testing.B) {
 		must(b, s.CheckKeys(keys, "", ""))
 		must(b, s.Close())
 	})
+	key, encrypted := ageKey(b), filepath.Join(dir, "encrypted.zip")
+	measure(b, "EncryptAndUnpack", size, func(b *testing.B) {
+		must(b, Encrypt(b.Context(), zipped, encrypted, "large", []string{key.Recipient().String()}))
+		s, err := Unpack(b.Context(), encrypted, dir, key)
+		must(b, err)
+		must(b, s.Close())
+		must(b, os.Remove(encrypted))
+	})
 	b.Run("S3", func(b *testing.B) {
 		bucket := openBucket(b, startS3(b), BucketOptions{})
 		measure(b, "PutAndGet", size, func(b *testing.B) {

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -155,6 +156,23 @@ func (b *Bucket) Exists(ctx context.Context, name string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, b.wrapError("looking for "+name+" in", err)
+}
+
+// Describe reads the label of <name>.zip. Without that object it fails with fs.ErrNotExist.
+func (b *Bucket) Describe(ctx context.Context, name string) (machine.SnapshotFile, error) {
+	var options minio.GetObjectOptions
+	if err := cmp.Or(CheckName(name), options.SetRange(0, -TailSize)); err != nil {
+		return machine.SnapshotFile{}, err
+	}
+	var tail []byte
+	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.place.Bucket, b.prefix+name+Extension, options)
+	if err == nil {
+		defer func() { _ = body.Close() }()
+		tail, err = io.ReadAll(io.LimitReader(body, TailSize))
+	} else if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
+		err = fs.ErrNotExist
+	}
+	return Describe(name+Extension, tail), b.wrapError("looking for "+name+" in", err)
 }
 
 // List returns the zips in the folder itself, by name.

@@ -7,6 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"strings"
+
+	"rke/internal/pure/machine"
 )
 
 // A zip ends with this record and then its comment, whose length is the record's last field.
@@ -17,7 +21,25 @@ const (
 
 // Label is the comment of a zip that this lineage saved, and whose keys were seen to fit its data.
 // It is the last bytes of the file, so a host can tell without unpacking anything.
-func Label(lineage string) string { return "rke" + lineageMark(lineage) + "verified" }
+func Label(lineage string) string { return "rke" + machine.LineageMark(lineage) + "verified" }
+
+// TailSize is how much of a file's end Describe needs.
+const TailSize = endRecordSize
+
+var labelAtEnd = regexp.MustCompile(`rke(_[0-9a-f]{8}_)verified$`)
+
+// Describe tells from a file's name and its last bytes what kind of snapshot it is.
+func Describe(file string, tail []byte) machine.SnapshotFile {
+	found := machine.SnapshotFile{Name: file}
+	if label := labelAtEnd.FindSubmatch(tail); label != nil {
+		found.Mark = string(label[1])
+	}
+	name, isSnapshot := NameOf(file)
+	_, _, scheduled := ScheduleOf(name)
+	whole := found.Mark != "" || bytes.HasPrefix(tail, []byte(endRecordMagic))
+	found.Named = isSnapshot && whole && !scheduled && !strings.HasPrefix(name, safetyPrefix)
+	return found
+}
 
 // AddLabel labels a zip that Save or Pack wrote.
 func AddLabel(path, lineage string) error {

@@ -2,13 +2,14 @@
 package snapshot
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"rke/internal/pure/machine"
 )
 
 // Extension follows a snapshot's name in a directory or a bucket.
@@ -78,7 +79,7 @@ func ScheduleOf(name string) (mark string, at time.Time, ok bool) {
 
 // SafetyName names a snapshot that a cluster takes before a risky change.
 func SafetyName(at time.Time, lineage string) string {
-	return safetyPrefix + at.UTC().Format(safetyStamp) + strings.TrimSuffix(lineageMark(lineage), "_")
+	return safetyPrefix + at.UTC().Format(safetyStamp) + strings.TrimSuffix(machine.LineageMark(lineage), "_")
 }
 
 // TakeoverName names the last snapshot from a cluster's time under RKE1. It is never pruned.
@@ -92,16 +93,11 @@ func IsSafety(name, lineage string) bool {
 }
 
 func scheduledName(at time.Time, lineage, node string) string {
-	return ScheduledName(at) + lineageMark(lineage) + node[:min(len(node), maxNodeBytes)]
+	return ScheduledName(at) + machine.LineageMark(lineage) + node[:min(len(node), maxNodeBytes)]
 }
 
 func scheduledTime(name, lineage string) (at time.Time, ours bool) {
-	stamp, _, marked := strings.Cut(name, scheduledSuffix+lineageMark(lineage))
+	stamp, _, marked := strings.Cut(name, scheduledSuffix+machine.LineageMark(lineage))
 	at, err := time.Parse(time.RFC3339, stamp)
 	return at, marked && err == nil
-}
-
-func lineageMark(lineage string) string {
-	sum := sha256.Sum256([]byte(lineage))
-	return fmt.Sprintf("_%x_", sum[:4])
 }

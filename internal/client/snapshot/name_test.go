@@ -4,12 +4,14 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"rke/internal/pure/machine"
 )
 
 func TestScheduleOf(t *testing.T) {
 	at := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for name, want := range map[string]string{
-		scheduledName(at, "ours", "a_b"): strings.Trim(lineageMark("ours"), "_"), ScheduledName(at): "",
+		scheduledName(at, "ours", "a_b"): strings.Trim(machine.LineageMark("ours"), "_"), ScheduledName(at): "",
 	} {
 		if mark, when, ok := ScheduleOf(name); !ok || mark != want || !when.Equal(at) {
 			t.Errorf("%s is read as %q, %s, %t", name, mark, when, ok)

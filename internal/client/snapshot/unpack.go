@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 )
 
@@ -22,15 +21,11 @@ type Snapshot struct {
 	Revision       int64
 	HasChecksum    bool   // false for a copy of a member's own db file
 	StorageVersion string // the etcd minor version that wrote it, such as "3.5.0"
+	file           tempFile
 }
 
 // Close deletes the temporary file.
-func (s *Snapshot) Close() error {
-	if err := os.Remove(s.DB); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func (s *Snapshot) Close() error { return s.file.discard() }
 
 // UnusableError is why a file could not be unpacked.
 type UnusableError struct {
@@ -45,14 +40,22 @@ func (e *UnusableError) Error() string {
 func (e *UnusableError) Unwrap() error { return e.Err }
 
 // Unpack verifies a snapshot zip or a bare database, and copies the database into tempDir.
-// It only reads path, and leaves nothing behind when it fails.
-func Unpack(ctx context.Context, path, tempDir string) (*Snapshot, error) {
-	return unpack(ctx, path, workDir{cmp.Or(tempDir, os.TempDir()), CheckTempSpace})
+// It only reads path, and leaves nothing behind when it fails. An encrypted one needs one of the identities.
+func Unpack(ctx context.Context, path, tempDir string, identities ...Identity) (*Snapshot, error) {
+	return unpack(ctx, path, workDir{dir: cmp.Or(tempDir, os.TempDir()), checkSpace: CheckTempSpace}, identities)
 }
 
-func unpack(ctx context.Context, path string, into workDir) (*Snapshot, error) {
-	s := new(Snapshot)
-	err := s.extract(ctx, path, into)
+func unpack(ctx context.Context, path string, into workDir, identities []Identity) (*Snapshot, error) {
+	s, source := new(Snapshot), path
+	if IsEncrypted(path) {
+		zip, err := decrypt(ctx, path, into, identities)
+		if err != nil {
+			return nil, &UnusableError{path, err}
+		}
+		defer func() { _ = zip.discard() }()
+		source = zip.path
+	}
+	err := s.extract(ctx, source, into)
 	if err == nil {
 		err = s.inspect(ctx)
 	}
@@ -60,12 +63,6 @@ func unpack(ctx context.Context, path string, into workDir) (*Snapshot, error) {
 		return nil, errors.Join(&UnusableError{path, err}, s.Close())
 	}
 	return s, nil
-}
-
-// workDir is where a database is unpacked, and the check that it has room.
-type workDir struct {
-	dir        string
-	checkSpace func(dir string, size int64) error
 }
 
 func (s *Snapshot) extract(ctx context.Context, path string, into workDir) error {
@@ -112,14 +109,17 @@ func (s *Snapshot) copyDatabase(ctx context.Context, database io.Reader, size in
 	if err := checkMagic(content); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(into.dir, tempPrefix+"*.db")
+	file, err := into.create(".db")
 	if err != nil {
 		return err
 	}
-	s.DB = file.Name()
+	s.DB, s.file = file.path, file
 	check := newChecksummer()
 	s.Size, err = io.Copy(io.MultiWriter(contextWriter{ctx}, check, file), content)
-	if err := errors.Join(err, file.Close()); err != nil {
+	if !into.unnamed {
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
 		return err
 	}
 	sum, hasChecksum, err := check.finish()

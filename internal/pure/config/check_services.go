@@ -129,6 +129,7 @@ func (r *reader) checkBackup(at place, backup *BackupConfig) {
 	r.checkBetween(at.key("interval_hours"), backup.IntervalHours, 1, 24*366)
 	r.checkBetween(at.key("retention"), backup.Retention, 1, 2_000_000/max(backup.IntervalHours, 12))
 	r.checkBetween(at.key("timeout"), backup.Timeout, 1, secondsInADay)
+	r.checkEncryptTo(at.key("encrypt_to"), backup.EncryptTo)
 	if backup.Enabled != nil && !*backup.Enabled && backup.IntervalHours != 0 && backup.Retention != 0 {
 		r.warn(at.key("enabled"), "as in RKE1, snapshots go on while interval_hours and retention are set; "+
 			"stop them with services.etcd.snapshot: false")
@@ -177,7 +178,7 @@ func (r *reader) checkKubeAPI(at place, api *KubeAPI) {
 		r.fail(at.key("service_node_port_range"), "%s is not a range of ports such as 30000-32767", quote(ports))
 	}
 	r.checkChoice(at.key("pod_security_configuration"), &api.PodSecurityConfiguration,
-		PodSecurityPrivileged, PodSecurityRestricted)
+		PodSecurityPrivileged, PodSecurityBaseline, PodSecurityRestricted)
 	for _, block := range []struct{ name, settings, warning string }{
 		{"event_rate_limit", "configuration", "has no effect without `enabled: true` beside it"},
 		{"secrets_encryption_config", "custom_config",

@@ -28,7 +28,7 @@ var keyClasses = map[Class][]string{
 		"kubernetes_version", "api_endpoint", "nodes[].address", "nodes[].internal_address", "private_registries[]",
 		"authentication", "authorization", "services", "cloud_provider", "rotate_encryption_key",
 		"certificates", "rotate_certificates", "dns.nodelocal.ip_address", "network.enable_br_netfilter",
-		"files[]", "nodes[].kubelet",
+		"files[]", "nodes[].kubelet", "api_virtual_ip", "expose_metrics",
 		"system_images.etcd", "system_images.kube_apiserver", "system_images.kube_controller_manager",
 		"system_images.kube_scheduler", "system_images.kube_proxy", "system_images.kubelet",
 		"system_images.nginx_proxy", "system_images.pod_infra_container",

@@ -62,6 +62,14 @@ func (c *Cluster) SnapshotTimeout() time.Duration {
 	return 5 * time.Minute
 }
 
+// EncryptTo are the recipients of every snapshot. Without any, snapshots are in the clear. c may be nil.
+func (c *Cluster) EncryptTo() []string {
+	if c == nil || c.Services.Etcd.BackupConfig == nil {
+		return nil
+	}
+	return c.Services.Etcd.BackupConfig.EncryptTo
+}
+
 // S3 is the bucket for snapshots, or nil if there is none.
 func (c *Cluster) S3() *machine.S3 {
 	backup := c.Services.Etcd.BackupConfig

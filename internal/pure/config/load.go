@@ -86,6 +86,8 @@ func parse(data []byte, local bool, further furtherCheck) (*Cluster, Report) {
 	r.checkFlagRules(root.key("services"), c)
 	r.checkDocuments(root, c)
 	r.checkAddresses(root, c, r.warn)
+	r.checkVirtualIP(root.key("api_virtual_ip"), c)
+	r.checkOpenHealth(root, c)
 	checkKubeletPaths(root, c, r.warn)
 	c.fillDefaults(root)
 	c.Ignored = r.ignored(root, c.Nodes)

@@ -10,6 +10,8 @@ func keyNotes() map[string]string {
 		"kubernetes_version": "`v1.34.9`, `1.34` or RKE1's form. Default `" + DefaultKubernetes + "`." + kept,
 		"api_endpoint": "Host or host:port of a load balancer for the API, " +
 			"used in the kubeconfig and the certificate.",
+		"api_virtual_ip":        "An IPv4 address that [floats among the control plane hosts](api-address.md).",
+		"expose_metrics":        "Lets Prometheus [find and scrape](monitoring.md) etcd and the Kubernetes components.",
 		"prefix_path":           "Goes before the hosts' `/etc/kubernetes` and `/var/lib` paths. Cannot change.",
 		"ssh_key_path":          "For each node and the bastion, unless it has its own key.",
 		"ssh_cert_path":         "For each node and the bastion that uses the cluster's key.",
@@ -68,11 +70,15 @@ func keyNotes() map[string]string {
 		"services.etcd.backup_config.interval_hours": "Default 12.",
 		"services.etcd.backup_config.retention":      "Intervals for which a snapshot is kept. Default 6.",
 		"services.etcd.backup_config.timeout":        "Seconds. Default 300.",
+		"services.etcd.backup_config.encrypt_to": "age or SSH public keys, one of which is needed to " +
+			"[open a snapshot](backups.md#encryption).",
 
 		"services.kube-api.service_cluster_ip_range":   "Default `" + defaultServiceCIDR + "`" + fixedRange,
 		"services.kube-api.service_node_port_range":    "Default `30000-32767`.",
 		"services.kube-api.pod_security_configuration": "Default `privileged`.",
-		"services.kube-api.audit_log":                  "On, at level Metadata, unless `enabled` is false.",
+		"services.kube-api.open_health_checks": "Lets a [load balancer](api-address.md#with-a-load-balancer) " +
+			"ask `/readyz`, `/livez` and `/healthz` without a login.",
+		"services.kube-api.audit_log": "On, at level Metadata, unless `enabled` is false.",
 
 		"services.kube-controller.cluster_cidr":             "Default `" + defaultClusterCIDR + "`" + fixedRange,
 		"services.kube-controller.service_cluster_ip_range": "Follows `kube-api`'s; a different one draws a warning.",
@@ -137,7 +143,9 @@ func keyChoices() map[string][]string {
 		"ingress.network_mode":    {NetworkModeHostPort, NetworkModeHostNetwork, NetworkModeNone},
 		"monitoring.provider":     {MonitoringMetricsServer, ProviderNone},
 
-		"services.kube-api.pod_security_configuration": {PodSecurityPrivileged, PodSecurityRestricted},
+		"services.kube-api.pod_security_configuration": {
+			PodSecurityPrivileged, PodSecurityBaseline, PodSecurityRestricted,
+		},
 	}
 }
 

@@ -27,6 +27,14 @@ func withNode(keys string) string {
 // Where a case holds "hunter2", that stands for a secret.
 func errorCases() []problemCase {
 	return []problemCase{
+		{"api_virtual_ip: 10.0.0.100/24", 2, "bare IP address"},
+		{"api_virtual_ip: fd00::1", 2, "IPv4"},
+		{"api_virtual_ip: 127.0.0.2", 2, "cannot be a host's address"},
+		{"services: {kube-api: {open_health_checks: true, extra_args: {oidc-groups-claim: g}}}", 2,
+			"open_health_checks"},
+		{"services: {etcd: {backup_config: {encrypt_to: [~/.ssh/id.pub]}}}", 2, "text of a public key"},
+		{"services: {etcd: {backup_config: {encrypt_to: []}}}", 2, "in the clear"},
+		{"services: {etcd: {backup_config: {encrypt_to: [AGE-SECRET-KEY-1QQQQQQQQQQQQQQQQQQ]}}}", 2, "private key"},
 		{"nodes: []", 1, "run `rke remove`"},
 		{"nodes:\n  address: a", 1, "expected a list"},
 		{"nodes:\n  - address: a\n    user: u\n    role: etcd\n   port: 22\n", 5, "not valid YAML"},

@@ -36,6 +36,7 @@ func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 	r.checkIngressProvider(root.key("ingress"), resolved.Ingress)
 	r.checkPinnedVersions(root.key("system_images"), resolved)
 	r.checkPodRangeSize(root, resolved)
+	r.checkResolvedAPIAddress(root, resolved)
 	if !r.faultyNodes {
 		checkLayout(root.key("nodes"), resolved, r.fail)
 	}

@@ -100,7 +100,7 @@ func readSecret(how, name string) (string, error) {
 		return "", err
 	}
 	if how == fromFile {
-		if data, err = toUTF8(data); err != nil {
+		if data, err = ToUTF8(data); err != nil {
 			return "", fmt.Errorf("%s %w", source, err)
 		}
 	}

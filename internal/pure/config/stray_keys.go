@@ -8,7 +8,7 @@ import (
 )
 
 var privateKeyMark = regexp.MustCompile(`PRIVATE KEY( BLOCK)? ?----|PuTTY-User-Key-File|openssh-key-v1\x00|` +
-	`b3BlbnNzaC1rZXktdjE`)
+	`b3BlbnNzaC1rZXktdjE|AGE-SECRET-KEY-`)
 
 // HoldsPrivateKey recognises a key's text, also in base64 or without its first and last line.
 func HoldsPrivateKey(text string) bool {

@@ -22,7 +22,7 @@ func (r *reader) parseYAML(data []byte) (*yaml.Node, bool) {
 			"the file is larger than the limit of %d MiB; move long manifests into addons_include", MaxFileSize>>20)
 		return nil, false
 	}
-	data, err := toUTF8(data)
+	data, err := ToUTF8(data)
 	if err != nil {
 		r.errors.add(0, "the file %v", err)
 		return nil, false
@@ -46,9 +46,9 @@ func (r *reader) parseYAML(data []byte) (*yaml.Node, bool) {
 	return first.Content[0], true
 }
 
-// toUTF8 undoes what Windows tools do: a byte order mark, UTF-16 and CRLF. Bytes that are not valid UTF-8 stay as
+// ToUTF8 undoes what Windows tools do: a byte order mark, UTF-16 and CRLF. Bytes that are not valid UTF-8 stay as
 // they are, since they may be a secret's. An error is a predicate, such as "is damaged".
-func toUTF8(data []byte) ([]byte, error) {
+func ToUTF8(data []byte) ([]byte, error) {
 	if len(data) >= 2 && (data[0] == 0) != (data[1] == 0) {
 		return nil, errors.New("is UTF-16 without a byte order mark; save it as UTF-8")
 	}

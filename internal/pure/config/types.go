@@ -10,6 +10,7 @@ type Cluster struct {
 	ClusterName       string `yaml:"cluster_name" json:"clusterName,omitempty"`
 	KubernetesVersion string `yaml:"kubernetes_version" json:"kubernetesVersion,omitempty"`
 	APIEndpoint       string `yaml:"api_endpoint" json:"apiEndpoint,omitempty"` // host or host:port
+	APIVirtualIP      string `yaml:"api_virtual_ip" json:"apiVirtualIp,omitempty"`
 	PrefixPath        string `yaml:"prefix_path" json:"prefixPath,omitempty"`
 	Nodes             []Node `yaml:"nodes" json:"nodes,omitempty"`
 
@@ -29,6 +30,7 @@ type Cluster struct {
 	CloudProvider     CloudProvider     `yaml:"cloud_provider" json:"cloudProvider,omitzero"`
 	UpgradeStrategy   UpgradeStrategy   `yaml:"upgrade_strategy" json:"upgradeStrategy,omitzero"`
 	Files             []File            `yaml:"files" json:"files,omitempty"`
+	ExposeMetrics     bool              `yaml:"expose_metrics" json:"exposeMetrics,omitempty"`
 
 	Network       Network    `yaml:"network" json:"network,omitzero"`
 	DNS           DNS        `yaml:"dns" json:"dns,omitzero"`

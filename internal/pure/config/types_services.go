@@ -49,6 +49,7 @@ type BackupConfig struct {
 	Retention      int             `yaml:"retention" json:"retention,omitempty"`
 	Timeout        int             `yaml:"timeout" json:"timeout,omitempty"` // seconds
 	SafeTimestamp  bool            `yaml:"safe_timestamp" json:"safeTimestamp,omitempty"`
+	EncryptTo      []string        `yaml:"encrypt_to" json:"encryptTo,omitempty"`
 	S3BackupConfig *S3BackupConfig `yaml:"s3backupconfig" json:"s3BackupConfig,omitempty"`
 }
 
@@ -66,6 +67,7 @@ type S3BackupConfig struct {
 // The values of pod_security_configuration.
 const (
 	PodSecurityPrivileged = "privileged"
+	PodSecurityBaseline   = "baseline"
 	PodSecurityRestricted = "restricted"
 )
 
@@ -77,6 +79,7 @@ type KubeAPI struct {
 	AlwaysPullImages         bool   `yaml:"always_pull_images" json:"alwaysPullImages,omitempty"`
 	PodSecurityConfiguration string `yaml:"pod_security_configuration" json:"podSecurityConfiguration,omitempty"`
 	PodSecurityPolicy        bool   `yaml:"pod_security_policy" json:"podSecurityPolicy,omitempty"`
+	OpenHealthChecks         bool   `yaml:"open_health_checks" json:"openHealthChecks,omitempty"`
 
 	SecretsEncryptionConfig SecretsEncryptionConfig `yaml:"secrets_encryption_config" json:"secretsEncryptionConfig,omitzero"`
 	AuditLog                AuditLog                `yaml:"audit_log" json:"auditLog,omitzero"`

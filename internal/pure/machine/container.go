@@ -13,13 +13,16 @@ const (
 	Kubelet           = "kubelet"
 	KubeProxy         = "kube-proxy"
 	APIProxy          = "nginx-proxy"
+	VirtualIP         = "api-virtual-ip"
 	Sidekick          = "service-sidekick" // only RKE1 makes it
 	Lock              = "rke-lock"
 )
 
 // Components names every long-lived container that rke runs.
 func Components() []string {
-	return []string{Etcd, Snapshots, APIServer, ControllerManager, Scheduler, Containerd, Kubelet, KubeProxy, APIProxy}
+	return []string{
+		Etcd, Snapshots, APIServer, ControllerManager, Scheduler, Containerd, Kubelet, KubeProxy, APIProxy, VirtualIP,
+	}
 }
 
 // Container labels.
@@ -44,9 +47,10 @@ type Container struct {
 	Labels       map[string]string
 	User         string
 	SecurityOpts []string
-	Privileged   bool // also joins the host's PID, UTS, user and cgroup namespaces
-	ReadOnly     bool // nothing can be written to the container's own layer
-	RunOnce      bool // no restart policy
+	Capabilities []string // besides Docker's usual ones
+	Privileged   bool     // also joins the host's PID, UTS, user and cgroup namespaces
+	ReadOnly     bool     // nothing can be written to the container's own layer
+	RunOnce      bool     // no restart policy
 	StopTimeout  time.Duration
 }
 

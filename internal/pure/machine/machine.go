@@ -3,6 +3,8 @@
 package machine
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"time"
 )
@@ -34,6 +36,7 @@ type Engine struct {
 type System struct {
 	MachineID          string
 	BootID             string
+	InitStarted        string // in ticks since the boot; it tells that a host which is a container has restarted
 	NetworkNamespace   string // tells apart hosts that are containers on one kernel
 	SystemdResolved    bool
 	Systemd            bool
@@ -95,6 +98,10 @@ type Disk struct {
 	Files map[string]File
 	// WALs has an entry for each surveyed directory that holds a log. Only a log means data.
 	WALs map[string]WAL
+	// VirtualIPs are the addresses that an agent has put on the host. System.Addresses never has them.
+	VirtualIPs []string
+	// Snapshots are the zips in SnapshotDir, on a host that has a log.
+	Snapshots []SnapshotFile
 	// Remains are looked for only where there is no log.
 	Remains Remains
 	// LogLinks are the names of the working links in LogLinkDir.
@@ -103,6 +110,21 @@ type Disk struct {
 	Agents []string
 	// Authentication is the content of Survey.AuthenticationFile, if that exists.
 	Authentication string
+}
+
+// SnapshotFile is a file in SnapshotDir.
+type SnapshotFile struct {
+	Name string
+	// Named is set if it is a whole zip that nothing prunes.
+	Named bool
+	// Mark is that of the lineage that labelled it, or empty.
+	Mark string
+}
+
+// LineageMark stands for a lineage in the names and labels of its snapshots.
+func LineageMark(lineage string) string {
+	sum := sha256.Sum256([]byte(lineage))
+	return fmt.Sprintf("_%x_", sum[:4])
 }
 
 // Remains are the copies of etcd's data that outlast a member.

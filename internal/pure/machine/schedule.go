@@ -20,6 +20,7 @@ type Schedule struct {
 	StateFile string        `json:"stateFile"`
 	Dir       string        `json:"dir"`
 	S3        *S3           `json:"s3,omitempty"`
+	EncryptTo []string      `json:"encryptTo,omitempty"`
 }
 
 // S3 names a place for snapshots. Without keys, the host's instance role is used.

@@ -48,6 +48,9 @@ func listeners(c *config.Cluster) (list []listener) {
 	if !c.ExternalEtcd() {
 		add(2379, machine.Etcd, etcd, plan.EtcdOrControlPlane, s.Etcd.ExtraArgs, "listen-client-urls")
 		add(2380, machine.Etcd, etcd, etcd, s.Etcd.ExtraArgs, "listen-peer-urls")
+		if c.ExposeMetrics {
+			add(2381, machine.Etcd, etcd, nil, s.Etcd.ExtraArgs, "listen-metrics-urls")
+		}
 	}
 	add(6443, machine.APIServer, control, all, s.KubeAPI.ExtraArgs, "secure-port", "bind-address")
 	add(6443, machine.APIProxy, func(n config.Node) bool { return !n.IsControlPlane() }, nil, nil)

@@ -130,5 +130,6 @@ func (c *Checker) Check(r *Report) {
 		c.checkFreePorts(r, h)
 	}
 	c.checkIdentities(r)
+	c.checkVirtualIP(r)
 	c.adviseContainerd(r)
 }

@@ -12,8 +12,20 @@ import (
 	"rke/templates"
 )
 
-// Format is the version of the files that Encode writes. RKE1's have none.
-const Format = 2
+// The versions of the files that Encode writes. RKE1's have none.
+const (
+	Format = 2
+	// LatestFormat is written only for a record that an rke of Format would damage, by dropping what it does not know.
+	LatestFormat = 3
+)
+
+func (r Record) format() int {
+	hasVirtualIP := r.Config != nil && r.Config.APIVirtualIP != ""
+	if r.Keys.Tokens.Step > 0 || r.Maintenance != nil || hasVirtualIP || len(r.Config.EncryptTo()) > 0 {
+		return LatestFormat
+	}
+	return Format
+}
 
 // MaxSize is the most that is written, and that is read back from a host.
 const MaxSize = 16 << 20
@@ -60,7 +72,7 @@ func Encode(r Record) ([]byte, error) {
 		return nil, err
 	}
 	data, err := json.MarshalIndent(file{
-		Format:  Format,
+		Format:  r.format(),
 		Desired: section{Bundle: guard},
 		Current: section{Config: r.Config, Bundle: bundle, Encryption: r.Encryption.Config},
 		Record:  &r,
@@ -90,8 +102,9 @@ func Decode(data []byte) (Record, error) {
 	if err := json.Unmarshal(data, &version); err != nil {
 		return Record{}, fmt.Errorf("it is cut short or is not a state file: %w", err)
 	}
-	if version.Format > Format {
-		return Record{}, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, version.Format, Format)
+	if version.Format > LatestFormat {
+		return Record{}, fmt.Errorf("%w (format %d; this one reads up to %d)",
+			ErrNewerFormat, version.Format, LatestFormat)
 	}
 	var f file
 	if err := json.Unmarshal(data, &f); err != nil {

@@ -45,6 +45,9 @@ type Record struct {
 	// PurgeDue is set while etcd's history and free pages may hold objects in clear, or under a dropped key.
 	PurgeDue bool `json:"purgeDue,omitempty"`
 
+	// Maintenance is the round of `rke maintain` that has not ended.
+	Maintenance *Round `json:"maintenance,omitempty"`
+
 	// Config is the cluster.yml last acted on, without secrets. It is stored where RKE1 had it.
 	Config *config.Cluster `json:"-"`
 	// FromRKE1 marks a file that RKE1 wrote and that we have not yet taken over.
