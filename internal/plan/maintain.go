@@ -61,7 +61,11 @@ func (w *World) HostsOfRound() []*Host {
 }
 
 func (w *World) roundHasEnded() bool {
-	return w.Record.Maintenance == nil && len(w.Journal.entries) > 0
+	if w.Record.Maintenance != nil {
+		return false
+	}
+	return w.Run.Did(Save, "", amendForgetRound) ||
+		slices.ContainsFunc(w.Hosts, func(h *Host) bool { return w.Run.Did(Save, h.Node.Address, amendHostDone) })
 }
 
 // roundAfter is the record's round after a Save step.

@@ -9,6 +9,7 @@ import (
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
+	"rke/pki"
 )
 
 // guarded lets a step take effect, and fails the test if that did harm.
@@ -192,7 +193,9 @@ func (r *run) checkOneCluster(j *job) {
 }
 
 func (r *run) checkSave(before, after record.Record) {
-	if before.Exists() && before.Keys.ServiceAccount != after.Keys.ServiceAccount {
+	trusted := []pki.Pair{before.Keys.ServiceAccount, before.Keys.Tokens.Next}
+	if before.Exists() && (before.Keys.ID() != after.Keys.ID() || !slices.Contains(trusted,
+		after.Keys.ServiceAccount)) {
 		r.fail("the cluster got new keys")
 	}
 	inUse := func(h *plan.Host) bool { return len(r.at(h.Node.Address).files) > 0 && h.Seen() }

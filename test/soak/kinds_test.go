@@ -122,7 +122,15 @@ func TestMixedHosts(t *testing.T) {
 
 	l := lifeCycle{Cluster: c, far: 4, flags: []string{"--wait-timeout", emulated.String()}}
 	l.extra = []harness.Scene{{Name: "traffic outlasts a reload of the firewall", Play: func(t *testing.T) {
-		vm.Run(t, "firewall-cmd", "--reload")
+		// On the emulator, the reload may outlast D-Bus's patience.
+		_, err := vm.Try("firewall-cmd", "--reload")
+		if err != nil && !strings.Contains(err.Error(), "receive a reply") {
+			t.Fatal(err)
+		}
+		harness.Within(t, emulated, "the reload to end", func() error {
+			_, err := vm.Try("firewall-cmd", "--state")
+			return err
+		})
 		l.checkTraffic(t)
 	}}}
 	l.play(t)

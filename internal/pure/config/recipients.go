@@ -37,7 +37,7 @@ func parseRecipient(key string) (age.Recipient, error) {
 }
 
 func (r *reader) checkEncryptTo(at place, keys []string) {
-	if len(keys) == 0 && at.written() {
+	if len(keys) == 0 && at.value != nil {
 		r.fail(at, "is empty, so snapshots would be in the clear; list a public key, or delete it")
 	}
 	for i := range keys {
