@@ -26,6 +26,10 @@ func (work snapshotsThat) PrepareSnapshot(string) Work { return work }
 
 func (work snapshotsThat) PrepareHandover(*plan.Host, []string) Work { return work }
 
+func (work snapshotsThat) PrepareCopies(*plan.Host, map[string]string) Work { return work }
+
+func (work snapshotsThat) PrepareDelete(*plan.Host, string) Work { return work }
+
 // noRescue lets the steps of a rescue be prepared.
 type noRescue struct{}
 

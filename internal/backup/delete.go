@@ -45,7 +45,7 @@ func notFound(name string) error {
 	return fmt.Errorf("snapshot %q was not found. `rke etcd snapshot-list` shows those that there are", name)
 }
 
-// ownObject gives the bucket's URL if it has the snapshot. Other clusters may share the bucket.
+// ownObject gives the bucket's URL if it has the snapshot. A rehearsal may share production's bucket.
 func (s *Store) ownObject(ctx context.Context, name string) (string, error) {
 	bucket, err := s.openBucket(ctx, s.deletingIn)
 	if err != nil {
@@ -57,8 +57,9 @@ func (s *Store) ownObject(ctx context.Context, name string) (string, error) {
 		return "", nil
 	case err != nil:
 		return "", err
-	case !s.World.OwnsSnapshot(object) && !s.FromOtherCluster:
-		return "", fmt.Errorf("%s%s is another cluster's; to delete it too, add --from-other-cluster", bucket, name)
+	case object.Mark != machine.LineageMark(s.World.Record.Lineage) && !s.FromOtherCluster:
+		return "", fmt.Errorf("%s%s was saved by RKE1 or by another cluster, such as one that this was restored from; "+
+			"to delete it too, add --from-other-cluster", bucket, name)
 	}
 	return bucket.String(), nil
 }

@@ -20,7 +20,7 @@ func TestNothingIsSentOnceTheLockHasLapsed(t *testing.T) {
 		t.Fatalf("a run without a lock cannot read: %v", err)
 	}
 	// No timer has fired, but the host was last heard from long ago.
-	lapsed := &lock{hosts: []*docker.Lock{{}}, needed: 1}
+	lapsed := &lock{hosts: map[string]*docker.Lock{"n1": {}}, needed: 1}
 	lapsed.held, lapsed.release = context.WithCancelCause(t.Context())
 	conn.lease.lock.Store(lapsed)
 	if n, err := conn.Write([]byte("change")); n > 0 || !errors.Is(err, ErrLockLost) || lapsed.held.Err() == nil {

@@ -1,8 +1,11 @@
 package plan_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
+
+	"filippo.io/age"
 
 	"rke/internal/plan"
 )
@@ -59,11 +62,30 @@ func TestAnOldDirectoryKeepsTheAddressAndTheEncryption(t *testing.T) {
 	t.Parallel()
 	for want, edit := range map[string][]string{
 		"take the API off 192.0.2.100": {"api_virtual_ip", "192.0.2.100"},
+		"close the health checks":      {"services.kube-api.open_health_checks", "true"},
 		"stop encrypting snapshots":    {"services.etcd.backup_config.encrypt_to", "[" + ageRecipient + "]"},
 	} {
 		o := withCluster(t, "n1:ecw")
 		o.goBackAfter(func() { o.file.set(edit...) })
 		o.expectRefusal(o.up(faults{}), want)
+	}
+}
+
+func TestAnOldDirectoryEncryptsToNoFormerKey(t *testing.T) {
+	t.Parallel()
+	const key = "services.etcd.backup_config.encrypt_to"
+	next, err := age.GenerateX25519Identity()
+	if err != nil {
+		t.Fatal(err)
+	}
+	o := withCluster(t, "n1:ecw")
+	o.file.set(key, "["+ageRecipient+"]")
+	o.mustFinish(faults{})
+	o.goBackAfter(func() { o.file.set(key, "["+next.Recipient().String()+"]") })
+	o.file.set(key, "["+ageRecipient+"]")
+	o.expectRefusal(o.up(faults{}), "former keys")
+	if got := o.open(faults{}).world.SnapshotRecipients(); !slices.Equal(got, []string{next.Recipient().String()}) {
+		t.Errorf("a snapshot is encrypted to %s", got)
 	}
 }
 

@@ -239,6 +239,10 @@ func (w *World) rotate(r *record.Record) (err error) {
 		return errors.New("finish the takeover with `rke up` before rotating the CA")
 	}
 	r.Keys, err = r.Keys.StartCARotation(w.Config.Certificates.SingleCA, w.IssueTime())
+	// In one save, so that the `up` that finishes an interrupted rotation finishes both.
+	if err == nil && w.Request.Rotation.TokenKey && r.Keys.Tokens.Stage() == pki.Stable {
+		r.Keys, err = r.Keys.AdvanceTokenKeys(w.ClusterTime())
+	}
 	return err
 }
 

@@ -75,7 +75,7 @@ func (w *World) RereadsEtcd(s Step) bool {
 	concerned := s.Phase == PhaseEtcd || s.Kind == Drain || s.Kind == Rewrite ||
 		s.Kind == AwaitComponent && s.Name == machine.APIServer
 	if w.Request.Goal == GoalMaintain {
-		return len(w.HostsToReread(s)) > 0 || concerned
+		return len(w.HostsToReread(s)) > 0 || concerned || s.Kind == AwaitComponent && s.Name == machine.Etcd
 	}
 	return concerned && (w.Request.Goal == GoalUp || w.Request.Goal == GoalDefragment)
 }

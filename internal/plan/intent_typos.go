@@ -72,7 +72,8 @@ func (w *World) droppedProtections() error {
 	}
 	var errs []error
 	if api := w.Config.Services.KubeAPI; api.PodSecurityPolicy && len(api.AdmissionConfiguration) == 0 &&
-		api.PodSecurityConfiguration != config.PodSecurityRestricted {
+		!slices.Contains([]string{config.PodSecurityRestricted, config.PodSecurityBaseline},
+			api.PodSecurityConfiguration) {
 		errs = append(errs, &config.KeyError{
 			Key: "services.kube-api.pod_security_policy",
 			Err: errors.New("would restrict no pod, since Kubernetes 1.25 removed that. " +

@@ -67,6 +67,10 @@ func (p *planner) takeTurn(h *Host) {
 	address, task := h.Node.Address, p.Request.Task
 	command, reboot := workOn(RunCommand, h), workOn(Reboot, h)
 	failed := func(s Step) bool { return s.Host == address && !s.Optional() }
+	boot := p.Round().Boots[address]
+	wasAway := func(boot string) bool {
+		return !h.Seen() || p.Run.done[Action{Kind: AwaitReturn, Host: address, Version: boot}] > 0
+	}
 	switch {
 	case p.Run.anyBusy(func(s Step) bool { return s.Host == address }) || p.Run.anyFailed(failed):
 	case !p.workIsDone(h) && task.Command != "" && p.Run.done[command] == 0:
@@ -78,8 +82,8 @@ func (p *planner) takeTurn(h *Host) {
 		if task.Command == "" && p.ensureEmptied(h, reboot) || task.Command != "" && p.ensureBack(h, "") {
 			p.save(amendWorkDone, address, "a rerun goes on from here")
 		}
-	case task.Reboot && (p.Run.done[reboot] > 0 || !h.Seen()) && !p.ensureBack(h, p.Round().Boots[address]):
-	case !h.Seen() && !p.ensureBack(h, ""):
+	case task.Reboot && (p.Run.done[reboot] > 0 || wasAway(boot)) && !p.ensureBack(h, boot):
+	case wasAway("") && !p.ensureBack(h, ""):
 	case p.rebootIsDue(h):
 		if p.ensureEmptied(h, reboot) {
 			p.add(PhaseMaintain, reboot, "--reboot")

@@ -130,13 +130,7 @@ func (w *World) outdatedFile() error {
 	if encryptedSince && !wanted.Enabled && !wanted.LeftOut() {
 		losses = append(losses, "decrypt all Secrets")
 	}
-	if len(w.localRecord.Config.EncryptTo()) == 0 && len(w.snapshotEncryptionEffects()) > 0 {
-		losses = append(losses, "stop encrypting snapshots")
-	}
-	if had := w.localRecord.Config; had != nil && w.Record.Config != nil && had.APIVirtualIP == w.Config.APIVirtualIP &&
-		!slices.Contains([]string{"", had.APIVirtualIP}, w.Record.Config.APIVirtualIP) {
-		losses = append(losses, "take the API off "+w.Record.Config.APIVirtualIP)
-	}
+	losses = append(losses, w.settingsNeverKnown()...)
 	if len(losses) == 0 {
 		return nil
 	}
@@ -146,6 +140,27 @@ func (w *World) outdatedFile() error {
 	}
 	return fmt.Errorf("this directory is older than the cluster, and its cluster.yml would %s. "+
 		"Use the newest cluster.yml. %s", strings.Join(losses, ", "), remedy)
+}
+
+// settingsNeverKnown are the losses from settings that the cluster has changed since the local state file.
+func (w *World) settingsNeverKnown() (losses []string) {
+	had, present := w.localRecord.Config, w.Record.Config
+	if had == nil || present == nil {
+		return nil
+	}
+	if w.recipientsAreOutdated() && len(had.EncryptTo()) == 0 {
+		losses = append(losses, "stop encrypting snapshots")
+	} else if w.recipientsAreOutdated() {
+		losses = append(losses, "encrypt snapshots to former keys")
+	}
+	if had.APIVirtualIP == w.Config.APIVirtualIP && !slices.Contains([]string{"", had.APIVirtualIP},
+		present.APIVirtualIP) {
+		losses = append(losses, "take the API off "+present.APIVirtualIP)
+	}
+	if present.OpensHealthChecks() && !had.OpensHealthChecks() && !w.Config.OpensHealthChecks() {
+		losses = append(losses, "close the health checks that a load balancer asks")
+	}
+	return losses
 }
 
 // unknownControlPlane finds a directory so old that no host that it lists has a copy of the state any more.

@@ -12,10 +12,17 @@ import (
 // SnapshotRecipients are those of a snapshot that is taken now. A cluster.yml that has lost them decrypts nothing
 // until `up` has acted on it.
 func (w *World) SnapshotRecipients() []string {
-	if keys := w.Config.EncryptTo(); len(keys) > 0 {
+	if keys := w.Config.EncryptTo(); len(keys) > 0 && !w.recipientsAreOutdated() {
 		return keys
 	}
 	return w.Record.Config.EncryptTo()
+}
+
+// recipientsAreOutdated reports whether the cluster has got others since this directory last had its state.
+func (w *World) recipientsAreOutdated() bool {
+	had, present := w.localRecord.Config.EncryptTo(), w.Record.Config.EncryptTo()
+	unedited := w.localRecord.Exists() && slices.Equal(had, w.Config.EncryptTo())
+	return unedited && len(present) > 0 && !slices.Equal(had, present)
 }
 
 func (w *World) snapshotEncryptionEffects() []Effect {
@@ -25,8 +32,8 @@ func (w *World) snapshotEncryptionEffects() []Effect {
 	return nil
 }
 
-// OwnsSnapshot is false of one that another lineage has labelled. RKE1 labelled none.
-func (w *World) OwnsSnapshot(file machine.SnapshotFile) bool {
+// ownsSnapshot is false of one that another lineage has labelled. RKE1 labelled none.
+func (w *World) ownsSnapshot(file machine.SnapshotFile) bool {
 	marks := func(lineage string) bool { return machine.LineageMark(lineage) == file.Mark }
 	return file.Mark == "" || marks(w.Record.Lineage) || slices.ContainsFunc(w.Record.Ancestors, marks)
 }
@@ -51,7 +58,7 @@ func (w *World) lackingSnapshots(h *Host) map[string]string {
 	lacking := map[string]string{}
 	for _, other := range w.StayingEtcdHosts() {
 		for _, file := range other.Disk.Snapshots {
-			if file.Named && w.OwnsSnapshot(file) && lacking[file.Name] == "" {
+			if file.Named && w.ownsSnapshot(file) && lacking[file.Name] == "" {
 				lacking[file.Name] = other.Node.Address
 			}
 		}

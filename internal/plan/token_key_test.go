@@ -62,6 +62,18 @@ func TestTheTokenKeyIsReplacedWithNoTokenRefused(t *testing.T) {
 	}
 }
 
+func TestUpFinishesBothOfTwoRotations(t *testing.T) {
+	t.Parallel()
+	o := withCluster(t, "n1:ecw")
+	before := o.record().Keys.ServiceAccount
+	o.request.Rotation = &plan.Rotation{CA: true, TokenKey: true}
+	o.up(faults{CrashAt: 6})
+	o.request.Rotation = nil
+	if o.up(faults{}); o.record().Keys.ServiceAccount == before {
+		o.fail("the old service-account key still signs")
+	}
+}
+
 func TestAUsersLoginNeverOpensEtcd(t *testing.T) {
 	t.Parallel()
 	alice := pki.User{Name: "alice", TTL: time.Hour}

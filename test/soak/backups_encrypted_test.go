@@ -86,7 +86,7 @@ func (e encrypting) saves(t *testing.T) {
 		return nil
 	})
 	e.checkAllEncrypted(t, 1, 2, 3)
-	e.RKE(t, "status").Says(t, " ago")
+	e.Try(t, "status").Says(t, " ago") // with no network plugin, the nodes are not Ready
 }
 
 func (e encrypting) spreads(t *testing.T) {
@@ -122,6 +122,12 @@ func (e encrypting) downloadsAndDeletes(t *testing.T) {
 		t.Errorf("it is left:\n%s", list)
 	}
 	e.RKE(t, "etcd", "snapshot-verify", "--name", "./kept.zip", "--identity", "key.txt")
+
+	kept := e.ReadFile(t, "kept.zip")
+	_, err := e.s3.Client.PutObject(t.Context(), e.s3.Bucket, "safe/theirs.zip", strings.NewReader(kept),
+		int64(len(kept)), minio.PutObjectOptions{})
+	harness.NoError(t, err)
+	e.Try(t, "etcd", "snapshot-delete", "--name", "theirs").MustFail(t, "--from-other-cluster", "Nothing was changed")
 }
 
 func (e encrypting) recovers(t *testing.T) {

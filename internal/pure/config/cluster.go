@@ -70,6 +70,9 @@ func (c *Cluster) EncryptTo() []string {
 	return c.Services.Etcd.BackupConfig.EncryptTo
 }
 
+// OpensHealthChecks is false of no cluster, too.
+func (c *Cluster) OpensHealthChecks() bool { return c != nil && c.Services.KubeAPI.OpenHealthChecks }
+
 // S3 is the bucket for snapshots, or nil if there is none.
 func (c *Cluster) S3() *machine.S3 {
 	backup := c.Services.Etcd.BackupConfig

@@ -185,7 +185,8 @@ func isSecretPath(path string) bool {
 
 // protections are the settings without which a cluster works, and is less safe than its file says.
 var protections = regexp.MustCompile(`(?i)^(ssh_host_key_checking=strict|services\.(` +
-	`etcd\.backup_config\.s3backupconfig\.bucket_name=.+|kube-api\.(pod_security_configuration=restricted|` +
+	`etcd\.backup_config\.(s3backupconfig\.bucket_name=.+|encrypt_to.*=.+)|` +
+	`kube-api\.(pod_security_configuration=(restricted|baseline)|` +
 	`(always_pull_images|secrets_encryption_config\.enabled)=(true|yes|y|on)|admission_configuration\.plugins.*)))$`)
 
 // Protection gives the path of one that the key would switch on when corrected, or "".

@@ -21,7 +21,8 @@ const (
 
 func (r Record) format() int {
 	hasVirtualIP := r.Config != nil && r.Config.APIVirtualIP != ""
-	if r.Keys.Tokens.Step > 0 || r.Maintenance != nil || hasVirtualIP || len(r.Config.EncryptTo()) > 0 {
+	hasNewSetting := hasVirtualIP || r.Config.OpensHealthChecks() || len(r.Config.EncryptTo()) > 0
+	if r.Keys.Tokens.Step > 0 || r.Maintenance != nil || hasNewSetting {
 		return LatestFormat
 	}
 	return Format
