@@ -70,6 +70,20 @@ func (f floating) awaitOneHolder(t *testing.T, address string, among ...int) (ho
 	return holder
 }
 
+// awaitStatus allows one problem for each node, since there is no network plugin.
+func (f floating) awaitStatus(t *testing.T) {
+	var status harness.Result
+	harness.Within(t, 3*time.Minute, "status to find nothing wrong", func() error {
+		status = f.Try(t, "status")
+		if !strings.Contains(status.Stdout, " 4 problem(s)") || strings.Count(status.Stdout,
+			"NetworkPluginNotReady") != 4 {
+			return errors.New(status.Stdout)
+		}
+		return nil
+	})
+	status.Says(t, virtualIP+", held by "+f.awaitOneHolder(t, virtualIP, 1, 2, 3).Name()+"\n")
+}
+
 // giveTo has the others yield until the host holds the address.
 func (f floating) giveTo(t *testing.T, host int) harness.Host {
 	harness.Eventually(t, "the address to move", func() error {
@@ -102,7 +116,7 @@ func (f floating) isAdded(t *testing.T) {
 	if !strings.Contains(f.ReadFile(t, "kube_config_cluster.yml"), virtualIP) {
 		t.Error("the kubeconfig does not have the address")
 	}
-	f.RKE(t, "status").Says(t, virtualIP+", held by "+f.awaitOneHolder(t, virtualIP, 1, 2, 3).Name())
+	f.awaitStatus(t)
 	if nodes := f.Field(t, "", "nodes", "{..addresses}"); strings.Contains(nodes, virtualIP) {
 		t.Errorf("a Node has the address: %s", nodes)
 	}
@@ -155,8 +169,7 @@ func (f floating) failsOver(t *testing.T) {
 			f.awaitOneHolder(t, virtualIP, others...)
 		})
 		fault.mend(holder)
-		status := f.RKE(t, "status", "--wait", "3m")
-		status.Says(t, "held by "+f.awaitOneHolder(t, virtualIP, 1, 2, 3).Name()+"\n")
+		f.awaitStatus(t)
 	}
 	f.RKE(t, "plan", "--detailed-exitcode")
 }
