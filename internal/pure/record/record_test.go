@@ -130,8 +130,8 @@ func TestDecodeRefuses(t *testing.T) {
 			t.Fatalf("the first %d of %d bytes pass for a state", length, len(good))
 		}
 	}
-	if _, err := Decode([]byte(`{"formatVersion": 3, "record": []}`)); !errors.Is(err, ErrNewerFormat) {
-		t.Errorf("format 3 gives %v", err)
+	if _, err := Decode([]byte(`{"formatVersion": 4, "record": []}`)); !errors.Is(err, ErrNewerFormat) {
+		t.Errorf("format 4 gives %v", err)
 	}
 }
 
