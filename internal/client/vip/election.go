@@ -20,6 +20,8 @@ const (
 	// After it was asked to yield, a host lets the others go first for this long.
 	reluctance       = 20 * time.Second
 	reluctantSilence = 3 * time.Second
+	// headStart is how long it waits after a holder has resigned: just enough for another's probes.
+	headStart = (probes + 2) * probeEvery
 )
 
 // message is an ARP packet about the address, from another host.
@@ -48,6 +50,9 @@ type election struct {
 	// holder is the last other host to claim the address, and heard is when any was last ahead of this one.
 	holder net.HardwareAddr
 	heard  time.Time
+	// vacated is set from the holder's resignation until another host is ahead.
+	vacated bool
+
 	// sent is the time of the last announcement or probe.
 	sent           time.Time
 	unanswered     int
@@ -56,10 +61,6 @@ type election struct {
 
 // advance is called at every tick. fit says whether the host's API server is ready.
 func (e *election) advance(now time.Time, fit bool) error {
-	patience := silence
-	if now.Before(e.reluctantUntil) {
-		patience = reluctantSilence
-	}
 	switch {
 	case e.holds && !fit:
 		return e.resign(now, "its API server is not ready")
@@ -70,7 +71,7 @@ func (e *election) advance(now time.Time, fit bool) error {
 		e.sent = now
 		return e.link.hold()
 	case e.holds:
-	case !fit || now.Sub(e.heard) < patience:
+	case !fit || now.Sub(e.heard) < e.patience(now):
 		e.unanswered = 0
 	case now.Sub(e.sent) < probeEvery:
 	case e.unanswered < probes:
@@ -79,10 +80,23 @@ func (e *election) advance(now time.Time, fit bool) error {
 		return e.link.probe()
 	default:
 		e.log("taking the address, since no other host answers for it")
-		e.holds, e.holder, e.sent, e.unanswered = true, nil, now, 0
+		e.holds, e.holder, e.sent, e.unanswered, e.vacated = true, nil, now, 0, false
 		return e.link.hold()
 	}
 	return nil
+}
+
+// patience is how long the host waits before it asks for the address.
+func (e *election) patience(now time.Time) time.Duration {
+	switch reluctant := now.Before(e.reluctantUntil); {
+	case e.vacated && reluctant:
+		return headStart
+	case e.vacated:
+		return 0
+	case reluctant:
+		return reluctantSilence
+	}
+	return silence
 }
 
 func (e *election) hear(now time.Time, m message) error {
@@ -94,11 +108,11 @@ func (e *election) hear(now time.Time, m message) error {
 		return e.link.drop()
 	case e.holds: // the kernel answers a probe, and the next announcement settles the rest
 	case m.claims:
-		e.holder, e.heard, e.unanswered = m.from, now, 0
+		e.holder, e.heard, e.unanswered, e.vacated = m.from, now, 0, false
 	case bytes.Equal(m.from, e.holder):
-		e.holder, e.heard = nil, time.Time{} // it has resigned
+		e.holder, e.heard, e.vacated = nil, now, true
 	case ahead && e.unanswered > 0:
-		e.heard, e.unanswered = now, 0
+		e.heard, e.unanswered, e.vacated = now, 0, false
 	}
 	return nil
 }

@@ -115,6 +115,21 @@ func TestAnotherHostTakesOverAndKeepsTheAddress(t *testing.T) {
 	}
 }
 
+func TestAHostThatWasAskedToYieldGoesLast(t *testing.T) {
+	w := newWire(3)
+	first := w.settle(t, time.Second)
+	_, _ = w.hosts[1].yield(w.now), first.yield(w.now)
+	last := w.settle(t, 600*time.Millisecond)
+	if last != w.hosts[2] {
+		t.Fatal("a host that was asked to yield took the address")
+	}
+	// In a quick rollout, every other host has just been asked.
+	_, _, _ = w.hosts[0].yield(w.now), w.hosts[1].yield(w.now), last.yield(w.now)
+	if w.settle(t, time.Second) == last {
+		t.Error("the address stayed")
+	}
+}
+
 func TestALoneHostTakesBackWhatNobodyWants(t *testing.T) {
 	w := newWire(1)
 	_ = w.settle(t, time.Second).yield(w.now)
