@@ -43,7 +43,7 @@ func (w *World) Effects(a Action) []Effect {
 	case Drain:
 		return onHost(Drains, "")
 	case DeleteSnapshot:
-		return onHost(DeletesSnapshot, a.Name)
+		return onHost(DeletesSnapshot, a.Form+a.Name) // the bucket, if it is there
 	case RunCommand:
 		return onHost(RunsCommand, "")
 	case Reboot:

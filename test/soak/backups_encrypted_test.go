@@ -123,9 +123,9 @@ func (e encrypting) downloadsAndDeletes(t *testing.T) {
 	}
 	e.RKE(t, "etcd", "snapshot-verify", "--name", "./kept.zip", "--identity", "key.txt")
 
-	kept := e.ReadFile(t, "kept.zip")
-	_, err := e.s3.Client.PutObject(t.Context(), e.s3.Bucket, "safe/theirs.zip", strings.NewReader(kept),
-		int64(len(kept)), minio.PutObjectOptions{})
+	const theirs = "a file that has no label of this cluster"
+	_, err := e.s3.Client.PutObject(t.Context(), e.s3.Bucket, "safe/theirs.zip", strings.NewReader(theirs),
+		int64(len(theirs)), minio.PutObjectOptions{})
 	harness.NoError(t, err)
 	e.Try(t, "etcd", "snapshot-delete", "--name", "theirs").MustFail(t, "--from-other-cluster", "Nothing was changed")
 }
