@@ -23,9 +23,11 @@ const (
 type Writer struct {
 	Namespace string
 	servers   []Kube
-	stop      context.CancelFunc
-	done      chan struct{}
-	report    WriteReport
+	timeout   time.Duration
+
+	stop   context.CancelFunc
+	done   chan struct{}
+	report WriteReport
 }
 
 // WriteReport is what a Writer saw.
@@ -34,6 +36,7 @@ type WriteReport struct {
 	Failures     int
 	LastError    error
 	LongestGap   time.Duration // without an acknowledged write; never less than the pace of 100 ms
+	GapBegan     time.Time
 }
 
 // StartWriter starts writing through the API servers of these hosts.
@@ -49,8 +52,19 @@ func (k Kube) StartWriter(t testing.TB, hosts ...int) *Writer {
 // StartWriterAt starts writing through the API servers at these addresses.
 func (k Kube) StartWriterAt(t testing.TB, addresses ...string) *Writer {
 	t.Helper()
+	return k.startWriter(t, writeTimeout, addresses)
+}
+
+// StartImpatientWriter gives a request up sooner, so that one that is lost does not pass for a stall of two seconds.
+func (k Kube) StartImpatientWriter(t testing.TB, address string) *Writer {
+	t.Helper()
+	return k.startWriter(t, writeTimeout/2, []string{address})
+}
+
+func (k Kube) startWriter(t testing.TB, timeout time.Duration, addresses []string) *Writer {
+	t.Helper()
 	ctx, stop := context.WithCancel(t.Context())
-	w := &Writer{Namespace: k.Namespace(t), stop: stop, done: make(chan struct{})}
+	w := &Writer{Namespace: k.Namespace(t), timeout: timeout, stop: stop, done: make(chan struct{})}
 	for _, address := range addresses {
 		w.servers = append(w.servers, k.At(address))
 	}
@@ -73,7 +87,9 @@ func (w *Writer) run(ctx context.Context) {
 		if err == nil {
 			err = w.write(client, name)
 		}
-		w.report.LongestGap = max(w.report.LongestGap, time.Since(last))
+		if gap := time.Since(last); gap > w.report.LongestGap {
+			w.report.LongestGap, w.report.GapBegan = gap, last
+		}
 		if err == nil {
 			w.report.Acknowledged, last = append(w.report.Acknowledged, name), time.Now()
 		} else {
@@ -94,7 +110,7 @@ func (w *Writer) connect() (*kubernetes.Clientset, error) {
 }
 
 func (w *Writer) write(client *kubernetes.Clientset, name string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), w.timeout)
 	defer cancel()
 	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	_, err := client.CoreV1().ConfigMaps(w.Namespace).Create(ctx, object, metav1.CreateOptions{})
@@ -125,8 +141,9 @@ func (w *Writer) Check(t testing.TB) WriteReport {
 	if len(lost) > 0 {
 		t.Fatalf("%d of %d acknowledged writes are lost: %q", len(lost), len(report.Acknowledged), lost)
 	}
-	t.Logf("%d writes acknowledged and kept, %d failed; the longest gap was %s",
-		len(report.Acknowledged), report.Failures, report.LongestGap.Round(time.Millisecond))
+	t.Logf("%d writes acknowledged and kept, %d failed; the longest gap was %s, from %s",
+		len(report.Acknowledged), report.Failures, report.LongestGap.Round(time.Millisecond),
+		report.GapBegan.UTC().Format(time.TimeOnly))
 	return report
 }
 

@@ -128,6 +128,7 @@ func (e encrypting) downloadsAndDeletes(t *testing.T) {
 		int64(len(theirs)), minio.PutObjectOptions{})
 	harness.NoError(t, err)
 	e.Try(t, "etcd", "snapshot-delete", "--name", "theirs").MustFail(t, "--from-other-cluster", "Nothing was changed")
+	e.RKE(t, "etcd", "snapshot-delete", "--name", "theirs", "--from-other-cluster")
 }
 
 func (e encrypting) recovers(t *testing.T) {

@@ -124,7 +124,7 @@ func (f floating) isAdded(t *testing.T) {
 
 // writesThrough checks the longest gap from before a fault until writes have been taken for a while after it.
 func (f floating) writesThrough(t *testing.T, limit time.Duration, fault func()) {
-	writer := f.StartWriterAt(t, virtualIP)
+	writer := f.StartImpatientWriter(t, virtualIP)
 	fault()
 	count := func() int {
 		out, _ := f.At(virtualIP).TryKubectl("-n", writer.Namespace, "get", "cm", "-o=name", "--request-timeout=3s")
