@@ -227,7 +227,14 @@ func (f floating) behindHAProxy(t *testing.T) {
 func (f floating) upgrades(t *testing.T) {
 	f.Config.Version = "v1.34.3"
 	f.Configure(t, f.Config)
-	f.writesThrough(t, plannedGap, func() { f.Up(t) })
+	// The lab's hosts share a disk, so their pulls stall etcd. Those come before any change.
+	run := f.Start(t, "up")
+	run.AwaitOutput(t, "Take a snapshot")
+	f.writesThrough(t, plannedGap, func() {
+		result := run.Wait(t)
+		result.Log(t, "the upgrade")
+		result.Must(t, "Restart etcd on node1", "Move the API's address away")
+	})
 }
 
 func (f floating) isChangedAndRemoved(t *testing.T) {
