@@ -45,7 +45,7 @@ func (w *World) Effects(a Action) []Effect {
 	case DeleteSnapshot:
 		return onHost(DeletesSnapshot, a.Form+a.Name) // the bucket, if it is there
 	case RunCommand:
-		return onHost(RunsCommand, "")
+		effects = onHost(RunsCommand, "")
 	case Reboot:
 		effects = onHost(Reboots, "")
 	case DeleteNode:
