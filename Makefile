@@ -79,6 +79,7 @@ soak: lab build
 	$(PREPARE) vm
 	$(PREPARE) kinds
 	$(PREPARE) balancer
+	$(PREPARE) charts
 	go test ./internal/plan -run '$(RUN)' -timeout 2h -rapid.seed=0 -rapid.checks=1000
 	$(LAB_TEST) -tags soak -timeout 8h -v ./test/soak/...
 

@@ -65,6 +65,9 @@ func newCluster(file *config.Cluster, o Options) *Cluster {
 	o.Hosts.Log = o.Log
 	w, f := &plan.World{Now: time.Now(), Paths: o.Paths, Scope: o.Scope}, fleet.New(file, o.Hosts)
 	w.Request.AgentVersions = apply.AgentVersions(o.Version)
+	if archive := o.Hosts.Archive; archive != nil {
+		w.Archive = archive.Contents()
+	}
 	return &Cluster{
 		Options: o, file: file, world: w, fleet: f,
 		observer: &observe.Observer{World: w, Fleet: f},

@@ -13,7 +13,10 @@ import (
 // Plan is the dry run of Up.
 func (c *Observed) Plan(ctx context.Context, o UpOptions) (*report.Plan, error) {
 	p := report.NewPlan("up", c.world.ClusterRef())
-	o.Adopt = true
+	needsConsent := len(c.world.Unhonoured()) > 0 && !o.SwitchIngress
+	if o.Adopt, o.SwitchIngress = true, true; needsConsent {
+		p.Warnings = append(p.Warnings, "The switch to Traefik needs --switch-ingress, or this plan in --plan")
+	}
 	if err := c.request(o.Request); err != nil {
 		return p, err
 	}
@@ -35,6 +38,13 @@ type upPlan struct {
 
 func (u upPlan) predict(ctx context.Context, stepThrough bool) error {
 	c, p, w := u.c, u.plan, u.c.world
+	if !w.API.Known && len(w.APIHosts()) > 0 && (w.Config.ExternalEtcd() || w.Etcd().Quorum()) {
+		// A run would keep trying, and most failures are those of a failover that has just ended.
+		update, err := c.observer.API(ctx)(ctx)
+		if update(); err != nil {
+			p.Warnings = append(p.Warnings, "The steps for Nodes, add-ons and charts are a guess: "+err.Error())
+		}
+	}
 	live, stateFileLags := w.API.Known, w.StateFileLags
 	err := c.eachVersion(ctx, stepThrough, func() error { return u.predictVersion(ctx, live) })
 	if c.borrowsState {
@@ -60,6 +70,9 @@ func (u upPlan) predictVersion(ctx context.Context, live bool) error {
 		c.readHelm(ctx)
 		if c.Reports.MissesNewHost() {
 			return c.Reports.Faults(u.preflight)
+		}
+		if err := c.observer.CheckCharts(ctx); err != nil {
+			return err
 		}
 		if !u.locked {
 			faults = c.Reports.Faults(u.preflight)

@@ -47,6 +47,12 @@ func (c *Observed) upToVersion(ctx context.Context, o UpOptions) error {
 	if c.Reports.MissesNewHost() {
 		return c.Reports.Preflight(ctx, o.Preflight)
 	}
+	if err := c.observer.CheckCharts(ctx); err != nil {
+		return err
+	}
+	if err := c.agreeToSwitch(ctx, o.Ask); err != nil {
+		return err
+	}
 	if err := c.agreeToTakeover(ctx, o.Ask); err != nil {
 		return err
 	}
@@ -137,6 +143,20 @@ func (c *Observed) agreeToTakeover(ctx context.Context, ask Question) error {
 	}
 	if !w.Request.Adopt && ctx.Err() == nil {
 		return plan.ErrNotAdopted
+	}
+	return err
+}
+
+// agreeToSwitch asks where --switch-ingress is needed. Without a yes, the run is refused.
+func (c *Observed) agreeToSwitch(ctx context.Context, ask Question) (err error) {
+	w := c.world
+	if ask == nil || w.Request.SwitchIngress || len(w.Unhonoured()) == 0 {
+		return nil
+	}
+	asIfAgreed := *w
+	if asIfAgreed.Request.SwitchIngress = true; asIfAgreed.Refused() == nil {
+		warn(c.Log, "[addons] Traefik will not honour ", w.Unhonoured())
+		w.Request.SwitchIngress, err = ask(ctx, "Switch to Traefik all the same?")
 	}
 	return err
 }

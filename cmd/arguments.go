@@ -75,7 +75,10 @@ func (a *app) equip(commands []*cli.Command) []*cli.Command {
 		command.OnUsageError = badFlag
 		if len(command.Subcommands) > 0 {
 			a.equip(command.Subcommands)
-			command.Action, command.Description = a.unknownCommand, cmp.Or(command.Description, groupExample(command))
+			command.Description = cmp.Or(command.Description, groupExample(command))
+		}
+		if command.Action == nil {
+			command.Action = a.unknownCommand
 			continue
 		}
 		action := command.Action

@@ -28,6 +28,10 @@ func hostFlags(sshWait time.Duration, more ...cli.Flag) []cli.Flag {
 		&cli.DurationFlag{Name: "ssh-wait", Value: sshWait, Usage: "how long to wait for a host that may be booting"},
 		&cli.StringSliceFlag{Name: "accept-host-key", Usage: "trust the changed SSH host key of `HOST`"},
 		&cli.BoolFlag{Name: "ignore-docker-version", Usage: "go on with a Docker or containerd that is too old"},
+		&cli.StringFlag{
+			Name: "images", EnvVars: []string{"RKE_IMAGES"}, TakesFile: true,
+			Usage: "take images, charts and manifests from this `FILE` of rke images save",
+		},
 		&cli.IntFlag{
 			Name: "concurrency", Value: fleet.DefaultConcurrency, Usage: "how many hosts to work on at once",
 			Action: positive("concurrency"),

@@ -9,6 +9,7 @@ import (
 
 	"rke/cluster"
 	"rke/internal/backup"
+	"rke/internal/client/images"
 	"rke/internal/fleet"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
@@ -90,6 +91,11 @@ func (a *app) readOptions(c *cli.Context) (*config.Cluster, cluster.Options, err
 			SSHWait: c.Duration("ssh-wait"), AcceptHostKeys: c.StringSlice("accept-host-key"),
 			Concurrency: c.Int("concurrency"), HostTimeout: c.Duration("host-timeout"),
 		},
+	}
+	if path := c.String("images"); path != "" {
+		if o.Hosts.Archive, err = images.Open(path, file.DefaultRegistry()); err != nil {
+			return nil, o, fmt.Errorf("--images: %w", err)
+		}
 	}
 	if interactive() {
 		o.Hosts.Passphrase = func(keyPath string) ([]byte, error) { return a.askPassphrase(c.Context, keyPath) }

@@ -42,7 +42,11 @@ func upFlags(more ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Name: "disable-port-check", Usage: "do not test the ports between hosts"},
 		&cli.BoolFlag{Name: "step-through", Usage: "upgrade across several minor versions, one after another"},
 		&cli.BoolFlag{Name: "adopt", Usage: "take over a cluster that RKE1 made"},
-		&cli.BoolFlag{Name: "prune", Usage: "delete objects that were dropped from addons and addons_include"},
+		&cli.BoolFlag{Name: "prune", Usage: "delete what was dropped from addons, addons_include and charts"},
+		&cli.BoolFlag{Name: "switch-ingress", Usage: "switch to Traefik, though it will not honour every setting"},
+		&cli.StringSliceFlag{
+			Name: "replace-release", Usage: "let Helm release `NAME` lose values or go to an older or other chart",
+		},
 		&cli.BoolFlag{Name: "overwrite-addons", Usage: "discard hand edits to the built-in add-ons"},
 		&cli.BoolFlag{Name: "strict", Usage: "fail if cluster.yml draws a warning"},
 		&cli.BoolFlag{
@@ -128,7 +132,8 @@ func upOptions(c *cli.Context, opened *cluster.Cluster) (o cluster.UpOptions, er
 	}
 	o.Request = plan.Request{
 		Adopt: c.Bool("adopt"), Prune: c.Bool("prune"), Overwrite: c.Bool("overwrite-addons"),
-		IgnoreHelm: c.Bool("ignore-helm-kube-version"),
+		IgnoreHelm: c.Bool("ignore-helm-kube-version"), SwitchIngress: c.Bool("switch-ingress"),
+		ReplaceReleases: c.StringSlice("replace-release"),
 	}
 	if opened.World().Record.Exists() {
 		o.RotateKey = file.RotateEncryptionKey

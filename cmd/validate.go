@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rke/internal/client/addons"
+	"rke/internal/client/charts"
 	"rke/internal/client/state"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
@@ -64,7 +65,8 @@ func validate(ctx context.Context, path string) validation {
 	file, report, err := config.Validate(path, r.Pinned, func(c *config.Cluster) error {
 		w := plan.World{Record: r, Paths: config.PathsFor(path)}
 		w.SetConfig(c)
-		return errors.Join(services.Check(c), addons.Check(ctx, c, w.AddonFacts()), w.Slips())
+		_, chartsErr := charts.Load(c, nil)
+		return errors.Join(services.Check(c), addons.Check(ctx, c, w.AddonFacts()), chartsErr, w.Slips())
 	})
 	if err != nil {
 		v.Errors = append(v.Errors, config.Problem{Message: unreadable(err).Error()})

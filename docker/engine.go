@@ -38,6 +38,8 @@ type Options struct {
 	HelperImage string // a BusyBox
 	// Login, if set, gives the login of an image's registry.
 	Login func(image string) (user, password string)
+	// Archive, if set, goes before any registry.
+	Archive Archive
 }
 
 // Engine is one host's Docker. It is safe for concurrent use.

@@ -51,6 +51,13 @@ func (e *Engine) Images(ctx context.Context) ([]string, error) {
 
 // Pull fetches an image. progress, which may be nil, is told the bytes of the layers seen so far.
 func (e *Engine) Pull(ctx context.Context, ref string, progress func(done, total int64)) error {
+	if e.options.Archive != nil {
+		return e.loadOrPull(ctx, ref, progress)
+	}
+	return e.pull(ctx, ref, progress)
+}
+
+func (e *Engine) pull(ctx context.Context, ref string, progress func(done, total int64)) error {
 	auth, err := e.auth(ref)
 	if err != nil {
 		return err
@@ -65,6 +72,11 @@ func (e *Engine) Pull(ctx context.Context, ref string, progress func(done, total
 
 // CanPull asks the image's registry, from the host, for a manifest that suits the architecture.
 func (e *Engine) CanPull(ctx context.Context, ref, arch string) error {
+	if archive := e.options.Archive; archive != nil {
+		if _, found := archive.ForDocker(ref, arch); found {
+			return nil
+		}
+	}
 	auth, err := e.auth(ref)
 	if err != nil {
 		return err
@@ -80,7 +92,7 @@ func (e *Engine) CanPull(ctx context.Context, ref, arch string) error {
 	if !suits {
 		err = errors.New("no matching manifest for " + arch)
 	}
-	return explainPull(ref, err)
+	return e.notInArchive(explainPull(ref, err), arch)
 }
 
 // PullError is a failed pull whose cause is known.

@@ -233,3 +233,11 @@ func (n node) kubeProxy() (Component, error) {
 	c.Privileged = true
 	return Component{Container: c, Files: files, Leaves: []pki.Leaf{leaf}}, nil
 }
+
+// KubeProxyCleanup deletes the rules that a kube-proxy has made.
+func KubeProxyCleanup(proxy machine.Container) machine.Container {
+	return machine.Container{
+		Name: "kube-proxy-cleanup", Image: proxy.Image, Entrypoint: proxy.Entrypoint, Args: []string{"--cleanup"},
+		Binds: proxy.Binds, Privileged: true,
+	}
+}

@@ -101,7 +101,7 @@ func (n node) kinds() []kind {
 		{machine.APIProxy, !controlPlane, n.apiProxy},
 		{machine.Containerd, true, n.containerd},
 		{machine.Kubelet, true, n.kubelet},
-		{machine.KubeProxy, true, n.kubeProxy},
+		{machine.KubeProxy, n.Cluster.Services.KubeProxy.Runs(), n.kubeProxy},
 	}
 }
 

@@ -18,6 +18,7 @@ var embedded embed.FS
 type manifest struct {
 	objects []*object
 	guard   *IngressGuard
+	traefik *TraefikSettings
 	err     error
 }
 

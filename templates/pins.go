@@ -27,5 +27,8 @@ func Pins(c *config.Cluster, facts Facts) []Pin {
 	if c.Ingress.Provider == config.IngressNginx && !facts.Keep[Ingress] {
 		pins = append(pins, Pin{Addon: Ingress, URL: nginxURL, SHA256: nginxSHA256, File: c.Ingress.Manifest})
 	}
+	if c.Ingress.GatewayAPI && !facts.Keep[GatewayAPI] {
+		pins = append(pins, gatewayPins()...)
+	}
 	return pins
 }

@@ -13,7 +13,8 @@ func scrapeTargets(m *manifest, in Input) {
 		{machine.Etcd, config.RoleEtcd}, {machine.ControllerManager, config.RoleControlPlane},
 		{machine.Scheduler, config.RoleControlPlane}, {machine.KubeProxy, ""},
 	} {
-		if target.component == machine.Etcd && in.Cluster.ExternalEtcd() {
+		if target.component == machine.Etcd && in.Cluster.ExternalEtcd() ||
+			target.component == machine.KubeProxy && !in.Cluster.Services.KubeProxy.Runs() {
 			continue
 		}
 		m.load("scrape-target")

@@ -24,6 +24,7 @@ const (
 	DNS           = "dns"
 	NodeLocal     = "nodelocal"
 	Metrics       = "metrics"
+	GatewayAPI    = "gateway-api"
 	Ingress       = "ingress"
 	ScrapeTargets = "scrape-targets"
 	User          = "user"
@@ -43,6 +44,7 @@ var systemAddons = []systemAddon{
 	{DNS, dns, func(c *config.Cluster) bool { return c.DNS.Provider != config.ProviderNone }},
 	{NodeLocal, nodeLocal, func(c *config.Cluster) bool { return c.DNS.RunsCache() }},
 	{Metrics, metrics, func(c *config.Cluster) bool { return c.Monitoring.Provider != config.ProviderNone }},
+	{GatewayAPI, gatewayAPI, func(c *config.Cluster) bool { return c.Ingress.GatewayAPI }},
 	{Ingress, ingress, func(c *config.Cluster) bool { return c.Ingress.Provider != config.ProviderNone }},
 	{ScrapeTargets, scrapeTargets, func(c *config.Cluster) bool { return c.ExposeMetrics }},
 }
@@ -71,6 +73,8 @@ type Addon struct {
 
 	// Guard is set where Traefik is the ingress.
 	Guard *IngressGuard
+	// Traefik is set there too.
+	Traefik *TraefikSettings
 	// Settings is a digest of what cluster.yml says about a system add-on.
 	Settings string
 	// Overrides has, by their index in Objects, the user's objects that are merged into a system add-on's.
@@ -91,7 +95,7 @@ type Facts struct {
 type Input struct {
 	Cluster *config.Cluster // resolved
 	Facts
-	Downloads map[string][]byte // by add-on name: the content of each of Pins
+	Downloads map[string][]byte // by add-on name: the content of its Pins, as one manifest
 }
 
 // Render returns the system add-ons, in order.
@@ -106,7 +110,7 @@ func Render(in Input) ([]Addon, error) {
 			return nil, m.err
 		}
 		addons = append(addons, Addon{
-			Name: each.name, Objects: m.objects, Kept: in.Keep[each.name], Guard: m.guard,
+			Name: each.name, Objects: m.objects, Kept: in.Keep[each.name], Guard: m.guard, Traefik: m.traefik,
 			Settings: settingsDigest(in.Cluster, each.name, m.objects),
 		})
 	}

@@ -15,6 +15,12 @@ import (
 
 const nginxProvider = "providers.kubernetesingressnginx."
 
+// TraefikSettings are those of cluster.yml that only count beside what the cluster holds.
+type TraefikSettings struct {
+	config.Ingress
+	ClusterDomain string
+}
+
 func traefik(m *manifest, c *config.Cluster) {
 	m.load("traefik")
 	ports := c.Ingress.Ports()
@@ -38,6 +44,10 @@ func traefik(m *manifest, c *config.Cluster) {
 		nginxProvider + "proxyreadtimeout":         "1800",
 		nginxProvider + "proxysendtimeout":         "1800",
 	}
+	if c.Ingress.GatewayAPI {
+		options["providers.kubernetesgateway"] = "true"
+	}
+	m.traefik = &TraefikSettings{Ingress: c.Ingress, ClusterDomain: c.Services.Kubelet.ClusterDomain}
 	forEntryPoints(options, "asdefault", "true")
 	forEntryPoints(options, "transport.respondingtimeouts.readtimeout", "30m")
 	m.publishAddresses(c, options)

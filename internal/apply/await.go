@@ -55,8 +55,12 @@ func (c call) until(timeout, pause time.Duration, try Work) Work {
 func awaitAddon(c call, addon templates.Addon) job {
 	return job{
 		do:      func(ctx context.Context) error { return c.clients.Addons.Await(ctx, addon) },
-		timeout: c.deadline(max(readyTimeout, time.Duration(c.World.Config.AddonJobTimeout)*time.Second)),
+		timeout: c.addonDeadline(),
 	}
+}
+
+func (t *Tools) addonDeadline() time.Duration {
+	return t.deadline(max(readyTimeout, time.Duration(t.World.Config.AddonJobTimeout)*time.Second))
 }
 
 func readOccupancy(c call) job {

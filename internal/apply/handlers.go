@@ -46,6 +46,7 @@ type call struct {
 var handlers = map[plan.Kind]handler{
 	plan.Pull:             pull,
 	plan.Prefetch:         prefetch,
+	plan.SendImages:       sendImages,
 	plan.CarryImages:      carryImages,
 	plan.WriteFiles:       writeFiles,
 	plan.Start:            start,
@@ -91,6 +92,9 @@ var handlers = map[plan.Kind]handler{
 	plan.RestartNetwork:  restartNetwork,
 	plan.ApplyAddon:      withAddon(applyAddon),
 	plan.PruneAddon:      withAddon(pruneAddon),
+	plan.SwitchIngress:   withAddon(switchIngress),
+	plan.InstallChart:    installChart,
+	plan.UninstallChart:  uninstallChart,
 	plan.RemoveLeftovers: removeLeftovers,
 	plan.Rewrite:         rewrite,
 	plan.RestartAddons:   restartAddons,
@@ -111,6 +115,7 @@ var handlers = map[plan.Kind]handler{
 	plan.AwaitRegistered:  awaitNode,
 	plan.AwaitReady:       awaitNode,
 	plan.AwaitAddon:       withAddon(awaitAddon),
+	plan.AwaitChart:       awaitChart,
 	plan.ReadOccupancy:    readOccupancy,
 	plan.ReadAPI:          readAPI,
 }

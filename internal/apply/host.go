@@ -10,6 +10,7 @@ import (
 	"rke/internal/client/cri"
 	"rke/internal/fleet"
 	"rke/internal/pure/machine"
+	"rke/services"
 	"rke/templates"
 )
 
@@ -85,9 +86,21 @@ func start(c call) job {
 }
 
 func removeContainer(c call) job {
-	id := c.host.Instances[c.Name].ID
-	return onHost(func(ctx context.Context) error { return c.remote.Docker.RemoveComponent(ctx, c.Name, id) }).
-		thenRead(c.Observer.Container(c.host, c.Name))
+	instance, label := c.host.Instances[c.Name], c.host.Label()
+	return onHost(func(ctx context.Context) error {
+		// The container goes last, so that a killed run comes back for the rules.
+		if c.ClearRules {
+			if err := c.remote.Docker.Stop(ctx, instance.ID); err != nil {
+				return err
+			}
+			if _, err := c.remote.Docker.Run(ctx, services.KubeProxyCleanup(instance.Container)); ctx.Err() != nil {
+				return err
+			} else if err != nil {
+				c.Log.Warnf("[%s] %s may keep some of kube-proxy's rules until it reboots: %v", c.Phase, label, err)
+			}
+		}
+		return c.remote.Docker.RemoveComponent(ctx, c.Name, instance.ID)
+	}).thenRead(c.Observer.Container(c.host, c.Name))
 }
 
 func moveKubeletData(c call) job {

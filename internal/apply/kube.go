@@ -90,10 +90,18 @@ func withAddon(handle func(call, templates.Addon) job) handler {
 }
 
 func applyAddon(c call, addon templates.Addon) job {
-	options := addons.Options{Overwrite: c.World.Request.Overwrite}
+	options := addons.Options{Overwrite: c.World.Request.Overwrite, KeepDropped: c.KeepDropped, Early: c.BeforeCharts()}
 	return viaAPI(fleet.StepTimeout, func(ctx context.Context) error {
 		return c.clients.Addons.Apply(ctx, addon, options)
 	})
+}
+
+func switchIngress(c call, addon templates.Addon) job {
+	node := c.host.Name()
+	return job{
+		do:      func(ctx context.Context) error { return c.clients.Addons.SwitchNode(ctx, addon, node) },
+		timeout: c.addonDeadline(),
+	}
 }
 
 func pruneAddon(c call, addon templates.Addon) job {

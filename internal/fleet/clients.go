@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rke/internal/client/addons"
+	"rke/internal/client/charts"
 	"rke/internal/client/etcd"
 	"rke/internal/client/kube"
 	"rke/internal/plan"
@@ -26,6 +27,7 @@ const localAPI = "127.0.0.1:6443"
 type Clients struct {
 	Kube   *kube.Client
 	Addons *addons.Client
+	Charts *charts.Client
 	APITLS *tls.Config
 
 	fleet    *Fleet
@@ -82,6 +84,7 @@ func (f *Fleet) UseKeys(r record.Record) (err error) {
 	}
 	c.Addons.Ignore = func(node string) bool { return f.routes.Load().downNodes[node] }
 	c.Addons.Redact = f.Redact
+	c.Charts = &charts.Client{REST: c.Kube.REST(), Workloads: c.Addons}
 	f.clients = append(f.clients, c)
 	return nil
 }

@@ -16,6 +16,8 @@ import (
 
 	"rke/docker"
 	"rke/hosts"
+	"rke/internal/client/downloads"
+	"rke/internal/client/images"
 	"rke/internal/pure/config"
 	"rke/internal/pure/record"
 	"rke/internal/tools/redact"
@@ -43,6 +45,8 @@ type Options struct {
 	Link        func(context.Context, config.Node) (Link, error)
 	Concurrency int
 	HostTimeout time.Duration // if set, bounds reading a host once it is connected
+	// Archive, if set, has images that go before any registry's.
+	Archive *images.Archive
 }
 
 // Link is a way to a host's Docker socket and ports.
@@ -161,6 +165,9 @@ func (f *Fleet) Connect(ctx context.Context, node config.Node, wait time.Duratio
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(f.HostTimeout, InspectTimeout))
 	defer cancel()
 	options := docker.Options{HelperImage: f.file.HelperImage(), Login: Login(f.file)}
+	if f.Archive != nil {
+		options.Archive = f.Archive
+	}
 	engine, err := docker.Connect(ctx, link.DialDocker, options)
 	if err != nil {
 		_ = link.Close()
@@ -214,9 +221,29 @@ func (f *Fleet) Close() {
 	for _, d := range f.dialers {
 		_ = d.Close()
 	}
+	if f.Archive != nil {
+		_ = f.Archive.Close()
+	}
 }
 
 // Login returns what picks the login of an image's registry from cluster.yml.
 func Login(c *config.Cluster) func(image string) (user, password string) {
 	return func(image string) (string, string) { return services.LoginFor(c, image) }
+}
+
+// Registries reaches those of cluster.yml from this machine.
+func Registries(c *config.Cluster) images.Registries {
+	return images.Registries{Default: c.DefaultRegistry(), Login: Login(c)}
+}
+
+// Downloads is where charts and manifests come from.
+func (f *Fleet) Downloads() *downloads.Store {
+	store := new(downloads.Store)
+	if f.Archive != nil {
+		store.Archive = f.Archive
+	}
+	if registries := Registries(f.file); registries.Default != "" {
+		store.Mirror = registries
+	}
+	return store
 }

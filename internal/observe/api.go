@@ -2,10 +2,12 @@ package observe
 
 import (
 	"context"
+	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
 	"rke/internal/client/addons"
+	"rke/internal/client/charts"
 	"rke/internal/client/kube"
 	"rke/internal/fleet"
 	"rke/internal/plan"
@@ -22,10 +24,17 @@ func (o *Observer) CompareAddons() {
 	}
 }
 
-// Addons renders the add-ons, reading the user's files and URLs, unless that is done.
+// Addons renders the add-ons and reads the charts' values, with the user's files and URLs, unless that is done.
 func (o *Observer) Addons(ctx context.Context) (_ []templates.Addon, err error) {
+	if o.charts == nil {
+		all, err := charts.Load(o.World.Config, o.Fleet.Downloads())
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", o.World.Paths.Config, err)
+		}
+		o.charts = all
+	}
 	if o.addons == nil {
-		o.addons, err = addons.Load(ctx, o.World.Config, o.World.AddonFacts())
+		o.addons, err = addons.Load(ctx, o.World.Config, o.World.AddonFacts(), o.Fleet.Downloads())
 	}
 	return o.addons, err
 }
@@ -41,12 +50,12 @@ func (o *Observer) API(ctx context.Context) func(context.Context) (Update, error
 		wanted, loadErr = o.Addons(ctx)
 	}
 	clients, w, file := o.Fleet.Clients(), o.World, o.World.Config
-	weighed := w.NodesToWeigh()
+	weighed, listed := w.NodesToWeigh(), o.charts
 	return func(ctx context.Context) (Update, error) {
 		if loadErr != nil {
 			return func() {}, loadErr
 		}
-		api, err := readAPI(ctx, clients, file, wanted, weighed)
+		api, err := readAPI(ctx, clients, file, wanted, listed, weighed)
 		if err != nil {
 			return func() {}, err
 		}
@@ -56,7 +65,7 @@ func (o *Observer) API(ctx context.Context) func(context.Context) (Update, error
 			}
 			w.API = plan.API{
 				Known: true, Addons: api.Addons, Leftovers: api.Leftovers, Delegated: api.Delegated,
-				WasReady: w.API.WasReady, FlannelUsesNodeIP: api.FlannelUsesNodeIP,
+				Releases: api.Releases, WasReady: w.API.WasReady, FlannelUsesNodeIP: api.FlannelUsesNodeIP,
 			}
 			for _, n := range api.Nodes {
 				w.API.SetNode(n)
@@ -67,7 +76,8 @@ func (o *Observer) API(ctx context.Context) func(context.Context) (Update, error
 }
 
 func readAPI(
-	ctx context.Context, c *fleet.Clients, file *config.Cluster, wanted []templates.Addon, weighed []string,
+	ctx context.Context, c *fleet.Clients, file *config.Cluster, wanted []templates.Addon, listed []*charts.Chart,
+	weighed []string,
 ) (plan.API, error) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
@@ -88,6 +98,7 @@ func readAPI(
 		return api, err
 	}
 	group.Go(func() (err error) { api.Addons, err = c.Addons.Observe(together, wanted); return err })
+	group.Go(func() (err error) { api.Releases, err = c.Charts.Observe(together, listed); return err })
 	group.Go(func() (err error) { api.Leftovers, err = c.Addons.RKE1Leftovers(together); return err })
 	err := group.Wait()
 	// How many replicas of DNS are wanted is known only now.
@@ -97,11 +108,14 @@ func readAPI(
 	return api, err
 }
 
-// AddonHealth reads whether the built-in add-ons work. It needs no manifest that would have to be fetched.
+// AddonHealth reads whether the built-in add-ons and the charts work. It downloads nothing.
 func (o *Observer) AddonHealth(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
-	o.World.API.Addons, err = o.Fleet.Clients().Addons.Health(ctx, o.World.Config, o.World.AddonFacts())
+	w, clients := o.World, o.Fleet.Clients()
+	if w.API.Addons, err = clients.Addons.Health(ctx, w.Config, w.AddonFacts()); err == nil {
+		w.API.Releases, err = clients.Charts.Health(ctx, w.Config.Charts)
+	}
 	return err
 }
 

@@ -141,6 +141,7 @@ func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Hos
 	var status machine.EtcdStatus
 	second.Go(func() (err error) { h.Disk, err = remote.Docker.Survey(ctx, survey); return err })
 	second.Go(func() error { h.Problems = r.probeAll(ctx, h.Instances); return nil })
+	second.Go(func() error { h.PodImages = r.podImages(ctx, h.Instances[machine.Containerd]); return nil })
 	second.Go(func() error { status = r.etcdStatus(ctx, h.Instances); return nil })
 	if kubelet, exists := h.Instances[machine.Kubelet]; exists && !kubelet.ReadOnly {
 		// If this fails, so does any step that would delete the container: each checks for itself.
@@ -154,6 +155,15 @@ func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Hos
 		h.AddImage(image)
 	}
 	return h, nil
+}
+
+// podImages is nil if containerd does not say. They are then sent again, which costs little.
+func (r hostReader) podImages(ctx context.Context, containerd machine.Instance) map[string]string {
+	if r.fleet.Archive == nil || !containerd.Running {
+		return nil
+	}
+	pinned, _ := cri.Pinned(ctx, r.fleet.Get(r.node.Address).Dial)
+	return pinned
 }
 
 func (r hostReader) etcdStatus(ctx context.Context, instances map[string]machine.Instance) machine.EtcdStatus {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"rke/internal/client/charts"
 	"rke/internal/client/etcd"
 	"rke/internal/fleet"
 	"rke/internal/plan"
@@ -27,6 +28,7 @@ type Observer struct {
 
 	comparesAddons bool
 	addons         []templates.Addon
+	charts         []*charts.Chart
 	etcdSeen       time.Time
 	failures       map[string]error
 }

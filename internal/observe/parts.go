@@ -48,9 +48,16 @@ func (o *Observer) Container(h *plan.Host, name string) Reading {
 			return o.unreachable(h, err)
 		}
 		problem := r.probe(ctx, instance)
+		var pinned map[string]string
+		if name == machine.Containerd {
+			pinned = r.podImages(ctx, instance)
+		}
 		return func() {
 			if !h.Seen() {
 				return
+			}
+			if name == machine.Containerd {
+				h.PodImages = pinned
 			}
 			if delete(h.Instances, name); exists {
 				h.Instances[name] = instance

@@ -19,7 +19,18 @@ func (o *Observer) PredictAddons(ctx context.Context, live, isNew bool) error {
 		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 		defer cancel()
 		o.World.API.Addons, err = o.Fleet.Clients().Addons.Observe(ctx, wanted)
+		if err == nil {
+			o.World.API.Releases, err = o.Fleet.Clients().Charts.Observe(ctx, o.charts)
+		}
 		return err
+	}
+	o.World.API.Releases = nil
+	for _, chart := range o.charts {
+		release := machine.Release{ID: chart.ID(), Installed: !isNew}
+		if isNew {
+			release.Change = chart.Absent()
+		}
+		o.World.API.Releases = append(o.World.API.Releases, release)
 	}
 	o.World.API.Addons = map[string]machine.Addon{}
 	for _, addon := range wanted {

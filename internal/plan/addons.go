@@ -53,8 +53,7 @@ func (p *planner) reconcileAddons() {
 		return
 	}
 	// Add-ons follow an upgrade or a takeover. One that is missing may be what nodes are waiting for.
-	rolling := p.changesVersion(machine.APIServer, machine.Kubelet) || p.Record.Takeover.Converting
-	limited := p.limited()
+	rolling, limited := p.rolling(), p.limited()
 	// The user's objects may take the names of those that a system add-on is deleting.
 	applied, deleting := true, false
 	for _, name := range templates.Names() {
@@ -75,6 +74,18 @@ func (p *planner) reconcileAddons() {
 			p.Record.Takeover.Converting && name != templates.RBAC):
 			applied = applied && limited
 		case name == UserAddon && deleting:
+		case len(a.Missing) == 0 && p.awaitsImages():
+			applied = false
+		case p.switchAwaitsFrozenHosts(name):
+		case len(a.Missing)+len(a.Changed) == 0 && len(p.hostsToSwitch(name)) > 0:
+			p.switchIngress()
+			applied, deleting = false, true
+		case name == UserAddon && p.chartsAreDue():
+			// They may need each other: a chart needs a Secret, and a ClusterIssuer its chart.
+			if early := (Action{Kind: ApplyAddon, Name: name, Form: beforeCharts}); p.Run.done[early] == 0 {
+				p.add(PhaseAddons, early, reason)
+				applied = false
+			}
 		default:
 			apply := Action{Kind: ApplyAddon, Name: name}
 			p.add(PhaseAddons, apply, reason)
@@ -84,9 +95,13 @@ func (p *planner) reconcileAddons() {
 	if len(p.API.Leftovers) > 0 && !p.Record.Takeover.Converting {
 		p.add(PhaseAddons, Action{Kind: RemoveLeftovers}, "RKE1 left "+strings.Join(p.API.Leftovers, ", "))
 	}
-	if applied && p.ExpectsReady() && !p.Run.Halted() {
+	if p.addonsApplied = applied; applied && p.ExpectsReady() && !p.Run.Halted() {
 		p.awaitAddons()
 	}
+}
+
+func (p *planner) rolling() bool {
+	return p.changesVersion(machine.APIServer, machine.Kubelet) || p.Record.Takeover.Converting
 }
 
 // isWithheld is true of a Traefik that must not start, since it would drop the access rules of some Ingress.
@@ -110,15 +125,20 @@ func (p *planner) blockConflicts(a machine.Addon) {
 	}
 }
 
-func (p *planner) awaitAddons() {
-	// The network is awaited before nodes are Ready, since it is the usual reason that they are not.
-	registered := !slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool {
+// nodesJoined reports whether every node has registered, and whether all are up as well.
+func (p *planner) nodesJoined() (registered, ready bool) {
+	registered = !slices.ContainsFunc(p.Wanted(AnyNode), func(h *Host) bool {
 		n := p.API.Nodes[h.Name()]
 		joined := h.settled(nodeComponents()...) && h.Registered(n, p.Now) && n.Matches(h.Want.Meta)
 		return h.changeable() && (!joined || n.CordonedByUs && n.Ready)
 	})
 	exceptNone := func(*Host) bool { return false }
-	ready := registered && p.nodesSettled(exceptNone) && !slices.ContainsFunc(p.Hosts, p.isLeaving)
+	return registered, registered && p.nodesSettled(exceptNone) && !slices.ContainsFunc(p.Hosts, p.isLeaving)
+}
+
+func (p *planner) awaitAddons() {
+	// The network is awaited before nodes are Ready, since it is the usual reason that they are not.
+	registered, ready := p.nodesJoined()
 	for _, name := range templates.Names() {
 		a := p.API.Addons[name]
 		if a.NotReady != "" && !isWithheld(a) && (ready || registered && name == templates.Network) {

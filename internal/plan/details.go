@@ -21,9 +21,11 @@ type Details struct {
 	// EtcdDirs are to be erased, set aside, or made ready for a member that starts.
 	EtcdDirs []machine.EtcdDirs
 	// Addons are those whose images to pull, or whose restart to wait for.
-	Addons   []string
-	Drain    DrainPolicy
-	Revision int64
+	Addons []string
+	// Images are to be sent to containerd, and Unpin left to the kubelet's collection.
+	Images, Unpin []string
+	Drain         DrainPolicy
+	Revision      int64
 	// Copies has, by file name, the address of a host that has the snapshot.
 	Copies map[string]string
 	// Occasion marks the pods of one restart, so that a rerun does not repeat it.
@@ -48,6 +50,14 @@ type Details struct {
 	KeepUpload bool
 	// EraseSnapshots and EraseAuditLog add these to what is erased.
 	EraseSnapshots, EraseAuditLog bool
+	// KeepDropped spares the objects that an add-on has dropped.
+	KeepDropped bool
+	// Upgrades is set if the release is there already.
+	Upgrades bool
+	// FromArchive is set if the image is in the file of --images.
+	FromArchive bool
+	// ClearRules has a kube-proxy that goes for good take its rules with it.
+	ClearRules bool
 	// Warnings are for the operator, before the step begins.
 	Warnings []string
 }

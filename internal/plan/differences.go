@@ -84,6 +84,9 @@ func (w *World) hostDifferences(h *Host, etcd Etcd) []string {
 	for _, name := range h.unwanted() {
 		list = append(list, name+" should not be there")
 	}
+	if lacking := w.lackingPodImages(h); len(lacking) > 0 {
+		list = append(list, "its containerd lacks "+abridge(lacking, ", "))
+	}
 	if len(h.Want.LooseFiles) > 0 {
 		list = append(list, "it does not have "+h.looseFileNames()+" as wanted")
 	}
@@ -147,11 +150,13 @@ func (w *World) addonDifferences() []string {
 	for _, name := range templates.Names() {
 		if err := w.API.Addons[name].Open.Err(); err != nil {
 			list = append(list, err.Error())
+		} else if w.switchAwaitsFrozenHosts(name) {
+			continue
 		} else if reason := w.addonDifference(name); reason != "" {
 			list = append(list, "add-on "+name+" is not as wanted ("+reason+")")
 		} else if reason := w.API.Addons[name].NotReady; reason != "" && w.ExpectsReady() {
 			list = append(list, "add-on "+name+" is not ready: "+reason)
 		}
 	}
-	return list
+	return append(list, w.chartDifferences()...)
 }

@@ -73,7 +73,15 @@ func (w *World) Effects(a Action) []Effect {
 	case RestartAddons:
 		return each(Restarts, "the add-ons' pods")
 	case ApplyAddon:
-		return w.addonEffects(a.Name)
+		return append(w.addonEffects(a.Name), each(Unhonoured, w.API.Addons[a.Name].Switch.Unhonoured...)...)
+	case SwitchIngress:
+		return onHost(SwitchesIngress, "")
+	case InstallChart:
+		if w.release(a.Name).Installed {
+			return each(ChangesChart, a.Name)
+		}
+	case UninstallChart:
+		return each(UninstallsChart, a.Name)
 	case PruneAddon:
 		return each(Prunes, w.API.Addons[a.Name].Dropped...)
 	case Rewrite:

@@ -258,6 +258,11 @@ func (w *World) judgeAddons(r *Health) {
 		}
 		r.AddAddon(name, state.NotReady)
 	}
+	for _, release := range w.API.Releases {
+		if !release.Dropped {
+			r.AddAddon("chart "+release.ID, cmp.Or(release.Stuck, release.NotReady))
+		}
+	}
 }
 
 // AddAddon lists an add-on, which is healthy if there is no problem.

@@ -28,10 +28,12 @@ type Host struct {
 	// MayBeAlive is set if it could not be read for a reason that a dead machine does not give.
 	MayBeAlive bool
 
-	Engine    machine.Engine
-	Prefix    string
-	Disk      machine.Disk
-	images    map[string]bool
+	Engine machine.Engine
+	Prefix string
+	Disk   machine.Disk
+	images map[string]bool
+	// PodImages has the digests of containerd's pinned images. It is read only under --images.
+	PodImages map[string]string
 	Instances map[string]machine.Instance
 	// Strangers are someone else's containers that have a component's name.
 	Strangers []string

@@ -16,7 +16,7 @@ func (p *planner) intended(a Action) bool {
 	if !p.fileJudged && slices.Contains([]Goal{GoalUp, GoalRecover, GoalRestore, GoalMaintain}, p.Request.Goal) {
 		p.fileJudged = true
 		p.unintended = cmp.Or(p.MistypedKeys(), p.replacedHosts(), p.lostCoreHosts(), p.helmConflicts(),
-			p.switchOpensIngresses())
+			p.switchOpensIngresses(), p.switchNeedsConsent(), p.releaseLosses())
 	}
 	if p.unintended == nil && p.Request.Reviewed != nil {
 		p.unintended = p.Request.Reviewed.Check(p.Effects(a))

@@ -49,8 +49,12 @@ const (
 )
 
 var kinds = map[Kind]kind{
-	Pull:     {sentence: "Pull {name} on {host}", lane: imageLane, predict: predictPull},
-	Prefetch: {sentence: "Pull the add-ons' images on {host}", detail: prefetchDetails, predict: noEffect},
+	Pull: {
+		sentence: "Pull {name} on {host}", variant: pullSentence, lane: imageLane, detail: pullDetails,
+		predict: predictPull,
+	},
+	SendImages: {sentence: "Send the pods' images to {host}", detail: sendDetails, predict: predictSent},
+	Prefetch:   {sentence: "Pull the add-ons' images on {host}", detail: prefetchDetails, predict: noEffect},
 	CarryImages: {
 		sentence: "Copy the workloads' images from Docker to containerd on {host}", predict: noEffect,
 	},
@@ -60,7 +64,8 @@ var kinds = map[Kind]kind{
 		takesDown: componentOutage, unsettlesAddons: hostsPods, detail: startDetails, predict: predictStart,
 	},
 	RemoveContainer: {
-		sentence: "Remove {name} from {host}", lane: componentLane, takesDown: componentOutage, predict: predictRemoval,
+		sentence: "Remove {name} from {host}", lane: componentLane, takesDown: componentOutage,
+		detail: removalDetails, predict: predictRemoval,
 	},
 	LinkLogs: {sentence: "Link the logs on {host}", predict: predictLinks},
 	KillOrphans: {
@@ -167,7 +172,18 @@ var kinds = map[Kind]kind{
 		sentence: "Restart flannel on node {name}", medium: viaAPI, lane: nodeLaneOf, unsettlesAddons: always(true),
 		predict: onNode(predictRouted),
 	},
-	ApplyAddon: {sentence: "Apply add-on {name}", medium: viaAPI, lane: addonLane, predict: onAddon(predictApply)},
+	ApplyAddon: {
+		sentence: "Apply add-on {name}", variant: applySentence, medium: viaAPI, lane: addonLane, detail: applyDetails,
+		predict: predictApply,
+	},
+	SwitchIngress: {
+		sentence: "Switch the ingress controller on {host}", medium: viaAPI, lane: addonLane, predict: predictSwitch,
+	},
+	InstallChart: {
+		sentence: "Install chart {name}", variant: chartSentence, medium: viaAPI, lane: chartLane, detail: chartDetails,
+		predict: predictChart,
+	},
+	UninstallChart: {sentence: "Uninstall chart {name}", medium: viaAPI, lane: chartLane, predict: predictChart},
 	PruneAddon: {
 		sentence: "Delete dropped add-on objects", medium: viaAPI, lane: addonLane, predict: onAddon(predictPrune),
 	},
@@ -215,7 +231,8 @@ var kinds = map[Kind]kind{
 	AwaitAddon: {
 		sentence: "Wait for add-on {name}", medium: readsOnly, lane: addonLane, predict: onAddon(predictAddonReady),
 	},
-	ReadAPI: {sentence: "Read nodes and add-ons", medium: readsOnly, predict: predictKnownAPI},
+	AwaitChart: {sentence: "Wait for chart {name}", medium: readsOnly, lane: addonLane, predict: predictChart},
+	ReadAPI:    {sentence: "Read nodes and add-ons", medium: readsOnly, predict: predictKnownAPI},
 	ReadOccupancy: {
 		sentence: "Read what runs on the nodes to be drained", medium: readsOnly, predict: predictEmptyNodes,
 	},
@@ -245,6 +262,7 @@ func (a Action) Lane() Lane {
 func componentLane(a Action) Lane { return Lane{a.Host, a.Name} }
 func imageLane(a Action) Lane     { return Lane{a.Host, "image " + a.Name} }
 func addonLane(a Action) Lane     { return Lane{Name: "add-on " + a.Name} }
+func chartLane(Action) Lane       { return Lane{Name: "charts"} }
 func apiServerLane(a Action) Lane { return Lane{a.Host, machine.APIServer} }
 func turnLane(a Action) Lane      { return Lane{a.Host, "turn"} }
 func nodeLaneOf(a Action) Lane    { return nodeLane(a.Name) }

@@ -102,6 +102,8 @@ func (p *planner) converge() {
 	p.reconcileAPIProxies()
 	p.reconcileNodes()
 	p.reconcileAddons()
+	p.reconcileCharts()
+	p.removeKubeProxies()
 	p.reconcileDepartures()
 	p.spreadLooseFiles()
 	p.tidyHosts()

@@ -120,7 +120,7 @@ func (p *planner) reconcileNode(h *Host, due bool) {
 	}
 	turn := due && p.ensureReadyForRestart(h)
 	p.bringUp(PhaseWorker, h, machine.Containerd, turn)
-	if !p.serving(h, machine.Containerd) {
+	if !p.serving(h, machine.Containerd) || !p.ensureImagesSent(h) {
 		return
 	}
 	newRuntime := !h.Has(machine.Kubelet) && p.Run.Did(Start, address, machine.Containerd)

@@ -52,7 +52,7 @@ func (r *Run) PointlessWaits() (steps []Step) {
 		return nil
 	}
 	for _, s := range r.busy {
-		if s.Kind == AwaitReady || s.Kind == AwaitAddon {
+		if s.Kind == AwaitReady || s.Kind == AwaitAddon || s.Kind == AwaitChart {
 			steps = append(steps, s)
 		}
 	}

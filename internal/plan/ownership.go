@@ -148,9 +148,9 @@ func (w *World) settingsNeverKnown() (losses []string) {
 	if had == nil || present == nil {
 		return nil
 	}
-	if w.recipientsAreOutdated() && len(had.EncryptTo()) == 0 {
+	if outdated := w.recipientsAreOutdated(); outdated && len(had.EncryptTo()) == 0 {
 		losses = append(losses, "stop encrypting snapshots")
-	} else if w.recipientsAreOutdated() {
+	} else if outdated {
 		losses = append(losses, "encrypt snapshots to former keys")
 	}
 	if had.APIVirtualIP == w.Config.APIVirtualIP && !slices.Contains([]string{"", had.APIVirtualIP},

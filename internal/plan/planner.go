@@ -24,6 +24,8 @@ type planner struct {
 	pulling bool
 	// etcdBusy holds back the control plane's rollout.
 	etcdBusy bool
+	// addonsApplied is set if no add-on has to be applied before the charts.
+	addonsApplied bool
 	// leftUndone is set if a change that failed in this run is still needed.
 	leftUndone bool
 
@@ -57,7 +59,8 @@ func (p *planner) add(phase Phase, a Action, reason string) {
 	if p.laneTaken(lane) || p.Run.failed[a] || a.needsAPI() && (!p.apiStaysUp() || len(p.etcd.Alarms) > 0) {
 		return
 	}
-	if p.stateLags && !a.Waits() && a.Kind != Pull && a.Kind != Prefetch && a.Kind != WriteFiles {
+	if p.stateLags && !a.Waits() && a.Kind != Pull && a.Kind != Prefetch && a.Kind != SendImages &&
+		a.Kind != WriteFiles {
 		return
 	}
 	if !p.intended(a) || !p.affords(a) || !p.ensureAddressMovedFor(phase, a) {

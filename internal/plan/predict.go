@@ -190,14 +190,19 @@ func onAddon(change func(*World, string, *machine.Addon)) func(*World, Step, *Ho
 	}
 }
 
-func predictApply(w *World, name string, a *machine.Addon) {
-	a.Missing, a.Changed, a.NotReady = nil, nil, "it was just applied"
-	if name != UserAddon {
-		a.Dropped = nil
+func predictApply(w *World, s Step, _ *Host) error {
+	a := w.API.Addons[s.Name]
+	a.Missing, a.Changed, a.NotReady, a.Switch.Unhonoured = nil, nil, "it was just applied", nil
+	if s.Name != UserAddon && !s.KeepDropped {
+		a.Dropped, a.Switch.Nodes = nil, nil
 	}
 	if w.Request.Overwrite {
 		a.Edited, a.Conflicts = nil, nil
 	}
+	if s.Form != beforeCharts {
+		w.API.Addons[s.Name] = a
+	}
+	return nil
 }
 
 func predictPrune(_ *World, _ string, a *machine.Addon)      { a.Dropped = nil }

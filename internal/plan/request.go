@@ -42,6 +42,10 @@ type Request struct {
 	OnlyRotates bool
 	// IgnoreHelm lets an upgrade go past a chart's kubeVersion.
 	IgnoreHelm bool
+	// SwitchIngress lets Traefik take over, although it will not do all that ingress-nginx does.
+	SwitchIngress bool
+	// ReplaceReleases may lose their values, go back a version or become another chart. They are by name or ID.
+	ReplaceReleases []string
 	// Reviewed, if set, is all that may be erased, drained or decrypted.
 	Reviewed *Reviewed
 	// RecoverFrom, if it has any, are the only survivors to consider.
@@ -68,6 +72,7 @@ func (w *World) SetRequest(r Request) (notes []string, err error) {
 	if r.Reviewed, err = w.consent(r.Reviewed); err != nil {
 		return nil, err
 	}
+	r.SwitchIngress = r.SwitchIngress || r.Reviewed != nil // which then has to name each loss
 	if w.Scope.widened && Live(w.Record) && w.lostCoreHosts() == nil {
 		notes = append(notes, "[reconcile] Going on without --update-only, since an etcd or control plane host is new")
 	}

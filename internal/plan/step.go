@@ -7,6 +7,7 @@ type Kind string
 const (
 	Pull             Kind = "pull"         // Name is an image for Docker
 	Prefetch         Kind = "prefetch"     // the add-ons' images, for containerd
+	SendImages       Kind = "send-images"  // the pods', from the archive to containerd
 	CarryImages      Kind = "carry-images" // the workloads', from Docker to containerd
 	WriteFiles       Kind = "write"        // Name lists the components whose files are due
 	Start            Kind = "start"        // Name is a component; any old container is replaced
@@ -57,6 +58,9 @@ const (
 	RestartNetwork  Kind = "restart-network"
 	ApplyAddon      Kind = "apply"
 	PruneAddon      Kind = "prune"
+	SwitchIngress   Kind = "switch-ingress"
+	InstallChart    Kind = "install-chart" // Name is a release; it is upgraded if it exists
+	UninstallChart  Kind = "uninstall-chart"
 	RemoveLeftovers Kind = "remove-rke1-leftovers"
 	Rewrite         Kind = "rewrite"
 	RestartAddons   Kind = "restart-add-ons"
@@ -82,6 +86,7 @@ const (
 	AwaitRegistered  Kind = "await-registered"
 	AwaitReady       Kind = "await-ready"
 	AwaitAddon       Kind = "await-addon"
+	AwaitChart       Kind = "await-chart"
 	ReadAPI          Kind = "read-api"
 	ReadOccupancy    Kind = "read-occupancy"
 	ReadTokenHolders Kind = "read-token-holders"
@@ -101,6 +106,7 @@ const (
 	PhaseWorker       Phase = "worker"
 	PhaseSync         Phase = "sync"
 	PhaseAddons       Phase = "addons"
+	PhaseCharts       Phase = "charts"
 	PhaseCleanup      Phase = "reconcile"
 	PhaseRemove       Phase = "remove"
 	PhaseMaintain     Phase = "maintain"

@@ -36,6 +36,10 @@ const (
 	Stops           EffectKind = "stop"
 	Pauses          EffectKind = "pause"
 	ChangesAddon    EffectKind = "change-add-on"
+	ChangesChart    EffectKind = "change-chart"
+	UninstallsChart EffectKind = "uninstall-chart"
+	SwitchesIngress EffectKind = "switch-ingress"
+	Unhonoured      EffectKind = "drop-ingress-setting"
 )
 
 type effectRow struct {
@@ -53,6 +57,7 @@ var effectRows = []effectRow{
 	{kind: Erases, heading: "Erased", needsConsent: true, irreversible: true},
 	{kind: Decrypts, heading: "Decrypted", needsConsent: true, irreversible: true},
 	{kind: Prunes, heading: "Objects deleted", needsConsent: true, irreversible: true},
+	{kind: UninstallsChart, heading: "Charts uninstalled", needsConsent: true, irreversible: true},
 	{kind: DeletesSnapshot, heading: "Snapshot deleted", irreversible: true},
 	{kind: StopsEncrypting, heading: "New snapshots are no longer encrypted", needsConsent: true},
 	{kind: DropsTokenKey, heading: "The old service-account key is dropped", irreversible: true},
@@ -66,12 +71,15 @@ var effectRows = []effectRow{
 	{kind: RenamesNode, heading: "Nodes renamed", needsConsent: true},
 	{kind: Drains, heading: "Drained", needsConsent: true},
 	{kind: StopsPods, heading: "Pods stopped without a drain", needsConsent: true},
+	{kind: Unhonoured, heading: "Not honoured by Traefik", needsConsent: true},
+	{kind: SwitchesIngress, heading: "Ingress controller switched, a node at a time", needsConsent: true},
 	{kind: RunsCommand, heading: "Your command runs on"},
 	{kind: Reboots, heading: "Rebooted"},
 	{kind: Restarts, heading: "Restarted"},
 	{kind: Stops, heading: "Stopped"},
 	{kind: Pauses, heading: "Paused"},
 	{kind: ChangesAddon, heading: "Add-ons changed"},
+	{kind: ChangesChart, heading: "Charts upgraded"},
 }
 
 func (k EffectKind) row() effectRow {
@@ -117,13 +125,14 @@ func Outlook(effects []Effect) []string {
 		return slices.ContainsFunc(effects, func(e Effect) bool { return slices.Contains(kinds, e.Kind) })
 	}
 	var spared []string
-	if !has(Restarts, Stops, Pauses, ChangesAddon, RebuildsMember, StopsPods, Reboots, RunsCommand) {
+	if !has(Restarts, Stops, Pauses, ChangesAddon, ChangesChart, SwitchesIngress, RebuildsMember, StopsPods, Reboots,
+		RunsCommand) {
 		spared = append(spared, "restarted")
 	}
 	if !has(Drains, StopsPods) {
 		spared = append(spared, "drained")
 	}
-	if !has(Erases, Prunes, Restores, RemovesMember, RebuildsMember, DeletesNode, DeletesSnapshot) {
+	if !has(Erases, Prunes, Restores, RemovesMember, RebuildsMember, DeletesNode, DeletesSnapshot, UninstallsChart) {
 		spared = append(spared, "erased")
 	}
 	lines := Summary(effects)

@@ -56,7 +56,7 @@ func (p *planner) convert(h *Host) {
 // ensureReadyToConvert does all that can fail without harm before it drains the node.
 func (p *planner) ensureReadyToConvert(h *Host) bool {
 	return p.requireConvertible(h) && p.bringUp(PhaseWorker, h, machine.Containerd, true) &&
-		p.ensureImagesCarried(h) && p.ensureOnTrial(h) && p.ensureDrained(h, converting)
+		p.ensureImagesSent(h) && p.ensureImagesCarried(h) && p.ensureOnTrial(h) && p.ensureDrained(h, converting)
 }
 
 func carryTo(h *Host) Action { return Action{Kind: CarryImages, Host: h.Node.Address} }

@@ -39,7 +39,8 @@ func (p *planner) tidyHosts() {
 
 // startingNode holds back the copying of the snapshot agent, which is large and not urgent.
 func (p *planner) startingNode(h *Host) bool {
-	return (!h.Has(machine.KubeProxy) || !p.nodeIsUp(h)) && p.Run.Running()+len(p.Steps) > 0
+	return (h.Wants(machine.KubeProxy) && !h.Has(machine.KubeProxy) || !p.nodeIsUp(h)) &&
+		p.Run.Running()+len(p.Steps) > 0
 }
 
 func (h *Host) unwanted() []string {

@@ -155,8 +155,9 @@ func (p *planner) prepareUpgrade() {
 	}
 	for _, h := range p.Wanted(AnyNode) {
 		if h.changeable() && h.Healthy(machine.Containerd) && !p.Run.Did(Prefetch, h.Node.Address, "") {
-			ready = false
-			p.add(PhaseImages, Action{Kind: Prefetch, Host: h.Node.Address}, "an upgrade pulls every image first")
+			if ready = false; p.ensureImagesSent(h) {
+				p.add(PhaseImages, Action{Kind: Prefetch, Host: h.Node.Address}, "an upgrade pulls every image first")
+			}
 		}
 	}
 	for v := p.EtcdVersion(); v != config.NextEtcd(v, p.Config.EtcdVersion()); {

@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"rke/internal/pure/config"
@@ -42,6 +43,7 @@ type World struct {
 	AsksForReboot map[string]bool
 	Run           Run
 	Helm          Helm
+	Archive       machine.Archive
 	Journal       Journal
 
 	// localRecord is the local state file, if a host had a newer one.
@@ -55,9 +57,11 @@ type World struct {
 
 // API is what the Kubernetes API said.
 type API struct {
-	Known     bool
-	Nodes     map[string]machine.Node
-	Addons    map[string]machine.Addon
+	Known  bool
+	Nodes  map[string]machine.Node
+	Addons map[string]machine.Addon
+	// Releases has those of cluster.yml in its order, and then the dropped ones.
+	Releases  []machine.Release
 	Leftovers []string // RKE1's Jobs and their rights
 	Delegated machine.DelegatedTrust
 	// Requests has only the nodes of NodesToWeigh.
@@ -118,6 +122,13 @@ func (w *World) APIHosts() []*Host {
 }
 
 // ExpectsReady reports whether we install all that nodes and add-ons need to become ready.
+// A chart may be what they need, so with charts that holds once all are installed.
 func (w *World) ExpectsReady() bool {
-	return w.Config.Network.Plugin != config.PluginNone && w.Config.CloudProvider.Name == "" && w.shared.hasWorkers
+	lacking := func(r machine.Release) bool { return !r.Dropped && !r.Installed }
+	byCharts := len(w.Config.Charts) > 0 && !slices.ContainsFunc(w.API.Releases, lacking)
+	return (w.addonsMakeNodesReady() || byCharts) && w.shared.hasWorkers
+}
+
+func (w *World) addonsMakeNodesReady() bool {
+	return w.Config.Network.Plugin != config.PluginNone && w.Config.CloudProvider.Name == ""
 }

@@ -163,5 +163,11 @@ func addonNotices(w *plan.World) []string {
 		notices = append(notices, "No longer in addons or addons_include, and left in the cluster "+
 			"(`rke up --prune` deletes them): "+strings.Join(dropped, ", "))
 	}
+	for _, release := range w.API.Releases {
+		if release.Dropped {
+			notices = append(notices, "No longer in charts, and left in the cluster "+
+				"(`rke up --prune` uninstalls it): "+release.ID)
+		}
+	}
 	return notices
 }

@@ -180,7 +180,7 @@ func (s *backends) register(b *testing.B, hosts []*simulatedHost) {
 // applyAddons also reports their pods as ready, since no controller runs.
 func (s *backends) applyAddons(b *testing.B, c *config.Cluster) {
 	ctx := b.Context()
-	wanted, err := addons.Load(ctx, c, addons.Facts{KubeletServingCerts: true, WorkerCores: s.cores})
+	wanted, err := addons.Load(ctx, c, addons.Facts{KubeletServingCerts: true, WorkerCores: s.cores}, nil)
 	harness.NoError(b, err)
 	client, err := addons.NewClient(s.api)
 	harness.NoError(b, err)

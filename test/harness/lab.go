@@ -132,8 +132,11 @@ func Root() string {
 func Script(name string) string { return filepath.Join(Root(), "test", "lab", name) }
 
 // Tool is the path of a program in the lab's cache, such as kubectl or helm.
-func Tool(name string) string {
-	return filepath.Join(cmp.Or(os.Getenv("LAB_CACHE"), "/var/cache/rke-lab"), "bin", name)
+func Tool(name string) string { return Prepared("bin/" + name) }
+
+// Prepared is a path in the lab's cache.
+func Prepared(path string) string {
+	return filepath.Join(cmp.Or(os.Getenv("LAB_CACHE"), "/var/cache/rke-lab"), path)
 }
 
 // Binary is the rke under test: bin/rke, or what the variable RKE names.

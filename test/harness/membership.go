@@ -50,7 +50,7 @@ func (c *Cluster) StateCA(t testing.TB) string {
 var (
 	// plannedStep leaves out steps whose grouping depends on timing, or on who leads etcd.
 	plannedStep = regexp.MustCompile(`^(Start|Restart|Remove|Stop|Clean|Add|Promote|Drain|Uncordon|Delete node|` +
-		`Apply|Take|Forget|Save the state) `)
+		`Apply|Send|Switch|Install|Upgrade|Uninstall|Take|Forget|Save the state) `)
 	loggedStep = regexp.MustCompile(`\[[a-z]+\] ([A-Z][^:"]+): ([^"]*)`)
 )
 

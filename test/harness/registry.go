@@ -19,7 +19,7 @@ type Registry struct {
 
 const registrySettings = `version: 0.1
 log: {level: warn}
-storage: {filesystem: {rootdirectory: %q}, maintenance: {readonly: {enabled: true}}}
+storage: {filesystem: {rootdirectory: %q}, maintenance: {readonly: {enabled: %t}}}
 http: {addr: %q}
 auth: {htpasswd: {realm: lab, path: %q}}
 `
@@ -27,12 +27,23 @@ auth: {htpasswd: {realm: lab, path: %q}}
 // StartRegistry starts the registry. It runs until this test ends.
 func (l *Lab) StartRegistry(t testing.TB) Registry {
 	t.Helper()
+	return l.startRegistry(t, filepath.Join(l.Dir, "images"), true)
+}
+
+// StartEmptyRegistry starts one that holds nothing and takes pushes.
+func (l *Lab) StartEmptyRegistry(t testing.TB) Registry {
+	t.Helper()
+	return l.startRegistry(t, filepath.Join(l.Dir, "pushed"), false)
+}
+
+func (l *Lab) startRegistry(t testing.TB, store string, readOnly bool) Registry {
+	t.Helper()
 	r := Registry{URL: Workstation + ":5001", User: "puller", Password: rand.Text()}
 	hash, err := bcrypt.GenerateFromPassword([]byte(r.Password), bcrypt.MinCost)
 	NoError(t, err)
 	passwords, settings := filepath.Join(l.Dir, "htpasswd"), filepath.Join(l.Dir, "private-registry.yml")
 	writeFile(t, passwords, r.User+":"+string(hash)+"\n")
-	writeFile(t, settings, fmt.Sprintf(registrySettings, filepath.Join(l.Dir, "images"), r.URL, passwords))
+	writeFile(t, settings, fmt.Sprintf(registrySettings, store, readOnly, r.URL, passwords))
 	Start(t, l.Command("docker-registry", "serve", settings))
 	Eventually(t, "the private registry", func() error {
 		conn, err := l.Dial(t.Context(), "tcp", r.URL)

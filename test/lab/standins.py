@@ -210,6 +210,10 @@ def stand_in(name: str, tag: str) -> Image | None:
             return kube_router()
         case "traefik":
             return traefik()
+        case _ if name.startswith("cert-manager-"):
+            program = name.removeprefix("cert-manager-")
+            files: Files = {f"app/cmd/{program}/{program}": prepared("bin/cert-manager", "charts")}
+            return files, {"Entrypoint": [f"/app/cmd/{program}/{program}"], "User": "1000"}
         case "docker" if "dind" in tag:
             return docker_in_docker()
     return None

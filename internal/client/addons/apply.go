@@ -26,6 +26,10 @@ const (
 // Options are the operator's choices for Apply.
 type Options struct {
 	Overwrite bool // replace hand edits
+	// KeepDropped spares what a system add-on has dropped, while the old ingress controller still serves.
+	KeepDropped bool
+	// Early passes over the user's objects that the API refuses, since a chart may yet bring what they need.
+	Early bool
 }
 
 // Apply writes the objects of addon that differ, and deletes what a system add-on has dropped.
@@ -45,10 +49,19 @@ func (c *Client) Apply(ctx context.Context, addon templates.Addon, options Optio
 	if err := c.writeInventory(ctx, addon, &s); err != nil {
 		return err
 	}
+	if err := c.prepareSwitch(ctx, addon, s); err != nil {
+		return err
+	}
 	rerunJobsForNewWebhook(addon, s.items)
 	for _, wave := range waves(addon, s.items) {
 		err := each(wave, func(_ int, it *item) error {
-			err := retryTransient(ctx, func() error { return c.put(ctx, it, addon.User, options) })
+			put := func() error { return c.put(ctx, it, addon.User, options) }
+			if options.Early && put() != nil {
+				return ctx.Err()
+			} else if options.Early {
+				return c.awaitEstablished(ctx, it.ref)
+			}
+			err := retryTransient(ctx, put)
 			if err != nil {
 				return fmt.Errorf("applying %s: %w", it.ref, redactSecretError(it.ref, err))
 			}
@@ -63,6 +76,12 @@ func (c *Client) Apply(ctx context.Context, addon templates.Addon, options Optio
 	}
 	if options.Overwrite {
 		s.baselines = baselines(s.items, options)
+	}
+	if options.KeepDropped {
+		return c.writeInventory(ctx, addon, &s)
+	}
+	if err := c.endSwitch(ctx, addon, s); err != nil {
+		return err
 	}
 	return c.prune(ctx, addon, s)
 }

@@ -34,7 +34,7 @@ func TestOnARealAPIServer(t *testing.T) {
 
 func testDefaults(c cluster) {
 	file := resolved(c.t, twoNodes+"expose_metrics: true\ndns: {nodelocal: {ip_address: 169.254.20.10}}")
-	for _, addon := range must(Load(c.t.Context(), file, Facts{})) {
+	for _, addon := range must(Load(c.t.Context(), file, Facts{}, nil)) {
 		if before := c.look(addon); !addon.User && len(before.Missing) == 0 {
 			c.t.Errorf("nothing of %s is missing from an empty cluster", addon.Name)
 		}
@@ -119,7 +119,7 @@ func testNodeBinding(c cluster) {
 func testSettings(c cluster) {
 	tuned := string(must(os.ReadFile("../../../templates/testdata/tuned.yml")))
 	for _, settings := range []string{tuned, "ingress: {network_mode: none}", ""} {
-		for _, addon := range must(Load(c.t.Context(), resolved(c.t, twoNodes+settings), Facts{})) {
+		for _, addon := range must(Load(c.t.Context(), resolved(c.t, twoNodes+settings), Facts{}, nil)) {
 			c.settle(addon)
 		}
 	}

@@ -27,7 +27,7 @@ func (c *Client) Await(ctx context.Context, addon templates.Addon) error {
 	failingSince := map[types.UID]time.Time{}
 	for _, o := range addon.Objects {
 		if r := refOf(o); r.isWorkload() {
-			if err := c.await(ctx, r, failingSince); err != nil {
+			if err := c.await(ctx, r, isFailing, failingSince); err != nil {
 				return err
 			}
 		}
@@ -35,14 +35,26 @@ func (c *Client) Await(ctx context.Context, addon templates.Addon) error {
 	return nil
 }
 
-func (c *Client) await(ctx context.Context, r ref, failingSince map[types.UID]time.Time) error {
-	var suspect *corev1.Pod
-	err := retry.Until(ctx, poll, func() error {
+func (c *Client) await(
+	ctx context.Context, r ref, hopeless func(*corev1.Pod) bool, failingSince map[types.UID]time.Time,
+) error {
+	return c.awaitPods(ctx, r, hopeless, failingSince, func() (string, []*corev1.Pod, error) {
 		live, err := c.get(ctx, &r)
 		if err != nil {
-			return err
+			return "", nil, err
 		}
-		pending, unready, err := c.rolloutStatus(ctx, r, live)
+		return c.rolloutStatus(ctx, r, live)
+	})
+}
+
+// awaitPods waits until status has nothing pending, or one of its pods has been hopeless for a while.
+func (c *Client) awaitPods(
+	ctx context.Context, r ref, hopeless func(*corev1.Pod) bool, failingSince map[types.UID]time.Time,
+	status func() (pending string, unready []*corev1.Pod, err error),
+) error {
+	var suspect *corev1.Pod
+	err := retry.Until(ctx, poll, func() error {
+		pending, unready, err := status()
 		if err != nil || pending == "" {
 			return err
 		}
@@ -51,7 +63,7 @@ func (c *Client) await(ctx context.Context, r ref, failingSince map[types.UID]ti
 			if suspect == nil || isFailing(pod) {
 				suspect = pod
 			}
-			if !isFailing(pod) {
+			if !hopeless(pod) {
 				continue
 			}
 			if since, seen := failingSince[pod.UID]; !seen {
@@ -73,7 +85,7 @@ func (c *Client) await(ctx context.Context, r ref, failingSince map[types.UID]ti
 	return fmt.Errorf("%w\n%s", err, c.Redact(c.diagnose(ctx, suspect)))
 }
 
-// rollout is what a DaemonSet and a Deployment have in common.
+// rollout is what DaemonSets, Deployments and StatefulSets have in common.
 type rollout struct {
 	selector                   *metav1.LabelSelector
 	seen                       bool // the controller has read the latest spec
@@ -97,18 +109,45 @@ func rolloutOf(live *object) (rollout, error) {
 		}
 		return r, err
 	}
+	if live.GetKind() == "StatefulSet" {
+		return rolloutOfStatefulSet(live)
+	}
 	var d appsv1.Deployment
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &d); err != nil {
 		return rollout{}, err
 	}
-	return rollout{
+	r := rollout{
 		selector:  d.Spec.Selector,
 		seen:      d.Status.ObservedGeneration >= d.Generation,
 		wanted:    *d.Spec.Replicas,
 		updated:   d.Status.UpdatedReplicas,
 		available: d.Status.AvailableReplicas,
 		surplus:   d.Status.Replicas > d.Status.UpdatedReplicas,
-	}, nil
+	}
+	if d.Spec.Paused {
+		r.updated, r.surplus = r.wanted, false
+	}
+	return r, nil
+}
+
+func rolloutOfStatefulSet(live *object) (rollout, error) {
+	var s appsv1.StatefulSet
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &s); err != nil {
+		return rollout{}, err
+	}
+	r := rollout{
+		selector:  s.Spec.Selector,
+		seen:      s.Status.ObservedGeneration >= s.Generation,
+		wanted:    *s.Spec.Replicas,
+		updated:   s.Status.UpdatedReplicas,
+		available: s.Status.AvailableReplicas,
+	}
+	if strategy := s.Spec.UpdateStrategy; strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
+		r.updated = r.wanted
+	} else if strategy.RollingUpdate != nil && strategy.RollingUpdate.Partition != nil {
+		r.updated += *strategy.RollingUpdate.Partition
+	}
+	return r, nil
 }
 
 // rolloutStatus says what a workload still waits for, if anything, and lists its pods that are not ready.

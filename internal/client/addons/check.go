@@ -30,7 +30,7 @@ func Check(ctx context.Context, c *config.Cluster, facts Facts) error {
 	isURL := func(source string) bool { return strings.Contains(source, "://") }
 	local := *c
 	local.AddonsInclude = slices.DeleteFunc(slices.Clone(c.AddonsInclude), isURL)
-	_, whole := Load(ctx, &local, facts)
+	_, whole := Load(ctx, &local, facts, nil)
 	if whole == nil {
 		return nil
 	}
@@ -38,7 +38,7 @@ func Check(ctx context.Context, c *config.Cluster, facts Facts) error {
 	// Load stops at the first fault, so each source is now tried alone.
 	var errs []error
 	local.Addons, local.AddonsInclude = "", nil
-	if _, err := Load(ctx, &local, facts); err != nil {
+	if _, err := Load(ctx, &local, facts, nil); err != nil {
 		errs = append(errs, blameNamedKey(err))
 	}
 	if _, err := templates.Parse([]byte(c.Addons)); err != nil {
@@ -48,7 +48,7 @@ func Check(ctx context.Context, c *config.Cluster, facts Facts) error {
 		if isURL(source) {
 			continue
 		}
-		if _, err := userObjects(ctx, &config.Cluster{AddonsInclude: []string{source}}); err != nil {
+		if _, err := userObjects(ctx, &config.Cluster{AddonsInclude: []string{source}}, nil); err != nil {
 			err = errors.New(strings.TrimPrefix(err.Error(), "addons_include: "))
 			errs = append(errs, &config.KeyError{Key: fmt.Sprintf("addons_include[%d]", i), Err: err})
 		}

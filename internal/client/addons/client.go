@@ -189,6 +189,6 @@ func each[T any](items []T, do func(int, T) error) error {
 	return group.Wait()
 }
 
-func both(a, b func() error) error {
-	return each([]func() error{a, b}, func(_ int, do func() error) error { return do() })
+func all(calls ...func() error) error {
+	return each(calls, func(_ int, do func() error) error { return do() })
 }

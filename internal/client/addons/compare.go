@@ -89,7 +89,7 @@ func (it item) edits() []fieldpath.Path {
 		// RKE1 set fields with kubectl, and its DNS autoscaler through the scale subresource.
 		byRKE1 := inherited && (e.Subresource != "" || slices.Contains(clientSideManagers(), e.Manager))
 		byAddons := it.override != nil && e.Manager == userOwner.manager
-		return e.Manager != it.owner.manager && !byRKE1 && !byAddons
+		return e.Manager != it.owner.manager && e.Manager != switchManager && !byRKE1 && !byAddons
 	})
 	var edits []fieldpath.Path
 	for path := range leavesOf(it.live).Intersection(others).Union(it.editsSinceRKE1()).All() {

@@ -3,6 +3,7 @@ package addons
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
@@ -25,7 +26,7 @@ func (c *Client) Health(ctx context.Context, file *config.Cluster, facts Facts) 
 	if err != nil {
 		return nil, err
 	}
-	for _, pin := range pins {
+	for _, pin := range slices.CompactFunc(pins, func(a, b templates.Pin) bool { return a.Addon == b.Addon }) {
 		if states[pin.Addon], err = c.healthByInventory(ctx, pin.Addon); err != nil {
 			return nil, err
 		}

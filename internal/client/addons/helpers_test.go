@@ -65,7 +65,7 @@ func (c cluster) within(d time.Duration) context.Context {
 
 func (c cluster) load(name, settings string, facts Facts) templates.Addon {
 	c.t.Helper()
-	for _, addon := range must(Load(c.t.Context(), resolved(c.t, twoNodes+settings), facts)) {
+	for _, addon := range must(Load(c.t.Context(), resolved(c.t, twoNodes+settings), facts, nil)) {
 		if addon.Name == name {
 			return addon
 		}

@@ -35,24 +35,30 @@ func (c *Client) openIngresses(ctx context.Context, guard *templates.IngressGuar
 	return append(global, describeOpen(*guard, ingresses, classes)...), err
 }
 
-// droppedGlobalRules reads the ConfigMap of the ingress-nginx that is to go: cluster.yml knows no hand edit of it.
+// nginxOptions reads the ConfigMap of the ingress-nginx that is to go: cluster.yml knows no hand edit of it.
+func (c *Client) nginxOptions(ctx context.Context, s survey) (r ref, options map[string]string, _ error) {
+	i := slices.IndexFunc(s.dropped, func(r ref) bool {
+		return r.Kind == "ConfigMap" && r.Name == "ingress-nginx-controller"
+	})
+	if i < 0 {
+		return r, nil, nil
+	}
+	r = s.dropped[i]
+	live, err := c.get(ctx, &r)
+	if live != nil {
+		options, _, _ = unstructured.NestedStringMap(live.Object, "data")
+	}
+	return r, options, err
+}
+
 func (c *Client) droppedGlobalRules(ctx context.Context, s survey) (rules []string, _ error) {
-	for _, r := range s.dropped {
-		if r.Kind != "ConfigMap" || r.Name != "ingress-nginx-controller" {
-			continue
-		}
-		live, err := c.get(ctx, &r)
-		if live == nil {
-			return nil, err
-		}
-		options, _, _ := unstructured.NestedStringMap(live.Object, "data")
-		for _, name := range slices.Sorted(maps.Keys(options)) {
-			if config.RestrictsAccess(name, options[name]) {
-				rules = append(rules, fmt.Sprintf("all (%s in %s)", name, r))
-			}
+	r, options, err := c.nginxOptions(ctx, s)
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		if config.RestrictsAccess(name, options[name]) {
+			rules = append(rules, fmt.Sprintf("all (%s in %s)", name, r))
 		}
 	}
-	return rules, nil
+	return rules, err
 }
 
 func describeOpen(

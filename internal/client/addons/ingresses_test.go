@@ -94,12 +94,12 @@ var ingressCases = []struct{ annotations, spec, ignored string }{
 func TestIngressesInAddonsKeepTheirAccessRules(t *testing.T) {
 	for _, test := range ingressCases {
 		file := twoNodes + fmt.Sprintf("addons: %q\n", ingressText("shop", test.annotations, test.spec))
-		if _, err := Load(t.Context(), resolved(t, file), Facts{}); test.ignored != "" {
+		if _, err := Load(t.Context(), resolved(t, file), Facts{}, nil); test.ignored != "" {
 			wantError(t, err, "kube-system/shop", test.ignored, "provider: nginx")
 		} else if err != nil {
 			t.Errorf("%v: %v", test, err)
 		}
-		must(Load(t.Context(), resolved(t, file+"ingress: {provider: none}"), Facts{}))
+		must(Load(t.Context(), resolved(t, file+"ingress: {provider: none}"), Facts{}, nil))
 	}
 }
 

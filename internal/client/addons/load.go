@@ -17,6 +17,7 @@ import (
 
 	utilio "k8s.io/utils/io"
 
+	"rke/internal/client/downloads"
 	"rke/internal/pure/config"
 	"rke/templates"
 )
@@ -32,13 +33,16 @@ var errTooLarge = fmt.Errorf("it is larger than %d MiB", maxManifest>>20)
 // Facts are what the add-ons depend on besides cluster.yml.
 type Facts = templates.Facts
 
-// Load returns all seven add-ons of a resolved Cluster, in order. It reads files and URLs, but contacts no cluster.
-func Load(ctx context.Context, c *config.Cluster, facts Facts) ([]templates.Addon, error) {
+// Load returns the add-ons of a resolved Cluster, in order. It reads files and URLs, but contacts no cluster.
+func Load(ctx context.Context, c *config.Cluster, facts Facts, store *downloads.Store) ([]templates.Addon, error) {
 	in := templates.Input{Cluster: c, Facts: facts, Downloads: map[string][]byte{}}
 	for _, pin := range templates.Pins(c, facts) {
-		text, err := readPinned(ctx, pin)
+		text, err := readPinned(ctx, pin, store)
 		if err != nil {
 			return nil, err
+		}
+		if earlier := in.Downloads[pin.Addon]; earlier != nil {
+			text = slices.Concat(earlier, []byte("\n---\n"), text)
 		}
 		in.Downloads[pin.Addon] = text
 	}
@@ -46,7 +50,7 @@ func Load(ctx context.Context, c *config.Cluster, facts Facts) ([]templates.Addo
 	if err != nil {
 		return nil, err
 	}
-	objects, err := userObjects(ctx, c)
+	objects, err := userObjects(ctx, c, store)
 	if err == nil {
 		err = checkUserIngresses(addons, objects)
 	}
@@ -56,7 +60,7 @@ func Load(ctx context.Context, c *config.Cluster, facts Facts) ([]templates.Addo
 	return withUserObjects(addons, objects)
 }
 
-func userObjects(ctx context.Context, c *config.Cluster) ([]*object, error) {
+func userObjects(ctx context.Context, c *config.Cluster, store *downloads.Store) ([]*object, error) {
 	var budget templates.Budget
 	inline, err := budget.Parse([]byte(c.Addons))
 	if err != nil {
@@ -67,7 +71,9 @@ func userObjects(ctx context.Context, c *config.Cluster) ([]*object, error) {
 		var text []byte
 		var err error
 		if strings.HasPrefix(source, "http://") || strings.HasPrefix(source, "https://") {
-			text, err = download(ctx, source)
+			// A query may hold a token, and may also be all that tells two URLs apart.
+			name := withoutCredentials(source) + "#" + templates.Digest(source)
+			text, err = store.Get(ctx, name, func(ctx context.Context) ([]byte, error) { return download(ctx, source) })
 			source = withoutCredentials(source)
 		} else {
 			text, err = readFile(source)
@@ -89,7 +95,7 @@ func userObjects(ctx context.Context, c *config.Cluster) ([]*object, error) {
 }
 
 // readPinned returns the user's copy, the cached one or a download, and only ever the pinned content.
-func readPinned(ctx context.Context, pin templates.Pin) ([]byte, error) {
+func readPinned(ctx context.Context, pin templates.Pin, store *downloads.Store) ([]byte, error) {
 	if pin.File != "" {
 		text, err := readFile(pin.File)
 		if err == nil {
@@ -103,19 +109,26 @@ func readPinned(ctx context.Context, pin templates.Pin) ([]byte, error) {
 	}
 	cache, noCache := os.UserCacheDir()
 	cache = filepath.Join(cache, "rke", "manifests", pin.SHA256+".yaml")
-	if text, err := readFile(cache); noCache == nil && err == nil && verify(text, pin) == nil {
-		return text, nil
-	}
-	text, err := download(ctx, pin.URL)
+	cached := false
+	text, err := store.GetPinned(ctx, pin.URL, func(ctx context.Context) ([]byte, error) {
+		text, err := readFile(cache)
+		if cached = noCache == nil && err == nil && verify(text, pin) == nil; cached {
+			return text, nil
+		}
+		return download(ctx, pin.URL)
+	})
 	if err == nil {
 		err = verify(text, pin)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("downloading %s: %w; fetch it elsewhere and name the file in %s.manifest",
-			pin.URL, err, pin.Addon)
+		cure := "bring it in an archive of `rke images save`"
+		if pin.Addon != templates.GatewayAPI {
+			cure = "fetch it elsewhere and name the file in " + pin.Addon + ".manifest, or " + cure
+		}
+		return nil, fmt.Errorf("downloading %s: %w; %s", pin.URL, err, cure)
 	}
 	// The cache is checked on every read, so a failed or torn write costs only another download.
-	if noCache == nil && os.MkdirAll(filepath.Dir(cache), 0o700) == nil {
+	if !cached && noCache == nil && os.MkdirAll(filepath.Dir(cache), 0o700) == nil {
 		_ = os.WriteFile(cache, text, 0o600)
 	}
 	return text, nil

@@ -44,7 +44,7 @@ func TestUserObjectsKeepTheirOrder(t *testing.T) {
 	list := write(t, "# a comment\n---\n{apiVersion: v1, kind: List, items: ["+configMap("a")+", "+configMap("b")+"]}")
 	var names []string
 	file := &config.Cluster{Addons: configMap("inline"), AddonsInclude: []string{serve(t).URL + "/served.yaml", list}}
-	for _, o := range must(userObjects(t.Context(), file)) {
+	for _, o := range must(userObjects(t.Context(), file, nil)) {
 		names = append(names, o.GetName())
 	}
 	if got := strings.Join(names, " "); got != "inline served a b" {
@@ -61,7 +61,7 @@ func TestBadIncludesAreNamedAndNotQuoted(t *testing.T) {
 		write(t, "a: b\nc: swordfish: d"):               "document 1 is not valid YAML: line 2",
 		write(t, "swordfish"):                           "needs apiVersion, kind and metadata.name",
 	} {
-		_, err := userObjects(t.Context(), &config.Cluster{AddonsInclude: []string{source}})
+		_, err := userObjects(t.Context(), &config.Cluster{AddonsInclude: []string{source}}, nil)
 		if wantError(t, err, want); strings.Contains(err.Error(), "swordfish") {
 			t.Errorf("the error holds a secret: %v", err)
 		}
@@ -75,7 +75,7 @@ func TestADownloadEndsWithItsContext(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer server.Close()
-	_, err := userObjects(ctx, &config.Cluster{AddonsInclude: []string{server.URL}})
+	_, err := userObjects(ctx, &config.Cluster{AddonsInclude: []string{server.URL}}, nil)
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
@@ -86,16 +86,16 @@ func TestPinnedManifestsAreCheckedAndCached(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	server := serve(t)
 	pin := templates.Pin{Addon: "network", URL: server.URL + "/served.yaml", SHA256: "0000"}
-	_, err := readPinned(t.Context(), pin)
+	_, err := readPinned(t.Context(), pin, nil)
 	wantError(t, err, "SHA-256", "network.manifest")
 
 	pin.SHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(configMap("served"))))
-	must(readPinned(t.Context(), pin))
+	must(readPinned(t.Context(), pin, nil))
 	server.Close()
-	if cached := must(readPinned(t.Context(), pin)); string(cached) != configMap("served") {
+	if cached := must(readPinned(t.Context(), pin, nil)); string(cached) != configMap("served") {
 		t.Errorf("cached: %s", cached)
 	}
 	pin.File = write(t, configMap("altered"))
-	_, err = readPinned(t.Context(), pin)
+	_, err = readPinned(t.Context(), pin, nil)
 	wantError(t, err, "SHA-256", "unchanged copy")
 }

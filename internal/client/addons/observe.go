@@ -15,6 +15,8 @@ type survey struct {
 	recorded inventory
 	// baselines are those that the inventory should have.
 	baselines map[string]baseline
+	// streams are read only for Traefik.
+	streams []streamTable
 }
 
 // Observe compares each add-on with the cluster, and changes nothing.
@@ -45,7 +47,7 @@ func (c *Client) observe(ctx context.Context, addon templates.Addon) (found mach
 	for _, it := range s.items {
 		if it.live == nil {
 			found.Missing = append(found.Missing, it.String())
-		} else if !it.isCurrent(it.desired(it.edits())) {
+		} else if !it.isCurrent(it.desired(it.edits())) || isRetired(it.live) {
 			found.Changed = append(found.Changed, it.String())
 		}
 		if it.isEdited() {
@@ -68,6 +70,9 @@ func (c *Client) observe(ctx context.Context, addon templates.Addon) (found mach
 	if len(found.Missing)+len(found.Changed) == 0 && (outdated || len(without(s.wanted(), s.recorded.refs)) > 0) {
 		found.Changed = []string{inventoryOf(addon).String()}
 	}
+	if found.Switch, err = c.observeSwitch(ctx, addon, s); err != nil {
+		return found, err
+	}
 	if found.Open.Names, err = c.openIngresses(ctx, addon.Guard, s); len(found.Open.Names) > 0 {
 		found.Open.Served = !s.startsServing()
 	}
@@ -78,7 +83,7 @@ func (c *Client) survey(ctx context.Context, addon templates.Addon) (s survey, e
 	var stored []*object
 	var recorded bool
 	s.items = make([]item, len(addon.Objects))
-	err = both(func() error {
+	err = all(func() error {
 		return each(addon.Objects, func(i int, want *object) (err error) {
 			it := &s.items[i]
 			*it = item{ref: refOf(want), owner: ownerOf(addon), want: want}
@@ -87,17 +92,45 @@ func (c *Client) survey(ctx context.Context, addon templates.Addon) (s survey, e
 			return err
 		})
 	}, func() error {
-		return both(
+		return all(
 			func() (err error) { s.recorded, recorded, err = c.readInventory(ctx, addon); return err },
-			func() (err error) { stored, err = c.rke1Manifest(ctx, addon); return err })
+			func() (err error) { stored, err = c.rke1Manifest(ctx, addon); return err },
+			func() (err error) { s.streams, err = c.readStreams(ctx, addon); return err })
 	})
 	if err != nil {
 		return s, err
 	}
-	s.items = lastOfEach(s.items)
+	s.items = slices.DeleteFunc(lastOfEach(s.items), func(it item) bool {
+		// Another Gateway API may be newer, and other controllers depend on it.
+		return addon.Name == templates.GatewayAPI && it.holdsObjects() && it.live != nil &&
+			!it.owner.applied(it.live) &&
+			it.override == nil
+	})
+	earlier := s.recorded.refs
+	if !recorded {
+		if earlier, err = c.inheritedObjects(ctx, addon, stored); err != nil {
+			return s, err
+		}
+	}
+	wanted := s.wanted()
+	for _, o := range addon.BuiltIn {
+		wanted = append(wanted, refOf(o))
+	}
+	if s.dropped, err = c.prunable(ctx, ownerOf(addon), without(earlier, wanted)); err != nil {
+		return s, err
+	}
+	if err := s.fitController(addon); err != nil {
+		return s, err
+	}
+	err = s.recall(stored)
+	return s, err
+}
+
+// recall adds to each item what RKE1 and earlier runs applied.
+func (s *survey) recall(stored []*object) (err error) {
 	for i, it := range s.items {
 		if s.items[i].want, err = templates.WithRKE1Defaults(it.want, stored); err != nil {
-			return s, err
+			return err
 		}
 		if j := slices.IndexFunc(stored, func(o *object) bool { return refOf(o).id() == it.id() }); j >= 0 {
 			s.items[i].stored = stored[j]
@@ -109,18 +142,7 @@ func (c *Client) survey(ctx context.Context, addon templates.Addon) (s survey, e
 		s.items[i].before = before
 	}
 	s.baselines = baselines(s.items, Options{})
-	earlier := s.recorded.refs
-	if !recorded {
-		if earlier, err = c.inheritedObjects(ctx, addon, stored); err != nil {
-			return s, err
-		}
-	}
-	wanted := s.wanted()
-	for _, o := range addon.BuiltIn {
-		wanted = append(wanted, refOf(o))
-	}
-	s.dropped, err = c.prunable(ctx, ownerOf(addon), without(earlier, wanted))
-	return s, err
+	return nil
 }
 
 // lastOfEach keeps the last definition of an object, as applying them in order would.

@@ -19,7 +19,7 @@ func inAddons(objects ...string) string {
 // converge applies every add-on once, as `up --prune` would, after which none may differ.
 func (c cluster) converge(settings string, options Options) {
 	c.t.Helper()
-	all := must(Load(c.t.Context(), resolved(c.t, twoNodes+settings), Facts{}))
+	all := must(Load(c.t.Context(), resolved(c.t, twoNodes+settings), Facts{}, nil))
 	if err := c.Prune(c.t.Context(), all[len(all)-1]); err != nil {
 		c.t.Fatal(err)
 	}
@@ -57,7 +57,7 @@ func testOverrides(c cluster) {
 		c.wantField("UDP", core("Service", "kube-dns"), "spec", "ports")
 	}
 	file := resolved(c.t, twoNodes+settings)
-	if _, scaled := templates.ScaleDNS(must(Load(c.t.Context(), file, Facts{})), file, 4096); scaled {
+	if _, scaled := templates.ScaleDNS(must(Load(c.t.Context(), file, Facts{}, nil)), file, 4096); scaled {
 		c.t.Error("the user's replicas give way to the number of cores")
 	}
 
@@ -74,7 +74,7 @@ func testOverrides(c cluster) {
 		c.t.Errorf("taken out of addons, the Deployment was replaced or kept the user's fields: %v", live)
 	}
 
-	_, err := Load(c.t.Context(), resolved(c.t, twoNodes+inAddons(ownCorefile("[]"))), Facts{})
+	_, err := Load(c.t.Context(), resolved(c.t, twoNodes+inAddons(ownCorefile("[]"))), Facts{}, nil)
 	wantError(c.t, err, "ConfigMap kube-system/coredns", "dns add-on", ".data.Corefile")
 }
 

@@ -44,12 +44,12 @@ func (r *reader) checkNginxOnly(at place, in *Ingress) {
 		warn(at.key("manifest"))
 	}
 	for _, name := range sortedKeys(in.Options) {
-		if !traefikOption.MatchString(name) && !RestrictsAccess(name, in.Options[name]) {
+		if !TraefikTakesOption(name) && !RestrictsAccess(name, in.Options[name]) {
 			warn(at.key("options").key(name))
 		}
 	}
 	for _, name := range sortedKeys(in.ExtraArgs) {
-		if !traefikFlag.MatchString(name) && !restrictsAsFlag(name, in.ExtraArgs[name]) {
+		if !TraefikTakesFlag(name) && !restrictsAsFlag(name, in.ExtraArgs[name]) {
 			warn(at.key("extra_args").key(name))
 		}
 	}
@@ -130,3 +130,20 @@ func (r *reader) checkIngressPorts(at place, in Ingress) {
 			p.HTTP, p.HTTPS, p.Health)
 	}
 }
+
+func (r *reader) checkGatewayAPI(at place, c *Cluster) {
+	const firstMinor = 31 // the definitions' rules call functions that came then
+	switch {
+	case !c.Ingress.GatewayAPI:
+	case c.Ingress.Provider != IngressTraefik:
+		r.fail(at, "needs `provider: traefik`, and the provider is %s", c.Ingress.Provider)
+	case c.Version().Minor < firstMinor:
+		r.fail(at, "needs Kubernetes 1.%d or later", firstMinor)
+	}
+}
+
+// TraefikTakesOption reports whether Traefik follows a key of ingress.options.
+func TraefikTakesOption(name string) bool { return traefikOption.MatchString(name) }
+
+// TraefikTakesFlag reports the same of ingress.extra_args.
+func TraefikTakesFlag(name string) bool { return traefikFlag.MatchString(name) }

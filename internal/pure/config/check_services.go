@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"math"
 	"path"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -40,6 +41,9 @@ func (r *reader) checkServices(at place, c *Cluster) {
 	if sharedDirectory.MatchString(c.Services.Containerd.Root) {
 		r.fail(at.at("containerd.root"),
 			"must be a directory of its own, such as /data/rke-containerd: `rke remove` empties it")
+	}
+	if proxy := c.Services.KubeProxy; !proxy.Runs() && !reflect.ValueOf(proxy.Service).IsZero() {
+		r.warn(at.at("kubeproxy.enabled"), "is false, so the other keys of kubeproxy have no effect")
 	}
 	r.checkEnv(at.at("containerd.extra_env"), c.Services.Containerd.ExtraEnv)
 	r.checkKubelet(at.key("kubelet"), &c.Services.Kubelet, flagsOf(at, c, "kubelet"))
@@ -203,4 +207,12 @@ func isPortRange(text string) bool {
 	low, errLow := strconv.ParseUint(first, 10, 16)
 	high, errHigh := strconv.ParseUint(last, 10, 16)
 	return errLow == nil && errHigh == nil && low <= high
+}
+
+// checkWithoutKubeProxy takes a resolved Cluster.
+func (r *reader) checkWithoutKubeProxy(at place, c *Cluster) {
+	if !c.Services.KubeProxy.Runs() && c.Network.Plugin != PluginNone {
+		r.fail(at.key("enabled"), "no Service would work, since the network plugin, %s, needs kube-proxy; "+
+			"turn it off only with `plugin: none` and a network that replaces it", c.Network.Plugin)
+	}
 }

@@ -18,8 +18,9 @@ type field struct {
 }
 
 const (
-	secret  = "secret"
-	private = "private"
+	secret     = "secret"
+	private    = "private"
+	helmValues = "values"
 )
 
 func fieldsOf(t reflect.Type) []field {
@@ -207,7 +208,7 @@ func (d *decoder) untyped(at place, secrecy string) any {
 		}
 		return items
 	case mapping:
-		if secrecy == private && (v.index[fromEnv] != nil || v.index[fromFile] != nil) {
+		if (secrecy == private || secrecy == helmValues) && (v.index[fromEnv] != nil || v.index[fromFile] != nil) {
 			return d.reference(at)
 		}
 		m := make(map[string]any, len(v.entries))

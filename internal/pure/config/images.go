@@ -96,19 +96,35 @@ func (c *Cluster) image(pin, upstream string) string {
 	if pin != "" {
 		return pin
 	}
+	return Mirrored(c.DefaultRegistry(), upstream)
+}
+
+// DefaultRegistry is the URL of the private registry that has is_default, or "".
+func (c *Cluster) DefaultRegistry() string {
 	for _, r := range c.PrivateRegistries {
 		if r.IsDefault {
-			_, path, _ := strings.Cut(upstream, "/")
-			return r.URL + "/" + path
+			return r.URL
 		}
 	}
-	return upstream
+	return ""
+}
+
+// Mirrored gives an image, spelt in full, the name that it has in a registry, which may be "" for none.
+func Mirrored(registry, image string) string {
+	if registry == "" || strings.HasPrefix(image, registry+"/") {
+		return image
+	}
+	_, path, _ := strings.Cut(image, "/")
+	return registry + "/" + path
 }
 
 // ImageList gives every image that a resolved Cluster needs, sorted.
 func (c *Cluster) ImageList() []string {
 	i := c.Images()
-	list := []string{i.Helper, i.APIServer, i.ControllerManager, i.Scheduler, i.KubeProxy, i.Kubelet, i.APIProxy}
+	list := []string{i.Helper, i.APIServer, i.ControllerManager, i.Scheduler, i.Kubelet, i.APIProxy}
+	if c.Services.KubeProxy.Runs() {
+		list = append(list, i.KubeProxy)
+	}
 	list = append(list, c.AddonImages()...)
 	if !c.ExternalEtcd() {
 		list = append(list, c.EtcdImage(c.EtcdVersion()))

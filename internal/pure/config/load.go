@@ -79,6 +79,7 @@ func parse(data []byte, local bool, further furtherCheck) (*Cluster, Report) {
 	r.checkServices(root.key("services"), c)
 	r.checkRanges(root, c)
 	r.checkAddons(root, c)
+	r.checkCharts(root.key("charts"), c.Charts)
 	r.checkCloud(root.key("cloud_provider"), &c.CloudProvider)
 	r.checkKubeletSettings(root, c)
 	r.checkFiles(root.key("files"), c)

@@ -33,6 +33,25 @@ func keyNotes() map[string]string {
 
 		"nodes[].kubelet": "Laid over `services.kubelet`, [for this node](kubelet.md#one-node).",
 
+		"charts[].name":      "The name of [the release](charts.md). Required.",
+		"charts[].namespace": "Default `default`. It is created if need be.",
+		"charts[].chart":     "A directory, an archive, an `oci://` reference, or a name in `repo`. Required.",
+		"charts[].repo":      "The URL of a chart repository.",
+		"charts[].version":   "One exact version. Required unless the chart is local.",
+		"charts[].user": "For `repo` or the registry. " +
+			"Default for a registry: `private_registries`, then Helm's and Docker's logins.",
+		"charts[].plain_http":   "Speaks HTTP to the chart's registry.",
+		"charts[].values":       "Laid over `values_files`.",
+		"charts[].values_files": "A later file wins.",
+		"charts[].timeout": "For each hook, and for the pods. " +
+			"Default `5m`, or `addon_job_timeout` if that is longer.",
+		"charts[].bootstrap": "The next chart [does not wait](charts.md#a-network-or-a-cloud-controller) " +
+			"for this one's pods.",
+
+		"services.kubeproxy.enabled": "Default `true`. " +
+			"Turn it off for a network that [replaces kube-proxy](charts.md#cilium).",
+		"ingress.gateway_api": "Has Traefik serve [the Gateway API](ingress.md#the-gateway-api).",
+
 		"files[].path":    "Where [the file](files.md) lies on the hosts. Required.",
 		"files[].content": "Kept byte for byte, up to 1 MiB. Required.",
 		"files[].mode":    "Default `0600`. The owner is root.",
@@ -122,7 +141,7 @@ func keyNotes() map[string]string {
 		"ingress.manifest":     "A local copy of the ingress-nginx manifest, in place of the download.",
 		"ingress.network_mode": "Default `hostPort`.",
 		"ingress.options": "ingress-nginx's ConfigMap. Traefik gets the sizes, timeouts and forwarding options; " +
-			"one that [restricts access](addons.md#access-rules) is an error, and any other draws a warning.",
+			"one that [restricts access](ingress.md#access-rules) is an error, and any other draws a warning.",
 		"ingress.extra_args":  "Flags of the controller in use. Host ports and probes follow those that move a port.",
 		"monitoring.provider": "Default `metrics-server`." + kept,
 		"monitoring.options":  "Flags of metrics-server.",

@@ -34,6 +34,8 @@ func (c *Cluster) resolve(r *reader, root place, running Pinned) *Cluster {
 	r.checkFlags(root, resolved)
 	r.checkFlannelInterface(root, resolved)
 	r.checkIngressProvider(root.key("ingress"), resolved.Ingress)
+	r.checkGatewayAPI(root.at("ingress.gateway_api"), resolved)
+	r.checkWithoutKubeProxy(root.at("services.kubeproxy"), resolved)
 	r.checkPinnedVersions(root.key("system_images"), resolved)
 	r.checkPodRangeSize(root, resolved)
 	r.checkResolvedAPIAddress(root, resolved)

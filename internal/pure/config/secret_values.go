@@ -58,7 +58,8 @@ func secretsOf(text, key, tag string) []string {
 		if name, value, _ := strings.Cut(text, "="); len(value) >= plainSetting || secretKey.MatchString(name) {
 			return []string{value}
 		}
-	case tag == "secret", tag == "private" && secretKey.MatchString(key), secretName.MatchString(key):
+	case tag == "secret", (tag == private || tag == helmValues) &&
+		secretKey.MatchString(key), secretName.MatchString(key):
 		return append(SecretsIn(text), text)
 	}
 	return nil

@@ -2,7 +2,7 @@
 //
 // The yaml tags are the keys of cluster.yml and the json tags are their names in the state file.
 // The tag rke:"secret" marks a value that may come from a file or a variable and that Redacted drops;
-// rke:"private" marks a block that may hold such values anywhere inside.
+// rke:"private" marks a block that may hold such values anywhere inside, and rke:"values" one that is Helm's.
 package config
 
 // Cluster is the whole of cluster.yml.
@@ -38,6 +38,7 @@ type Cluster struct {
 	Monitoring    Monitoring `yaml:"monitoring" json:"monitoring,omitzero"`
 	Addons        string     `yaml:"addons" json:"addons,omitempty" rke:"secret"`
 	AddonsInclude []string   `yaml:"addons_include" json:"addonsInclude,omitempty"`
+	Charts        []Chart    `yaml:"charts" json:"charts,omitempty"`
 	// AddonJobTimeout is in seconds, and 0 if the file is silent.
 	AddonJobTimeout int `yaml:"addon_job_timeout" json:"addonJobTimeout,omitempty"`
 

@@ -107,6 +107,7 @@ type Ingress struct {
 	HTTPPort       int    `yaml:"http_port" json:"httpPort,omitempty"`
 	HTTPSPort      int    `yaml:"https_port" json:"httpsPort,omitempty"`
 	DefaultBackend bool   `yaml:"default_backend" json:"defaultBackend,omitempty"`
+	GatewayAPI     bool   `yaml:"gateway_api" json:"gatewayApi,omitempty"`
 
 	// DefaultIngressClass is never nil after loading.
 	DefaultIngressClass *bool             `yaml:"default_ingress_class" json:"defaultIngressClass,omitempty"`

@@ -165,7 +165,11 @@ type NodeKubelet struct {
 // KubeProxy is services.kubeproxy.
 type KubeProxy struct {
 	Service `yaml:",inline"`
+	Enabled *bool `yaml:"enabled" json:"enabled,omitempty"`
 }
+
+// Runs is true unless the file turns kube-proxy off.
+func (k KubeProxy) Runs() bool { return k.Enabled == nil || *k.Enabled }
 
 // Containerd is the runtime that runs pods.
 type Containerd struct {

@@ -15,6 +15,7 @@ type Addon struct {
 	Kept      bool     // RKE1 installed it, and it is left running as it is
 	NotReady  string   // empty when ready
 	Open      OpenIngresses
+	Switch    IngressSwitch
 }
 
 // OpenIngresses have access rules that Traefik ignores.
@@ -35,4 +36,27 @@ func (o OpenIngresses) Err() error {
 	return fmt.Errorf("these Ingresses have access rules that Traefik ignores, so it %s whom those keep out: %s. "+
 		"Enforce each rule in another way and delete it there, or write `provider: nginx` under ingress",
 		serves, strings.Join(o.Names, "; "))
+}
+
+// IngressSwitch is a change from one ingress controller to another.
+type IngressSwitch struct {
+	// Nodes have yet to go over, in this order.
+	Nodes []string
+	// Unhonoured is what the old one does and Traefik will not. It is listed until Traefik is installed.
+	Unhonoured []string
+}
+
+// Release is a Helm release that cluster.yml lists, or once did.
+type Release struct {
+	ID      string // namespace/name
+	Dropped bool
+	// Installed is set if some revision of it has worked.
+	Installed bool
+	// Change says why it must be installed or upgraded.
+	Change string
+	// Loss is a part of Change that looks like a mistake in the file.
+	Loss string
+	// Stuck says why Helm cannot work on it, and what to do.
+	Stuck    string
+	NotReady string
 }

@@ -75,7 +75,10 @@ func (c *Checker) recordedImages() map[string]bool {
 func (c *Checker) componentImages(n config.Node) map[string]string {
 	file := c.world.Config
 	all := file.Images()
-	images := map[string]string{machine.Kubelet: all.Kubelet, machine.KubeProxy: all.KubeProxy}
+	images := map[string]string{machine.Kubelet: all.Kubelet}
+	if file.Services.KubeProxy.Runs() {
+		images[machine.KubeProxy] = all.KubeProxy
+	}
 	if n.IsControlPlane() {
 		images[machine.APIServer], images[machine.Scheduler] = all.APIServer, all.Scheduler
 		images[machine.ControllerManager] = all.ControllerManager

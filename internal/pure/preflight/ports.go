@@ -64,8 +64,10 @@ func listeners(c *config.Cluster) (list []listener) {
 	}
 	add(10250, machine.Kubelet, all, control, kubelet, "port", "address")
 	add(10248, machine.Kubelet, all, nil, kubelet, "healthz-port")
-	add(10249, machine.KubeProxy, all, nil, s.KubeProxy.ExtraArgs, "metrics-bind-address", "metrics-port")
-	add(10256, machine.KubeProxy, all, nil, s.KubeProxy.ExtraArgs, "healthz-bind-address", "healthz-port")
+	if s.KubeProxy.Runs() {
+		add(10249, machine.KubeProxy, all, nil, s.KubeProxy.ExtraArgs, "metrics-bind-address", "metrics-port")
+		add(10256, machine.KubeProxy, all, nil, s.KubeProxy.ExtraArgs, "healthz-bind-address", "healthz-port")
+	}
 
 	list = append(list, listener{
 		port: c.Network.Port(), addon: "the pod network", container: machine.Kubelet, on: all, clients: all,

@@ -22,6 +22,9 @@ const (
 func (r Record) format() int {
 	hasVirtualIP := r.Config != nil && r.Config.APIVirtualIP != ""
 	hasNewSetting := hasVirtualIP || r.Config.OpensHealthChecks() || len(r.Config.EncryptTo()) > 0
+	if c := r.Config; c != nil {
+		hasNewSetting = hasNewSetting || len(c.Charts) > 0 || c.Ingress.GatewayAPI || !c.Services.KubeProxy.Runs()
+	}
 	if r.Keys.Tokens.Step > 0 || r.Maintenance != nil || hasNewSetting {
 		return LatestFormat
 	}
