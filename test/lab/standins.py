@@ -114,6 +114,8 @@ def control_plane(name: str, tag: str) -> Image:
 def kube_proxy(tag: str) -> Image:
     files, run = control_plane("kube-proxy", tag)
     files |= wrapped_iptables() | programs("sh cat chmod grep ln rm sleep wc ipset nft modprobe")
+    # From its distroless base. Without it nft lists protocols by number, and a restarted kube-proxy deletes its rules.
+    files["etc/protocols"] = ROOT / "etc/protocols"
     if int(tag.split(".")[1]) < 32:  # later releases neither need nor hold it
         files |= programs("conntrack")
     return files, run
