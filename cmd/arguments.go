@@ -83,6 +83,9 @@ func (a *app) equip(commands []*cli.Command) []*cli.Command {
 		}
 		action := command.Action
 		command.Action = func(c *cli.Context) error {
+			if len(command.Subcommands) > 0 && c.Args().Present() {
+				return a.unknownCommand(c)
+			}
 			if err := a.line.refuseStray(c); err != nil {
 				return err
 			}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"rke/internal/client/addons"
 	"rke/internal/client/kube"
 	"rke/internal/fleet"
@@ -90,8 +92,20 @@ func withAddon(handle func(call, templates.Addon) job) handler {
 }
 
 func applyAddon(c call, addon templates.Addon) job {
+	var namespaces []string // those of charts, in which the user's objects have to be first
+	for _, chart := range c.World.Config.Charts {
+		isThere := func(o *unstructured.Unstructured) bool { return o.GetNamespace() == chart.Namespace }
+		if c.BeforeCharts() && slices.ContainsFunc(addon.Objects, isThere) {
+			namespaces = append(namespaces, chart.Namespace)
+		}
+	}
 	options := addons.Options{Overwrite: c.World.Request.Overwrite, KeepDropped: c.KeepDropped, Early: c.BeforeCharts()}
 	return viaAPI(fleet.StepTimeout, func(ctx context.Context) error {
+		for _, namespace := range namespaces {
+			if err := c.clients.Charts.CreateNamespace(ctx, namespace); err != nil {
+				return err
+			}
+		}
 		return c.clients.Addons.Apply(ctx, addon, options)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"rke/internal/client/charts"
 	"rke/internal/pure/config"
 	"rke/internal/pure/record"
 	"rke/internal/tools/redact"
@@ -18,7 +19,7 @@ func (f *Fleet) Redact(text string) string { return f.Filter().Text(text) }
 // learnSecrets leaves the work until a filter is needed, which most runs never do.
 func (f *Fleet) learnSecrets(r record.Record) {
 	f.filter.Store(new(sync.OnceValue(func() redact.Filter {
-		secrets := slices.Concat(f.file.Secrets(), config.SecretsIn(r.Encryption.Config))
+		secrets := slices.Concat(f.file.Secrets(), charts.Secrets(f.file), config.SecretsIn(r.Encryption.Config))
 		for _, stage := range r.Encryption.Pending {
 			secrets = append(secrets, config.SecretsIn(stage.Config)...)
 		}

@@ -65,7 +65,8 @@ func (o *Observer) API(ctx context.Context) func(context.Context) (Update, error
 			}
 			w.API = plan.API{
 				Known: true, Addons: api.Addons, Leftovers: api.Leftovers, Delegated: api.Delegated,
-				Releases: api.Releases, WasReady: w.API.WasReady, FlannelUsesNodeIP: api.FlannelUsesNodeIP,
+				Releases: api.Releases, DroppedUnknown: api.DroppedUnknown,
+				WasReady: w.API.WasReady, FlannelUsesNodeIP: api.FlannelUsesNodeIP,
 			}
 			for _, n := range api.Nodes {
 				w.API.SetNode(n)
@@ -98,7 +99,7 @@ func readAPI(
 		return api, err
 	}
 	group.Go(func() (err error) { api.Addons, err = c.Addons.Observe(together, wanted); return err })
-	group.Go(func() (err error) { api.Releases, err = c.Charts.Observe(together, listed); return err })
+	group.Go(func() error { return readReleases(together, c, listed, &api) })
 	group.Go(func() (err error) { api.Leftovers, err = c.Addons.RKE1Leftovers(together); return err })
 	err := group.Wait()
 	// How many replicas of DNS are wanted is known only now.

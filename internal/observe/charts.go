@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"rke/internal/client/charts"
 	"rke/internal/client/kube"
@@ -49,4 +50,18 @@ func (o *Observer) CheckCharts(ctx context.Context) error {
 	})
 	version := w.Config.KubernetesVersion
 	return errors.Join(parallel.All(due, func(c *charts.Chart) error { return c.Check(ctx, version) })...)
+}
+
+// readReleases goes on without the dropped ones: one Secret that cannot be decrypted must not stop a repair.
+func readReleases(ctx context.Context, c *fleet.Clients, listed []*charts.Chart, api *plan.API) error {
+	var dropped []machine.Release
+	var unknown error
+	var searching sync.WaitGroup
+	searching.Go(func() { dropped, unknown = c.Charts.Dropped(ctx, listed) })
+	found, err := c.Charts.Observe(ctx, listed)
+	searching.Wait()
+	if api.Releases, api.DroppedUnknown = append(found, dropped...), ""; unknown != nil {
+		api.DroppedUnknown = "charts that were taken out of cluster.yml could not be looked for: " + unknown.Error()
+	}
+	return err
 }

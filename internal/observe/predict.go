@@ -20,7 +20,7 @@ func (o *Observer) PredictAddons(ctx context.Context, live, isNew bool) error {
 		defer cancel()
 		o.World.API.Addons, err = o.Fleet.Clients().Addons.Observe(ctx, wanted)
 		if err == nil {
-			o.World.API.Releases, err = o.Fleet.Clients().Charts.Observe(ctx, o.charts)
+			err = readReleases(ctx, o.Fleet.Clients(), o.charts, &o.World.API)
 		}
 		return err
 	}

@@ -76,7 +76,7 @@ func (p *planner) reconcileAddons() {
 		case name == UserAddon && deleting:
 		case len(a.Missing) == 0 && p.awaitsImages():
 			applied = false
-		case p.switchAwaitsFrozenHosts(name):
+		case p.switchAwaitsOtherHosts(name):
 		case len(a.Missing)+len(a.Changed) == 0 && len(p.hostsToSwitch(name)) > 0:
 			p.switchIngress()
 			applied, deleting = false, true

@@ -84,12 +84,16 @@ func (p *planner) reconcileCharts() {
 			unready = append(unready, r)
 		}
 	}
+	allReady := true
 	for _, r := range p.API.Releases {
 		if r.NotReady != "" {
+			allReady = false
 			p.add(PhaseCharts, Action{Kind: AwaitChart, Name: r.ID}, r.NotReady)
 		}
 	}
-	p.pruneCharts()
+	if allReady {
+		p.pruneCharts()
+	}
 }
 
 // chartsMayGo holds them until the cluster is as ready as it can be without them.
@@ -118,7 +122,7 @@ func (p *planner) installChart(r machine.Release, earlier []machine.Release) {
 	}
 }
 
-// pruneCharts goes last: a chart's controller has to see its objects deleted.
+// pruneCharts goes last: a chart's controller has to see its objects deleted, and its successor has to work.
 func (p *planner) pruneCharts() {
 	for _, r := range p.API.Releases {
 		if r.Dropped && p.Request.Prune && !p.Run.phaseBusy(PhaseCharts) {
@@ -128,6 +132,9 @@ func (p *planner) pruneCharts() {
 }
 
 func (w *World) chartDifferences() (list []string) {
+	if w.Request.Prune && w.API.DroppedUnknown != "" {
+		list = append(list, w.API.DroppedUnknown)
+	}
 	for _, r := range w.API.Releases {
 		switch {
 		case r.Dropped && w.Request.Prune:
@@ -147,7 +154,12 @@ func (p *planner) removeKubeProxies() {
 		return
 	}
 	for _, h := range p.Wanted(AnyNode) {
-		if h.changeable() && !h.RunsDockerPods() {
+		switch {
+		case !h.changeable() || h.RunsDockerPods() || !h.Has(machine.KubeProxy):
+		case len(p.Config.Charts) == 0 && p.Run.Did(ApplyAddon, "", UserAddon):
+			p.blockOnce("kube-proxy was left running, since rke does not wait for the pods of your add-ons. " +
+				"Once its replacement works, run `rke up` again")
+		default:
 			p.remove(PhaseWorker, h, machine.KubeProxy, "services.kubeproxy.enabled is false")
 		}
 	}

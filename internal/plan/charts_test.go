@@ -54,8 +54,10 @@ func TestABootstrapChartIsAwaitedLast(t *testing.T) {
 	r := newRollout(t, "v1.34.3").withReleases(
 		machine.Release{ID: "a/network", Installed: true, NotReady: "no pod"}, machine.Release{ID: "a/cloud",
 			Change: "new"})
-	r.Config.Charts[0].Bootstrap = true
+	r.API.Releases = append(r.API.Releases, machine.Release{ID: "a/old", Dropped: true})
+	r.Config.Charts[0].Bootstrap, r.Request.Prune = true, true
 	changes, problem := r.play("Wait for chart a/network")
+	r.never(changes, "Uninstall")
 	if r.inStages(changes, "Install chart a/cloud"); !strings.Contains(problem, "a/network") {
 		t.Errorf("the run ends with %q", problem)
 	}

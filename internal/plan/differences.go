@@ -150,7 +150,7 @@ func (w *World) addonDifferences() []string {
 	for _, name := range templates.Names() {
 		if err := w.API.Addons[name].Open.Err(); err != nil {
 			list = append(list, err.Error())
-		} else if w.switchAwaitsFrozenHosts(name) {
+		} else if w.switchAwaitsOtherHosts(name) {
 			continue
 		} else if reason := w.addonDifference(name); reason != "" {
 			list = append(list, "add-on "+name+" is not as wanted ("+reason+")")

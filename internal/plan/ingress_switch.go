@@ -40,16 +40,20 @@ func (w *World) oldIngressHosts(addon string) (hosts []*Host) {
 	return hosts
 }
 
-// hostsToSwitch leaves out one that is down, which has no ports to keep open.
 func (w *World) hostsToSwitch(addon string) []*Host {
 	return only(w.oldIngressHosts(addon), (*Host).changeable)
 }
 
-// switchAwaitsFrozenHosts reports whether all that is left of a switch is outside --limit.
-func (w *World) switchAwaitsFrozenHosts(addon string) bool {
+// keepsOldIngress is true of a host outside --limit, and of one that cannot be reached but whose Node still serves.
+func (w *World) keepsOldIngress(h *Host) bool {
+	return !h.changeable() && (h.Frozen || w.nodeOf(h).Ready)
+}
+
+// switchAwaitsOtherHosts reports whether all that is left of a switch is for a later run.
+func (w *World) switchAwaitsOtherHosts(addon string) bool {
 	a := w.API.Addons[addon]
 	return len(a.Missing)+len(a.Changed) == 0 && len(w.hostsToSwitch(addon)) == 0 &&
-		slices.ContainsFunc(w.oldIngressHosts(addon), isFrozen)
+		slices.ContainsFunc(w.oldIngressHosts(addon), w.keepsOldIngress)
 }
 
 // switchIngress takes one node, while no other is being changed and once each has the new image.
@@ -71,7 +75,7 @@ func (p *planner) switchIngress() {
 
 func applyDetails(w *World, s *Step, _ *Host) {
 	s.KeepDropped = slices.ContainsFunc(w.oldIngressHosts(s.Name), func(h *Host) bool {
-		return h.changeable() || h.Frozen
+		return h.changeable() || w.keepsOldIngress(h)
 	})
 	for _, line := range w.API.Addons[s.Name].Switch.Unhonoured {
 		s.Warnings = append(s.Warnings, "Traefik will not honour "+line)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,4 +57,14 @@ func TestTheIngressIsSwitchedANodeAtATime(t *testing.T) {
 
 	r.limit()
 	r.inStages(r.mustPlay(), "controller on n2", "no longer wanted: DaemonSet nginx")
+}
+
+func TestAHostWithoutSSHKeepsItsIngressWhileItsNodeIsReady(t *testing.T) {
+	t.Parallel()
+	r := switchingIngress(t)
+	r.Hosts[3].Unreachable = "no key fits"
+	r.play("")
+	if a := r.API.Addons[templates.Ingress]; len(a.Dropped) == 0 || !slices.Equal(a.Switch.Nodes, []string{"n4"}) {
+		t.Errorf("the run leaves %+v", a)
+	}
 }

@@ -79,7 +79,7 @@ var effectRows = []effectRow{
 	{kind: Stops, heading: "Stopped"},
 	{kind: Pauses, heading: "Paused"},
 	{kind: ChangesAddon, heading: "Add-ons changed"},
-	{kind: ChangesChart, heading: "Charts upgraded"},
+	{kind: ChangesChart, heading: "Charts upgraded", needsConsent: true},
 }
 
 func (k EffectKind) row() effectRow {

@@ -61,9 +61,11 @@ type API struct {
 	Nodes  map[string]machine.Node
 	Addons map[string]machine.Addon
 	// Releases has those of cluster.yml in its order, and then the dropped ones.
-	Releases  []machine.Release
-	Leftovers []string // RKE1's Jobs and their rights
-	Delegated machine.DelegatedTrust
+	Releases []machine.Release
+	// DroppedUnknown says why it may lack dropped ones.
+	DroppedUnknown string
+	Leftovers      []string // RKE1's Jobs and their rights
+	Delegated      machine.DelegatedTrust
 	// Requests has only the nodes of NodesToWeigh.
 	Requests map[string]machine.Requests
 	// WasReady has the Nodes that were Ready at any time in this run.

@@ -163,6 +163,9 @@ func addonNotices(w *plan.World) []string {
 		notices = append(notices, "No longer in addons or addons_include, and left in the cluster "+
 			"(`rke up --prune` deletes them): "+strings.Join(dropped, ", "))
 	}
+	if why := w.API.DroppedUnknown; why != "" {
+		notices = append(notices, "Helm "+why)
+	}
 	for _, release := range w.API.Releases {
 		if release.Dropped {
 			notices = append(notices, "No longer in charts, and left in the cluster "+

@@ -37,6 +37,7 @@ spec:
         - name: site
           image: {{ .Values.image }}
           command: [sleep, "86400"]
+          envFrom: [{secretRef: {name: needed, optional: {{ ne .Release.Namespace "shop" }}}}]
           env: [{name: GREETING, value: {{ quote .Values.greeting }}}, {name: CODE, value: {{ quote .Values.code }}}]
 ---
 apiVersion: batch/v1
@@ -125,7 +126,8 @@ func (p *chartsPlay) list(t *testing.T, charts ...string) {
 	all := slices.DeleteFunc(append([]string{network, p.proxy}, charts...),
 		func(entry string) bool { return entry == "" })
 	p.SetExtra(t, harness.NoExtras+"network: {plugin: none}\nservices: {kubeproxy: {enabled: "+p.kubeProxy+"}}\n"+
-		"charts: ["+strings.Join(all, ", ")+"]\n")
+		"charts: ["+strings.Join(all, ", ")+"]\n"+
+		"addons: |\n  apiVersion: v1\n  kind: Secret\n  metadata: {name: needed, namespace: shop}\n")
 }
 
 func (p *chartsPlay) site(version, rest string) string {
@@ -190,7 +192,7 @@ func (p *chartsPlay) firstUp(t *testing.T) {
 	p.Lab.Host(1).CheckCleaned(t)
 
 	p.list(t, p.site("1.0.0", ""))
-	p.UpAsPlanned(t)
+	p.Up(t)
 	p.Kubectl(t, "wait", "--for=condition=Ready", "nodes", "--all", "--timeout=0s")
 	p.CheckPodNetwork(t, 2, 2)
 	if running := p.Lab.Host(2).Run(t, "docker", "ps", "-a", "--format={{.Names}}"); strings.Contains(running,
@@ -227,7 +229,9 @@ func (p *chartsPlay) change(t *testing.T) {
 	p.Try(t, "up").MustFail(t, "1.1.0 back to 1.0.0", "--replace-release shop/site", "Nothing was changed")
 	p.Kubectl(t, "-n", "shop", "delete", "deploy/site")
 	p.list(t, p.site("1.1.0", ""))
-	p.UpAsPlanned(t).Says(t, "values removed: code, greeting; missing: Deployment shop/site")
+	p.Try(t, "up").MustFail(t, "values removed", "Nothing was changed")
+	p.UpAsPlanned(t, "--replace-release", "site").Says(t,
+		"values removed: code, greeting; missing: Deployment shop/site")
 }
 
 func (p *chartsPlay) kills(t *testing.T) {
@@ -243,7 +247,7 @@ func (p *chartsPlay) kills(t *testing.T) {
 		if pending := p.Helm(t, "list", "-A", "--pending", "-q"); strings.TrimSpace(pending) != "" {
 			t.Errorf("pending after a kill: %s", pending)
 		}
-		p.list(t, p.site("1.1.0", ""), second("{}"))
+		p.list(t, p.site("1.1.0", ""), second("{block: 0}"))
 		p.Up(t, "--lock-timeout", "1m")
 		p.checkHistory(t, "second", want)
 	}
@@ -280,7 +284,7 @@ func (p *chartsPlay) badImage(t *testing.T) {
 func (p *chartsPlay) prune(t *testing.T) {
 	p.Helm(t, "install", "-n", "shop", "theirs", p.Path("site"), "--no-hooks")
 	p.list(t, p.site("1.1.0", ""))
-	p.Up(t).Says(t, "--prune", "shop/second", "shop/third")
+	p.Up(t, "--replace-release", "site").Says(t, "--prune", "shop/second", "shop/third")
 	p.Kubectl(t, "-n", "shop", "get", "deploy/second", "deploy/third")
 	p.UpAsPlanned(t, "--prune")
 	if left := strings.Fields(p.Helm(t, "list", "-n", "shop", "-q")); !slices.Equal(left, []string{"site", "theirs"}) {

@@ -61,13 +61,18 @@ func TestInlineValuesMeanWhatTheyWouldInAFile(t *testing.T) {
 }
 
 func TestBadEntriesAreRefused(t *testing.T) {
-	inDirectory(t, map[string]string{"bad.yml": "a: b\nc: *hunter2", "list.yml": "- hunter2"})
+	inDirectory(t, map[string]string{
+		"bad.yml": "a: b\nc: *hunter2", "list.yml": "- hunter2",
+		"empty.yml": "\n", "env.yml": "a: [{b: {from_env: B}}]",
+	})
 	for entry, want := range map[string]string{
 		"chart: absent":                                                "add repo and version",
 		"chart: web, version: 1.0.0":                                   "it has version 2.0.0",
 		"chart: web, valuse: {a: b}":                                   "is not one of",
 		"chart: web, values: {from_file: a.yml}":                       "values_files",
 		"chart: web, values_files: [absent.yml]":                       "absent.yml: no such file",
+		"chart: web, values_files: [empty.yml]":                        "it is empty",
+		"chart: web, values_files: [env.yml]":                          "only in cluster.yml",
 		"chart: web, values_files: [bad.yml]":                          "not valid YAML",
 		"chart: web, values_files: [list.yml]":                         "not valid YAML",
 		"chart: 'oci://a.test/web'":                                    "one exact version",

@@ -2,6 +2,7 @@ package charts
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -11,6 +12,10 @@ import (
 	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
 // Install installs or upgrades a release. timeout is for each hook, and for the pods. It is safe to kill and repeat.
@@ -36,9 +41,12 @@ func (c *Client) install(ctx context.Context, wanted *Chart, timeout time.Durati
 	labels := map[string]string{sourceLabel: wanted.source}
 	// One that has never worked is installed again: an upgrade would skip its install hooks and its crds directory.
 	if !past.installed {
+		if err := c.CreateNamespace(ctx, wanted.Namespace); err != nil {
+			return err
+		}
 		install := action.NewInstall(helm)
 		install.ReleaseName, install.Namespace, install.Labels = wanted.Name, wanted.Namespace, labels
-		install.CreateNamespace, install.Replace, install.ForceConflicts = true, true, past.last != nil
+		install.Replace, install.ForceConflicts = true, past.last != nil
 		install.WaitStrategy, install.Timeout = kube.StatusWatcherStrategy, timeout
 		_, err = install.RunWithContext(ctx, chart, values)
 		return err
@@ -50,6 +58,20 @@ func (c *Client) install(ctx context.Context, wanted *Chart, timeout time.Durati
 	upgrade.WaitStrategy, upgrade.Timeout = kube.StatusWatcherStrategy, timeout
 	_, err = upgrade.RunWithContext(ctx, wanted.Name, chart, values)
 	return err
+}
+
+// CreateNamespace leaves one that exists alone. Helm would apply a bare one over it, and so strip a chart's labels.
+func (c *Client) CreateNamespace(ctx context.Context, name string) error {
+	core, err := corev1client.NewForConfig(c.REST)
+	if err != nil {
+		return err
+	}
+	_, err = core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}},
+		metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("creating namespace %s: %w", name, err)
+	}
+	return nil
 }
 
 // Await waits for the pods of a release.

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
 	"golang.org/x/sync/errgroup"
@@ -26,6 +27,9 @@ import (
 
 // sourceLabel marks the revisions that rke has made, and those made from them. Its value is Chart.source.
 const sourceLabel = "rke.cattle.io/chart"
+
+// droppedTimeout is short, since a run goes on without the answer.
+const droppedTimeout = 20 * time.Second
 
 var errUnreadable = errors.New("its record is unreadable")
 
@@ -89,19 +93,14 @@ func (c *Client) history(ctx context.Context, namespace, name string) (past hist
 	return past, nil
 }
 
-// Observe compares each chart with its release, and adds the releases that the file has dropped.
-// It changes nothing and downloads nothing.
+// Observe compares each chart with its release. It changes nothing and downloads nothing.
 func (c *Client) Observe(ctx context.Context, wanted []*Chart) ([]machine.Release, error) {
-	found, dropped := make([]machine.Release, len(wanted)), []machine.Release(nil)
+	found := make([]machine.Release, len(wanted))
 	var group errgroup.Group
 	for i, chart := range wanted {
 		group.Go(func() (err error) { found[i], err = c.ObserveOne(ctx, chart); return err })
 	}
-	group.Go(func() (err error) { dropped, err = c.dropped(ctx, wanted); return err })
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return append(found, dropped...), nil
+	return found, group.Wait()
 }
 
 // ObserveOne compares a chart with its release.
@@ -112,7 +111,9 @@ func (c *Client) ObserveOne(ctx context.Context, wanted *Chart) (machine.Release
 	case last == nil:
 		state.Change = wanted.Absent()
 	default:
-		state.Change, state.Loss = wanted.differences(last, missing)
+		if state.Change, state.Loss = wanted.differences(last, missing); !state.Installed {
+			state.Loss = ""
+		}
 	}
 	return state, err
 }
@@ -177,7 +178,11 @@ func (c *Chart) differences(last *release.Release, missing []string) (change, lo
 	}
 	removed := listed("values removed", values.removed)
 	if source == "" {
-		takeover, loss = "it was installed by hand", sentences(loss, removed)
+		takeover = "it was installed by hand"
+	}
+	// A block that slipped out of its entry takes them all.
+	if source == "" || len(c.values) == 0 {
+		loss = sentences(loss, removed)
 	}
 	if last.Info.Status != common.StatusDeployed {
 		status = fmt.Sprintf("revision %d failed or is unfinished", last.Version)
@@ -192,7 +197,10 @@ func isOlder(a, b string) bool {
 	return errFirst == nil && errSecond == nil && first.LessThan(second)
 }
 
-func (c *Client) dropped(ctx context.Context, wanted []*Chart) (dropped []machine.Release, _ error) {
+// Dropped finds the releases that rke has installed and the file no longer lists.
+func (c *Client) Dropped(ctx context.Context, wanted []*Chart) (dropped []machine.Release, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, droppedTimeout)
+	defer cancel()
 	// The API server's cache spares etcd a reading of all Secrets. What it names is then read afresh.
 	marked, err := c.listRevisions(ctx, "", metav1.ListOptions{LabelSelector: sourceLabel, ResourceVersion: "0"})
 	if err != nil {

@@ -58,12 +58,42 @@ func readValuesFile(name string) (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(bytes.TrimSpace(text)) == 0 { // as a failed command leaves it, and Helm would then drop every setting
+		return nil, errors.New("it is empty; if that is right, write {} in it")
+	}
 	values, err := loader.LoadValues(bytes.NewReader(text))
 	if err != nil { // the parser's words may quote a value
 		where := cmp.Or(errorLine.FindString(err.Error()), "it")
 		return nil, fmt.Errorf("%s is not valid YAML of `key: value` lines", where)
 	}
+	if holdsReference(values) {
+		return nil, errors.New("from_env and from_file work only in cluster.yml; move that value to `values` there")
+	}
 	return values, nil
+}
+
+func holdsReference(value any) bool {
+	switch v := value.(type) {
+	case []any:
+		return slices.ContainsFunc(v, holdsReference)
+	case map[string]any:
+		isOne := len(v) == 1 && (v["from_env"] != nil || v["from_file"] != nil)
+		return isOne || slices.ContainsFunc(slices.Collect(maps.Values(v)), holdsReference)
+	}
+	return false
+}
+
+// Secrets are the values that other programs' output must not show. A short one would match too much there.
+func Secrets(c *config.Cluster) (found []string) {
+	const shortest = 8
+	for _, listed := range c.Charts {
+		found = append(found, secretsIn(plain(listed.Values), "", false)...)
+		for _, name := range listed.ValuesFiles {
+			values, _ := readValuesFile(name) // whoever needs the file reports that
+			found = append(found, secretsIn(plain(values), "", false)...)
+		}
+	}
+	return slices.DeleteFunc(found, func(value string) bool { return len(value) < shortest })
 }
 
 // plain copies values into the types that they have in a release's record.
