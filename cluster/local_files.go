@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"rke/internal/client/state"
 	"rke/internal/fleet"
@@ -126,9 +127,10 @@ func findState(ctx context.Context, c *Cluster) ([]byte, error) {
 	}
 	if found {
 		c.Log.Infof("[state] Found the state on %s (serial %d)", newest.Host.Label(), newest.Serial)
-		if unread := c.world.UnreachableList(); unread != "" {
+		if unread := c.world.UnreachableList(); len(unread) > 0 {
 			c.Log.Warnf("[state] These hosts were not read. "+
-				"If one has a newer state, `rke up` takes it up when the host is back:\n%s", unread)
+				"If one has a newer state, `rke up` takes it up when the host is back:\n  %s", strings.Join(unread,
+				"\n  "))
 		}
 		return newest.Content, nil
 	}

@@ -21,6 +21,7 @@ func (c *Observed) Plan(ctx context.Context, o UpOptions) (*report.Plan, error) 
 		return p, err
 	}
 	c.Reports.MarkNewRKE(ctx, p)
+	p.AddSettings(c.world, c.fleet.Redact)
 	if err := c.world.Ownership(); err != nil {
 		return p, p.EndWith(plan.Problems{err.Error()})
 	}

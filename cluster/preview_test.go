@@ -45,7 +45,7 @@ func TestUpBeginsWithItsSummary(t *testing.T) {
 
 	c, _ = edited(t, dropWorker)
 	p, out := report.NewPlan("up", c.world.ClusterRef()), &strings.Builder{}
-	if err := errors.Join(c.predict(t.Context(), p, false, nil), p.Print(out)); err != nil ||
+	if err := errors.Join(c.predict(t.Context(), p, false, nil), p.Print(out, false)); err != nil ||
 		!strings.HasPrefix(out.String(), "Summary:\n  Erased: n2") {
 		t.Errorf("got %v and %s", err, out)
 	}

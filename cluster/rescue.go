@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"strings"
 
 	"rke/internal/backup"
 	"rke/internal/fleet"
@@ -158,12 +159,11 @@ func (c *Observed) finishRestore(ctx context.Context, o UpOptions) error {
 	switch {
 	case err == nil:
 	case c.fleet.CheckLease() != nil:
-		return plan.Problems{
-			fleet.ErrLockLost.Error(),
-			"Do not repeat the restore, which would undo later writes: `rke up` finishes whatever is left",
-		}
+		return plan.Conclude(fleet.ErrLockLost.Error(), nil,
+			"Do not repeat the restore, which would undo later writes: `rke up` finishes whatever is left")
 	case c.world.Record.Etcd.Restore != nil:
-		return plan.Problems{err.Error(), "The restore is not finished. Put this right, then run `rke up`"}
+		return plan.Conclude(strings.TrimSuffix(err.Error(), plan.UsualCure), nil,
+			"The restore is not finished. Put this right, then run `rke up`")
 	}
 	return err
 }

@@ -49,7 +49,7 @@ func (c *Observed) run(ctx context.Context, rescue *backup.Rescue) error {
 // explainCutShort adds how things stand to the error of a run that was interrupted or lost its lock.
 func explainCutShort(ctx context.Context, f *fleet.Fleet, err error, standing string) error {
 	if cause := cmp.Or(f.CheckLease(), context.Cause(ctx)); err != nil && cause != nil {
-		return plan.Problems{cause.Error(), standing}
+		return plan.Conclude(cause.Error(), nil, standing)
 	}
 	return err
 }

@@ -46,6 +46,8 @@ type app struct {
 	reviewed *plan.Reviewed
 	// standing is what the command has changed, to be told if it fails.
 	standing []string
+	// changes is the same for a command that succeeds.
+	changes []string
 	// asking is held while a prompt has the terminal's echo off.
 	asking sync.Mutex
 }
@@ -77,12 +79,13 @@ func (a *app) cli() *cli.App {
 	return &cli.App{
 		Name:        "rke",
 		HelpName:    "rke",
-		Description: example("Global flags go before the command.", "rke config", "rke up"),
+		Description: example("Flags may come before or after the command.", "rke config", "rke up"),
 		Usage:       "build and look after a Kubernetes cluster on hosts that have sshd and Docker",
 		Version:     version,
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "debug", Aliases: []string{"d"}, Usage: "log more"},
 			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "log nothing; a failure still goes to stderr"},
+			&cli.BoolFlag{Name: "verbose", Usage: "show every step of a plan"},
 			&cli.BoolFlag{Name: "trace", Usage: "the same as --debug: secrets are never logged"},
 			&cli.StringFlag{
 				Name: "log-format", Value: "text", Usage: "`FORMAT` of log lines: text or json",

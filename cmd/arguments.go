@@ -13,8 +13,12 @@ import (
 // line is a command line, read as far as it names commands.
 type line struct {
 	command *cli.Command // the last that it names
-	// head is the commands and every flag; operands are the rest.
-	head, operands []string
+	// globals are the flags of rke itself, head the commands with theirs, and operands the rest.
+	globals, head, operands []string
+	// config is a --config with its value, where it came before a command that has the flag.
+	config []string
+	// commandWords is how much of head ends with the last command.
+	commandWords int
 	// open is a flag at the very end that still lacks its value.
 	open cli.Flag
 	// flagBefore has the flag that an operand follows, with or without a value between them.
@@ -23,6 +27,7 @@ type line struct {
 
 func readLine(app *cli.App, words []string) line {
 	l := line{command: &cli.Command{Flags: app.Flags, Subcommands: app.Commands}, flagBefore: map[string]cli.Flag{}}
+	root, into := l.command, &l.head
 	var last cli.Flag
 	for i, word := range words {
 		switch sub := l.command.Command(word); {
@@ -33,20 +38,25 @@ func readLine(app *cli.App, words []string) line {
 			return l
 		case len(word) > 1 && word[0] == '-':
 			name, _, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
-			last = flagNamed(l.command, name)
+			last, into = flagNamed(l.command, name), &l.head
+			if global := flagNamed(root, name); global != nil && (last == nil || l.command == root) {
+				last, into = global, &l.globals
+			} else if name == "config" && len(l.command.Subcommands) > 0 {
+				last, into = configFlag(), &l.config
+			}
 			if f, ok := last.(cli.DocGenerationFlag); ok && f.TakesValue() && !hasValue {
 				l.open = last
 			}
 		case sub != nil && len(l.operands) == 0:
-			l.command, last = sub, nil
+			l.command, last, into, l.commandWords = sub, nil, &l.head, len(l.head)+1
 		case len(l.command.Subcommands) > 0: // help, or an unknown command whose flags mean nothing
-			l.operands, l.flagBefore[word] = words[i:], last
+			l.operands, l.flagBefore[word], l.config = words[i:], last, nil
 			return l
 		default:
 			l.operands, l.flagBefore[word] = append(l.operands, word), last
 			continue
 		}
-		l.head = append(l.head, word)
+		*into = append(*into, word)
 	}
 	return l
 }
@@ -60,13 +70,21 @@ func flagNamed(command *cli.Command, name string) cli.Flag {
 	return nil
 }
 
-// flagsFirst lets flags follow an operand, as in `rke validate prod.yml --strict`. The library would take them
-// for operands too.
+// flagsFirst puts each flag where the library looks for it, so that one may type `rke validate prod.yml --strict`,
+// `rke up --debug` and `rke --config prod.yml up`.
 func (l line) flagsFirst() []string {
-	if l.open != nil {
-		return l.head // or an operand would become the missing value
+	if l.open != nil { // it stays last, or another word would become the missing value
+		return slices.Concat(l.commandsFor(l.open), []string{"--" + l.open.Names()[0]})
 	}
-	return slices.Concat(l.head, l.operands)
+	return slices.Concat(l.globals, l.head[:l.commandWords], l.config, l.head[l.commandWords:], l.operands)
+}
+
+// commandsFor is what has to come before a flag.
+func (l line) commandsFor(flag cli.Flag) []string {
+	if flagNamed(l.command, flag.Names()[0]) == nil {
+		return nil
+	}
+	return l.head[:l.commandWords]
 }
 
 // equip gives every command the same answers to a mistyped line.
@@ -81,9 +99,9 @@ func (a *app) equip(commands []*cli.Command) []*cli.Command {
 			command.Action = a.unknownCommand
 			continue
 		}
-		action := command.Action
+		action, isGroup := command.Action, len(command.Subcommands) > 0 // the library adds `help` to each later
 		command.Action = func(c *cli.Context) error {
-			if len(command.Subcommands) > 0 && c.Args().Present() {
+			if isGroup && c.Args().Present() {
 				return a.unknownCommand(c)
 			}
 			if err := a.line.refuseStray(c); err != nil {
@@ -98,9 +116,7 @@ func (a *app) equip(commands []*cli.Command) []*cli.Command {
 func badFlag(c *cli.Context, err error, _ bool) error {
 	hint := ""
 	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
-		if slices.ContainsFunc(c.App.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }) {
-			return fmt.Errorf("%w; it goes before the command", err)
-		}
+
 		near := cli.SuggestFlag(c.Command.Flags, name, true)
 		if near != "" && levenshtein.ComputeDistance(strings.TrimLeft(near, "-"), name) <= 2 {
 			hint = " (did you mean " + near + "?)"
@@ -115,10 +131,31 @@ func (a *app) unknownCommand(c *cli.Context) error {
 		hint := "`" + c.Command.HelpName + " --help` lists them"
 		if a.line.misplacedBool(word) {
 			hint = a.line.meaningOf(c, word)
+		} else if near := nearestCommand(c.Command, word); near != "" {
+			hint = "did you mean `" + near + "`?"
 		}
 		return cli.Exit(fmt.Sprintf("there is no command %q; %s", word, hint), exitUnknownCommand)
 	case c.Command.HelpName == c.App.HelpName:
 		return cli.ShowAppHelp(c)
 	}
 	return cli.ShowSubcommandHelp(c)
+}
+
+// nearestCommand also looks inside the groups, for one that was typed without its group.
+func nearestCommand(group *cli.Command, word string) (nearest string) {
+	least := min(3, len(word)/2+1)
+	consider := func(parent string, command *cli.Command) {
+		if distance := levenshtein.ComputeDistance(strings.ToLower(word), command.Name); distance < least {
+			least, nearest = distance, parent+" "+command.Name
+		}
+	}
+	for _, command := range group.VisibleCommands() {
+		consider(group.HelpName, command)
+	}
+	for _, command := range group.VisibleCommands() {
+		for _, inner := range command.VisibleCommands() {
+			consider(group.HelpName+" "+command.Name, inner)
+		}
+	}
+	return nearest
 }

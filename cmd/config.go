@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -75,15 +74,19 @@ func (a *app) listReleases(c *cli.Context) error {
 }
 
 func (a *app) writeConfig(c *cli.Context) (err error) {
-	content := config.Empty()
+	content, questions := config.Empty(), os.Stdout
+	if c.Bool("print") {
+		a.dataOutput()
+		questions = os.Stderr
+	}
 	if !c.Bool("empty") {
-		wizard := func() ([]byte, error) { return config.Wizard(os.Stdin, os.Stdout) }
+		wizard := func() ([]byte, error) { return config.Wizard(os.Stdin, questions) }
 		if content, err = interruptible(c.Context, wizard); err != nil {
 			return err
 		}
 	}
 	if c.Bool("print") {
-		_, err = io.WriteString(os.Stdout, "Configuration File: \n"+string(content))
+		_, err = os.Stdout.Write(content)
 		return err
 	}
 	path := c.String("name")

@@ -3,7 +3,6 @@ package cmd
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -59,11 +58,6 @@ func archiveFlags(more ...cli.Flag) []cli.Flag {
 
 // forArchive reads what both commands on an archive need.
 func (a *app) forArchive(c *cli.Context) (*config.Cluster, images.Registries, error) {
-	if group := c.Lineage()[1]; group.IsSet("config") && !slices.Contains(c.LocalFlagNames(), "config") {
-		if err := c.Set("config", group.String("config")); err != nil { // it came before the command
-			return nil, images.Registries{}, err
-		}
-	}
 	if c.String("file") == "" {
 		return nil, images.Registries{}, errors.New("name the archive with --file")
 	}

@@ -147,8 +147,9 @@ func (a *app) withCluster(c *cli.Context, n needs, do func(*cluster.Observed) er
 func (n needs) met(do func(*cluster.Observed) error) func(*cluster.Observed) error {
 	return func(observed *cluster.Observed) error {
 		if err := observed.RequireState(); n.cluster && err != nil {
-			if unreached := observed.World().UnreachableList(); unreached != "" {
-				return fmt.Errorf("these hosts cannot be asked for a copy of the state:\n%s\n%w", unreached, err)
+			if unreached := observed.World().UnreachableList(); len(unreached) > 0 {
+				return plan.Conclude("these hosts cannot be asked for a copy of the state", unreached,
+					"Also, "+err.Error())
 			}
 			return err
 		}
@@ -170,6 +171,9 @@ func onceObserved(c *cli.Context, do func(*cluster.Observed) error) func(*cluste
 func (a *app) succeed(err error, format string, args ...any) error {
 	if err == nil {
 		a.endProgress()
+		for _, line := range a.changes {
+			a.log.Info("[result] " + line)
+		}
 		a.log.Infof(format, args...)
 	}
 	return err

@@ -54,7 +54,7 @@ func (a *app) showPlan(c *cli.Context) func(*report.Plan, error) error {
 		if a.endProgress(); wantsJSON(c) {
 			err = printJSON(os.Stdout, p)
 		} else {
-			err = p.Print(os.Stdout)
+			err = p.Print(os.Stdout, c.Bool("verbose"))
 		}
 		switch {
 		case err != nil:

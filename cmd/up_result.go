@@ -55,6 +55,6 @@ func (a *app) noteStanding(c *cli.Context, opened *cluster.Cluster) {
 	// The containers of --dind are made and removed outside the journal.
 	where, _ := placementOf(c)
 	if journal := opened.World().Journal; takesSteps && (where != inDind || !journal.Empty()) {
-		a.standing = journal.Standing()
+		a.standing, a.changes = journal.Standing(), journal.Changes()
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"rke/internal/pure/machine"
 	"rke/internal/tools/parallel"
 	"rke/internal/tools/retry"
+	"rke/services"
 	"rke/templates"
 )
 
@@ -159,13 +160,23 @@ func (c call) etcdCondition() (Work, error) {
 		return func(ctx context.Context) error { return etcdProblem(own.Status(ctx)) }, nil
 	}
 	voter, err := c.etcdOn(c.Via)
+	joins := c.host.Instances[machine.Etcd].Labels[machine.FormLabel] == services.FormJoiner
 	announced := func(m machine.EtcdMember) bool { return m.ID == c.Member && m.Name != "" }
 	return func(ctx context.Context) error {
-		if status := own.Status(ctx); !status.Answers {
-			return etcdProblem(status)
+		joined, unknown := false, error(nil)
+		if joins {
+			joined, unknown = own.HasJoined(ctx, c.Member)
+		}
+		if !joins || unknown != nil {
+			if status := own.Status(ctx); !status.Answers {
+				return etcdProblem(status)
+			}
+			joined = true
 		}
 		if !slices.ContainsFunc(voter.Status(ctx).Members, announced) {
 			return errors.New("the voters have not heard from it; is port 2380 open between the etcd hosts?")
+		} else if !joined {
+			return errors.New("it is still taking the cluster's data")
 		}
 		return nil
 	}, err

@@ -3,11 +3,17 @@ package apply
 import (
 	"cmp"
 	"context"
+	"errors"
 )
+
+var errNoSuchChart = errors.New("the chart was not loaded")
 
 // installChart has no deadline of its own: Helm gives one to each hook, and to the pods.
 func installChart(c call) job {
 	chart := c.Observer.Chart(c.Name)
+	if chart == nil {
+		return failed(errNoSuchChart)
+	}
 	timeout := cmp.Or(chart.Patience(), c.addonDeadline())
 	return job{do: func(ctx context.Context) error { return c.clients.Charts.Install(ctx, chart, timeout) }}.
 		thenRead(c.Observer.Release(chart))
@@ -15,6 +21,9 @@ func installChart(c call) job {
 
 func awaitChart(c call) job {
 	chart := c.Observer.Chart(c.Name)
+	if chart == nil {
+		return failed(errNoSuchChart)
+	}
 	return job{
 		do:      func(ctx context.Context) error { return c.clients.Charts.Await(ctx, chart) },
 		timeout: cmp.Or(chart.Patience(), c.addonDeadline()),

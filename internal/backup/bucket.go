@@ -101,8 +101,8 @@ func (s *Store) CheckBucket(ctx context.Context) error {
 	switch {
 	case err == nil:
 	case s.World.Record.Etcd.Restore == nil && s.bucketIsNew():
-		return plan.Problems{err.Error(),
-			"Correct services.etcd.backup_config.s3backupconfig, or leave it out until the bucket is ready"}
+		return plan.Conclude(err.Error(), nil,
+			"Correct services.etcd.backup_config.s3backupconfig, or leave it out until the bucket is ready")
 	default:
 		s.Log.Warnf("[snapshots] Snapshots stay on the hosts until S3 works again: %v", err)
 	}

@@ -62,23 +62,22 @@ func (c *chooser) isOther(packed record.Record) bool {
 func (c *chooser) settled() bool { return len(c.accepted) > 0 && c.owner.Exists() && !c.fromOther }
 
 // refusal is empty if there is a choice, or no copy at all.
-func (c *chooser) refusal(name string) (lines plan.Problems) {
+func (c *chooser) refusal(name string) plan.Problems {
 	rivals := slices.DeleteFunc(slices.Clone(c.accepted), func(found foundCopy) bool { return !found.packed.Exists() })
 	switch {
 	case len(rivals) > 1:
-		lines = plan.Problems{fmt.Sprintf("several clusters have a snapshot %q:", name)}
-		for _, found := range rivals {
-			lines = append(lines, "  "+found.String())
-		}
-		example := fmt.Sprintf("--name %q", rivals[0].address)
-		return append(lines, "Name the one that you mean, as in "+example)
+		return plan.Conclude(fmt.Sprintf("several clusters have a snapshot %q", name), describeCopies(rivals),
+			fmt.Sprintf("Name the one that you mean, as in --name %q", rivals[0].address))
 	case len(c.accepted) == 0 && len(c.passedOver) > 0:
-		lines = plan.Problems{fmt.Sprintf("snapshot %q is another cluster's:", name)}
-		for _, found := range c.passedOver {
-			lines = append(lines, "  "+found.String())
-		}
-		return append(lines, "To replace this cluster's data and keys by that cluster's, "+
-			"restore with --from-other-cluster")
+		return plan.Conclude(fmt.Sprintf("snapshot %q is another cluster's", name), describeCopies(c.passedOver),
+			"To replace this cluster's data and keys by that cluster's, restore with --from-other-cluster")
 	}
 	return nil
+}
+
+func describeCopies(copies []foundCopy) (lines []string) {
+	for _, found := range copies {
+		lines = append(lines, found.String())
+	}
+	return lines
 }

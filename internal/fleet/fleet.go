@@ -88,6 +88,8 @@ type Fleet struct {
 	skew    time.Duration
 	routes  atomic.Pointer[routes]
 	filter  atomic.Pointer[func() redact.Filter]
+	// hostWarnings counts the calls of WarnOfHost.
+	hostWarnings atomic.Int32
 
 	mu      sync.Mutex
 	dialers []*hosts.Dialer // the last has the current pins
@@ -107,6 +109,18 @@ func New(file *config.Cluster, o Options) *Fleet {
 	return f
 }
 
+// WarnOfHost tells of a host as it is being read, but not of thousands: the run ends by naming them all.
+func (f *Fleet) WarnOfHost(format string, args ...any) {
+	const most = 10
+	if count := f.hostWarnings.Add(1); count <= most {
+		f.Log.Warnf(format, args...)
+	} else if count == most+1 {
+		f.Log.Warn("[dialer] More hosts are slow or cannot be used; --debug names each")
+	} else {
+		f.Log.Debugf(format, args...)
+	}
+}
+
 // pin sets the host keys that later connections expect.
 func (f *Fleet) pin(keys map[string]string) {
 	f.mu.Lock()
@@ -119,7 +133,7 @@ func (f *Fleet) pin(keys map[string]string) {
 		Bastion: f.file.BastionHost, HostKeyChecking: f.file.SSHHostKeyChecking, Pinned: keys,
 		AcceptHostKeys: f.AcceptHostKeys, Passphrase: f.Passphrase,
 		OnWait: func(address, reason string) {
-			f.Log.Warnf("[dialer] Waiting up to %s for %s: %s", f.SSHWait, address, reason)
+			f.WarnOfHost("[dialer] Waiting up to %s for %s: %s", f.SSHWait, address, reason)
 		},
 	}))
 }

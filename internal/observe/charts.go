@@ -16,7 +16,12 @@ import (
 
 // Chart is the entry of cluster.yml for a release. Addons must have been called.
 func (o *Observer) Chart(id string) *charts.Chart {
-	return o.charts[slices.IndexFunc(o.charts, func(c *charts.Chart) bool { return c.ID() == id })]
+	for _, chart := range o.charts {
+		if chart.ID() == id {
+			return chart
+		}
+	}
+	return nil
 }
 
 // Release compares one chart with the cluster.

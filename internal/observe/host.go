@@ -42,10 +42,29 @@ func (o *Observer) reader(h *plan.Host) hostReader {
 // Failure is the error that last kept a host from being read.
 func (o *Observer) Failure(h *plan.Host) error { return o.failures[h.Node.Address] }
 
-func (o *Observer) host(h *plan.Host, sshWait time.Duration) Reading {
-	if h.Contacted && h.Unreachable != "" && sshWait == NoRetry {
-		return func(context.Context) Update { return func() {} }
+// round is one reading of many hosts.
+type round struct {
+	slots   chan struct{}
+	sshWait time.Duration
+	began   time.Time
+}
+
+// connect begins with a slot and ends with one. A silent host gives it up meanwhile: waiting costs nothing.
+func (round *round) connect(ctx context.Context, r hostReader, wait time.Duration) (*fleet.Remote, error) {
+	const silence = time.Second
+	released := make(chan struct{})
+	release := time.AfterFunc(silence, func() { <-round.slots; close(released) })
+	remote, err := r.fleet.Connect(ctx, r.node, max(wait-time.Since(round.began), 0))
+	if !release.Stop() {
+		<-released
+		round.slots <- struct{}{}
 	}
+	return remote, err
+}
+
+func (o *Observer) host(h *plan.Host, round *round) Reading {
+	sshWait := round.sshWait
+	skip := h.Contacted && h.Unreachable != "" && sshWait == NoRetry
 	if h.Departed {
 		sshWait = 0
 	}
@@ -53,9 +72,17 @@ func (o *Observer) host(h *plan.Host, sshWait time.Duration) Reading {
 	othersWait := sshWait > 0 && len(o.World.Hosts) > 1
 	indispensable := othersWait && o.World.Joins(h)
 	return func(ctx context.Context) Update {
-		seen, err := r.read(ctx, max(sshWait, 0))
+		defer func() { <-round.slots }()
+		if skip {
+			return func() {}
+		}
+		var seen plan.Host
+		remote, err := round.connect(ctx, r, sshWait)
+		if err == nil {
+			seen, err = r.readThrough(ctx, remote)
+		}
 		if err != nil {
-			seen = plan.Host{Unreachable: err.Error(), MayBeAlive: r.mayBeAlive(err)}
+			seen = plan.Host{Unreachable: err.Error(), MayBeAlive: r.mayBeAlive(err), Answers: r.answers(err)}
 		}
 		if err != nil && othersWait {
 			r.announce(label, err, indispensable)
@@ -79,7 +106,7 @@ func (o *Observer) replace(h *plan.Host, seen plan.Host, err error) {
 func (o *Observer) Again(h *plan.Host, endedBoot string) func(context.Context) (Update, error) {
 	r := o.reader(h)
 	return func(ctx context.Context) (Update, error) {
-		seen, err := r.read(ctx, 0)
+		seen, err := r.read(ctx)
 		if err != nil {
 			return nil, err
 		} else if seen.Boot() == endedBoot {
@@ -98,10 +125,10 @@ func (r hostReader) announce(label string, err error, indispensable bool) {
 	switch cause := hosts.CauseOf(err); {
 	case cause == "" || cause.Transient():
 	case indispensable:
-		r.fleet.Log.Warnf("[dialer] Cannot use %s: %s", label, cause)
+		r.fleet.WarnOfHost("[dialer] Cannot use %s: %s", label, cause)
 		r.fleet.StopWaiting()
 	default:
-		r.fleet.Log.Warnf("[dialer] %v", err)
+		r.fleet.WarnOfHost("[dialer] %v", err)
 	}
 }
 
@@ -116,11 +143,27 @@ func (r hostReader) mayBeAlive(err error) bool {
 	return true
 }
 
-func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Host, err error) {
-	remote, err := r.fleet.Connect(ctx, r.node, sshWait)
+// answers is true of the failures that only a running sshd can give.
+func (r hostReader) answers(err error) bool {
+	early := []hosts.Cause{hosts.PortClosed, hosts.BadKey, hosts.BadSettings}
+	return r.mayBeAlive(err) && !slices.Contains(early, hosts.CauseOf(err))
+}
+
+func (r hostReader) read(ctx context.Context) (plan.Host, error) {
+	remote, err := r.fleet.Connect(ctx, r.node, 0)
 	if err != nil {
-		return h, err
+		return plan.Host{}, err
 	}
+	return r.readThrough(ctx, remote)
+}
+
+// slowDocker is how long a host's Docker may take before the operator hears which one it is.
+const slowDocker = 10 * time.Second
+
+func (r hostReader) readThrough(ctx context.Context, remote *fleet.Remote) (h plan.Host, err error) {
+	defer time.AfterFunc(slowDocker, func() {
+		r.fleet.WarnOfHost("[dialer] Waiting for Docker on %s, which is slow to answer", r.node.Name())
+	}).Stop()
 	if len(r.cluster.Nodes) > fleet.DefaultConcurrency {
 		defer remote.Docker.DropIdle() // idle channels would be most of a large run's memory
 	}
@@ -128,10 +171,16 @@ func (r hostReader) read(ctx context.Context, sshWait time.Duration) (h plan.Hos
 	defer cancel()
 	var images []string
 	var first, second errgroup.Group
-	first.Go(func() (err error) { h.Engine, err = remote.Docker.Info(ctx); return err })
-	first.Go(func() (err error) { h.Instances, err = remote.Docker.Instances(ctx); return err })
+	quick, endQuick := context.WithTimeout(ctx, fleet.InspectTimeout)
+	defer endQuick()
+	first.Go(func() (err error) { h.Engine, err = remote.Docker.Info(quick); return err })
+	first.Go(func() (err error) { h.Instances, err = remote.Docker.Instances(quick); return err })
 	second.Go(func() (err error) { images, err = remote.Docker.Images(ctx); return err })
 	if err := first.Wait(); err != nil {
+		if errors.Is(quick.Err(), context.DeadlineExceeded) {
+			err = errors.New("its Docker takes requests and does not answer them; restart Docker there")
+		}
+		cancel()
 		_ = second.Wait()
 		return h, err
 	}

@@ -3,6 +3,7 @@ package observe
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"rke/internal/client/charts"
@@ -42,13 +43,24 @@ func (o *Observer) readAll(ctx context.Context, readings []Reading) {
 
 // Hosts reads these hosts whole, and waits up to sshWait for those that may be booting.
 func (o *Observer) Hosts(ctx context.Context, hosts []*plan.Host, sshWait time.Duration) {
+	// All hosts share one wait, however many there are.
+	round := &round{slots: make(chan struct{}, o.Fleet.Concurrency), sshWait: sshWait, began: time.Now()}
 	var readings []Reading
 	for _, h := range hosts {
 		if !h.Skipped {
-			readings = append(readings, o.host(h, sshWait))
+			readings = append(readings, o.host(h, round))
 		}
 	}
-	o.readAll(ctx, readings)
+	updates := make([]Update, len(readings))
+	var reading sync.WaitGroup
+	for i, read := range readings {
+		round.slots <- struct{}{} // which the reading gives back
+		reading.Go(func() { updates[i] = read(ctx) })
+	}
+	reading.Wait()
+	for _, update := range updates {
+		update()
+	}
 	w := o.World
 	w.HostKeys = o.Fleet.HostKeys()
 	w.SetRecord(w.Record, w.StateFile)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -38,9 +37,8 @@ func (w *World) checkCustomKeys() error {
 	if len(faults) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the custom certificates do not fit cluster.yml:\n%s\n"+
-		"Run `rke cert generate-csr`, have these requests signed with all their names, and run `rke up --custom-certs`",
-		strings.Join(faults, "\n"))
+	return Conclude("the custom certificates do not fit cluster.yml", faults,
+		"Run `rke cert generate-csr`, have these requests signed with all their names, and run `rke up --custom-certs`")
 }
 
 // neededLeaves have only the names by which something really asks for them.

@@ -98,7 +98,9 @@ func (p *planner) advanceEncryption() {
 			p.block("the change of secrets encryption cannot go on without %s, "+
 				"whose API server must be able to read every key", h.Label())
 		}
-		if isServer && (!h.changeable() || !h.settled(machine.APIServer) || !p.serving(h, machine.APIServer)) ||
+		// The first stage only adds a key to read with, so it can share a restart with other edits.
+		behind := !h.settled(machine.APIServer) && (e.Changing() || p.changesVersion(machine.APIServer))
+		if isServer && (!h.changeable() || behind || !p.serving(h, machine.APIServer)) ||
 			!isServer && h.Usable() && h.Has(machine.APIServer) && p.twinOf(h) == nil {
 			return
 		}

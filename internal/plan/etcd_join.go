@@ -53,7 +53,8 @@ func (p *planner) joinLearner() verdict {
 	joining := h.runsEtcdAs(services.FormJoiner)
 	announced := m.Name != "" && h.hasWAL() && h.Etcd.Answers
 	switch {
-	case joining && !announced:
+	// A joiner need not serve, since its restart is next. The wait for it ends once it has the cluster's data.
+	case joining && !announced && (m.Name == "" || !h.hasWAL() || p.Run.done[learnerWait(m)] == 0):
 		p.add(PhaseEtcd, learnerWait(m), "it has not yet announced itself")
 	case !h.hasWAL():
 		p.startLearner(m, services.FormJoiner, "it joins as a learner")

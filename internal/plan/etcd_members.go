@@ -144,8 +144,11 @@ func (p *planner) awaitVoters() verdict {
 				v = holding
 			}
 		default:
-			p.block("etcd on %s is not healthy, so no member was added, removed or restarted. Fix the host, "+
-				"delete it from cluster.yml, or give it a new identity with `rke up --rebuild-etcd HOST`", m.Label())
+			if !isReportedAbsent(m.Host) {
+				p.block("etcd on %s is not healthy, so no member was added, removed or restarted. Fix the host, "+
+					"delete it from cluster.yml, or give it a new identity with `rke up --rebuild-etcd HOST`",
+					m.Label())
+			}
 			if v == pass {
 				v = holding
 			}

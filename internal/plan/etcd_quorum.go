@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
@@ -56,19 +55,19 @@ func (p *planner) regainQuorum() {
 		return
 	}
 	if len(p.apiHosts) > 0 && holders >= quorumOf(recorded) {
-		p.Refusal = fmt.Errorf("etcd does not answer, although the API server on %s could use it:\n%s\n"+
-			"It may only be slow. Run `rke up` again", p.apiHosts[0].Label(), p.etcdHostStates())
+		p.Refusal = Conclude("etcd does not answer, although the API server on "+p.apiHosts[0].Label()+" could use it",
+			p.etcdHostStates(), "It may only be slow. Run `rke up` again")
 		return
 	}
 	if !slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Seen() && EtcdOrControlPlane(h.Node) }) {
-		p.Refusal = fmt.Errorf("no etcd or control plane host can be reached:\n%s\n"+
+		p.Refusal = Conclude("no etcd or control plane host can be reached", p.etcdHostStates(),
 			"Mend that and run `rke up` again. If they are all gone for good, "+
-			"list new hosts and run `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
+				"list new hosts and run `rke etcd snapshot-restore --name NAME`")
 		return
 	}
-	p.Refusal = fmt.Errorf("etcd has lost its quorum:\n%s\n"+
+	p.Refusal = Conclude("etcd has lost its quorum", p.etcdHostStates(),
 		"Bring back enough of these hosts with their data and run `rke up` again. If they are gone for good, run "+
-		"`rke etcd recover` to rebuild from a survivor, or `rke etcd snapshot-restore --name NAME`", p.etcdHostStates())
+			"`rke etcd recover` to rebuild from a survivor, or `rke etcd snapshot-restore --name NAME`")
 }
 
 // restartDownMembers starts members that are stopped, or down with outdated settings, once a run.
@@ -103,14 +102,17 @@ func (p *planner) restartDownMembers(restartRunning bool) (acting bool) {
 	return acting
 }
 
-func (w *World) etcdHostStates() string {
-	var lines []string
+// etcdHostStates begins with the hosts that cannot be reached.
+func (w *World) etcdHostStates() []string {
+	var unseen, seen []string
 	for _, h := range w.Hosts {
-		if h.Node.IsEtcd() || h.hasWAL() {
-			lines = append(lines, "  "+h.Label()+": "+w.EtcdState(h))
+		if line := h.Label() + ": " + w.EtcdState(h); !h.Seen() && h.Node.IsEtcd() {
+			unseen = append(unseen, line)
+		} else if h.Node.IsEtcd() || h.hasWAL() {
+			seen = append(seen, line)
 		}
 	}
-	return strings.Join(lines, "\n")
+	return append(unseen, seen...)
 }
 
 // EtcdState says in a few words how a host's etcd is.

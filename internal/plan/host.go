@@ -27,6 +27,8 @@ type Host struct {
 	Lost bool
 	// MayBeAlive is set if it could not be read for a reason that a dead machine does not give.
 	MayBeAlive bool
+	// Answers is set if its sshd did, so that it is surely not down.
+	Answers bool
 
 	Engine machine.Engine
 	Prefix string

@@ -15,11 +15,8 @@ func (w *World) switchNeedsConsent() error {
 	if w.Request.Goal != GoalUp || w.Request.SwitchIngress || len(w.Unhonoured()) == 0 {
 		return nil
 	}
-	lines := Problems{"Traefik would not do all that ingress-nginx does here:"}
-	for _, line := range w.Unhonoured() {
-		lines = append(lines, "  "+line)
-	}
-	return append(lines, "Mend those, or write `provider: nginx` under ingress. To switch anyway, add  "+switchFlag)
+	return Conclude("Traefik would not do all that ingress-nginx does here", w.Unhonoured(),
+		"Mend those, or write `provider: nginx` under ingress. To switch anyway, add "+switchFlag)
 }
 
 // oldIngressHosts have yet to go over to the add-on's controller, in this order.

@@ -41,8 +41,9 @@ func (w *World) helmConflicts() error {
 	if len(lines) == 0 {
 		return nil
 	}
-	return append(lines, fmt.Sprintf("Upgrade those releases first, since Helm would refuse their charts on %s. "+
-		"To go ahead anyway, add %s", wanted, ignoreHelmFlag))
+	return Conclude("the upgrade would strand a chart", lines,
+		fmt.Sprintf("Upgrade those releases first, since Helm would refuse their charts on %s. "+
+			"To go ahead anyway, add %s", wanted, ignoreHelmFlag))
 }
 
 // HelmWarnings name the releases that do not stop an upgrade, and may not work after it.

@@ -49,12 +49,9 @@ func (r *Reviewed) Check(effects []Effect) error {
 	if len(unnamed) == 0 {
 		return nil
 	}
-	lines := Problems{"the run would do what " + r.File + " does not name:"}
-	for _, line := range Summary(unnamed) {
-		lines = append(lines, "  "+line)
-	}
-	return append(lines, "cluster.yml or the cluster has changed since that plan. "+
-		"Make a new one with `rke plan --output json`, and have it reviewed")
+	return Conclude("the run would do what "+r.File+" does not name", Summary(unnamed),
+		"cluster.yml or the cluster has changed since that plan. "+
+			"Make a new one with `rke plan --output json`, and have it reviewed")
 }
 
 // allows lets the greater loss stand for the lesser, since a host that was down for the plan may be up for the run.

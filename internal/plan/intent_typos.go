@@ -45,7 +45,8 @@ func (w *World) MistypedKeys() error {
 		lines = append(lines, fmt.Sprintf("%s is ignored, which would undo %s",
 			typo.Describe(w.Paths.Config), abridge(typo.Lost, ", ")))
 	}
-	return append(lines, "Correct the key's spelling or indentation. If those settings are to go, delete it")
+	return Conclude("a key looks mistyped", lines,
+		"Correct the key's spelling or indentation. If those settings are to go, delete it")
 }
 
 // replacedHosts refuses to erase a host that is still written in the file, under a key that is repeated.

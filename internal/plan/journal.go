@@ -13,10 +13,10 @@ type Journal struct {
 }
 
 type journalEntry struct {
-	kind        Kind
-	description string
-	effects     []Effect
-	done        bool
+	Action
+	host, description string
+	effects           []Effect
+	done              bool
 }
 
 // preparatory kinds leave the cluster as it is. Any other counts as a change.
@@ -32,7 +32,11 @@ func (w *World) NoteBegun(s Step) {
 		j.latest = map[Action]int{}
 	}
 	j.latest[s.Action] = len(j.entries)
-	j.entries = append(j.entries, journalEntry{kind: s.Kind, description: w.Describe(s), effects: w.Effects(s.Action)})
+	entry := journalEntry{Action: s.Action, description: w.Describe(s), effects: w.Effects(s.Action)}
+	if h := w.Host(s.Host); h != nil {
+		entry.host = h.Name()
+	}
+	j.entries = append(j.entries, entry)
 }
 
 // NoteDone marks a step as having succeeded.
@@ -53,6 +57,35 @@ func (j Journal) Effects() (effects []Effect) {
 	return Distinct(effects)
 }
 
+// Changes says what a command that has succeeded changed.
+func (j Journal) Changes() []string {
+	if j.Empty() {
+		return []string{"Nothing was changed"}
+	}
+	var started []Effect
+	var others Gathering
+	for _, e := range j.entries {
+		switch {
+		case len(e.effects) > 0 || e.Housekeeping() || e.Kind == Pull:
+		case e.Kind == Start:
+			started = append(started, Effect{Host: e.host, Target: e.Name})
+		default:
+			others.Add(e.description, e.host, "")
+		}
+	}
+	lines := Summary(j.Effects())
+	if len(started) > 0 {
+		lines = append(lines, "Started: "+listEffects(Distinct(started)))
+	}
+	if rest := others.Lines(); len(rest) > 0 {
+		lines = append(lines, "Done: "+abridge(rest, "; "))
+	}
+	if len(lines) == 0 {
+		return []string{"Only rke's own state and files were changed"}
+	}
+	return lines
+}
+
 // Standing says what was changed, for a command that has failed.
 func (j Journal) Standing() []string {
 	var effects []Effect
@@ -60,7 +93,7 @@ func (j Journal) Standing() []string {
 	done := 0
 	for _, e := range j.entries {
 		switch {
-		case slices.Contains(preparatory, e.kind):
+		case slices.Contains(preparatory, e.Kind):
 			prepared = append(prepared, e.description)
 		case !e.done:
 			unsure = append(unsure, e.description)

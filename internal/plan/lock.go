@@ -15,9 +15,10 @@ func (w *World) LockHosts() (hosts []*Host, needed int, err error) {
 	case goal != GoalDefragment && goal != GoalMaintain && (goal != GoalUp || w.Record.Etcd.Restore != nil):
 		return hosts, min(1, len(hosts)), nil
 	case len(hosts) < majority:
-		return nil, 0, fmt.Errorf("only %d etcd and control plane host(s) can be reached, and the lock needs %d:\n"+
-			"%s\nBring them back. If they are gone for good, delete them from cluster.yml, "+
-			"and run `rke etcd recover` if etcd has lost its quorum", len(hosts), majority, w.UnreachableList())
+		cause := fmt.Sprintf("only %d etcd and control plane host(s) can be reached, and the lock needs %d",
+			len(hosts), majority)
+		return nil, 0, Conclude(cause, w.UnreachableList(), "Bring them back. If they are gone for good, "+
+			"delete them from cluster.yml, and run `rke etcd recover` if etcd has lost its quorum")
 	}
 	return hosts, majority, nil
 }

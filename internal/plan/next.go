@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -119,21 +120,41 @@ func (p *planner) cleaningForeignHost() bool {
 	})
 }
 
+// blockUnreachableHosts makes one error of the hosts that have one fault. The first begins with RKE1's words.
 func (p *planner) blockUnreachableHosts() {
-	var names []string
+	var addresses, faults []string
+	for _, h := range p.Wanted(AnyNode) {
+		if h.Unreachable != "" && !h.Frozen {
+			addresses, faults = append(addresses, h.Node.Address), append(faults, h.absence())
+		}
+	}
+	if len(faults) > 0 {
+		faults = p.MergeAlike(faults)
+		p.block("Provisioning incomplete, host(s) [%s] skipped because they could not be contacted. %s",
+			strings.Join(addresses, ","), faults[0])
+		p.Blocked = append(p.Blocked, faults[1:]...)
+	}
 	for _, h := range p.Wanted(AnyNode) {
 		if h.Want.Err != nil {
 			p.block("host %s: %v", h.Label(), h.Want.Err)
 		}
-		if h.Unreachable != "" && !h.Frozen {
-			names = append(names, h.Node.Address)
-			p.block("host %s is down and was not evicted: %s. Bring it back and run `rke up` again, "+
-				"or delete it from cluster.yml to remove it from the cluster",
-				h.Label(), strings.TrimSuffix(h.Unreachable, "."))
-		}
 	}
-	if len(names) > 0 {
-		p.block("Provisioning incomplete, host(s) [%s] skipped because they could not be contacted",
-			strings.Join(names, ","))
+}
+
+// absence says why a host cannot be read, and what to do.
+func (h *Host) absence() string {
+	reason := strings.TrimSuffix(strings.TrimPrefix(h.Unreachable, "host "+h.Node.Address+": "), ".")
+	switch {
+	case strings.Contains(strings.ToLower(reason), "no space left on device"):
+		return fmt.Sprintf("%s has a full disk: %s. Free some space there and run `rke up` again", h.Label(), reason)
+	case h.Answers:
+		return fmt.Sprintf("%s is up, but cannot be used: %s. Mend that and run `rke up` again", h.Label(), reason)
 	}
+	return fmt.Sprintf("%s is down and was not evicted: %s. Bring it back and run `rke up` again, "+
+		"or delete it from cluster.yml to remove it from the cluster", h.Label(), reason)
+}
+
+// isReportedAbsent is true of a host, which may be nil, whose other faults follow from that one.
+func isReportedAbsent(h *Host) bool {
+	return h != nil && h.Unreachable != "" && !h.Frozen && !h.Departed
 }

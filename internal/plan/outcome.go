@@ -69,33 +69,43 @@ type EtcdCrashes []string
 
 func (e EtcdCrashes) Error() string { return strings.Join(e, "\n") }
 
-// Problems explains a run that ends with this decision, the causes first. What is merely left undone is
-// listed only if nothing explains it.
+// Problems explains a run that ends with this decision. The likeliest cause comes last, with its cure. What is merely
+// left undone is listed only if nothing explains it.
 func (w *World) Problems(d Decision) Problems {
-	lines := w.failureLines()
-	if len(lines) == 0 || !slices.Equal(d.Blocked, w.Differences()) {
-		lines = append(lines, d.Blocked...)
+	failures, blocked := w.failureTexts(), d.Blocked
+	if len(failures) > 0 && slices.Equal(blocked, w.Differences()) {
+		blocked = nil
 	}
-	if d.Refusal != nil {
-		lines = append(lines, d.Refusal.Error())
+	blocked = w.MergeAlike(blocked)
+	var lines []string
+	switch {
+	case d.Refusal != nil:
+		lines = slices.Concat(failures, blocked, []string{d.Refusal.Error()})
+	case len(failures) > 0:
+		lines = slices.Concat(failures[1:], blocked, concludeFailure(failures[0]))
+	case len(blocked) > 0:
+		lines = slices.Concat(blocked[1:], blocked[:1])
 	}
 	return slices.Compact(lines)
 }
 
-func (w *World) failureLines() (lines []string) {
+// failureTexts leaves out what failed because its host has gone, which is reported by itself.
+func (w *World) failureTexts() (texts []string) {
 	for _, f := range w.Run.failures {
 		_, crashed := errors.AsType[EtcdCrashes](f.Err)
-		if crashed || f.Step.Kind != AwaitQuorum && !f.Step.Optional() {
-			lines = append(lines, w.describeFailure(f))
+		h := w.Host(f.Step.Host)
+		gone := w.Request.Goal == GoalUp && isReportedAbsent(h)
+		if crashed || f.Step.Kind != AwaitQuorum && !f.Step.Optional() && !gone {
+			texts = append(texts, w.describeFailure(f))
 		}
 	}
-	return lines
+	return w.MergeAlike(texts)
 }
 
 // CutShort explains a run that an error ends before the planner has finished. What failed or was blocked
 // earlier is the likely cause, so it comes first.
 func (w *World) CutShort(d Decision, err error) error {
-	earlier := append(w.failureLines(), d.Blocked...)
+	earlier := append(w.failureTexts(), w.MergeAlike(d.Blocked)...)
 	if len(earlier) == 0 {
 		return err
 	}

@@ -40,10 +40,8 @@ func (w *World) BeginRestore(file config.Cluster, snapshot record.Record, db Dat
 	}
 	w.SetRecord(r, nil)
 	if err := w.Resolve(file); err != nil {
-		return Problems{
-			w.Paths.Config + ": " + err.Error(),
-			w.Paths.Config + " does not fit the cluster in the snapshot",
-		}
+		return Conclude(w.Paths.Config+" does not fit the cluster in the snapshot", strings.Split(err.Error(), "\n"),
+			"Mend the file, or choose another snapshot")
 	}
 	w.API, w.Request.Goal = API{}, GoalRestore
 	w.Run.Forget()

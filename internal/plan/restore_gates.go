@@ -78,10 +78,9 @@ func (w *World) UnstoppableHosts() error {
 	if len(lines) == 0 {
 		return nil
 	}
-	return fmt.Errorf("these etcd or control plane hosts cannot be reached, and may still be serving the old data:\n"+
-		"%s\nBring them back; or make sure that they stay off, and delete them from cluster.yml "+
-		"or add --gone %s",
-		strings.Join(lines, "\n"), strings.Join(names, ","))
+	return Conclude("these etcd or control plane hosts cannot be reached, and may still be serving the old data", lines,
+		"Bring them back; or make sure that they stay off, and delete them from cluster.yml or add --gone "+
+			strings.Join(names, ","))
 }
 
 func notTheStatesHost(h *Host) error {

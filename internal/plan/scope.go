@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"rke/internal/pure/config"
 	"rke/internal/pure/machine"
@@ -134,13 +133,13 @@ func (w *World) DownNodes() map[string]bool {
 	return down
 }
 
-// UnreachableList has a line for each host of cluster.yml that could not be read.
-func (w *World) UnreachableList() string {
+// UnreachableList has a line for each fault of the hosts of cluster.yml that could not be read.
+func (w *World) UnreachableList() []string {
 	var lines []string
 	for _, h := range w.Wanted(AnyNode) {
 		if h.Unreachable != "" && !h.Skipped {
-			lines = append(lines, "  "+h.Label()+": "+h.Unreachable)
+			lines = append(lines, h.Label()+": "+h.Unreachable)
 		}
 	}
-	return strings.Join(lines, "\n")
+	return w.MergeAlike(lines)
 }

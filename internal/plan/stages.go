@@ -32,8 +32,8 @@ func (p *planner) recordIntent() bool {
 			p.add(PhaseEtcd, wait, "no member serves reads")
 			break
 		} else if !serves {
-			p.block("etcd has no quorum, so the cluster was not taken over:\n%s\nRepair it with RKE1 first",
-				p.etcdHostStates())
+			p.block("%v", Conclude("etcd has no quorum, so the cluster was not taken over", p.etcdHostStates(),
+				"Repair it with RKE1 first"))
 			break
 		}
 		if !p.ensureDrainsJudged() {

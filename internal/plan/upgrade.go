@@ -148,10 +148,11 @@ func (p *planner) prepareUpgrade() {
 		if m.Host != nil && p.awaitRecovery(PhaseEtcd, m.Host, machine.Etcd) {
 			return
 		}
-		ready = false
-		p.block("the change to %s was not begun, because etcd on %s is not a healthy voter. "+
-			"Set kubernetes_version back to %s and run `rke up` to repair it first",
-			p.Config.KubernetesVersion, m.Label(), p.Record.Pinned.KubernetesVersion)
+		if ready = false; !isReportedAbsent(m.Host) {
+			p.block("the change to %s was not begun, because etcd on %s is not a healthy voter. "+
+				"Set kubernetes_version back to %s and run `rke up` to repair it first",
+				p.Config.KubernetesVersion, m.Label(), p.Record.Pinned.KubernetesVersion)
+		}
 	}
 	for _, h := range p.Wanted(AnyNode) {
 		if h.changeable() && h.Healthy(machine.Containerd) && !p.Run.Did(Prefetch, h.Node.Address, "") {

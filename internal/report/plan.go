@@ -1,16 +1,12 @@
 package report
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"rke/internal/plan"
-	"rke/internal/tools/ui"
+	"rke/internal/pure/config"
 )
 
 // Plan is what a command would do.
@@ -19,7 +15,9 @@ type Plan struct {
 	Cluster plan.ClusterRef `json:"cluster"`
 	// Summary is what the changes cost.
 	Summary []plan.Effect `json:"summary"`
-	Changes []Change      `json:"changes"`
+	// Settings are the edits of cluster.yml since the last run, without secrets.
+	Settings []config.Edit `json:"settings"`
+	Changes  []Change      `json:"changes"`
 	// Problems would make it exit non-zero.
 	Problems []string `json:"problems"`
 	Warnings []string `json:"warnings"`
@@ -39,6 +37,8 @@ type Change struct {
 	Reason      string `json:"reason"`
 	// FromRKE marks what a new rke would do even if cluster.yml had not been edited.
 	FromRKE bool `json:"fromRke"`
+
+	housekeeping bool
 }
 
 // AddLocal lists a local file that is written when the run ends.
@@ -55,7 +55,8 @@ func lowerFirst(text string) string { return strings.ToLower(text[:1]) + text[1:
 func NewPlan(command string, cluster plan.ClusterRef) *Plan {
 	return &Plan{
 		Command: command, Cluster: cluster,
-		Summary: []plan.Effect{}, Changes: []Change{}, Problems: []string{}, Warnings: []string{},
+		Summary: []plan.Effect{}, Settings: []config.Edit{},
+		Changes: []Change{}, Problems: []string{}, Warnings: []string{},
 	}
 }
 
@@ -72,6 +73,7 @@ func (p *Plan) Add(w *plan.World, step plan.Step) {
 		change := Change{
 			Phase: string(step.Phase), Action: string(step.Kind), Target: step.Name,
 			Description: sentence, Reason: step.Reason, FromRKE: p.newRKE.Causes(w, step),
+			housekeeping: step.Housekeeping(),
 		}
 		if h := w.Host(step.Host); h != nil {
 			change.Host = h.Name()
@@ -92,48 +94,20 @@ func (p *Plan) EndWith(err error) error {
 	return err
 }
 
-const newRKEMark = "[new rke]"
-
-// Print writes the plan for people.
-func (p *Plan) Print(out io.Writer) error {
-	var text strings.Builder
-	section := func(title string, lines []string) { text.WriteString(ui.List(out, title, lines)) }
-	section("Taking over from RKE1: what changes for you", p.Takeover)
-	if summary := plan.Outlook(p.Summary); len(p.Changes) > 0 {
-		if len(p.Problems) > 0 {
-			summary = append(summary, "Then "+p.Command+" would stop: see the problems below")
+// AddSettings lists the edits. redact takes out what a secret has in common with a value that is not one.
+func (p *Plan) AddSettings(w *plan.World, redact func(string) string) {
+	if w.Record.Config == nil || w.Record.FromRKE1 {
+		return
+	}
+	for _, edit := range w.Config.EditsSince(w.Record.Config) {
+		// With its key, since that is what shows a value to be a secret.
+		show := func(value string) string {
+			shown, intact := strings.CutPrefix(redact(edit.Key+"="+value), edit.Key+"=")
+			if !intact {
+				return redact(value)
+			}
+			return shown
 		}
-		section("Summary", summary)
+		p.Settings = append(p.Settings, config.Edit{Key: edit.Key, Old: show(edit.Old), New: show(edit.New)})
 	}
-	byHost := map[string][]string{}
-	fromRKE := 0
-	for _, change := range p.Changes {
-		line := change.Description + ": " + change.Reason
-		if change.FromRKE {
-			line += " " + newRKEMark
-			fromRKE++
-		}
-		if !slices.Contains(byHost[change.Host], line) {
-			byHost[change.Host] = append(byHost[change.Host], line)
-		}
-	}
-	for _, host := range slices.Sorted(maps.Keys(byHost)) {
-		section(cmp.Or(host, "Cluster"), byHost[host])
-	}
-	section("Warnings", p.Warnings)
-	section("Problems, at which "+p.Command+" would stop", p.Problems)
-	switch {
-	case len(p.Changes) > 0:
-		fmt.Fprintf(&text, "%d step(s).\n", len(p.Changes))
-	case len(p.Problems) == 0 && p.Command == "maintain":
-		text.WriteString("No changes: no host is to be taken.\n")
-	case len(p.Problems) == 0:
-		text.WriteString("No changes: the cluster matches the file.\n")
-	}
-	if fromRKE > 0 {
-		fmt.Fprintf(&text, "%d of them, marked %s, come from this version of rke and not from the file.\n",
-			fromRKE, newRKEMark)
-	}
-	_, err := io.WriteString(out, text.String())
-	return err
 }

@@ -56,7 +56,7 @@ func (r *Reporter) comparableAddons(ctx context.Context, unedited, bare *plan.Wo
 	for _, w := range []*plan.World{unedited, bare, r.World} {
 		file := *w.Config
 		file.Addons, file.AddonsInclude = "", nil
-		builtIn, err := addons.Load(ctx, &file, w.AddonFacts(), r.Fleet.Downloads())
+		builtIn, err := addons.Load(ctx, &file, w.AddonFacts(), nil)
 		if err != nil {
 			return nil, err
 		}

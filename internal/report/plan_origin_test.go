@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"rke/internal/fleet"
 	"rke/internal/observe"
 	"rke/internal/plan"
 	"rke/internal/pure/config"
@@ -142,7 +143,7 @@ func TestANewFormatComesFromANewRKE(t *testing.T) {
 
 func TestAddonsAreComparedWithoutEditsOrSecrets(t *testing.T) {
 	w := plantest.Built(t)
-	before, err := (&observe.Observer{World: w}).Addons(t.Context())
+	before, err := (&observe.Observer{World: w, Fleet: fleet.New(w.Config, fleet.Options{})}).Addons(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

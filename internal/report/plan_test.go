@@ -8,7 +8,7 @@ import (
 func TestAPlanMarksWhatANewRKEBrings(t *testing.T) {
 	printed := func(changes ...Change) string {
 		var out strings.Builder
-		if err := (&Plan{Changes: changes}).Print(&out); err != nil {
+		if err := (&Plan{Changes: changes}).Print(&out, false); err != nil {
 			t.Fatal(err)
 		}
 		return out.String()
@@ -29,7 +29,7 @@ func TestAPlanMarksWhatANewRKEBrings(t *testing.T) {
 func TestATakeoversPlanLeadsWithWhatChangesForTheUser(t *testing.T) {
 	var out strings.Builder
 	p := Plan{Changes: []Change{{Host: "n1", Description: "Drain node n1"}}, Takeover: []string{"Pods restart once"}}
-	if err := p.Print(&out); err != nil {
+	if err := p.Print(&out, false); err != nil {
 		t.Fatal(err)
 	}
 	if lead, _, _ := strings.Cut(out.String(), "Summary"); !strings.Contains(lead, "Pods restart once") {

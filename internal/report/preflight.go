@@ -31,14 +31,19 @@ func (r *Reporter) Preflight(ctx context.Context, o preflight.Options) error {
 	if err != nil {
 		return err
 	}
+	var warnings []string
 	for _, warning := range report.Warnings {
+		warnings = append(warnings, warning.String())
+	}
+	for _, warning := range r.World.MergeAlike(warnings) {
 		r.Log.Warnf("[%s] %s", phasePreflight, warning)
 	}
 	if len(report.Problems) == 0 {
 		return nil
 	}
-	summary := fmt.Sprintf("Preflight found %d problem(s)", len(report.Problems))
-	return append(problemsOf(report), summary)
+	problems := r.problemsOf(report)
+	last := fmt.Sprintf("Preflight found %d problem(s). %s", len(report.Problems), problems[0])
+	return append(problems[1:], last)
 }
 
 // PreflightReport is Preflight on its own. It also asks about every image, and counts the hosts that `up` would
@@ -61,11 +66,11 @@ func (r *Reporter) PreflightReport(ctx context.Context, o preflight.Options) (pr
 	return report, err
 }
 
-func problemsOf(report preflight.Report) (problems plan.Problems) {
+func (r *Reporter) problemsOf(report preflight.Report) (problems plan.Problems) {
 	for _, problem := range report.Problems {
 		problems = append(problems, problem.String())
 	}
-	return problems
+	return r.World.MergeAlike(problems)
 }
 
 // MissesNewHost reports whether preflight is sure to refuse, and should do so before the planner
@@ -81,7 +86,7 @@ func (r *Reporter) unreachableNewHosts() []*plan.Host {
 
 // Faults are the problems that preflight finds without asking the hosts anything more, or nil.
 func (r *Reporter) Faults(o preflight.Options) error {
-	if problems := problemsOf(r.checkSeen(o)); len(problems) > 0 {
+	if problems := r.problemsOf(r.checkSeen(o)); len(problems) > 0 {
 		return problems
 	}
 	return nil

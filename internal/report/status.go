@@ -2,9 +2,11 @@ package report
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"rke/internal/plan"
+	"rke/internal/pure/config"
 	"rke/internal/tools/retry"
 )
 
@@ -44,6 +46,7 @@ func (r *Reporter) Status(ctx context.Context) Status {
 		status.Fail("the add-ons cannot be checked: %v", addonsErr)
 	default:
 		r.RKE1.JudgeAddons(ctx, &status.Health)
+		r.judgePolicies(ctx, &status.Health)
 	}
 	if !w.Config.ExternalEtcd() {
 		if taken := r.Backups.Judge(ctx, &status.Health); !taken.IsZero() {
@@ -56,6 +59,22 @@ func (r *Reporter) Status(ctx context.Context) Status {
 	}
 	status.Warnings = append(status.Warnings, keyNotices(w)...)
 	return status
+}
+
+// judgePolicies warns of rules that the API accepts and nothing enforces.
+func (r *Reporter) judgePolicies(ctx context.Context, health *plan.Health) {
+	if r.World.Config.Network.Plugin != config.PluginFlannel {
+		return
+	}
+	names, more, err := r.Fleet.Clients().Kube.SomeNetworkPolicies(ctx)
+	if more {
+		names = append(names, "and more")
+	}
+	if err != nil {
+		health.Warn("%v", err)
+	} else if len(names) > 0 {
+		health.Warn("plain flannel enforces no NetworkPolicy, so these keep nothing out: %s", strings.Join(names, ", "))
+	}
 }
 
 // insistOnAPI asks a ready API once more if observing learnt nothing of it, and this time keeps the error.

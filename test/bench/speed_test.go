@@ -33,57 +33,113 @@ func (t *timings) median(name string) time.Duration {
 	return (runs[(len(runs)-1)/2] + runs[len(runs)/2]) / 2
 }
 
-// BenchmarkSpeed times each operation on three all-role hosts, beside the floor. ROUNDS sets how often.
-func BenchmarkSpeed(b *testing.B) {
+// The versions of the comparison are those for which conda-forge has kubeadm.
+const earlier, version = "v1.33.4", "v1.34.3"
+
+// inRounds gives the contenders turns, ROUNDS times, and prints each operation beside the peers.
+func inRounds(b *testing.B, peers []string, round func(*timings)) {
 	rounds, err := strconv.Atoi(os.Getenv("ROUNDS"))
 	if err != nil {
 		rounds = 3
 	}
 	times := &timings{runs: map[string][]time.Duration{}}
 	for range rounds {
-		b.Run("floor", func(b *testing.B) { times.add("floor", timeFloor(b)) })
-		b.Run("rke", func(b *testing.B) { timeOperations(b, times) })
+		round(times)
 	}
-	if len(times.runs["floor"]) == 0 {
-		return
-	}
-	fmt.Printf("%-28s %8s %8s  %s\n", "operation", "median", "× floor", "runs (s)")
 	for _, name := range times.names {
-		var runs []string
-		for _, took := range times.runs[name] {
-			runs = append(runs, fmt.Sprintf("%.2f", took.Seconds()))
-		}
 		median := times.median(name).Seconds()
-		ratio := median / times.median("floor").Seconds()
-		fmt.Printf("%-28s %7.2fs %8.3f  %s\n", name, median, ratio, strings.Join(runs, " "))
+		fmt.Printf("%-28s %7.2f s", name, median)
+		for _, peer := range peers {
+			if len(times.runs[peer]) > 0 {
+				fmt.Printf("  %6.3f × %s", median/times.median(peer).Seconds(), peer)
+			}
+		}
+		for _, took := range times.runs[name] {
+			fmt.Printf("  %.2f", took.Seconds())
+		}
+		fmt.Println()
 	}
 }
 
-func timeFloor(b *testing.B) time.Duration {
-	_, result := harness.NewLab(b, 3).ByHand(b, "")
+// BenchmarkSpeed times each operation on three all-role hosts, beside the floor and kubeadm.
+func BenchmarkSpeed(b *testing.B) {
+	inRounds(b, []string{"floor", "kubeadm"}, func(times *timings) {
+		b.Run("floor", func(b *testing.B) {
+			_, result := harness.NewLab(b, 3).ByHand(b, version)
+			times.add("floor", printedTime(b, result))
+		})
+		b.Run("kubeadm", func(b *testing.B) {
+			_, result := harness.NewLab(b, 3).Kubeadm(b, version)
+			times.add("kubeadm", printedTime(b, result))
+		})
+		b.Run("rke", func(b *testing.B) { timeOperations(b, times) })
+	})
+}
+
+// BenchmarkFirstUp is for the spread of many rounds.
+func BenchmarkFirstUp(b *testing.B) {
+	inRounds(b, nil, func(times *timings) {
+		b.Run("rke", func(b *testing.B) {
+			times.run(b, harness.NewLab(b, 3).Cluster(b, threeHosts(version)), "first up", "up")
+		})
+	})
+}
+
+// BenchmarkUpgrade times one minor, while a client writes through whichever API server answers.
+func BenchmarkUpgrade(b *testing.B) {
+	inRounds(b, []string{"kubeadm"}, func(times *timings) {
+		b.Run("kubeadm", func(b *testing.B) {
+			lab := harness.NewLab(b, 3)
+			kube, _ := lab.Kubeadm(b, earlier)
+			writer := kube.StartWriter(b, 1, 2, 3)
+			_, result := lab.Kubeadm(b, version, "upgrade")
+			times.add("kubeadm", printedTime(b, result))
+			times.add("kubeadm's longest stall", writer.Stop().LongestGap)
+		})
+		b.Run("rke", func(b *testing.B) {
+			c := harness.NewLab(b, 3).Cluster(b, threeHosts(earlier))
+			harness.Run(b, c.Command("up")).Must(b)
+			c.Configure(b, threeHosts(version))
+			if os.Getenv("SHOW_LOGS") != "" {
+				fmt.Print(harness.Run(b, c.Command("plan")).Stdout)
+			}
+			writer := c.StartWriter(b, 1, 2, 3)
+			times.run(b, c, "upgrade", "up")
+			times.add("longest stall", writer.Stop().LongestGap)
+		})
+	})
+}
+
+func threeHosts(version string) harness.Config {
+	file := harness.AllRolesOn(harness.PlainFlannel, 1, 2, 3)
+	file.Version = version
+	return file
+}
+
+// printedTime leaves out what a script does before it starts its clock.
+func printedTime(b *testing.B, result harness.Result) time.Duration {
 	printed := regexp.MustCompile(`([\d.]+s) DNS ready`).FindStringSubmatch(result.Stdout)
 	if printed == nil {
-		b.Fatalf("by-hand printed no time:\n%s", result.Output)
+		b.Fatalf("no time was printed:\n%s", result.Output)
 	}
 	took, err := time.ParseDuration(printed[1])
 	harness.NoError(b, err)
 	return took
 }
 
+func (t *timings) run(b *testing.B, c *harness.Cluster, name string, args ...string) {
+	result := harness.Run(b, c.Command(append([]string{"--debug"}, args...)...)).Must(b)
+	if t.add(name, result.Took); os.Getenv("SHOW_LOGS") != "" {
+		fmt.Printf("%s: %s\n%s", name, result.Took, result.Output)
+	}
+}
+
 func timeOperations(b *testing.B, times *timings) {
 	lab := harness.NewLab(b, 4)
-	three := harness.AllRolesOn(harness.PlainFlannel, 1, 2, 3)
-	four := harness.Config{
-		Nodes: append(harness.Nodes(harness.AllRoles, 1, 2, 3), harness.Nodes(harness.Worker, 4)...),
-		Extra: harness.PlainFlannel,
-	}
-	c := lab.Cluster(b, three)
-	run := func(name string, args ...string) {
-		result := harness.Run(b, c.Command(append([]string{"--debug"}, args...)...)).Must(b)
-		if times.add(name, result.Took); os.Getenv("SHOW_LOGS") != "" {
-			fmt.Printf("%s: %s\n%s", name, result.Took, result.Output)
-		}
-	}
+	four := threeHosts(version)
+	c := lab.Cluster(b, four)
+	four.Nodes = append(four.Nodes, harness.Nodes(harness.Worker, 4)...)
+	run := func(name string, args ...string) { times.run(b, c, name, args...) }
 	run("first up", "up")
 	for range 3 {
 		run("up with nothing to do", "up")

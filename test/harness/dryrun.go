@@ -22,7 +22,7 @@ func (c *Cluster) CheckDryRun(t testing.TB, text string, args ...string) {
 	t.Helper()
 	before := c.identities(t)
 	c.CheckUntouched(t, c.Hosts(""), func() {
-		result := c.RKE(t, slices.Concat(args, []string{"--dry-run"})...)
+		result := c.RKE(t, slices.Concat(args, []string{"--dry-run", "--verbose"})...)
 		if strings.Contains(result.Output, "[y/n]") {
 			t.Error("the dry run asks a question")
 		}

@@ -169,3 +169,11 @@ func NoError(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// Kubeadm makes a cluster of hosts 1 to 3 with kubeadm, or with "upgrade" upgrades that.
+func (l *Lab) Kubeadm(t testing.TB, version string, args ...string) (Kube, Result) {
+	t.Helper()
+	cmd := l.script("kubeadm", args...)
+	cmd.Env = append(cmd.Env, "VERSION="+version)
+	return l.Kube(filepath.Join(l.Dir, "kubeadm", "admin")), Run(t, cmd).Must(t)
+}

@@ -22,7 +22,7 @@ import (
 func save(t *testing.T, c *harness.Cluster, file string, flags ...string) harness.Result {
 	command := c.Command(append([]string{"images", "save", "--plain-http", "--file", file}, flags...)...)
 	command.Args = slices.Insert(command.Args, slices.Index(command.Args, harness.Binary()),
-		"env", "HTTP_PROXY=http://"+harness.Workstation+":5000")
+		"env", "HTTP_PROXY=http://"+harness.Workstation+":5000", "NO_PROXY="+harness.Workstation)
 	return harness.Run(t, command)
 }
 

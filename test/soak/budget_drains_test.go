@@ -143,7 +143,7 @@ func (s *rollStory) movesContainerdRoot(t *testing.T) {
 	s.checkDrains(t, caller, func() {
 		s.settings.containerd = "root: " + root
 		s.SetExtra(t, s.settings.yaml())
-		checkSays(t, s.RKE(t, "plan"), "Drain node node1", "Drain node node2")
+		checkSays(t, s.RKE(t, "plan", "--verbose"), "Drain node node1", "Drain node node2")
 		s.Up(t)
 	})
 	for _, host := range s.Hosts("") {
@@ -164,7 +164,7 @@ func (s *rollStory) renamesNode(t *testing.T) {
 	others := s.Lab.Containers(t, 2)
 	s.checkDrains(t, caller, func() {
 		s.WriteConfig(t, s.renamed(3, "third"))
-		checkSays(t, s.RKE(t, "plan"), "Drain node node3")
+		checkSays(t, s.RKE(t, "plan", "--verbose"), "Drain node node3")
 		s.Up(t)
 	})
 	others.CheckChanged(t, s.Lab.Containers(t, 2))

@@ -205,7 +205,7 @@ func (p *ingressPlay) consent(t *testing.T) {
 		"Ingress " + p.pair.Namespace + "/web: proxy-cookie-path", "ingress-nginx-controller: use-gzip",
 		"UDP port 53: it is closed on the hosts now",
 	}
-	planned := p.RKE(t, "plan").Says(t, append(findings, "Switch the ingress controller on node3",
+	planned := p.RKE(t, "plan", "--verbose").Says(t, append(findings, "Switch the ingress controller on node3",
 		"--switch-ingress")...)
 	if strings.Contains(planned.Output, "proxy-body-size") || strings.Contains(planned.Output, "port 9000") {
 		t.Errorf("the plan names what carries over:\n%s", planned.Output)

@@ -47,7 +47,7 @@ func TestTakeover(t *testing.T) {
 	t.Run("hosts on which they would not stop it", func(t *testing.T) { hostsStopTheTakeover(t, c) })
 
 	t.Run("nothing changes without consent", func(t *testing.T) {
-		shown := c.Try(t, "plan").Must(t, "Drain node node3").Stdout
+		shown := c.Try(t, "plan", "--verbose").Must(t, "Drain node node3").Stdout
 		lead, _, _ := strings.Cut(shown, "Summary")
 		for _, fact := range []string{
 			"Pods restart once", "keep their emptyDir data: " + workloads.namespace + "/cache-", "after 4h, not 30m",

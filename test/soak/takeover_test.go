@@ -34,7 +34,7 @@ func TestRKE1StateAndRemove(t *testing.T) {
 		if got := tokenKey(); got == "" || got != want {
 			t.Error("the state file has another service-account key than RKE1's")
 		}
-		c.RKE(t, "plan").Says(t, "Taking over from RKE1", "Drain node node4")
+		c.RKE(t, "plan", "--verbose").Says(t, "Taking over from RKE1", "Drain node node4")
 	})
 
 	t.Run("remove cleans RKE1's hosts", func(t *testing.T) {
@@ -125,7 +125,7 @@ func TestEtcdGetsItsOwnCAAfterAnEarlierTakeover(t *testing.T) {
 	kubelet.Opens(t, c.Lab.Host(1), harness.EtcdDoor)
 
 	writer := c.StartWriter(t, 1, 2, 3)
-	c.RKE(t, "plan").Says(t, "every worker's key opens etcd [new rke]")
+	c.RKE(t, "plan", "--verbose").Says(t, "every worker's key opens etcd [new rke]")
 	run := c.Start(t, "up")
 	run.AwaitOutput(t, "etcd-ca-signs")
 	run.AwaitOutput(t, "Restart kube-apiserver on")

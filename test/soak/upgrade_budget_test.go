@@ -46,15 +46,15 @@ func TestUpgradeWithinALargerBudget(t *testing.T) {
 	if mostCordoned != 2 {
 		t.Errorf("up to %d of 4 workers were cordoned at once, and 2 may be", mostCordoned)
 	}
-	// The first host goes alone, and then the other two together.
-	between := func(from, to string) string {
-		_, rest, _ := strings.Cut(log, "Restart kube-apiserver on "+from)
-		rest, _, _ = strings.Cut(rest, "Restart kube-apiserver on "+to)
-		return rest
-	}
-	if !strings.Contains(between("node1", "node2"), "Restart kube-scheduler on node1") ||
-		strings.Contains(between("node2", "node3"), "Restart kube-scheduler on node2") {
-		t.Error("the control plane hosts did not go one, and then two")
+	// The new API server is tried on one host. Then two hosts are in hand at once, and never three.
+	for _, order := range [][2]string{
+		{"Wait for kube-apiserver on node1", "Restart kube-apiserver on node2"},
+		{"Wait for kube-scheduler on node1", "Restart kube-apiserver on node3"},
+		{"Restart kube-apiserver on node3", "Restart kube-scheduler on node2"},
+	} {
+		if _, after, _ := strings.Cut(log, order[0]); !strings.Contains(after, order[1]) {
+			t.Errorf("%q does not come before %q", order[0], order[1])
+		}
 	}
 	c.CheckVersions(t, file.Version, "3.6")
 	c.CheckPodNetwork(t, 6, 7)

@@ -86,7 +86,7 @@ func TestUpgradeStopsAndResumes(t *testing.T) {
 		changed.Extra = strings.Replace(changed.Extra, "services: {", "services: {kube-api: {extra_args: {v: 1}}, ", 1)
 		c.WriteConfig(t, changed)
 		lab.Host(1).Run(t, "pkill", "-STOP", "-x", "kube-apiserver")
-		c.RKE(t, "plan").Says(t, "replace it out of turn if this lasts", "Restart kube-apiserver on node1")
+		c.RKE(t, "plan", "--verbose").Says(t, "replace it out of turn if this lasts", "Restart kube-apiserver on node1")
 		before, _, replaced := strings.Cut(c.Up(t).Output, "Restart kube-apiserver on node1")
 		if !replaced || strings.Count(before, `Wait for kube-apiserver on node1"`) != 1 {
 			t.Error("it was not replaced, or not waited for once")

@@ -131,7 +131,9 @@ func read(checks []Check, report string) []Check {
 				checks[i].OK, checks[i].Detail = verdict == "ok", detail
 			}
 		}
-		if checks[i].Detail == "large" {
+		if checks[i].Detail == "large" && checks[i].Kind == Service { // each request may go to another pod
+			checks[i].Detail = "only some requests are answered"
+		} else if checks[i].Detail == "large" {
 			checks[i].Detail = "small packets pass and large ones do not, so network.mtu is probably too high"
 		}
 	}

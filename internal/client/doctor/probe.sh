@@ -6,7 +6,9 @@ get() { timeout 3 wget -q -Y off -O /dev/null "http://$1" 2>&1 || { echo "no ans
 
 check_http() {
   get "$1/small" || return
-  get "$1/large" >/dev/null || { echo "large" && false; }
+  get "$1/large" >/dev/null && return
+  # The way may have closed in between, whatever the size.
+  get "$1/small" && echo "large" && false
 }
 
 check_tcp() { timeout 3 nc -w 3 "$1" 443 -e true 2>&1 || { echo "no answer in 3 s" && false; }; }

@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"rke/services"
+)
+
+// chores are the kinds of step that an operator need not read.
+var chores = []Kind{
+	LinkLogs, BeginTrial, EndTrial, MoveLeader, Uncordon, CheckV2Store, MoveAddress, RetakeLock, Prefetch, Promote,
+}
+
+// Housekeeping reports whether the step only follows from others, or keeps rke's own files.
+func (a Action) Housekeeping() bool {
+	switch a.Kind {
+	case WriteFiles:
+		return a.Name != looseFiles && a.Name != obsoleteFiles
+	case Save:
+		return slices.Contains([]string{
+			amendConfig, amendSeed, amendFormed, amendVersion, amendEtcdVersion, amendNextEncryption, amendPurged,
+			amendBeginRound, amendWorkDone, amendHostDone, amendRestored, amendConverted, amendMoved,
+		}, a.Name)
+	case Start:
+		return a.Form == services.FormSteady && a.Member != 0 // a learner's second start
+	}
+	return slices.Contains(chores, a.Kind)
+}
+
+// Gathering makes one line of the steps that differ only in their host, in the place of the first.
+type Gathering struct {
+	lines []gathered
+	place map[[2]string]int
+}
+
+type gathered struct {
+	before, after string
+	hosts         []string
+}
+
+// Add takes a sentence that may name the host, and what follows it.
+func (g *Gathering) Add(sentence, host, rest string) {
+	before, after, hosts := sentence, rest, []string(nil)
+	if i := strings.LastIndex(sentence+" ", " "+host+" "); i >= 0 && host != "" {
+		before, after, hosts = sentence[:i+1], sentence[i+1+len(host):]+rest, []string{host}
+	}
+	if g.place == nil {
+		g.place = map[[2]string]int{}
+	}
+	i, seen := g.place[[2]string{before, after}]
+	if !seen {
+		i, g.lines = len(g.lines), append(g.lines, gathered{before: before, after: after})
+		g.place[[2]string{before, after}] = i
+	}
+	g.lines[i].hosts = append(g.lines[i].hosts, hosts...)
+}
+
+// Lines has each line's hosts in the order of their first turn.
+func (g *Gathering) Lines() (lines []string) {
+	for _, line := range g.lines {
+		seen := map[string]bool{}
+		hosts := slices.DeleteFunc(slices.Clone(line.hosts), func(host string) bool {
+			repeated := seen[host]
+			seen[host] = true
+			return repeated
+		})
+		lines = append(lines, line.before+abridge(hosts, ", ")+line.after)
+	}
+	return lines
+}
