@@ -164,6 +164,9 @@ func (c *Observed) finishRestore(ctx context.Context, o UpOptions) error {
 	case c.world.Record.Etcd.Restore != nil:
 		return plan.Conclude(strings.TrimSuffix(err.Error(), plan.UsualCure), nil,
 			"The restore is not finished. Put this right, then run `rke up`")
+	case strings.HasSuffix(err.Error(), plan.UsualCure):
+		return plan.Conclude(strings.TrimSuffix(err.Error(), plan.UsualCure), nil,
+			"The data is back. Do not repeat the restore, which would undo later writes: mend this and run `rke up`")
 	}
 	return err
 }

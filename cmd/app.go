@@ -44,10 +44,8 @@ type app struct {
 	lenient bool
 	// reviewed is the plan of up --plan.
 	reviewed *plan.Reviewed
-	// standing is what the command has changed, to be told if it fails.
-	standing []string
-	// changes is the same for a command that succeeds.
-	changes []string
+	// journal has what the command has changed so far, and whether it is one that tells of that.
+	journal func() (plan.Journal, bool)
 	// asking is held while a prompt has the terminal's echo off.
 	asking sync.Mutex
 }
@@ -165,7 +163,7 @@ func (a *app) report(err error) int {
 	case errors.As(err, &coded):
 		code = coded.ExitCode()
 	}
-	for _, line := range a.standing {
+	for _, line := range a.standing() {
 		if a.log.Warn(line); a.options.Quiet {
 			_, _ = fmt.Fprintln(os.Stderr, line)
 		}

@@ -150,7 +150,7 @@ func flagRows(commands map[string]*cli.Command) string {
 // nameTakers shortens a list that holds every command that contacts hosts.
 func nameTakers(commands map[string]*cli.Command, paths []string) string {
 	if paths[0] == "" {
-		return "before any command"
+		return "all"
 	}
 	contactsHosts := func(path string) bool { return hasFlag(commands[path], "ssh-wait") }
 	for path := range commands {

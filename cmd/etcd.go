@@ -60,7 +60,7 @@ func (a *app) withRescue(c *cli.Context, skipWorkers bool, do func(*cluster.Obse
 		return err
 	}
 	defer opened.Close()
-	defer a.noteStanding(c, opened)
+	a.followJournal(c, opened)
 	return observeOwnEtcd(c, opened, do)
 }
 

@@ -129,7 +129,7 @@ func (a *app) withFiles(c *cli.Context, n needs, do func(*cluster.Cluster) error
 		return err
 	}
 	defer opened.Close()
-	defer a.noteStanding(c, opened)
+	a.followJournal(c, opened)
 	if n.cluster && !n.onlyReads {
 		if err := opened.RequireState(); err != nil {
 			return err
@@ -171,7 +171,7 @@ func onceObserved(c *cli.Context, do func(*cluster.Observed) error) func(*cluste
 func (a *app) succeed(err error, format string, args ...any) error {
 	if err == nil {
 		a.endProgress()
-		for _, line := range a.changes {
+		for _, line := range a.changes() {
 			a.log.Info("[result] " + line)
 		}
 		a.log.Infof(format, args...)

@@ -13,7 +13,7 @@ func (a *app) planCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "plan",
 		Usage: "show what up would do, and why",
-		Description: example("Lists by host what would start, restart, drain, be removed or be reissued. "+
+		Description: example("Lists in order what would start, restart, drain, be removed or be reissued. "+
 			"It changes nothing.",
 			"rke plan --detailed-exitcode --output json"),
 		Flags:  upFlags(),

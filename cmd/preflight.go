@@ -43,7 +43,7 @@ func (a *app) preflight(c *cli.Context) error {
 		if wantsJSON(c) {
 			err = printJSON(out, report)
 		} else {
-			err = printPreflight(out, report)
+			err = printPreflight(out, report, observed.World().MergeAlike)
 		}
 		if err == nil && len(report.Problems) > 0 {
 			return exitCode(exitFailure)
@@ -52,11 +52,16 @@ func (a *app) preflight(c *cli.Context) error {
 	})
 }
 
-func printPreflight(out io.Writer, report preflight.Report) error {
+func printPreflight(out io.Writer, report preflight.Report, merge func([]string) []string) error {
 	var text strings.Builder
 	section := func(kind string, findings []preflight.Finding) {
+		var lines []string // one for each, since all of it must be alike
 		for _, f := range findings {
-			fmt.Fprintf(&text, "%s on %s: %s\n  %s\n  Remedy: %s\n\n", kind, f.Label(), f.Cause, f.Detail, f.Remedy)
+			lines = append(lines, fmt.Sprintf("%s on %s: %s\v%s\vRemedy: %s", kind, f.Label(), f.Cause, f.Detail,
+				f.Remedy))
+		}
+		for _, line := range merge(lines) {
+			text.WriteString(strings.ReplaceAll(line, "\v", "\n  ") + "\n\n")
 		}
 	}
 	section("Warning", report.Warnings)

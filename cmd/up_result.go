@@ -48,13 +48,26 @@ func (a *app) withResult(c *cli.Context, do func(*cluster.Cluster) error) error 
 	return errors.Join(err, printJSON(out, result))
 }
 
-// noteStanding keeps what a command that may change the cluster has changed.
-func (a *app) noteStanding(c *cli.Context, opened *cluster.Cluster) {
+// followJournal lets a command that may change the cluster say what it has changed.
+func (a *app) followJournal(c *cli.Context, opened *cluster.Cluster) {
 	takesLock := slices.ContainsFunc(c.Command.Flags, func(f cli.Flag) bool { return f.Names()[0] == "lock-timeout" })
 	takesSteps := takesLock && c.Command.Name != "plan" && !c.Bool("dry-run") && !c.Bool("init")
 	// The containers of --dind are made and removed outside the journal.
 	where, _ := placementOf(c)
-	if journal := opened.World().Journal; takesSteps && (where != inDind || !journal.Empty()) {
-		a.standing, a.changes = journal.Standing(), journal.Changes()
+	a.journal = func() (plan.Journal, bool) {
+		journal := opened.World().Journal
+		return journal, takesSteps && (where != inDind || !journal.Empty())
 	}
+}
+
+func (a *app) changes() []string  { return a.fromJournal(plan.Journal.Changes) }
+func (a *app) standing() []string { return a.fromJournal(plan.Journal.Standing) }
+
+func (a *app) fromJournal(tell func(plan.Journal) []string) []string {
+	if a.journal != nil {
+		if journal, counts := a.journal(); counts {
+			return tell(journal)
+		}
+	}
+	return nil
 }

@@ -29,18 +29,27 @@ func newConn(channel net.Conn, s *session) *conn {
 	c := &conn{Conn: channel, session: s, in: in, out: out, flushed: make(chan struct{})}
 	// A pump's failure reaches the caller as the closing of its pipe.
 	go func() {
-		_, _ = io.CopyBuffer(fromHost, channel, make([]byte, pumpBuffer))
+		pump(fromHost, channel)
 		_ = fromHost.Close()
 	}()
 	go func() {
 		defer close(c.flushed)
-		_, _ = io.CopyBuffer(channel, toHost, make([]byte, pumpBuffer))
+		pump(channel, toHost)
 		_ = toHost.Close()
 		if half, ok := channel.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}
 	}()
 	return c
+}
+
+// pumpBuffers are shared, since a run opens a dozen short channels to each host.
+var pumpBuffers = sync.Pool{New: func() any { return new([pumpBuffer]byte) }}
+
+func pump(to io.Writer, from io.Reader) {
+	buffer := pumpBuffers.Get().(*[pumpBuffer]byte)
+	defer pumpBuffers.Put(buffer)
+	_, _ = io.CopyBuffer(to, from, buffer[:])
 }
 
 func (c *conn) Read(p []byte) (int, error) {

@@ -49,17 +49,15 @@ type round struct {
 	began   time.Time
 }
 
-// connect begins with a slot and ends with one. A silent host gives it up meanwhile: waiting costs nothing.
-func (round *round) connect(ctx context.Context, r hostReader, wait time.Duration) (*fleet.Remote, error) {
-	const silence = time.Second
+// yieldAfter begins with a slot and ends with one. A silent host gives it up meanwhile: waiting costs nothing.
+func (round *round) yieldAfter(silence time.Duration, ask func()) {
 	released := make(chan struct{})
 	release := time.AfterFunc(silence, func() { <-round.slots; close(released) })
-	remote, err := r.fleet.Connect(ctx, r.node, max(wait-time.Since(round.began), 0))
+	ask()
 	if !release.Stop() {
 		<-released
 		round.slots <- struct{}{}
 	}
-	return remote, err
 }
 
 func (o *Observer) host(h *plan.Host, round *round) Reading {
@@ -77,12 +75,17 @@ func (o *Observer) host(h *plan.Host, round *round) Reading {
 			return func() {}
 		}
 		var seen plan.Host
-		remote, err := round.connect(ctx, r, sshWait)
+		var remote *fleet.Remote
+		var err error
+		round.yieldAfter(time.Second, func() {
+			remote, err = r.fleet.Connect(ctx, r.node, max(sshWait-time.Since(round.began), 0))
+		})
 		if err == nil {
-			seen, err = r.readThrough(ctx, remote)
+			round.yieldAfter(slowDocker, func() { seen, err = r.readThrough(ctx, remote) })
 		}
 		if err != nil {
-			seen = plan.Host{Unreachable: err.Error(), MayBeAlive: r.mayBeAlive(err), Answers: r.answers(err)}
+			seen = plan.Host{Unreachable: err.Error(), MayBeAlive: r.mayBeAlive(err)}
+			seen.Answers, seen.NotAsked = r.answers(err), notAsked(err)
 		}
 		if err != nil && othersWait {
 			r.announce(label, err, indispensable)
@@ -145,8 +148,12 @@ func (r hostReader) mayBeAlive(err error) bool {
 
 // answers is true of the failures that only a running sshd can give.
 func (r hostReader) answers(err error) bool {
-	early := []hosts.Cause{hosts.PortClosed, hosts.BadKey, hosts.BadSettings}
-	return r.mayBeAlive(err) && !slices.Contains(early, hosts.CauseOf(err))
+	return r.mayBeAlive(err) && !notAsked(err) && hosts.CauseOf(err) != hosts.PortClosed
+}
+
+func notAsked(err error) bool {
+	e, ok := errors.AsType[*hosts.Error](err)
+	return ok && (e.Via != "" || e.Cause == hosts.BadKey || e.Cause == hosts.BadSettings)
 }
 
 func (r hostReader) read(ctx context.Context) (plan.Host, error) {

@@ -84,7 +84,13 @@ func (w *World) MergeAlike(texts []string) (merged []string) {
 		}
 	}
 	for i, names := range others {
-		merged[i] = fmt.Sprintf("On %s too: %s", abridge(names, ", "), merged[i])
+		first, rest, more := strings.Cut(merged[i], "\n")
+		// After the cause, and before a cure or the log that the line introduces.
+		cause, cure, _ := strings.Cut(first, ". ")
+		merged[i] = strings.TrimSuffix(fmt.Sprintf("%s (the same on %s). %s", cause, abridge(names, ", "), cure), ". ")
+		if more {
+			merged[i] += "\n" + rest
+		}
 	}
 	return merged
 }

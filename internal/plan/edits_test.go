@@ -1,6 +1,8 @@
 package plan_test
 
 import (
+	"encoding/base64"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -43,14 +45,36 @@ func encryptionBlock(block config.SecretsEncryptionConfig) func(*plan.World) {
 
 var (
 	leftOut   = encryptionBlock(config.SecretsEncryptionConfig{})
-	customKey = encryptionBlock(config.SecretsEncryptionConfig{Enabled: true, CustomConfig: map[string]any{
+	customKey = customKeys("mine")
+)
+
+// customKeys writes with the first.
+func customKeys(names ...string) func(*plan.World) {
+	var keys []any
+	for _, name := range names {
+		secret := base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%16s", name))
+		keys = append(keys, map[string]any{"name": name, "secret": secret})
+	}
+	return encryptionBlock(config.SecretsEncryptionConfig{Enabled: true, CustomConfig: map[string]any{
 		"resources": []any{map[string]any{"resources": []any{"secrets"}, "providers": []any{map[string]any{
-			"aescbc": map[string]any{"keys": []any{
-				map[string]any{"name": "mine", "secret": "MDEyMzQ1Njc4OWFiY2RlZg=="},
-			}},
+			"aescbc": map[string]any{"keys": keys},
 		}}}},
 	}})
-)
+}
+
+// The model fails a run in which one API server writes what another cannot read.
+func TestAKeyWritesOnlyOnceAKilledRunHasSpreadIt(t *testing.T) {
+	t.Parallel()
+	built := withCluster(t, "n1:ecw n2:c")
+	built.upWith(faults{}, customKeys("a"))
+	for crashAt := 1; crashAt < 8; crashAt++ {
+		o := built.clone()
+		o.upWith(faults{CrashAt: crashAt}, customKeys("a", "b"))
+		if !o.upWith(faults{}, customKeys("b", "a")).done() {
+			o.fail("the run should have finished")
+		}
+	}
+}
 
 func encrypted(t *testing.T, nodes string) *operator {
 	o := withCluster(t, nodes)

@@ -98,8 +98,9 @@ func (p *planner) advanceEncryption() {
 			p.block("the change of secrets encryption cannot go on without %s, "+
 				"whose API server must be able to read every key", h.Label())
 		}
-		// The first stage only adds a key to read with, so it can share a restart with other edits.
-		behind := !h.settled(machine.APIServer) && (e.Changing() || p.changesVersion(machine.APIServer))
+		// A stage that only adds a key to read with can share a restart with other edits.
+		behind := !h.settled(machine.APIServer) &&
+			(e.Changing() || p.changesVersion(machine.APIServer) || !p.encryptionBeginsWithReaders())
 		if isServer && (!h.changeable() || behind || !p.serving(h, machine.APIServer)) ||
 			!isServer && h.Usable() && h.Has(machine.APIServer) && p.twinOf(h) == nil {
 			return
@@ -117,6 +118,12 @@ func (p *planner) advanceEncryption() {
 	default:
 		p.save(amendNextEncryption, "", "every API server has the last settings")
 	}
+}
+
+func (w *World) encryptionBeginsWithReaders() bool {
+	var r record.Record
+	r.Encryption = w.Record.Encryption
+	return w.beginEncryption(&r) == nil && r.Encryption.Undo != nil
 }
 
 // rewroteEncrypted reports whether the stage stores anything under a new key.

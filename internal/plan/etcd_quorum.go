@@ -59,6 +59,12 @@ func (p *planner) regainQuorum() {
 			p.etcdHostStates(), "It may only be slow. Run `rke up` again")
 		return
 	}
+	// Nobody is told to restore while a member may well be running.
+	if slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Node.IsEtcd() && (h.NotAsked || h.Answers) }) {
+		p.Refusal = Conclude("too few of etcd's hosts can be used", p.etcdHostStates(),
+			"Mend that and run `rke up` again")
+		return
+	}
 	if !slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Seen() && EtcdOrControlPlane(h.Node) }) {
 		p.Refusal = Conclude("no etcd or control plane host can be reached", p.etcdHostStates(),
 			"Mend that and run `rke up` again. If they are all gone for good, "+
@@ -112,7 +118,7 @@ func (w *World) etcdHostStates() []string {
 			seen = append(seen, line)
 		}
 	}
-	return append(unseen, seen...)
+	return append(w.MergeAlike(unseen), seen...)
 }
 
 // EtcdState says in a few words how a host's etcd is.

@@ -1,11 +1,9 @@
 package plan
 
-import (
-	"rke/internal/pure/machine"
-)
+import "rke/internal/pure/machine"
 
 // restore replaces the cluster by a new one that holds the snapshot. All that remembers the
-// old data is stopped first. Pods keep running.
+// old data is stopped first. Pods' containers run on, with no kubelet.
 func (p *planner) restore() {
 	seed := p.Host(p.Record.Etcd.Seed)
 	if !wantsEtcd(seed) || !seed.changeable() {

@@ -29,6 +29,8 @@ type Host struct {
 	MayBeAlive bool
 	// Answers is set if its sshd did, so that it is surely not down.
 	Answers bool
+	// NotAsked is set if the fault lies before it, in a key, a setting or a bastion, and says nothing of the host.
+	NotAsked bool
 
 	Engine machine.Engine
 	Prefix string

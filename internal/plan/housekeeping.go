@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -34,13 +35,39 @@ type Gathering struct {
 	place map[[2]string]int
 }
 
+// Manner is how steps on several hosts are to be told.
+type Manner int
+
+// The manners.
+const (
+	Plainly Manner = iota
+	InTurn         // they take something out of service, so the budget spreads them
+	ForGood        // they cannot be undone, so every host is named
+)
+
+// MannerOf goes by a step's effects.
+func MannerOf(effects []Effect) Manner {
+	manner := Plainly
+	for _, e := range effects {
+		switch e.Kind {
+		case Erases, RemovesMember, RebuildsMember, DeletesNode:
+			return ForGood
+		case Restarts, Pauses, Drains, Reboots, RunsCommand, SwitchesIngress:
+			manner = InTurn
+		default:
+		}
+	}
+	return manner
+}
+
 type gathered struct {
+	manner        Manner
 	before, after string
 	hosts         []string
 }
 
 // Add takes a sentence that may name the host, and what follows it.
-func (g *Gathering) Add(sentence, host, rest string) {
+func (g *Gathering) Add(sentence, host, rest string, manner Manner) {
 	before, after, hosts := sentence, rest, []string(nil)
 	if i := strings.LastIndex(sentence+" ", " "+host+" "); i >= 0 && host != "" {
 		before, after, hosts = sentence[:i+1], sentence[i+1+len(host):]+rest, []string{host}
@@ -50,7 +77,7 @@ func (g *Gathering) Add(sentence, host, rest string) {
 	}
 	i, seen := g.place[[2]string{before, after}]
 	if !seen {
-		i, g.lines = len(g.lines), append(g.lines, gathered{before: before, after: after})
+		i, g.lines = len(g.lines), append(g.lines, gathered{manner: manner, before: before, after: after})
 		g.place[[2]string{before, after}] = i
 	}
 	g.lines[i].hosts = append(g.lines[i].hosts, hosts...)
@@ -65,7 +92,17 @@ func (g *Gathering) Lines() (lines []string) {
 			seen[host] = true
 			return repeated
 		})
-		lines = append(lines, line.before+abridge(hosts, ", ")+line.after)
+		list := abridge(hosts, ", ")
+		switch {
+		case line.manner == ForGood:
+			list = strings.Join(hosts, ", ")
+		case line.manner == InTurn && len(hosts) > 1:
+			list += " in turn"
+		}
+		if times := len(line.hosts) / max(len(hosts), 1); times > 1 && line.manner == InTurn {
+			list += fmt.Sprintf(", %d times", times)
+		}
+		lines = append(lines, line.before+list+line.after)
 	}
 	return lines
 }

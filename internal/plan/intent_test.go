@@ -35,16 +35,23 @@ func predictUp(t testing.TB, w *plan.World) error {
 	return loop.Loop(t.Context(), w, &loop.Predictor{World: w})
 }
 
-func builtFrom(t testing.TB, text string) *plan.World {
-	t.Helper()
-	w := plantest.Blank(t)
-	setFile(t, w, text)
+func bootBlankHosts(w *plan.World) {
 	for _, h := range w.Hosts {
+		if h.Engine.ID != "" {
+			continue
+		}
 		h.Unreachable, h.Prefix, h.Engine = "", "/", machine.Engine{ID: h.Name(), Arch: "amd64"}
 		h.Instances, h.Problems = map[string]machine.Instance{}, map[string]string{}
 		h.Disk.System.ContainerdPath = "/usr/bin/containerd"
 	}
 	w.SetConfig(w.Config)
+}
+
+func builtFrom(t testing.TB, text string) *plan.World {
+	t.Helper()
+	w := plantest.Blank(t)
+	setFile(t, w, text)
+	bootBlankHosts(w)
 	if err := predictUp(t, w); err != nil {
 		t.Fatal(err)
 	}
@@ -420,20 +427,5 @@ func TestAPreviewDoesNotRefuseOnAGuess(t *testing.T) {
 	o.react()
 	if finished, refusal := loop.Preview(t.Context(), o.open(faults{}).world.Copy()); finished || refusal != nil {
 		t.Errorf("only the real wait can tell that the quorum is lost, but got %v", refusal)
-	}
-}
-
-// BenchmarkPreview is what the summary adds to a run that restarts every kubelet of 1,000 hosts.
-func BenchmarkPreview(b *testing.B) {
-	text := twoNodes
-	for i := range 998 {
-		text += fmt.Sprintf("- {address: 198.18.%d.%d, user: u, role: [worker]}\n", i/250, i%250+1)
-	}
-	w := builtFrom(b, text)
-	setFile(b, w, text+"services: {kubelet: {extra_args: {v: 3}}}\nupgrade_strategy: {max_unavailable_worker: 1}")
-	for b.Loop() {
-		if finished, refusal := loop.Preview(b.Context(), w.Copy()); !finished {
-			b.Fatal(refusal)
-		}
 	}
 }

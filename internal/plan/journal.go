@@ -60,17 +60,19 @@ func (j Journal) Effects() (effects []Effect) {
 // Changes says what a command that has succeeded changed.
 func (j Journal) Changes() []string {
 	if j.Empty() {
-		return []string{"Nothing was changed"}
+		return []string{"Nothing was changed in the cluster"}
 	}
 	var started []Effect
-	var others Gathering
+	var others, chores Gathering
 	for _, e := range j.entries {
 		switch {
-		case len(e.effects) > 0 || e.Housekeeping() || e.Kind == Pull:
+		case len(e.effects) > 0:
+		case e.Housekeeping() || e.Kind == Pull || e.Kind == Save && e.Name == amendCreate:
+			chores.Add(e.description, e.host, "", Plainly)
 		case e.Kind == Start:
 			started = append(started, Effect{Host: e.host, Target: e.Name})
 		default:
-			others.Add(e.description, e.host, "")
+			others.Add(e.description, e.host, "", Plainly)
 		}
 	}
 	lines := Summary(j.Effects())
@@ -81,7 +83,7 @@ func (j Journal) Changes() []string {
 		lines = append(lines, "Done: "+abridge(rest, "; "))
 	}
 	if len(lines) == 0 {
-		return []string{"Only rke's own state and files were changed"}
+		return []string{"Only housekeeping was done: " + abridge(chores.Lines(), "; ")}
 	}
 	return lines
 }

@@ -131,7 +131,7 @@ func (p *planner) blockUnreachableHosts() {
 	if len(faults) > 0 {
 		faults = p.MergeAlike(faults)
 		p.block("Provisioning incomplete, host(s) [%s] skipped because they could not be contacted. %s",
-			strings.Join(addresses, ","), faults[0])
+			abridge(addresses, ","), faults[0])
 		p.Blocked = append(p.Blocked, faults[1:]...)
 	}
 	for _, h := range p.Wanted(AnyNode) {
@@ -147,6 +147,8 @@ func (h *Host) absence() string {
 	switch {
 	case strings.Contains(strings.ToLower(reason), "no space left on device"):
 		return fmt.Sprintf("%s has a full disk: %s. Free some space there and run `rke up` again", h.Label(), reason)
+	case h.NotAsked:
+		return fmt.Sprintf("%s could not be asked: %s. Mend that and run `rke up` again", h.Label(), reason)
 	case h.Answers:
 		return fmt.Sprintf("%s is up, but cannot be used: %s. Mend that and run `rke up` again", h.Label(), reason)
 	}

@@ -87,7 +87,7 @@ func TestMembershipSituations(t *testing.T) {
 		},
 		{
 			name: "a listed host is down", cluster: three, nodes: three + " n4:e", setUp: down("n1"),
-			watch: membership, says: "no member was added, removed or restarted",
+			watch: membership, says: "n1 (192.0.2.1) is down and was not evicted",
 		},
 		{
 			name: "a dead host is swapped, and comes back", cluster: three, nodes: "n2:ecw n3:ecw n4:ecw",

@@ -39,6 +39,7 @@ type Change struct {
 	FromRKE bool `json:"fromRke"`
 
 	housekeeping bool
+	manner       plan.Manner
 }
 
 // AddLocal lists a local file that is written when the run ends.
@@ -73,7 +74,7 @@ func (p *Plan) Add(w *plan.World, step plan.Step) {
 		change := Change{
 			Phase: string(step.Phase), Action: string(step.Kind), Target: step.Name,
 			Description: sentence, Reason: step.Reason, FromRKE: p.newRKE.Causes(w, step),
-			housekeeping: step.Housekeeping(),
+			housekeeping: step.Housekeeping(), manner: plan.MannerOf(w.Effects(step.Action)),
 		}
 		if h := w.Host(step.Host); h != nil {
 			change.Host = h.Name()

@@ -89,9 +89,10 @@ func (p *Plan) stepLines(verbose bool) (lines []string, hidden int) {
 		case c.housekeeping && !onlyChores:
 			hidden++
 		case c.Action == string(plan.Pull) && count > 1:
-			steps.Add(strings.Replace(c.Description, c.Target, fmt.Sprintf("%d images", count), 1), c.Host, "")
+			steps.Add(strings.Replace(c.Description, c.Target, fmt.Sprintf("%d images", count), 1), c.Host, "",
+				plan.Plainly)
 		default:
-			steps.Add(c.Description, c.Host, reason)
+			steps.Add(c.Description, c.Host, reason, c.manner)
 		}
 	}
 	return append(lines, steps.Lines()...), hidden

@@ -51,7 +51,7 @@ var (
 	// plannedStep leaves out steps whose grouping depends on timing, or on who leads etcd.
 	plannedStep = regexp.MustCompile(`^(Start|Restart|Remove|Stop|Clean|Add|Promote|Drain|Uncordon|Delete node|` +
 		`Apply|Send|Switch|Install|Upgrade|Uninstall|Take|Forget|Save the state) `)
-	loggedStep = regexp.MustCompile(`\[[a-z]+\] ([A-Z][^:"]+): ([^"]*)`)
+	loggedStep = regexp.MustCompile(`\[[a-z]+\] ([A-Z](?:[^:"]|:[^ "])+): ([^"]*)`)
 )
 
 // UpAsPlanned runs `rke plan` and then `rke up`, which must take the steps that were listed.
@@ -71,7 +71,8 @@ func (c *Cluster) UpAsPlanned(t testing.TB, flags ...string) Result {
 		}
 		// A controller exits when it loses its lease, at a moment that no plan can know.
 		if plannedStep.MatchString(description) && reason != "it is not running" {
-			steps[description] = true
+			// Nor whether the API will take all of the user's add-ons before the charts.
+			steps[strings.Replace(description, "what needs no chart of ", "", 1)] = true
 		}
 	}
 	for _, change := range plan.Changes {

@@ -35,7 +35,7 @@ func TestOnARealAPIServer(t *testing.T) {
 func testDefaults(c cluster) {
 	file := resolved(c.t, twoNodes+"expose_metrics: true\ndns: {nodelocal: {ip_address: 169.254.20.10}}")
 	for _, addon := range must(Load(c.t.Context(), file, Facts{}, nil)) {
-		if before := c.look(addon); !addon.User && len(before.Missing) == 0 {
+		if before := c.look(addon); len(addon.Objects) > 0 && len(before.Missing) == 0 {
 			c.t.Errorf("nothing of %s is missing from an empty cluster", addon.Name)
 		}
 		c.settle(addon)

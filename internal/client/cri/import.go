@@ -84,9 +84,10 @@ func Unpin(ctx context.Context, dial Dial, name string) error {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	// A label that is named and not given is removed.
+	// A label that is named and not given is removed. containerd crashes on an image without a target.
 	_, err = imagesapi.NewImagesClient(conn).Update(inPodsNamespace(ctx), &imagesapi.UpdateImageRequest{
-		Image: &imagesapi.Image{Name: name}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"labels." + pinLabel}},
+		Image:      &imagesapi.Image{Name: name, Target: &types.Descriptor{}},
+		UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"labels." + pinLabel}},
 	})
 	return unless(codes.NotFound, err)
 }

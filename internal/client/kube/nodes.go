@@ -19,7 +19,7 @@ import (
 // Nodes returns every node by name.
 func (c *Client) Nodes(ctx context.Context) (map[string]machine.Node, error) {
 	nodes := map[string]machine.Node{}
-	options := metav1.ListOptions{Limit: 500}
+	options := metav1.ListOptions{}
 	err := eachPage(ctx, c.api.CoreV1().Nodes().List, options, func(page *corev1.NodeList) error {
 		for i := range page.Items {
 			nodes[page.Items[i].Name] = summarise(&page.Items[i])

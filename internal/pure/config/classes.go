@@ -20,7 +20,7 @@ var keyClasses = map[Class][]string{
 	Live: {
 		"cluster_name", "ssh_key_path", "ssh_cert_path", "ssh_agent_auth", "ssh_host_key_checking", "bastion_host",
 		"ignore_docker_version", "nodes[]", "upgrade_strategy", "network", "dns", "ingress",
-		"monitoring", "addons", "addons_include", "addon_job_timeout", "system_images", "charts[]",
+		"monitoring", "addons", "addons_include", "addon_job_timeout", "system_images", "charts", "charts[]",
 		"services.kube-controller.service_cluster_ip_range", "services.kubelet.extra_args.cgroup-driver",
 		"services.kubelet.generate_serving_certificate",
 	},

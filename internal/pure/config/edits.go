@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -29,12 +30,32 @@ func (c *Cluster) EditsSince(recorded *Cluster) (edits []Edit) {
 			}
 			edit.Key = node
 		}
-		// An entry that comes or goes brings the zero value of each of its keys.
-		if both := edit.Old + edit.New; edit.Old != edit.New && both != "false" && both != "0" {
-			edits = append(edits, edit)
+		if edit.Old != edit.New {
+			edits = append(edits, Edit{edit.Key, discreet(key, edit.Old), discreet(key, edit.New)})
 		}
 	}
 	return edits
+}
+
+var (
+	// telling are the names under which people put credentials that the file does not declare as secrets.
+	telling = regexp.MustCompile(`(?i)(header|snippet|[-_.]key$|licen[cs]e)`)
+	// urlParts keeps a URL's scheme and host. A token may be in any other part.
+	urlParts = regexp.MustCompile(`(\w+://)(?:\S*@)?([^/?#\s,]*)([^\s,]*)`)
+)
+
+// discreet is as much of a value as may stand in a plan, which goes to CI logs and reviews.
+func discreet(key, value string) string {
+	if value != "" && telling.MatchString(key) && value != "true" && value != "false" {
+		return "(not shown)"
+	}
+	return urlParts.ReplaceAllStringFunc(value, func(url string) string {
+		parts := urlParts.FindStringSubmatch(url)
+		if len(parts[3]) > 1 {
+			parts[3] = "/…"
+		}
+		return strings.Join(parts[1:], "")
+	})
 }
 
 // settings goes through JSON, so that a file and its record have the same types.

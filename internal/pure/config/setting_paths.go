@@ -61,7 +61,10 @@ func walkSettings(v reflect.Value, path string, visit func(Setting)) {
 		walkSettings(v.Elem(), path, visit)
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			walkSettings(v.FieldByIndex(f.index), joinPath(path, f.key), visit)
+			// A false or a 0 that was typed is behind a pointer, or in a map.
+			if field := v.FieldByIndex(f.index); !field.IsZero() {
+				walkSettings(field, joinPath(path, f.key), visit)
+			}
 		}
 	case reflect.Map:
 		for name, item := range v.Seq2() {
