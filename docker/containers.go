@@ -158,10 +158,19 @@ func (e *Engine) Start(ctx context.Context, name string) error {
 // Stop stops a container within its own stop timeout. An absent one is fine, and so is the empty
 // ID of one that was not seen. Name a component by its ID: by now its name may be another's.
 func (e *Engine) Stop(ctx context.Context, name string) error {
+	return e.stop(ctx, name, container.StopOptions{})
+}
+
+// StopSoon is Stop with a second's grace.
+func (e *Engine) StopSoon(ctx context.Context, name string) error {
+	return e.stop(ctx, name, container.StopOptions{Timeout: new(1)})
+}
+
+func (e *Engine) stop(ctx context.Context, name string, options container.StopOptions) error {
 	if name == "" {
 		return nil
 	}
-	if err := e.api.ContainerStop(ctx, name, container.StopOptions{}); err != nil && !errdefs.IsNotFound(err) {
+	if err := e.api.ContainerStop(ctx, name, options); err != nil && !errdefs.IsNotFound(err) {
 		return fmt.Errorf("stopping container %s: %w", name, err)
 	}
 	return nil

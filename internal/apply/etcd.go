@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"rke/docker"
 	"rke/internal/client/etcd"
 	"rke/internal/plan"
 	"rke/internal/pure/machine"
@@ -158,9 +159,13 @@ func defragment(c call) job {
 func mebibytes(size int64) float64 { return float64(size) / (1 << 20) }
 
 func setAside(c call) job {
-	observed := c.host.Instances[machine.Etcd].ID
+	observed, stop := c.host.Instances[machine.Etcd].ID, (*docker.Engine).Stop
+	if c.World.Record.Etcd.Restore != nil {
+		// All members stop at once, and the leader would spend 7 s on handing over to one. Its log is on disk.
+		stop = (*docker.Engine).StopSoon
+	}
 	return onHost(func(ctx context.Context) error {
-		if err := c.remote.Docker.Stop(ctx, observed); err != nil {
+		if err := stop(c.remote.Docker, ctx, observed); err != nil {
 			return err
 		}
 		for _, dirs := range c.EtcdDirs {

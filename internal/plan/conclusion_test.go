@@ -31,8 +31,8 @@ func TestHostsWithOneFaultAreOneError(t *testing.T) {
 func TestTheLastLineHasTheCauseAndTheCure(t *testing.T) {
 	for text, want := range map[string]string{
 		"etcd is down": "etcd is down. " + UsualCure,
-		"kubelet exits. From the log of kubelet:\n  starting\n  no such flag": "kubelet exits (no such flag). " + UsualCure,
-		"the disk is full\n  df\nFree some space":                             "the disk is full (df). Free some space",
+		"it exits. From the log of kubelet:\n  starting\n  no flag": "it exits (no flag). " + UsualCure,
+		"the disk is full\n  df\nFree some space":                   "the disk is full (df). Free some space",
 	} {
 		if lines := concludeFailure(text); lines[len(lines)-1] != want {
 			t.Errorf("%q gives %q", text, lines)

@@ -37,9 +37,9 @@ func (p *planner) tidyHosts() {
 	}
 }
 
-// startingNode holds back the copying of the snapshot agent, which is large and not urgent.
+// startingNode holds back the copying of the snapshot agent, which is large, until the node only waits for its network.
 func (p *planner) startingNode(h *Host) bool {
-	return (h.Wants(machine.KubeProxy) && !h.Has(machine.KubeProxy) || !p.nodeIsUp(h)) &&
+	return (h.Wants(machine.KubeProxy) && !h.Has(machine.KubeProxy) || !h.Has(machine.Kubelet)) &&
 		p.Run.Running()+len(p.Steps) > 0
 }
 
