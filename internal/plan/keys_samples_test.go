@@ -227,7 +227,7 @@ func addonSamples() map[string]sample {
 		"ingress.http_port": to("8080"), "ingress.https_port": to("8443"), "ingress.default_ingress_class": to("false"),
 		"ingress.options": to("{proxy-body-size: 8m}"), "ingress.extra_args": to("{log.level: DEBUG}"),
 		"ingress.gateway_api": to("true"), "charts": to("[{name: a, chart: ./a}]"),
-		"services.kubeproxy.enabled": to("false", "charts", "[{name: a, chart: ./a}]"),
+		"services.kubeproxy.enabled": to("false", "network.plugin", "none"),
 		"ingress.dns_policy":         to("Default"), "ingress.extra_envs": to("[{name: A, value: b}]"),
 		"ingress.extra_volumes":                                to("[{name: a, emptyDir: {}}]"),
 		"ingress.extra_volume_mounts":                          to("[{name: a, mountPath: /a}]"),

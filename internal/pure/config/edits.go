@@ -19,11 +19,13 @@ type Edit struct {
 // EditsSince lists what differs from a recorded file, without what Redacted drops.
 // A node that comes or goes is one edit, with its roles.
 func (c *Cluster) EditsSince(recorded *Cluster) (edits []Edit) {
-	before, after := recorded.settings(), c.settings()
+	// An entry that comes or goes brings the zero value of each of its keys, which are no edits.
+	before, after := recorded.settings(false), c.settings(false)
+	allBefore, allAfter := recorded.settings(true), c.settings(true)
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		edit, node := Edit{key, before[key], after[key]}, nodeOf(key)
+		edit, node := Edit{key, allBefore[key], allAfter[key]}, nodeOf(key)
 		if node != "" && (before[node+".role"] == "" || after[node+".role"] == "") {
 			if key != node+".role" {
 				continue
@@ -59,13 +61,13 @@ func discreet(key, value string) string {
 }
 
 // settings goes through JSON, so that a file and its record have the same types.
-func (c *Cluster) settings() map[string]string {
+func (c *Cluster) settings(withZeros bool) map[string]string {
 	var stored Cluster
 	text, _ := json.Marshal(c.Redacted()) // as each save does
 	_ = json.Unmarshal(text, &stored)
 	stored.RotateCertificates, stored.RotateEncryptionKey = nil, false
 	found := map[string]string{}
-	walkSettings(reflect.ValueOf(stored), "", func(s Setting) {
+	walkSettings(reflect.ValueOf(stored), "", withZeros, func(s Setting) {
 		found[s.Path] = strings.TrimPrefix(found[s.Path]+", "+s.Value, ", ")
 	})
 	return found

@@ -54,25 +54,25 @@ func (v *value) walk(path string, visit func(Setting)) {
 }
 
 // walkSettings is walk for what was read from a file. It names nodes by their address.
-func walkSettings(v reflect.Value, path string, visit func(Setting)) {
+// withZeros includes the false and 0 of plain fields, which nobody need have typed.
+func walkSettings(v reflect.Value, path string, withZeros bool, visit func(Setting)) {
 	switch v.Kind() {
 	case reflect.Invalid:
 	case reflect.Pointer, reflect.Interface:
-		walkSettings(v.Elem(), path, visit)
+		walkSettings(v.Elem(), path, withZeros, visit)
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			// A false or a 0 that was typed is behind a pointer, or in a map.
-			if field := v.FieldByIndex(f.index); !field.IsZero() {
-				walkSettings(field, joinPath(path, f.key), visit)
+			if field := v.FieldByIndex(f.index); withZeros || !field.IsZero() {
+				walkSettings(field, joinPath(path, f.key), withZeros, visit)
 			}
 		}
 	case reflect.Map:
 		for name, item := range v.Seq2() {
-			walkSettings(item, joinPath(path, name.String()), visit)
+			walkSettings(item, joinPath(path, name.String()), withZeros, visit)
 		}
 	case reflect.Slice:
 		for i := range v.Len() {
-			walkSettings(v.Index(i), path+itemName(v.Index(i).Interface(), i), visit)
+			walkSettings(v.Index(i), path+itemName(v.Index(i).Interface(), i), withZeros, visit)
 		}
 	default:
 		if text := fmt.Sprint(v); text != "" {

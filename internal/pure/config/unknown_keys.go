@@ -143,8 +143,8 @@ func (u UnknownKey) holds(held, lost Setting) bool {
 
 func (c *Cluster) lostSettings(running *Cluster) (lost []Setting) {
 	kept := map[Setting]bool{}
-	walkSettings(reflect.ValueOf(c.Redacted()), "", func(s Setting) { kept[s] = true })
-	walkSettings(reflect.ValueOf(running), "", func(s Setting) {
+	walkSettings(reflect.ValueOf(c.Redacted()), "", true, func(s Setting) { kept[s] = true })
+	walkSettings(reflect.ValueOf(running), "", true, func(s Setting) {
 		node := nodeOf(s.Path)
 		switch {
 		case kept[s] || c.Ignored.Written[s.Path]:
