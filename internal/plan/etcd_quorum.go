@@ -59,21 +59,22 @@ func (p *planner) regainQuorum() {
 			p.etcdHostStates(), "It may only be slow. Run `rke up` again")
 		return
 	}
+	const mend = "Mend that and run `rke up` again"
+	cause, cure := "etcd has lost its quorum", "Bring back enough of these hosts with their data and run `rke up` "+
+		"again. If they are gone for good, run `rke etcd recover` to rebuild from a survivor, "+
+		"or `rke etcd snapshot-restore --name NAME`"
 	// Nobody is told to restore while a member may well be running.
-	if slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Node.IsEtcd() && (h.NotAsked || h.Answers) }) {
-		p.Refusal = Conclude("too few of etcd's hosts can be used", p.etcdHostStates(),
-			"Mend that and run `rke up` again")
-		return
-	}
+	mayRun := slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Node.IsEtcd() && (h.NotAsked || h.Answers) })
 	if !slices.ContainsFunc(p.Hosts, func(h *Host) bool { return h.Seen() && EtcdOrControlPlane(h.Node) }) {
-		p.Refusal = Conclude("no etcd or control plane host can be reached", p.etcdHostStates(),
-			"Mend that and run `rke up` again. If they are all gone for good, "+
-				"list new hosts and run `rke etcd snapshot-restore --name NAME`")
-		return
+		cause, cure = "no etcd or control plane host can be reached",
+			mend+". If they are all gone for good, list new hosts and run `rke etcd snapshot-restore --name NAME`"
+	} else if mayRun {
+		cause = "too few of etcd's hosts can be used"
 	}
-	p.Refusal = Conclude("etcd has lost its quorum", p.etcdHostStates(),
-		"Bring back enough of these hosts with their data and run `rke up` again. If they are gone for good, run "+
-			"`rke etcd recover` to rebuild from a survivor, or `rke etcd snapshot-restore --name NAME`")
+	if mayRun {
+		cure = mend
+	}
+	p.Refusal = Conclude(cause, p.etcdHostStates(), cure)
 }
 
 // restartDownMembers starts members that are stopped, or down with outdated settings, once a run.

@@ -31,7 +31,7 @@ func (a *Archive) ForDocker(image, arch string) (docker.Loadable, bool) {
 	return docker.Loadable{Size: size, Write: func(w io.Writer) error {
 		tag, err := name.NewTag(docker.Normalize(image))
 		if err != nil {
-			return errors.New("Docker cannot load an image that is named by its digest; give it a tag in system_images")
+			return errors.New("an image that is named by its digest cannot be loaded; give it a tag in system_images")
 		}
 		whole, err := partial.CompressedToImage(storedImage{build})
 		if err != nil {
