@@ -40,6 +40,8 @@ type Options struct {
 	Login func(image string) (user, password string)
 	// Archive, if set, goes before any registry.
 	Archive Archive
+	// Spares is how many connections to open ahead of the first requests.
+	Spares int
 }
 
 // Engine is one host's Docker. It is safe for concurrent use.
@@ -67,20 +69,19 @@ func Connect(ctx context.Context, dial func(context.Context) (net.Conn, error), 
 	if err != nil {
 		return nil, err
 	}
-	first := make(chan net.Conn, 1)
-	first <- conn
-	close(first)
+	ready := make(spares, 1+options.Spares)
+	ready <- conn
+	awaitSpares := ready.open(ctx, dial)
 	transport := &http.Transport{
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     idleTimeout,
 		ReadBufferSize:      bufferSize,
 		WriteBufferSize:     bufferSize,
 		DisableCompression:  true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			if conn, ok := <-first; ok {
-				return conn, nil
+		DialContext: func(ctx context.Context, _, _ string) (conn net.Conn, err error) {
+			if conn = ready.take(); conn == nil {
+				conn, err = dial(ctx)
 			}
-			conn, err := dial(ctx)
 			if err == nil && ctx.Value(boundKey{}) != nil {
 				context.AfterFunc(ctx, func() { _ = conn.Close() })
 			}
@@ -92,10 +93,14 @@ func Connect(ctx context.Context, dial func(context.Context) (net.Conn, error), 
 	if err == nil {
 		err = negotiateVersion(ctx, api)
 	}
-	if err != nil {
+	if awaitSpares(); err != nil {
 		_ = conn.Close()
+		ready.close()
 		transport.CloseIdleConnections()
 		return nil, fmt.Errorf("no answer from Docker: %w", err)
+	}
+	if len(ready) > 0 {
+		time.AfterFunc(spareLifetime, ready.close)
 	}
 	return &Engine{api: api, options: options}, nil
 }

@@ -19,6 +19,7 @@ import (
 	"rke/internal/client/downloads"
 	"rke/internal/client/images"
 	"rke/internal/pure/config"
+	"rke/internal/pure/machine"
 	"rke/internal/pure/record"
 	"rke/internal/tools/redact"
 	"rke/services"
@@ -181,6 +182,9 @@ func (f *Fleet) Connect(ctx context.Context, node config.Node, wait time.Duratio
 	options := docker.Options{HelperImage: f.file.HelperImage(), Login: Login(f.file)}
 	if f.Archive != nil {
 		options.Archive = f.Archive
+	}
+	if f.Link == nil && len(f.file.Nodes) <= DefaultConcurrency {
+		options.Spares = len(machine.Components()) // a reading inspects them all at once
 	}
 	engine, err := docker.Connect(ctx, link.DialDocker, options)
 	if err != nil {

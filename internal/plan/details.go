@@ -101,9 +101,13 @@ func viaVoter(w *World, s *Step, _ *Host)      { s.Via = addressOf(w.Etcd().Via(
 func viaOtherVoter(w *World, s *Step, _ *Host) { s.Via = addressOf(w.Etcd().Via(s.Member)) }
 func viaLeader(w *World, s *Step, _ *Host)     { s.Via = addressOf(w.Etcd().Leader()) }
 
-func prefetchDetails(_ *World, s *Step, h *Host) {
+func prefetchDetails(w *World, s *Step, h *Host) {
+	joins := s.Name == installing && w.API.Known && w.nodeOf(h).Name == ""
 	s.Addons = slices.DeleteFunc(templates.Names(), func(name string) bool {
-		return name == UserAddon || name != templates.Network && !h.Node.IsWorker()
+		// A Deployment that has all its pods gives none to a new node.
+		a, isDeployment := w.API.Addons[name], name == templates.DNS || name == templates.Metrics
+		runsElsewhere := joins && isDeployment && len(a.Missing) == 0 && a.NotReady == ""
+		return name == UserAddon || name != templates.Network && !h.Node.IsWorker() || runsElsewhere
 	})
 }
 

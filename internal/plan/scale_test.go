@@ -3,11 +3,14 @@ package plan_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"rke/internal/plan"
+	"rke/internal/pure/machine"
 	loop "rke/internal/run"
+	"rke/templates"
 )
 
 // inTurns is a Predictor that ends at most 50 steps between two decisions, as a real run's slots do.
@@ -71,6 +74,40 @@ func BenchmarkPreview(b *testing.B) {
 	for b.Loop() {
 		if finished, refusal := loop.Preview(b.Context(), w.Copy()); !finished {
 			b.Fatal(refusal)
+		}
+	}
+}
+
+func TestANewNodePullsOnlyWhatWillRunOnIt(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		dns   machine.Addon
+		pulls bool
+	}{
+		"DNS has its pods": {},
+		"DNS lacks a pod":  {machine.Addon{NotReady: "1 of 2 pods"}, true},
+	} {
+		w := builtFrom(t, twoNodes)
+		setFile(t, w, withWorkers(1))
+		bootBlankHosts(w)
+		var pulled []string
+		err := loop.Loop(t.Context(), w, &loop.Predictor{
+			World: w,
+			Before: func(step plan.Step) {
+				if step.Kind == plan.Prefetch {
+					pulled = step.Addons
+				}
+			},
+			After: func(_ context.Context, step plan.Step) error {
+				if step.Name == machine.Containerd {
+					w.API.Addons = map[string]machine.Addon{templates.DNS: test.dns}
+				}
+				return nil
+			},
+		})
+		if err != nil || !slices.Contains(pulled, templates.Network) || !slices.Contains(pulled, templates.Ingress) ||
+			slices.Contains(pulled, templates.DNS) != test.pulls {
+			t.Errorf("%s: pulled for %v, with error %v", name, pulled, err)
 		}
 	}
 }

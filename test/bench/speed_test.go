@@ -48,7 +48,7 @@ func inRounds(b *testing.B, peers []string, round func(*timings)) {
 	}
 	for _, name := range times.names {
 		median := times.median(name).Seconds()
-		fmt.Printf("%-28s %7.2f s", name, median)
+		fmt.Printf("%-30s %7.2f s", name, median)
 		for _, peer := range peers {
 			if len(times.runs[peer]) > 0 {
 				fmt.Printf("  %6.3f × %s", median/times.median(peer).Seconds(), peer)
@@ -153,6 +153,11 @@ func timeOperations(b *testing.B, times *timings) {
 
 	lab.Host(1).Wipe(b)
 	run("repair a wiped first node", "up")
+
+	// A kubelet that finds its Node still Ready reports the network only at its next tick, 10 s later.
+	lab.Host(1).Wipe(b)
+	c.Via(2).Kubectl(b, "wait", "--for=condition=Ready=Unknown", "--timeout=3m", "node/node1")
+	run("the same, once it is NotReady", "up")
 
 	c.WriteConfig(b, four)
 	run("add a worker", "up")
