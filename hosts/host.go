@@ -60,6 +60,13 @@ func (h *Host) checkDockerStarted(ctx context.Context) error {
 	return nil
 }
 
+// HangUp ends the host's SSH connection until the next request, which logs in again.
+func (h *Host) HangUp() {
+	if h.link != nil {
+		h.link.hangUp()
+	}
+}
+
 // Close ends the host's SSH connection, and with it every connection made through it.
 func (h *Host) Close() error {
 	if h.link != nil {

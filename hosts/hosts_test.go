@@ -97,6 +97,19 @@ func TestCutLinkIsNoticedAndMended(t *testing.T) {
 	}
 }
 
+func TestARequestAfterHangUpLogsInAgain(t *testing.T) {
+	newHome(t, nil)
+	s := (&server{}).start(t)
+	host := must(newDialer(t, Options{}).Connect(t.Context(), s.node(), 0))
+	open := must(host.DialDocker(t.Context()))
+	host.HangUp()
+	_, err := open.Read(make([]byte, 1))
+	expect(t, err, TunnelBroken)
+	if expect(t, echo(t, host), ""); s.connections.Load() != 2 {
+		t.Errorf("sshd saw %d connections, want 2", s.connections.Load())
+	}
+}
+
 func TestASlowSessionSetupIsNotACutLink(t *testing.T) {
 	newHome(t, nil)
 	d := newDialer(t, Options{})

@@ -38,14 +38,20 @@ func (d *Dialer) newLink(r *route, via *link) *link {
 	return &link{dialer: d, route: r, via: via, life: lifetime{ctx}, close: cancel}
 }
 
-// expired is false of a recent failure, so that many callers do not make many logins.
-func (a *attempt) expired() bool {
+func (a *attempt) isOver() bool {
 	select {
 	case <-a.done:
+		return true
 	default:
 		return false
 	}
+}
+
+// expired is false of a recent failure, so that many callers do not make many logins.
+func (a *attempt) expired() bool {
 	switch {
+	case !a.isOver():
+		return false
 	case a.err == nil:
 		return a.session.transport.broken.Load()
 	case CauseOf(a.err).Transient():
@@ -76,6 +82,16 @@ func (l *link) session(ctx context.Context) (*session, error) {
 		return a.session, a.err
 	case <-ctx.Done():
 		return nil, l.contextError(ctx)
+	}
+}
+
+// hangUp leaves a login that is under way to those who wait for it.
+func (l *link) hangUp() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a := l.latest; a != nil && a.isOver() && a.err == nil {
+		_ = a.session.transport.Close()
+		l.latest = nil
 	}
 }
 

@@ -16,7 +16,9 @@ import (
 )
 
 //go:embed containerd.sh
-var containerdScript string
+var containerdSource string
+
+var containerdScript = withoutComments(containerdSource)
 
 const criPlugin = `plugins."io.containerd.grpc.v1.cri"`
 

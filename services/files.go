@@ -87,13 +87,17 @@ contexts:
 func kubeconfigFile(leafName string) string { return "ssl/kubecfg-" + leafName + ".yaml" }
 
 // shellCommand runs a script with its values as arguments, never as part of its text.
-// Comments are dropped, so that rewording one restarts nothing.
 func shellCommand(name, script string, args ...string) []string {
+	return append([]string{"/bin/sh", "-c", script, name}, args...)
+}
+
+// withoutComments lets a script's comments be reworded without a restart.
+func withoutComments(script string) string {
 	var code strings.Builder
 	for line := range strings.Lines(script) {
 		if text := strings.TrimSpace(line); text != "" && !strings.HasPrefix(text, "#") {
 			code.WriteString(line)
 		}
 	}
-	return append([]string{"/bin/sh", "-c", code.String(), name}, args...)
+	return code.String()
 }

@@ -15,7 +15,9 @@ import (
 )
 
 //go:embed kubelet.sh
-var kubeletScript string
+var kubeletSource string
+
+var kubeletScript = withoutComments(kubeletSource)
 
 const (
 	taintsFlag      = "register-with-taints"

@@ -79,6 +79,13 @@ func (r *Remote) UploadFile(ctx context.Context, local string, to docker.Destina
 	return r.Docker.Upload(ctx, to, file, info.Size())
 }
 
+// HangUp frees the memory of the SSH connection. The next request logs in again.
+func (r *Remote) HangUp() {
+	if host, ok := r.Link.(leasedLink).Link.(*hosts.Host); ok {
+		host.HangUp()
+	}
+}
+
 // Fleet holds one connection to each host. Get and Connect are safe for concurrent use.
 type Fleet struct {
 	Options

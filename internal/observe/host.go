@@ -172,7 +172,7 @@ func (r hostReader) readThrough(ctx context.Context, remote *fleet.Remote) (h pl
 		r.fleet.WarnOfHost("[dialer] Waiting for Docker on %s, which is slow to answer", r.node.Name())
 	}).Stop()
 	if len(r.cluster.Nodes) > fleet.DefaultConcurrency {
-		defer remote.Docker.DropIdle() // idle channels would be most of a large run's memory
+		defer func() { r.economise(remote, h.Instances) }()
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.fleet.HostTimeout, fleet.StepTimeout))
 	defer cancel()
@@ -211,6 +211,16 @@ func (r hostReader) readThrough(ctx context.Context, remote *fleet.Remote) (h pl
 		h.AddImage(image)
 	}
 	return h, nil
+}
+
+// economise drops what is idle, which would be most of a large run's memory. A run without the lock
+// seldom comes back to a host that serves neither etcd nor the API.
+func (r hostReader) economise(remote *fleet.Remote, instances map[string]machine.Instance) {
+	remote.Docker.DropIdle()
+	serves := plan.EtcdOrControlPlane(r.node) || instances[machine.Etcd].Running || instances[machine.APIServer].Running
+	if !serves && !r.fleet.Locked() {
+		remote.HangUp()
+	}
 }
 
 // podImages is nil if containerd does not say. They are then sent again, which costs little.
