@@ -134,18 +134,21 @@ func findState(ctx context.Context, c *Cluster) ([]byte, error) {
 		}
 		return newest.Content, nil
 	}
-	problems := plan.Problems{"no etcd or control plane host has a copy of the state"}
+	unread := c.world.UnreachableList()
 	for _, h := range c.world.Wanted(plan.EtcdOrControlPlane) {
-		if !h.Seen() {
-			problems = append(problems, h.Label()+": "+h.Unreachable)
-		} else if h.FromRKE1(machine.APIServer) {
+		if h.Seen() && h.FromRKE1(machine.APIServer) {
 			content, err := (&rke1.Inspector{World: c.world, Fleet: c.fleet}).StateFile(ctx, h)
 			if err == nil {
 				c.Log.Infof("[state] Found RKE1's state in the cluster, through %s", h.Label())
 				return content, nil
 			}
-			problems = append(problems, fmt.Sprintf("%s: cannot read RKE1's copy in the cluster: %v", h.Label(), err))
+			unread = append(unread, fmt.Sprintf("%s: cannot read RKE1's copy in the cluster: %v", h.Label(), err))
 		}
 	}
-	return nil, problems
+	if len(unread) > 0 {
+		return nil, plan.Conclude("no copy of the state was found, but not every host could be asked",
+			c.world.MergeAlike(unread), "Mend that and run the command again")
+	}
+	return nil, errors.New("no etcd or control plane host has a copy of the state. Check that cluster.yml lists " +
+		"this cluster's hosts; if they were wiped, `rke etcd snapshot-restore` takes the state from a snapshot")
 }
