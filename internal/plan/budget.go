@@ -29,7 +29,8 @@ func (p *planner) affords(a Action) bool {
 		return false
 	case a.Kind == Drain && p.retires(h):
 		return p.podsHaveSomewhereToGo(h)
-	case h.Departed || a.Kind == RemoveContainer && !h.Wants(a.Name):
+	// Clearing kube-proxy's rules can interrupt a node that stays, so that takes its turn.
+	case h.Departed || a.Kind == RemoveContainer && !h.Wants(a.Name) && a.Name != machine.KubeProxy:
 		return outage&APIServer == 0 || !h.running(machine.APIServer) || p.hasStayingAPI()
 	}
 	pools := p.poolsOf(outage)

@@ -12,3 +12,13 @@ const (
 
 // SwitchOff has a gate let everything through.
 func (w *World) SwitchOff(g Gate) { w.gateOff = g }
+
+// Count is how many steps of this kind are under way.
+func (r *Run) Count(kind Kind) (count int) {
+	for _, s := range r.busy {
+		if s.Kind == kind {
+			count++
+		}
+	}
+	return count
+}

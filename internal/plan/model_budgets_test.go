@@ -24,8 +24,8 @@ func (s *site) provides(h *server, what service) bool {
 	if what == asControlPlane {
 		return up(machine.APIServer, machine.ControllerManager, machine.Scheduler)
 	}
-	return up(machine.Kubelet, machine.KubeProxy) && (up(machine.Containerd) || h.pods.home == "Docker") &&
-		s.runsPods(h) && !s.api.nodes[h.nodeName()].Cordoned
+	return up(machine.Kubelet) && (up(machine.KubeProxy) || s.proxyIsReplaced) &&
+		(up(machine.Containerd) || h.pods.home == "Docker") && s.runsPods(h) && !s.api.nodes[h.nodeName()].Cordoned
 }
 
 func (s *site) noteRecoveries() {
@@ -56,6 +56,7 @@ func (r *run) budget(what service) int {
 // watchBudgets counts the hosts that stay, and that steps of this run or an earlier one have taken out of service.
 func (r *run) watchBudgets(j *job) func() {
 	h := r.at(j.Host)
+	r.proxyIsReplaced = !r.world.Config.Services.KubeProxy.Runs()
 	served := map[service]bool{asControlPlane: r.provides(h, asControlPlane), asNode: r.provides(h, asNode)}
 	if slices.Contains(r.world.Record.Etcd.Fenced, h.address) {
 		return func() {} // it serves the cluster that a restore has replaced

@@ -23,6 +23,8 @@ type site struct {
 	lastID uint64
 	// brokenNetwork keeps every Node from being Ready.
 	brokenNetwork bool
+	// proxyIsReplaced lets a node serve without kube-proxy.
+	proxyIsReplaced bool
 	// flannelIsEdited has it announce each host's public address.
 	flannelIsEdited bool
 	// needs are the workloads', and adjust changes what is seen of each host.

@@ -271,7 +271,8 @@ func (o *operator) checkHostDone(h *server, saved record.Record) {
 	for name, wanted := range map[string]bool{
 		machine.Etcd: isEtcd, machine.APIServer: isControlPlane, machine.APIProxy: !isControlPlane,
 		machine.ControllerManager: isControlPlane, machine.Scheduler: isControlPlane,
-		machine.Containerd: true, machine.Kubelet: true, machine.KubeProxy: true,
+		machine.Containerd: true, machine.Kubelet: true,
+		machine.KubeProxy: o.file.settings["services.kubeproxy.enabled"] != "false",
 	} {
 		c := h.containers[name]
 		if wanted && (!o.healthy(h, name) || c.RunOnce) || !wanted && c != nil {

@@ -111,3 +111,19 @@ func TestANewNodePullsOnlyWhatWillRunOnIt(t *testing.T) {
 		}
 	}
 }
+
+func TestKubeProxyIsRemovedWithinTheBudget(t *testing.T) {
+	t.Parallel()
+	text := withWorkers(2) + "network: {plugin: none}\n"
+	w := builtFrom(t, text)
+	setFile(t, w, text+"services: {kubeproxy: {enabled: false}}")
+	var together []int
+	err := loop.Loop(t.Context(), w, &loop.Predictor{World: w, Before: func(step plan.Step) {
+		if step.Kind == plan.RemoveContainer {
+			together = append(together, w.Run.Count(plan.RemoveContainer))
+		}
+	}})
+	if err != nil || !slices.Equal(together, []int{1, 1, 1, 1}) {
+		t.Errorf("removals under way: %v, with error %v", together, err)
+	}
+}
