@@ -56,10 +56,9 @@ func (w *World) releaseLosses() error {
 	return lines
 }
 
-// chartsAreDue reports whether this run has yet to install or upgrade a chart.
+// chartsAreDue stays true of a chart that failed: the objects that need it would be tried for minutes, in vain.
 func (w *World) chartsAreDue() bool {
-	return !w.Run.Halted() && slices.ContainsFunc(w.API.Releases,
-		func(r machine.Release) bool { return r.Change != "" })
+	return slices.ContainsFunc(w.API.Releases, func(r machine.Release) bool { return r.Change != "" })
 }
 
 // reconcileCharts takes the charts in order, each once those before it work.

@@ -42,8 +42,9 @@ func TestAChartThatFailsHoldsBackThoseAfterIt(t *testing.T) {
 		r := newRollout(t, "v1.34.3").withReleases(first, machine.Release{ID: "a/second", Change: "it is new"},
 			machine.Release{ID: "a/old", Dropped: true})
 		r.Request.Prune = true
+		r.API.Addons[UserAddon] = machine.Addon{Missing: []string{"ClusterIssuer own"}}
 		changes, problem := r.play(failing)
-		if r.never(changes, "a/second", "Uninstall"); !strings.Contains(problem, "a/first") {
+		if r.never(changes, "a/second", "Uninstall", "Apply add-on user"); !strings.Contains(problem, "a/first") {
 			t.Errorf("%q ends with %q", failing, problem)
 		}
 	}

@@ -93,7 +93,9 @@ func serveWebhook(ctx context.Context) error {
 }
 
 func injectCAs(ctx context.Context) error {
-	manager, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{})
+	config := ctrl.GetConfigOrDie()
+	config.UserAgent = "cert-manager-cainjector" // its field manager is named after this
+	manager, err := ctrl.NewManager(config, ctrl.Options{})
 	if err != nil {
 		return err
 	}
