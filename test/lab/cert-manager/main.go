@@ -33,9 +33,11 @@ import (
 	"github.com/cert-manager/cert-manager/pkg/webhook/options"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func main() {
@@ -95,7 +97,9 @@ func serveWebhook(ctx context.Context) error {
 func injectCAs(ctx context.Context) error {
 	config := ctrl.GetConfigOrDie()
 	config.UserAgent = "cert-manager-cainjector" // its field manager is named after this
-	manager, err := ctrl.NewManager(config, ctrl.Options{})
+	// It hears of a Secret through one cache, and could miss it in another.
+	uncached := &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}
+	manager, err := ctrl.NewManager(config, ctrl.Options{Client: client.Options{Cache: uncached}})
 	if err != nil {
 		return err
 	}
