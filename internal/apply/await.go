@@ -134,7 +134,7 @@ func awaitComponent(c call) job {
 			return nil
 		case !exists:
 			return retry.Fatal(errors.New("its container is gone"))
-		case keepsExiting(before, now):
+		case keepsExiting(before, now) && !waitsOutALearner(ctx, c.remote.Docker.Logs, now):
 			return retry.Fatal(fmt.Errorf("it exits with code %d", now.ExitCode))
 		case !now.Running:
 			return errors.New("it is restarting")

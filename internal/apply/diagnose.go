@@ -59,6 +59,18 @@ func keepsExiting(before, now machine.Instance) bool {
 	return !now.Running && (!now.Restarting || now.Restarts > before.Restarts+1 || now.Restarts > 3)
 }
 
+// waitsOutALearner excuses a controller that starts while etcd grows. It exits if its first read reaches
+// the learner, and works once that is promoted.
+func waitsOutALearner(
+	ctx context.Context, logs func(context.Context, string, int) (string, error), now machine.Instance,
+) bool {
+	if !now.Restarting || now.Name != machine.ControllerManager && now.Name != machine.Scheduler {
+		return false
+	}
+	log, _ := logs(ctx, now.Name, 3) // unread, it excuses nothing
+	return strings.Contains(log, "rpc not supported for learner")
+}
+
 // startedEtcd is a member that this run has started.
 type startedEtcd struct {
 	host     string
