@@ -5,7 +5,6 @@ package e2e
 import (
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -111,15 +110,9 @@ func (s newRKEStory) marksChanges(t *testing.T) {
 	}
 }
 
-// pods has a line for each pod, which changes if it is made again or one of its containers restarts.
-func (s newRKEStory) pods(t *testing.T) []string {
-	const each = `{range .items[*]}{.metadata.name} {.metadata.uid} {.status.containerStatuses[*].containerID} ` +
-		`{.status.containerStatuses[*].restartCount} {.status.containerStatuses[*].state.running}{"\n"}{end}`
-	return strings.Split(s.Kubectl(t, "get", "pods", "-A", "-o=jsonpath="+each), "\n")
-}
-
 func (s newRKEStory) upUnderLoad(t *testing.T) {
-	before, etcd, key, pods := s.Record(t), s.Lab.CheckEtcd(t, 1, 2, 3), s.secret.Key(t), s.pods(t)
+	before, etcd, key := s.Record(t), s.Lab.CheckEtcd(t, 1, 2, 3), s.secret.Key(t)
+	pods := s.NoteRunningPods(t, "", 1, 2, 3)
 	s.WriteFile(t, "old-kubeconfig", s.ReadFile(t, "kube_config_cluster.yml"))
 	writer := s.Lab.Kube(s.Path("old-kubeconfig")).StartWriter(t, 1, 2, 3)
 	s.UpAsPlanned(t)
@@ -129,9 +122,7 @@ func (s newRKEStory) upUnderLoad(t *testing.T) {
 	s.CheckPodNetwork(t, 1, 3)
 	s.RKE(t, "plan", "--detailed-exitcode").Says(t, "No changes")
 	// This comes late, so that the new kubelets have had time to restart what they would.
-	if diff := cmp.Diff(pods, s.pods(t)); diff != "" {
-		t.Errorf("pods were restarted (-before +after):\n%s", diff)
-	}
+	pods.CheckUnchanged(t)
 	after := s.Record(t)
 	if !cmp.Equal(before.Keys.Pairs(), after.Keys.Pairs()) || before.Encryption.Config != after.Encryption.Config {
 		t.Error("the keys changed")

@@ -16,10 +16,7 @@ func TestContainerdPackageIsUpgraded(t *testing.T) {
 	c.Up(t)
 	pair := c.StartPodPair(t, harness.Busybox, 1, 1)
 	pair.Check(t)
-	containers := func() string {
-		return c.Field(t, pair.Namespace, "pods", "{.items[*].status.containerStatuses[*]['containerID','state']}")
-	}
-	before := containers()
+	pods := c.NoteRunningPods(t, pair.Namespace, 1)
 	c.AwaitRuntimeVersion(t, 1, "containerd://1.7")
 
 	// As the package does it: the files are renamed into place, and only the host's own daemon is restarted.
@@ -31,9 +28,7 @@ func TestContainerdPackageIsUpgraded(t *testing.T) {
 	c.AwaitRuntimeVersion(t, 1, "containerd://2.")
 	c.CheckPodNetwork(t, 1, 1)
 	pair.Check(t)
-	if now := containers(); now != before {
-		t.Errorf("the pods' containers were %s, and are %s", before, now)
-	}
+	pods.CheckUnchanged(t)
 	c.RKE(t, "status")
 	c.RKE(t, "plan", "--detailed-exitcode")
 	c.RKE(t, "remove", "--force")

@@ -50,11 +50,8 @@ func TestUpgrade(t *testing.T) {
 
 	t.Run("one minor, while clients write and call", func(t *testing.T) {
 		caller := c.StartCaller(t, 1, 2, 3)
-		pods := func() string {
-			return c.Field(t, caller.Namespace, "pods", "{.items[*].status.containerStatuses[*].containerID}")
-		}
 		c.Kubectl(t, "cordon", "node2")
-		etcd, running := lab.CheckEtcd(t, 1, 2, 3), pods()
+		etcd, pods := lab.CheckEtcd(t, 1, 2, 3), c.NoteRunningPods(t, caller.Namespace, 1, 2, 3)
 		writer := c.StartWriter(t, 1, 2, 3)
 
 		checkUpgradeOrder(t, c.Up(t).Output)
@@ -65,9 +62,7 @@ func TestUpgrade(t *testing.T) {
 		if now := lab.CheckEtcd(t, 1, 2, 3); now.ID != etcd.ID {
 			t.Errorf("etcd is cluster %x, and was %x", now.ID, etcd.ID)
 		}
-		if now := pods(); now != running {
-			t.Errorf("the pods' containers are %s, and were %s", now, running)
-		}
+		pods.CheckUnchanged(t)
 		if cordoned := c.Cordoned(t); cordoned != "node/node2" {
 			t.Errorf("the cordoned nodes are %q, want the operator's node2", cordoned)
 		}
