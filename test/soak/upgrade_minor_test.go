@@ -73,6 +73,7 @@ func TestUpgrade(t *testing.T) {
 // checkUpgradeOrder wants the last step of each stage before the first of the next.
 func checkUpgradeOrder(t *testing.T, log string) {
 	t.Helper()
+	log, _, _ = strings.Cut(log, "[result]") // those lines name some steps again
 	stages := []string{"Pull ", "Take a snapshot", "Restart etcd on", "Restart kube-apiserver on", "Restart kubelet on"}
 	for i, stage := range stages[1:] {
 		if last := strings.LastIndex(log, stages[i]); last < 0 || last > strings.Index(log, stage) {
