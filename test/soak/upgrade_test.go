@@ -57,7 +57,7 @@ func TestUpgradeStopsAndResumes(t *testing.T) {
 
 	t.Run("a blocked drain names the pod and its budget", func(t *testing.T) {
 		c.Configure(t, at(to))
-		c.Try(t, "up").MustFail(t, "Drain node node2", namespace+"/db-", "keep-db")
+		c.Try(t, "up").MustFail(t, "Nothing was changed", "node2 has to be drained", namespace+"/db-", "keep-db")
 		last.CheckChanged(t, lab.Containers(t, 3))
 		c.AwaitKubectl(t, "1", "-n", namespace, "get", "deployment/db", "-o=jsonpath={.status.readyReplicas}")
 	})
