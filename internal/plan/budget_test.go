@@ -120,6 +120,20 @@ func TestAnAPIServerIsMendedWhileAnotherIsSick(t *testing.T) {
 	}
 }
 
+func TestAnAPIServerThatLackedMoreThanEtcdIsMendedInOneRun(t *testing.T) {
+	t.Parallel()
+	o := withCluster(t, "n1:ecw")
+	o.file.args["kube-api"] = unreadyFlag + ": 1ns"
+	o.up(faults{})
+	o.server("n1").containers[machine.Etcd].life = stopped
+	o.file.args = map[string]string{"kubelet": "v: 3"}
+	r := o.up(faults{})
+	if !r.done() {
+		o.fail("the run should end well, but says %q", r.problems)
+	}
+	o.expect(r, "^start n. (kube-apiserver|kubelet)", "start n1 kube-apiserver, start n1 kubelet")
+}
+
 func TestUndoingAnEditForgivesThePodsThatItEnded(t *testing.T) {
 	t.Parallel()
 	o := withCluster(t, "n1:ecw n2:w")

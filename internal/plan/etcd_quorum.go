@@ -59,6 +59,13 @@ func (p *planner) regainQuorum() {
 			p.etcdHostStates(), "It may only be slow. Run `rke up` again")
 		return
 	}
+	// With enough data at hand, no host has to be brought back.
+	if crash := p.Run.etcdCrash(); crash != "" && holders >= quorumOf(recorded) {
+		lines := concludeFailure("etcd has lost its quorum: " + crash + "\n" + UsualCure +
+			". If its data is damaged, run `rke etcd recover` or `rke etcd snapshot-restore --name NAME`")
+		p.Refusal = Problems(lines[len(lines)-1:])
+		return
+	}
 	const mend = "Mend that and run `rke up` again"
 	cause, cure := "etcd has lost its quorum", "Bring back enough of these hosts with their data and run `rke up` "+
 		"again. If they are gone for good, run `rke etcd recover` to rebuild from a survivor, "+

@@ -251,6 +251,10 @@ func (a Action) Local() bool { return kinds[a.Kind].medium == localFile }
 
 func (a Action) needsAPI() bool { return kinds[a.Kind].medium == viaAPI }
 
+func (a Action) awaitsAPIServer() bool {
+	return a.Kind == AwaitComponent && a.Name == machine.APIServer && !a.Optional()
+}
+
 // Lane returns the step's lane.
 func (a Action) Lane() Lane {
 	if lane := kinds[a.Kind].lane; lane != nil {

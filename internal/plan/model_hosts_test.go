@@ -85,6 +85,8 @@ const (
 	walDir      = "/var/lib/etcd/member/wal"
 	// brokenFlag makes any program exit. It is a real one, since reading cluster.yml refuses any other.
 	brokenFlag = "tls-min-version"
+	// unreadyFlag keeps an API server from being ready, though it reaches etcd.
+	unreadyFlag = "etcd-readycheck-timeout"
 	// externalEtcd is someone else's, and always well.
 	externalEtcd = "etcd.test"
 )
@@ -262,7 +264,7 @@ func (s *site) healthy(h *server, name string) bool {
 	case name == machine.Etcd:
 		return s.etcdStatus(h).Healthy
 	case name == machine.APIServer:
-		return s.listsHealthyVoter(c)
+		return s.listsHealthyVoter(c) && c.flag(unreadyFlag) == ""
 	case name == machine.APIProxy:
 		return slices.ContainsFunc(s.servers, func(other *server) bool {
 			return s.healthy(other, machine.APIServer) &&

@@ -69,6 +69,16 @@ type EtcdCrashes []string
 
 func (e EtcdCrashes) Error() string { return strings.Join(e, "\n") }
 
+// etcdCrash is the crash that a wait for the quorum last met, with its log.
+func (r *Run) etcdCrash() string {
+	for _, f := range slices.Backward(r.failures) {
+		if crashes, ok := errors.AsType[EtcdCrashes](f.Err); ok {
+			return crashes[0]
+		}
+	}
+	return ""
+}
+
 // Problems explains a run that ends with this decision. The likeliest cause comes last, with its cure. What is merely
 // left undone is listed only if nothing explains it.
 func (w *World) Problems(d Decision) Problems {
@@ -91,7 +101,7 @@ func (w *World) Problems(d Decision) Problems {
 
 // failureTexts leaves out what failed because its host has gone, which is reported by itself.
 func (w *World) failureTexts() (texts []string) {
-	for _, f := range w.Run.failures {
+	for _, f := range causeFirst(w.Run.failures) {
 		_, crashed := errors.AsType[EtcdCrashes](f.Err)
 		h := w.Host(f.Step.Host)
 		gone := w.Request.Goal == GoalUp && isReportedAbsent(h)
@@ -100,6 +110,19 @@ func (w *World) failureTexts() (texts []string) {
 		}
 	}
 	return w.MergeAlike(texts)
+}
+
+// causeFirst puts a sick API server ahead of the steps that failed for lack of it, some of which give up sooner.
+func causeFirst(failures []Failure) []Failure {
+	server := slices.IndexFunc(failures, func(f Failure) bool { return f.Step.awaitsAPIServer() })
+	effect := slices.IndexFunc(failures, func(f Failure) bool {
+		watchers := []Kind{AwaitRegistered, AwaitReady, AwaitAddon, AwaitChart, ReadAPI}
+		return f.Step.needsAPI() || slices.Contains(watchers, f.Step.Kind)
+	})
+	if effect < 0 || server < effect {
+		return failures
+	}
+	return slices.Concat(failures[:effect], failures[server:server+1], failures[effect:server], failures[server+1:])
 }
 
 // CutShort explains a run that an error ends before the planner has finished. What failed or was blocked

@@ -53,6 +53,9 @@ func (w *World) End(s Step, err error) {
 		r.failures = append(r.failures, Failure{s, err})
 		return
 	}
+	if s.Kind == Start && s.Name == machine.APIServer && !r.Did(Start, s.Host, s.Name) {
+		r.forgetWaitForOldServer(s.Host)
+	}
 	r.done[s.Action]++
 	if s.Kind == Start && (s.Name == machine.APIServer || s.Name == machine.ControllerManager) {
 		r.staleControllers[s.Host] = s.Name == machine.APIServer
@@ -68,6 +71,14 @@ func (w *World) End(s Step, err error) {
 			}
 		}
 	}
+}
+
+// forgetWaitForOldServer is for an API server that did not recover with etcd, and has been replaced.
+// The new one is judged by a wait of its own.
+func (r *Run) forgetWaitForOldServer(host string) {
+	r.failures = slices.DeleteFunc(slices.Clone(r.failures), func(f Failure) bool {
+		return f.Step.awaitsAPIServer() && f.Step.Host == host
+	})
 }
 
 // Failures are this run's, oldest first.

@@ -38,9 +38,9 @@ func TestDiagnosisOfProbes(t *testing.T) {
 			// On a busy machine the wait may run out before the server has come that far.
 			harness.Eventually(t, "up to name the cause", func() error {
 				result := c.Try(t, "up", "--wait-timeout", "8s").MustFail(t)
-				_, last, _ := strings.Cut(result.Output, "Wait for kube-apiserver on node1: gave up")
+				_, last, _ := strings.Cut(result.Output, `level=fatal msg="Wait for kube-apiserver on node1: gave up`)
 				if !strings.Contains(last, fault.says) {
-					return fmt.Errorf("it does not say %q", fault.says)
+					return fmt.Errorf("its last line does not say %q", fault.says)
 				}
 				return nil
 			})
@@ -48,7 +48,11 @@ func TestDiagnosisOfProbes(t *testing.T) {
 	}
 	t.Run("a crash of the only etcd member", func(t *testing.T) {
 		c.SetExtra(t, harness.NoExtras+"services: {etcd: {extra_args: {max-concurrent-streams: many}}}")
-		c.Try(t, "up", "--wait-timeout", "1h").MustFail(t, "for flag -max-concurrent-streams")
+		output := c.Try(t, "up", "--wait-timeout", "1h").MustFail(t).Output
+		if _, last, _ := strings.Cut(output, "level=fatal"); !strings.Contains(last, "for flag -max-concurrent-streams") {
+			t.Errorf("the last line does not name the flag: %s", last)
+		}
+		// The API server still has its bad flag too.
 		c.SetExtra(t, harness.NoExtras)
 		c.Up(t)
 	})
