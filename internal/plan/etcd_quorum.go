@@ -59,11 +59,14 @@ func (p *planner) regainQuorum() {
 			p.etcdHostStates(), "It may only be slow. Run `rke up` again")
 		return
 	}
-	// With enough data at hand, no host has to be brought back.
-	if crash := p.Run.etcdCrash(); crash != "" && holders >= quorumOf(recorded) {
-		lines := concludeFailure("etcd has lost its quorum: " + crash + "\n" + UsualCure +
-			". If its data is damaged, run `rke etcd recover` or `rke etcd snapshot-restore --name NAME`")
-		p.Refusal = Problems(lines[len(lines)-1:])
+	// A crash is the whole cause only if there is no host to bring back.
+	missing := func(h *Host) bool { return h.Node.IsEtcd() && !h.Seen() }
+	if crash := p.Run.etcdCrash(); crash != "" && holders >= recorded && !slices.ContainsFunc(p.Hosts, missing) {
+		lines := concludeFailure("etcd has lost its quorum: " + crash)
+		p.Refusal = Problems{
+			"If etcd's data is damaged, run `rke etcd recover` or `rke etcd snapshot-restore --name NAME`",
+			lines[len(lines)-1],
+		}
 		return
 	}
 	const mend = "Mend that and run `rke up` again"

@@ -247,10 +247,19 @@ func (r *run) prepareWrite(j *job, h *server, seen *plan.Host) {
 func (r *run) prepareEtcd(j *job) {
 	switch j.Kind {
 	case plan.AwaitQuorum:
-		j.do = condition(func() bool {
+		quorum := condition(func() bool {
 			maps.DeleteFunc(r.slow, func(name string, _ bool) bool { return strings.HasSuffix(name, machine.Etcd) })
 			return r.hasQuorum(r.recordedCluster())
 		})
+		j.do = func() error {
+			err := quorum()
+			for _, h := range r.servers {
+				if err != nil && h.cannotRun == machine.Etcd && slices.Contains(j.Hosts, h.address) {
+					return plan.EtcdCrashes{"etcd exits with code 2"}
+				}
+			}
+			return err
+		}
 		j.reobserve = func() {
 			for _, seen := range r.world.Hosts {
 				if slices.Contains(j.Hosts, seen.Node.Address) {

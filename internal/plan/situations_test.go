@@ -140,6 +140,16 @@ func TestMembershipSituations(t *testing.T) {
 			says: "has lost its quorum",
 		},
 		{
+			name: "two of three crash", cluster: three,
+			setUp: func(o *operator) { o.breakOn("n2", machine.Etcd); o.breakOn("n3", machine.Etcd) },
+			watch: membership, says: "has lost its quorum: etcd exits with code 2. " + plan.UsualCure,
+		},
+		{
+			name: "one crashes and one is down", cluster: three,
+			setUp: func(o *operator) { o.breakOn("n2", machine.Etcd); down("n3")(o) },
+			watch: membership, says: "has lost its quorum: n3 (192.0.2.3): unreachable",
+		},
+		{
 			name: "every disk is empty", cluster: "n1:ecw", setUp: func(o *operator) { o.server("n1").wipe() },
 			watch: anything, says: "has lost its quorum",
 		},
